@@ -1,0 +1,3 @@
+from rategate.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,160 @@
+"""Read a domain's folder into values, collecting each fault instead of stopping at the first."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from rategate import limits, manifests
+from rategate.domain import Artifact, Cell, Detector, Domain, Solution, artifact_hash, setting_hashes
+from rategate.manifests import Canonical, DetectorManifest, Match, SolutionManifest, Taxonomy
+from rategate.model import Axis, Problem
+from rategate.parsing import digest, sha256
+from rategate.tree import Tree
+
+T = TypeVar("T", Cell, Detector, Solution)
+
+
+def load_domain(tree: Tree, folder: Path, corpus: Path | None = None, detectors: Path | None = None) -> Domain:
+    corpus, detectors = corpus or folder / "corpus", detectors or folder / "detectors"
+    problems: dict[str, list[Problem]] = {"corpus": [], "detectors": [], "taxonomy": [], "solutions": []}
+    cells = _load_all(tree, corpus, _cell, problems["corpus"])
+    if not cells and not problems["corpus"]:
+        detail = "the corpus is empty; add a cell with `rategate add`"
+        problems["corpus"].append(Problem(tree.name(corpus), detail, "empty_corpus"))
+    taxonomy = None
+    if os.path.lexists(folder / "taxonomy.json"):
+        with _collect(problems["taxonomy"]):
+            taxonomy = manifests.load(tree, folder / "taxonomy.json", Taxonomy).classes
+    return Domain(
+        tree=tree,
+        folder=folder,
+        cells=cells,
+        detectors=_load_all(tree, detectors, _detector, problems["detectors"]),
+        taxonomy=taxonomy,
+        solutions=list(_load_all(tree, folder / "solutions", _solution, problems["solutions"]).values()),
+        problems=problems,
+    )
+
+
+@contextmanager
+def _collect(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        problems.append(problem)
+
+
+def _load_all(tree: Tree, parent: Path, load: Callable[[Tree, Path], T], problems: list[Problem]) -> dict[str, T]:
+    found: dict[str, T] = {}
+    homes: dict[str, Path] = {}
+    with _collect(problems):
+        for folder in tree.folders(parent):
+            with _collect(problems):
+                item = load(tree, folder)
+                if item.id in found:
+                    detail = f"has the id {item.id}, as does {tree.name(homes[item.id])}; change one"
+                    raise Problem(tree.name(folder), detail, "duplicate_id")
+                found[item.id], homes[item.id] = item, folder
+    return found
+
+
+def _cell(tree: Tree, folder: Path) -> Cell:
+    canonical = manifests.load(tree, folder / "canonical.json", Canonical)
+    entries = tree.entries(folder)
+    sides: dict[Axis, os.DirEntry[str]] = {}
+    for axis in Axis:
+        named = [entry for entry in entries if entry.name.lower().partition(".")[0] == axis.side]
+        if len(named) > 1:
+            raise Problem(tree.name(folder), f"holds both {named[0].name} and {named[1].name}; keep one")
+        if named:
+            sides[axis] = named[0]
+    # One name for both sides, or the name would tell them apart.
+    file = canonical.file or "artifact" + next((entry.name[len("vuln") :] for entry in sides.values()), "")
+    artifacts = {axis: _artifact(tree, folder / entry.name, file) for axis, entry in sides.items()}
+    return Cell(canonical.id or folder.name, canonical.class_id, file, _rule(canonical), artifacts, folder)
+
+
+def _rule(canonical: Canonical) -> Match | str | None:
+    if canonical.match not in (None, Match()):
+        return canonical.match
+    return (canonical.canonical_symbol or "").strip() or None
+
+
+def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
+    is_folder = os.path.isdir(tree.confine(path))
+    files: dict[str, bytes] = {}
+    size = 0
+    for name, member in _walk(tree, path, f"{file}/") if is_folder else [(file, path)]:
+        files[name] = tree.read(member, limits.ARTIFACT_BYTES)
+        size += len(files[name])
+        if size > limits.ARTIFACT_BYTES:
+            raise Problem(tree.name(path), f"is larger than the limit of {limits.ARTIFACT_BYTES // limits.MIB} MiB")
+    if not size:
+        raise Problem(tree.name(path), "is empty, so no roll on it would mean anything; fill it or remove it")
+    return Artifact(files, is_folder, artifact_hash(files))
+
+
+def _walk(tree: Tree, folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+    """A folder's files with their names in it. Links to folders are not followed."""
+    if prefix.count("/") > limits.NESTING:
+        raise Problem(tree.name(folder), f"is nested more than {limits.NESTING} levels deep")
+    for entry in tree.entries(folder):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(tree, folder / entry.name, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, folder / entry.name
+
+
+def _detector(tree: Tree, folder: Path) -> Detector:
+    path = folder / "detector.json"
+    manifest = manifests.load(tree, path, DetectorManifest)
+    prompt_path = Path(os.path.normpath(folder / manifest.prompt)) if manifest.prompt else None
+    prompt, prompt_sha256 = None, manifest.prompt_sha256 and manifest.prompt_sha256.lower()
+    if prompt_path:
+        tree.confine(prompt_path)
+        if os.path.lexists(prompt_path):
+            prompt = tree.read(prompt_path, limits.ARTIFACT_BYTES)
+            prompt_sha256 = sha256(prompt)
+        elif not prompt_sha256:
+            fix = "restore it, or pin its hash in `prompt_sha256`"
+            raise Problem(tree.name(path), f"its prompt {tree.name(prompt_path)} is missing; {fix}")
+    binds = {
+        name: tree.read(Path(os.path.normpath(folder / name)), limits.ARTIFACT_BYTES) for name in manifest.binds or ()
+    }
+    settings = setting_hashes(manifest.adapter, binds)
+    own_files = dict(_walk(tree, folder / "cells"))
+    return Detector(
+        id=manifest.id or folder.name,
+        folder=folder,
+        covers=manifest.covers,
+        globs=manifest.files,
+        prompt_path=prompt_path,
+        prompt=prompt,
+        prompt_sha256=prompt_sha256,
+        binds=binds,
+        adapter=manifest.adapter,
+        settings=settings,
+        settings_sha256=digest(settings),
+        own_cells=_own_cells(tree, own_files),
+        ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", name) for name in own_files),
+    )
+
+
+def _own_cells(tree: Tree, own_files: dict[str, Path]) -> set[str]:
+    """Every name that a detector's conformance cells go by, so that a record naming one can be told so."""
+    names = {name.partition("/")[0] if "/" in name else name.partition(".")[0] for name in own_files}
+    for path in own_files.values():
+        if path.name == "canonical.json":
+            with suppress(Problem):
+                names.add(manifests.load(tree, path, Canonical).id or path.parent.name)
+    return names
+
+
+def _solution(tree: Tree, folder: Path) -> Solution:
+    path = folder / "solution.json"
+    manifest = manifests.load(tree, path, SolutionManifest)
+    ships_cells = any(not file.name.startswith(".") for _, file in _walk(tree, folder / "cells"))
+    return Solution(manifest.id or folder.name, manifest.covers, ships_cells, tree.name(path))

@@ -1,0 +1,128 @@
+"""Bytes to JSON to typed values, strictly; and values back to bytes and hashes."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from itertools import pairwise
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from rategate import limits
+
+T = TypeVar("T")
+
+Text = Annotated[str, msgspec.Meta(min_length=1)]
+# `$` lets a trailing newline through, hence the length.
+Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-fA-F]{64}$", max_length=64)]
+
+CONFLICT = "holds a merge conflict; keep one side (after `git checkout --ours`, run `rategate rebuild`)"
+TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
+
+
+def parse(data: bytes | str, *, strict: bool = True) -> Any:
+    """Parse JSON, or raise a ValueError that names the cause. Strict refuses repeated keys and NaN."""
+    try:
+        if not strict:
+            return json.loads(data)
+        value = json.loads(data, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except UnicodeDecodeError as error:
+        raise ValueError(f"is not UTF-8 (byte {error.start}); save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(_diagnose(error)) from None
+    _check_nesting(value)
+    return value
+
+
+def _diagnose(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "is empty"
+    if re.search(r"^(<{7}|>{7})", error.doc, re.MULTILINE):
+        return CONFLICT
+    place = f"line {error.lineno}, column {error.colno}"
+    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        return f"is not valid JSON: it is cut off at {place}"
+    return f"is not valid JSON: {error.msg} ({place})"
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        keys = sorted(key for key, _ in pairs)
+        twice = next(a for a, b in pairwise(keys) if a == b)
+        raise ValueError(f"has the key `{twice}` twice in one object")
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"holds {text}, which is not a JSON number")
+    return number
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limits.NESTING):
+        level = [
+            child
+            for item in level
+            for child in (item.values() if type(item) is dict else item)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return
+    raise ValueError(TOO_DEEP)
+
+
+def convert(value: Any, kind: type[T]) -> T:
+    """Give parsed JSON its type, or raise a ValueError that names the field."""
+    try:
+        return msgspec.convert(value, kind)
+    except UnicodeEncodeError:
+        raise ValueError("a key or a fixed value holds a lone surrogate") from None
+    except msgspec.ValidationError as error:
+        message, _, field = str(error).partition(" - at `$")
+        message = re.sub(r"`str` (matching regex .*\{64\}.*|of length <= 64)", "a 64-digit hex hash", message)
+        raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
+
+
+def near_misses(value: Any, known: Collection[str]) -> list[str]:
+    """Complaints about unknown keys that look like a known key which is absent."""
+    if not isinstance(value, dict) or not (unknown := value.keys() - known):
+        return []
+    return [
+        f"unknown key `{key}`: did you mean `{name}`?"
+        for key in sorted(unknown)
+        for name in known
+        if name not in value and _alike(key, name)
+    ]
+
+
+@lru_cache(maxsize=4096)
+def _alike(key: str, name: str) -> bool:
+    from difflib import SequenceMatcher
+
+    key, name = (re.sub(r"[-_ ]", "", word.lower()) for word in (key[:100], name))
+    return sorted(key) == sorted(name) or SequenceMatcher(None, key, name).ratio() > 0.82
+
+
+def dump(value: Any) -> bytes:
+    """JSON in the layout of every file that rategate writes. A lone surrogate keeps its JSON escape."""
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+
+
+def digest(value: Any) -> str:
+    """The hash of a JSON value. Stored records rest on this exact form."""
+    return sha256(_canonical(value).encode())

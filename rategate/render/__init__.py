@@ -1,0 +1,1 @@
+"""One file for each form of output. None of them judges anything."""

@@ -1,0 +1,135 @@
+"""The JSON forms. Programs rest on these keys: add to them, but never rename or remove one."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from rategate.changes import Change, Diff, Entry
+from rategate.domain import Domain
+from rategate.ledger import Ledger
+from rategate.model import MUTANT_NOTE, Pair
+from rategate.verdicts import GateResult, Rate, Verdict
+
+if TYPE_CHECKING:
+    from rategate.check import Check
+
+Data = dict[str, Any]
+
+
+def as_json(data: Data) -> str:
+    """ASCII only, so any console takes it; and with no `##[`, which GitHub would obey."""
+    return json.dumps(data, indent=2).replace("##[", "##\\u005b") + "\n"
+
+
+def gate_data(result: GateResult, domain: Domain) -> Data:
+    cells = sorted({pair.cell_id for pair in result.rates})
+    return {
+        "passed": result.passed,
+        "floor": str(result.policy.floor),
+        "records": [_verdict(verdict) for verdict in result.verdicts],
+        "rate_validated": [_rate(rate) for rate in result.rates.values()],
+        "rate_validated_cells": cells,
+        "rate_validated_classes": sorted({domain.cells[cell].class_id for cell in cells}),
+        "unmeasured": [_ids(pair) for pair in result.unmeasured],
+        "unmeasured_errors": [_ids(pair) | {"errors": n} for pair, n in result.unmeasured.items() if n],
+        "no_safe_twin": result.no_twin,
+        "pinned": result.pinned,
+        "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
+        "warnings": result.warnings,
+    }
+
+
+def ledger_data(ledger: Ledger) -> Data:
+    return {
+        "classes": msgspec.to_builtins(ledger.rows),
+        "gaps": msgspec.to_builtins(ledger.gaps),
+        "summary": {
+            "n_classes": len(ledger.rows),
+            "n_cells": sum(row.n_cells for row in ledger.rows),
+            "pending": sum(row.pending for row in ledger.rows),
+            "routed_pairs": sum(row.routed_pairs for row in ledger.rows),
+            "pinned": ledger.pinned,
+            "discriminator_mutant": MUTANT_NOTE,
+        },
+    }
+
+
+def diff_data(diff: Diff) -> Data:
+    return {
+        "passed": diff.passed,
+        "verdict": diff.headline,
+        "comparisons": [
+            {
+                "detector": comparison.detector,
+                "axis": comparison.axis.value,
+                "p_value": comparison.p_value,
+                "regressed": comparison.regressed,
+                "cells": [_change(change) for change in comparison.cells],
+            }
+            for comparison in diff.comparisons
+        ],
+        "lost": _entries(diff.lost),
+        "restamped": _entries(diff.restamped),
+        "dropped": _entries(diff.dropped),
+        "notes": diff.notes,
+        "problems": [cause._asdict() for cause in diff.problems],
+    }
+
+
+def check_data(check: "Check") -> Data:
+    return {
+        "passed": check.passed,
+        "gates": [
+            {"name": gate.name, "passed": gate.passed, "failures": [cause._asdict() for cause in gate.causes]}
+            for gate in check.gates
+        ],
+        "ledger": ledger_data(check.ledger),
+        **{result.axis.value: gate_data(result, check.domain) for result in check.snapshot.results},
+        "diff": diff_data(check.diff) if check.diff else None,
+    }
+
+
+def _ids(pair: Pair) -> Data:
+    return {"cell_id": pair.cell_id, "detector": pair.detector}
+
+
+def _verdict(verdict: Verdict) -> Data:
+    return _ids(verdict.pair) | {
+        "status": verdict.status.value,
+        "reason": verdict.reason,
+        "fix": verdict.fix,
+        "pinned": verdict.pinned,
+        "errors": verdict.errors,
+        "notes": list(verdict.notes),
+    }
+
+
+def _rate(rate: Rate) -> Data:
+    record, verdict = rate.record, rate.verdict
+    return _ids(verdict.pair) | {
+        "catches": record.catches,
+        "k": record.k,
+        "rate": record.rate,
+        "interval": list(record.interval),
+        "metric": record.metric,
+        "status": verdict.status.value,
+        "waived": verdict.waived,
+        "provenance": record.provenance,
+        "pinned": verdict.pinned,
+        "errors": verdict.errors,
+    }
+
+
+def _change(change: Change) -> Data:
+    return {
+        "cell_id": change.pair.cell_id,
+        "before": {"catches": change.before.catches, "k": change.before.k, "errors": change.errors_before},
+        "after": {"catches": change.after.catches, "k": change.after.k, "errors": change.errors_after},
+        "suspect": change.suspect,
+        "left_out": change.left_out,
+    }
+
+
+def _entries(entries: list[Entry]) -> list[Data]:
+    return [_ids(entry.pair) | {"axis": entry.pair.axis.value, "reason": entry.reason} for entry in entries]

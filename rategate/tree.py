@@ -1,0 +1,121 @@
+"""A repository's files. Every read and write goes through here, and none leaves the repository."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from rategate import files, limits
+from rategate.model import Problem, RategateError, UsageError, natural
+from rategate.parsing import parse, sha256
+
+LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
+
+
+class Tree:
+    """`root` holds `domains/`. `top` is the git repository around it, or else `root` too."""
+
+    def __init__(self, root: Path, top: Path | None = None) -> None:
+        self.root = root.resolve()
+        around = (folder for folder in (self.root, *self.root.parents) if (folder / ".git").exists())
+        self.top = top.resolve() if top else next(around, self.root)
+        self.hashes: dict[str, str] = {}  # of every file read so far, by name
+        self._root, self._top = os.path.join(self.root, ""), os.path.join(self.top, "")
+        self._real: dict[str, str] = {str(self.top): str(self.top)}
+
+    @classmethod
+    def find(cls, root: str | Path | None = None) -> "Tree":
+        """The given root, or the nearest folder at or above the current one that holds `domains/`."""
+        if root is not None:
+            return cls(Path(root))
+        here = Path.cwd()
+        return cls(next((folder for folder in (here, *here.parents) if (folder / "domains").is_dir()), here))
+
+    def domain(self, name: str) -> Path:
+        return self.root / "domains" / name
+
+    def domain_names(self) -> list[str]:
+        return [folder.name for folder in self.folders(self.root / "domains")]
+
+    def pick(self, name: str | None) -> list[str]:
+        """The domain that was asked for, or all of them."""
+        names = self.domain_names()
+        if not names:
+            raise RategateError(f"no domain in {self.root / 'domains'}; make one with `rategate init`")
+        if name is not None and name not in names:
+            raise UsageError(f"no domain named {name}; there is: {', '.join(names)}")
+        return names if name is None else [name]
+
+    def pick_one(self, name: str | None) -> str:
+        first, *others = self.pick(name)
+        if others:
+            raise UsageError(f"there are several domains; choose one with --domain: {', '.join([first, *others])}")
+        return first
+
+    def name(self, path: Path) -> str:
+        """A path as messages give it: from the root, so the same on every machine."""
+        text = str(path)
+        text = text[len(self._root) :] if text.startswith(self._root) else os.path.relpath(text, self.root)
+        return text.replace(os.sep, "/")
+
+    def confine(self, path: Path) -> str:
+        """Where a path really leads, if that is inside the repository and outside `.git`."""
+        real = self._resolve(os.path.normpath(path))
+        if not (real + os.sep).startswith(self._top):
+            raise Problem(self.name(path), "leads outside the repository; keep the file inside it")
+        if ".git" in real[len(self._top) :].lower().split(os.sep):
+            raise Problem(self.name(path), "leads into .git; name a file of the working tree")
+        return real
+
+    def _resolve(self, path: str) -> str:
+        """`os.path.realpath`, with one look at each folder however many files it holds."""
+        if path not in self._real:
+            parent, name = os.path.split(path)
+            real = os.path.join(self._resolve(parent), name) if name else path
+            self._real[path] = os.path.realpath(real) if os.path.islink(real) else real
+        return self._real[path]
+
+    def entries(self, folder: Path) -> list[os.DirEntry[str]]:
+        """What a folder holds, in a fixed order; nothing if it is absent."""
+        try:
+            with os.scandir(self.confine(folder)) as found:
+                return sorted((entry for entry in found if entry.name not in LITTER), key=lambda e: e.name)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise Problem(self.name(folder), f"cannot be listed: {error.strerror}") from None
+
+    def folders(self, parent: Path) -> list[Path]:
+        """The visible subfolders. A link counts as one, so that a broken link is reported, not skipped."""
+        found = (entry for entry in self.entries(parent) if entry.is_symlink() or entry.is_dir())
+        return [parent / name for name in sorted((e.name for e in found if e.name[0] != "."), key=natural)]
+
+    def read(self, path: Path, limit: int) -> bytes:
+        name = self.name(path)
+        data = files.read(self.confine(path), limit, name)
+        self.hashes[name] = sha256(data)
+        return data
+
+    def json(self, path: Path, limit: int = limits.MANIFEST_BYTES) -> Any:
+        try:
+            return parse(self.read(path, limit))
+        except ValueError as error:
+            raise Problem(self.name(path), str(error)) from None
+
+    def write(self, path: Path, data: bytes) -> None:
+        files.write(Path(self.confine(path)), data, self.name(path))
+
+    def create(self, folder: Path, contents: dict[str, bytes]) -> None:
+        files.create(Path(self.confine(folder)), contents, self.name(folder))
+
+
+def folder_name(name: str, what: str) -> str:
+    """Refuse an id that cannot safely be one folder's name, or one word of a command."""
+    if not re.fullmatch(r"[^\s.-]([^\n]*[^\s.])?", name) or re.search(r"[/\\]", name) or not name.isprintable():
+        raise ValueError(
+            f"the {what} `{name}` cannot name a folder: use no slash or control character, "
+            "no leading `-`, and no dot or space at either end"
+        )
+    if len(name.encode()) > 200:
+        raise ValueError(f"the {what} `{name[:40]}...` is longer than 200 bytes")
+    return name
