@@ -1,0 +1,1 @@
+"""Readers for rolls made elsewhere: tables, promptfoo results and Inspect logs."""

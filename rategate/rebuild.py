@@ -1,0 +1,113 @@
+"""Write the rate files from the evidence. Every writer of records ends here."""
+
+import os
+from typing import Any
+
+from msgspec import Struct
+
+from rategate import limits, tally
+from rategate.domain import Domain
+from rategate.drift import settings_parts
+from rategate.evidence import Evidence, load_evidence
+from rategate.loading import load_domain
+from rategate.model import Axis, Pair, Problem, RategateError
+from rategate.parsing import dump
+from rategate.records import Record, empty_document, identity, load_rate_file
+from rategate.tally import Tally
+from rategate.tree import Tree
+
+HASHES = ("measured_against", "artifact_sha256", "settings_sha256")
+OWNED_BY_PEOPLE = {"report_ref", "note", "waiver"}
+
+
+class Rebuilt(Struct, frozen=True):
+    tallies: dict[Pair, Tally]
+    written: list[str]
+    warnings: list[str]
+
+
+def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tuple[Domain, Evidence]:
+    """Load a domain, and stop before any call or write if a file of it cannot be read."""
+    domain = load_domain(tree, tree.domain(name))
+    evidence = load_evidence(domain)
+    for problem in domain.blockers + evidence.problems:
+        if not (may_be_empty and problem.kind == "empty_corpus"):
+            raise problem
+    for axis in Axis:
+        _document(domain, axis)
+    return domain, evidence
+
+
+def rebuild(domain: Domain, evidence: Evidence) -> Rebuilt:
+    """The rate files are read again here, so a waiver added during a long run is kept."""
+    tallies = tally.current(domain, evidence)
+    drafts = {}
+    for axis, document in {axis: _document(domain, axis) for axis in Axis}.items():
+        path = domain.rate_file(axis)
+        records = merge(document["records"], domain, tallies, axis)
+        if records != sorted(document["records"], key=identity) or not path.exists():
+            drafts[path] = dump(document | {"records": records})
+            if len(drafts[path]) > limits.RATE_FILE_BYTES:
+                raise Problem(domain.tree.name(path), "would pass the size limit; split the domain in two")
+    for path, data in drafts.items():
+        domain.tree.write(path, data)
+    return Rebuilt(tallies, [domain.tree.name(path) for path in drafts], evidence.warnings)
+
+
+def merge(entries: list[Any], domain: Domain, tallies: dict[Pair, Tally], axis: Axis) -> list[Any]:
+    """Current evidence replaces its pair's record; every other record stays. No I/O."""
+    made = {pair[:2]: pair for pair, found in tallies.items() if pair.axis is axis and found.makes_record}
+    old: dict[tuple[str, str], dict[str, Any]] = {key: {} for key in made}
+    kept = []
+    for entry in entries:
+        if (key := identity(entry)) in made:
+            old[key] |= entry  # a merge of two branches may have left two
+        else:
+            kept.append(entry)
+    fresh = [_carry_over(old[key], _measured(pair, tallies[pair], domain)) for key, pair in made.items()]
+    return sorted(kept + fresh, key=identity)
+
+
+def _document(domain: Domain, axis: Axis) -> dict[str, Any]:
+    path = domain.rate_file(axis)
+    if not os.path.lexists(domain.tree.confine(path)):
+        return empty_document()
+    file = load_rate_file(domain.tree, path)
+    if file.problem:
+        raise file.problem
+    return file.document
+
+
+def _measured(pair: Pair, found: Tally, domain: Domain) -> dict[str, Any]:
+    if found.k > limits.K:
+        raise RategateError(f"{pair.cell_id} has {found.k} rolls of {pair.detector}; the limit of k is {limits.K}")
+    detector, rolled = domain.detectors[pair.detector], found.provenance == "rolled"
+    record = {
+        "cell_id": pair.cell_id,
+        "detector": pair.detector,
+        "catches": found.catches,
+        "k": found.k,
+        "metric": pair.axis.metric,
+        "measured_against": detector.prompt_sha256,
+        "provenance": found.provenance,
+        "errors": len(found.errors),
+        "measured_when": max(roll.time or "" for roll in found.rolls)[:10] or None,
+        "artifact_sha256": domain.cells[pair.cell_id].artifact_sha256(pair.axis) if rolled else None,
+        "settings_sha256": detector.settings_sha256 if rolled else None,
+        "settings_parts": settings_parts(detector) if rolled else None,
+    }
+    return {name: value for name, value in record.items() if value is not None}
+
+
+def _carry_over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Keep what people wrote, except what spoke only of the replaced measurement."""
+    kept = {k: v for k, v in old.items() if k in OWNED_BY_PEOPLE or k not in Record.__struct_fields__}
+    if old.get("provenance", "transcribed") == "transcribed":
+        kept.pop("report_ref", None)
+    waiver = kept.get("waiver")
+    same_hashes = all(str(old.get(name)).lower() == str(new.get(name)).lower() for name in HASHES)
+    if isinstance(waiver, dict) and "regression_ok" in waiver and not same_hashes:
+        kept["waiver"] = {name: value for name, value in waiver.items() if name != "regression_ok"}
+        if not waiver.get("below_floor_ok"):
+            del kept["waiver"]
+    return new | kept
