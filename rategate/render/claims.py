@@ -1,0 +1,66 @@
+"""What a verification record claims and does not claim, in plain words. All of it is computed."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from rategate.check import Check
+from rategate.model import Axis, Status, plural, some
+from rategate.stats import decimal, span
+from rategate.verdicts import GateResult
+
+UNIT = {Axis.RECALL: "flaw", Axis.PRECISION: "safe twin"}
+FEW = 3
+
+
+def extent(result: GateResult) -> str:
+    """Such as "n=1: one of 17 safe twins is measured; no corpus rate is claimed"."""
+    cells = {pair.cell_id for pair in result.expected}
+    n = len({pair.cell_id for pair in result.expected if pair in result.rates})
+    if not cells:
+        return f"n=0: no {UNIT[result.axis]} is routed to an LLM detector; no corpus rate is claimed."
+    count = {0: "none", 1: "one"}.get(n, str(n))
+    text = f"n={n}: {count} of {plural(len(cells), UNIT[result.axis])} {'are' if n > 1 else 'is'} measured"
+    if n and len(result.expected) > len(cells):
+        text += " by at least one detector"
+    complete = all(standing.overall for standing in result.standings().values())
+    return f"{text}." if complete else f"{text}; no corpus rate is claimed."
+
+
+def claimed(check: Check) -> Iterator[str]:
+    for result in reversed(check.snapshot.results):
+        axis = result.axis.capitalize()
+        overall = [
+            f"{name} {decimal(found[0], 2)} (95% {span(found[1])}, n={standing.routed})"
+            for name, standing in result.standings().items()
+            if (found := standing.overall)
+        ]
+        rates = [
+            f"{pair.cell_id} {rate.record.counts} ({pair.detector}, 95% {span(rate.record.interval)}"
+            + ("" if rate.verdict.status is Status.OK else ", below the floor")
+            + (", waived)" if rate.verdict.waived else ")")
+            for pair, rate in sorted(result.rates.items(), key=lambda item: item[1].record.rate)[:FEW]
+        ]
+        if overall:
+            yield f"{axis}, as the mean over all of a detector's routed cells: {some(overall, FEW)}."
+        elif len(result.rates) > FEW:
+            yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {rates[0]}."
+        elif rates:
+            yield f"{axis}: {', '.join(rates)}."
+    if not check.snapshot.rates:
+        yield "No rate at all: no record is valid."
+
+
+def not_claimed(check: Check) -> Iterator[str]:
+    results = check.snapshot.results
+    if any(not standing.overall for result in results for standing in result.standings().values()):
+        yield "No corpus rate, and no rate for a detector on an axis where a cell is pending or failed."
+    else:
+        yield "No rate for code outside this corpus."
+    yield "No mutant coverage: that axis is unbuilt."
+    if check.ledger.pinned:
+        yield f"No sight of drift for {some(check.ledger.pinned, FEW)}: the prompt is pinned, not in this repository."
+    sources = Counter(rate.record.provenance for rate in check.snapshot.rates.values())
+    if sources["transcribed"]:
+        yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."
+    if sources["imported"]:
+        yield f"No binding to an artifact or model for {plural(sources['imported'], 'imported count')}."

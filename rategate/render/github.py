@@ -1,0 +1,32 @@
+"""Annotations for GitHub Actions: one for each cause, however many records share it."""
+
+import os
+from pathlib import Path
+
+from rategate.check import Check
+from rategate.render.escape import clip, plain
+
+MOST = 10  # GitHub shows no more errors than this for a step
+
+
+def annotations(checks: list[Check]) -> str:
+    lines: dict[str, str] = {}
+    for check in checks:
+        tree = check.domain.tree
+        for gate in check.gates:
+            for cause in gate.causes:
+                properties = {"title": f"rategate {gate.name} ({check.domain.name})"}
+                if cause.path:
+                    properties["file"] = Path(os.path.relpath(tree.root / cause.path, tree.top)).as_posix()
+                head = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
+                key = f"{check.domain.name} {cause}"
+                lines.setdefault(key, f"::error {head}::{_message(clip(cause.message, 2000))}\n")
+    return "".join(list(lines.values())[:MOST])
+
+
+def _message(text: str) -> str:
+    return plain(text).replace("%", "%25").replace("##[", "##\\[")
+
+
+def _property(text: str) -> str:
+    return _message(text).replace(":", "%3A").replace(",", "%2C")

@@ -1,0 +1,75 @@
+"""Markdown: the ledger, a pull request's comment, and the summary of a CI job."""
+
+from rategate.changes import WAIVER, Diff, grouped
+from rategate.check import Check
+from rategate.ledger import Ledger
+from rategate.model import MUTANT_NOTE, pinned_note, some
+from rategate.render.escape import clip, markdown
+from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+
+MOST = 25
+
+
+def ledger_markdown(name: str, ledger: Ledger) -> str:
+    table = ledger_table(ledger)
+    return _blocks(
+        f"## Ledger: {markdown(name)}",
+        _table(table, len(table)),
+        _bullets([f"gap: {gap.message}" for gap in ledger.gaps]),
+        markdown(pinned_note(ledger.pinned)) if ledger.pinned else "",
+        MUTANT_NOTE,
+    )
+
+
+def diff_markdown(name: str, diff: Diff) -> str:
+    entries = {"lost coverage": diff.lost, "re-stamp": diff.restamped, "dropped": diff.dropped}
+    listed = [
+        f"{label}: {detector} {axis} ({some(cells)}): {reason}"
+        for label, found in entries.items()
+        for (detector, axis, reason), cells in grouped(found).items()
+    ]
+    regressed = sorted({diff.paths[c.axis] for c in diff.comparisons if c.regressed and diff.by_base})
+    return _blocks(
+        f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
+        markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
+        _table(axes_table(diff)),
+        _table(changes_table(diff)),
+        _bullets([f"error: {cause.message}" for cause in diff.problems] + listed),
+        f"To accept a drop, add this to its record in {markdown(' or '.join(regressed))}:\n\n```json\n{WAIVER}\n```"
+        if regressed
+        else "",
+        _bullets([f"note: {note}" for note in diff.notes]),
+        CAUTION if diff.passed and any(change.suspect for change in diff.changes) else "",
+    )
+
+
+def summary_markdown(check: Check) -> str:
+    gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
+    causes = [f"{g.name}: {cause.message}" for g in check.gates if g.name != "diff" for cause in g.causes]
+    return _blocks(
+        f"## rategate, {markdown(check.domain.name)}: {'green' if check.passed else 'RED'}",
+        _table([["gate", "result", "scope"], *gates]),
+        _bullets(causes),
+        markdown(pinned_note(check.ledger.pinned)) if check.ledger.pinned else "",
+        MUTANT_NOTE,
+        diff_markdown(check.domain.name, check.diff).rstrip() if check.diff else "",
+    )
+
+
+def _blocks(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _table(table: Table, most: int = MOST) -> str:
+    header, *rows = table
+    if not rows:
+        return ""
+    shown = [header, ["---"] * len(header), *rows[:most]]
+    lines = ["| " + " | ".join(markdown(clip(cell, 200)) for cell in row) + " |" for row in shown]
+    return "\n".join(lines) + (f"\n\n... and {len(rows) - most} more." if len(rows) > most else "")
+
+
+def _bullets(items: list[str]) -> str:
+    """Each item begins with a word of ours, so users' text cannot open a block."""
+    rest = [f"and {len(items) - MOST} more"] if len(items) > MOST else []
+    return "\n".join(f"- {markdown(clip(item, 600))}" for item in items[:MOST] + rest)

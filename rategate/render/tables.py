@@ -1,0 +1,61 @@
+"""The tables that the terminal, Markdown and the verification record all show."""
+
+from collections import Counter
+
+from rategate.changes import Change, Comparison, Diff
+from rategate.ledger import Ledger
+from rategate.model import Axis, plural, some
+
+Table = list[list[str]]  # the first row is the header
+
+CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
+
+
+def ledger_table(ledger: Ledger) -> Table:
+    header = ["class", "n_cells", "sample", "coverage", "discrim", "detectors", "recall", "pending", "resolution"]
+    return [header] + [
+        [
+            row.class_id,
+            str(row.n_cells),
+            row.sample,
+            row.coverage,
+            " ".join(filter(None, [row.discriminator_tested, row.discriminator_rate])),
+            some(row.detectors, 3) or "-",
+            row.recall + (" (waived)" if row.recall_waived else ""),
+            f"{row.pending} of {row.routed_pairs}",
+            row.resolution,
+        ]
+        for row in ledger.rows
+    ]
+
+
+def axes_table(diff: Diff) -> Table:
+    """Both axes side by side, one row a detector, regressions first."""
+    rows: dict[str, dict[Axis, str]] = {}
+    for comparison in sorted(diff.comparisons, key=lambda comparison: comparison.p_value):
+        rows.setdefault(comparison.detector, {})[comparison.axis] = _outcome(comparison)
+    body = [[detector, *(row.get(axis, "not compared") for axis in Axis)] for detector, row in rows.items()]
+    return [["detector", "recall", "precision"], *body]
+
+
+def changes_table(diff: Diff) -> Table:
+    return [["cell", "detector", "axis", "before", "after", "change"]] + [
+        [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.counts, c.after.counts, _remarks(c)]
+        for c in diff.changes
+    ]
+
+
+def _outcome(comparison: Comparison) -> str:
+    moved = f"{len(comparison.fell)} fell, {len(comparison.rose)} rose of {plural(len(comparison.cells), 'cell')}"
+    left_out = Counter(change.left_out for change in comparison.cells if change.left_out)
+    apart = "".join(f", {count} left out ({why})" for why, count in sorted(left_out.items()))
+    return f"{'REGRESSION: ' if comparison.regressed else ''}{moved}{apart}; {comparison.p_text}"
+
+
+def _remarks(change: Change) -> str:
+    remarks = ["SUSPECT" if change.suspect else "fell" if change.drop > 0 else "rose" if change.drop else "same"]
+    if change.left_out:
+        remarks.append(f"left out ({change.left_out})")
+    if change.errors_after > change.errors_before:
+        remarks.append(f"errors rose from {change.errors_before} to {change.errors_after}")
+    return ", ".join(remarks)

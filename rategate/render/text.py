@@ -1,0 +1,160 @@
+"""Lines for a terminal: failures first, and past a screenful only counts."""
+
+from collections.abc import Iterator, Sequence
+
+from rategate.changes import Diff, grouped
+from rategate.check import Check
+from rategate.domain import Domain
+from rategate.ledger import Ledger
+from rategate.model import MUTANT_NOTE, Axis, Cause, Status, natural, pinned_note, plural, some
+from rategate.render.escape import clip
+from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+from rategate.stats import decimal, span
+from rategate.verdicts import GateResult, Verdict
+
+MOST = 20  # lines of one kind
+FEW = 5
+INDENT = " " * 7
+
+
+def capped(lines: Sequence[str], most: int = MOST, what: str = "more") -> list[str]:
+    return [*lines[:most], f"{INDENT}... and {len(lines) - most} {what}"] if len(lines) > most else list(lines)
+
+
+def columns(table: Table, most: int = MOST) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
+    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
+
+
+def check_lines(check: Check) -> Iterator[str]:
+    yield f"== {check.domain.name} =="
+    for gate in check.gates:
+        if isinstance(gate.detail, GateResult):
+            yield from ("", *gate_lines(gate.detail, check.domain, brief=True))
+            continue
+        if isinstance(gate.detail, Diff):
+            yield from ("", *diff_lines(gate.detail))
+        else:
+            yield from _failures(gate.causes)
+        yield outcome(gate.name, gate.passed)
+
+
+def verdict_line(checks: list[Check], failed_before: Sequence[str]) -> str:
+    failed = [*failed_before] + [
+        f"{gate.name} ({check.domain.name})" if len(checks) > 1 else gate.name
+        for check in checks
+        for gate in check.gates
+        if not gate.passed
+    ]
+    return f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+
+
+def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Iterator[str]:
+    yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
+    yield from _failures([problem.cause for problem in result.problems])
+    groups = result.failures()
+    for group in groups[:FEW]:
+        yield from capped([_record(verdict, "FAIL") for verdict in group], FEW, "more like these")
+        yield from _notes(group[0]) if len(group) == 1 else ()
+        yield f"{INDENT}{clip(group[0].reason, 400)}"
+        yield f"{INDENT}fix: {group[0].fix}"
+    if rest := sum(map(len, groups[FEW:])):
+        yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
+    yield from _passing(result)
+    yield from _pending(result, brief)
+    yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
+    yield from _totals(result, domain)
+    if result.hard_failure:
+        yield f"HARD FAILURE in {result.path}"
+    if result.policy.require_measured and result.unmeasured:
+        yield result.causes()[-1].message
+    yield f"{outcome(f'{result.axis}-gate', result.passed)} ({result.progress})"
+
+
+def _passing(result: GateResult) -> Iterator[str]:
+    rates = [rate for rate in result.rates.values() if not result.fails(rate.verdict)]
+    rates.sort(key=lambda rate: (rate.record.rate, -rate.verdict.errors))
+    for rate in rates[:MOST]:
+        yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")
+        yield from _notes(rate.verdict)
+    if rest := rates[MOST:]:
+        below = sum(rate.verdict.status is Status.BELOW_FLOOR for rate in rest)
+        yield f"{INDENT}... and {len(rest) - below} more OK, {below} more BELOW_FLOOR; --json lists them all"
+
+
+def _pending(result: GateResult, brief: bool) -> Iterator[str]:
+    pending = sorted(result.unmeasured.items(), key=lambda item: -item[1])
+    tag = "FAIL" if result.policy.require_measured else "pend"
+    lines = [
+        _line(tag, "UNMEASURED", pair.cell_id, pair.detector + (f", {plural(errors, 'error')}" if errors else ""))
+        for pair, errors in pending
+    ]
+    errored = sum(bool(errors) for _, errors in pending)
+    yield from capped(lines, min(MOST, max(3, errored)) if brief else MOST, "more UNMEASURED")
+
+
+def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
+    cells = {pair.cell_id for pair in result.rates}
+    classes = sorted({domain.cells[cell].class_id for cell in cells}, key=natural)
+    yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
+    yield f"rate-pending pairs     : {len(result.unmeasured)}"
+    if result.no_twin:
+        yield f"cells with no safe twin: {len(result.no_twin)}"
+    overall = [
+        f"mean of cell rates     : {decimal(found[0])}  {name}, 95% {span(found[1])}, n={standing.routed}"
+        for name, standing in result.standings().items()
+        if (found := standing.overall)
+    ]
+    yield from capped(overall, FEW)
+    if result.pinned:
+        yield pinned_note(result.pinned)
+    if result.axis is Axis.PRECISION:
+        yield MUTANT_NOTE
+
+
+def _record(verdict: Verdict, tag: str) -> str:
+    record, facts, rate = verdict.record, [verdict.pair.detector or "?"], ""
+    if record and not verdict.hard:
+        rate = f"rate={decimal(record.rate)} k={record.k} [{record.metric}]  "
+        facts += [f"95% {span(record.interval)}", record.provenance]
+    facts += ["pinned"] * verdict.pinned + ["waived"] * verdict.waived
+    facts += [plural(verdict.errors, "error")] if verdict.errors else []
+    return _line(tag, verdict.status, verdict.pair.cell_id or "?", rate + ", ".join(facts))
+
+
+def _line(tag: str, status: str, cell_id: str, rest: str) -> str:
+    return f"[{tag:>4}] {status:<11} {clip(cell_id, 200):<26} {clip(rest, 400)}"
+
+
+def _notes(verdict: Verdict) -> list[str]:
+    return [f"{INDENT}note: {clip(note, 1000)}" for note in verdict.notes]
+
+
+def _failures(causes: list[Cause]) -> list[str]:
+    return capped([f"[FAIL] {clip(cause.message, 1000)}" for cause in causes], 2 * FEW)
+
+
+def outcome(name: str, passed: bool) -> str:
+    return f"{'PASS' if passed else 'FAIL'}: {name}"
+
+
+def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
+    yield f"== {name} =="
+    yield from capped([f"[ gap] {gap.kind}: {gap.message}" for gap in ledger.gaps])
+    yield from columns(ledger_table(ledger), 5 * MOST)
+    if ledger.pinned:
+        yield pinned_note(ledger.pinned)
+    yield MUTANT_NOTE
+
+
+def diff_lines(diff: Diff) -> Iterator[str]:
+    yield f"diff {diff.title}: {diff.headline}"
+    yield from _failures(diff.causes())
+    for table in (axes_table(diff), changes_table(diff)):
+        if len(table) > 1:
+            yield from ("", *columns(table))
+    dropped = grouped(diff.dropped).items()
+    yield from capped([f"dropped: {d} {axis} ({some(cells)}): {why}" for (d, axis, why), cells in dropped])
+    yield from capped([f"note: {note}" for note in diff.notes], FEW)
+    if diff.passed and any(change.suspect for change in diff.changes):
+        yield CAUTION
