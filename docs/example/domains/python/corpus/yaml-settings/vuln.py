@@ -1,0 +1,5 @@
+import yaml
+
+
+def read_settings(request):
+    return yaml.load(request.data, Loader=yaml.Loader)
