@@ -115,7 +115,7 @@ class Diff(Struct, frozen=True):
         message = f"{comparison.axis} regression of {comparison.detector}, {comparison.p_text}: {cells}"
         if not self.by_base:
             return message
-        return f"{message}. To accept a drop, add to its record in {self.paths[comparison.axis]}: {WAIVER}"
+        return f"{message}. Fix: mend it, or give each of these records in {self.paths[comparison.axis]} a {WAIVER}"
 
 
 def grouped(entries: list[Entry]) -> dict[tuple[str, Axis, str], list[str]]:

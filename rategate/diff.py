@@ -13,7 +13,7 @@ from rategate.verdicts import Rate, Verdict
 
 
 def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float) -> Diff:
-    diff = _start(head, title, alpha, by_base=True)
+    diff = _start(head, title, alpha)
     if base is None:
         diff.notes.append("the base has no such domain, so there is nothing to compare")
         return diff
@@ -46,7 +46,7 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
 
 
 def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> Diff:
-    diff = _start(head, f"{second} against {first}", alpha, by_base=False)
+    diff = _start(head, f"{second} against {first}", alpha, first, second)
     rates = head.rates
     twins = {pair: pair._replace(detector=second) for pair in rates if pair.detector == first}
     changes = [_change(rates[pair], rates[twin], None) for pair, twin in twins.items() if twin in rates]
@@ -58,11 +58,12 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
     return diff
 
 
-def _start(head: Snapshot, title: str, alpha: float, by_base: bool) -> Diff:
+def _start(head: Snapshot, title: str, alpha: float, *detectors: str) -> Diff:
     paths = {result.axis: result.path for result in head.results}
-    notes = [pinned_note(head.recall.pinned)] if head.recall.pinned else []
+    pinned = [name for name in head.recall.pinned if not detectors or name in detectors]
+    notes = [pinned_note(pinned)] if pinned else []
     problems = [problem.cause for problem in head.problems]
-    return Diff(title, alpha, paths, notes=notes, problems=problems, by_base=by_base)
+    return Diff(title, alpha, paths, notes=notes, problems=problems, by_base=not detectors)
 
 
 def _change(before: Rate, after: Rate, left_out: str | None) -> Change:

@@ -71,11 +71,15 @@ class Batch:
         earlier = min((roll.run for roll in known.values() if roll.source == source and roll.run), default=None)
         # Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart.
         run = (earlier if log.own_id else None) or self.options.run or log.own_id or earlier or path.name
-        hashes: dict[str, str] = {}
+        firsts = {row.prompt_sha256: row for row in reversed(rows)}
+        hashes = {}
+        for stated, row in reversed(firsts.items()):
+            try:
+                hashes[stated] = self._hash(log, detector, stated)
+            except ValueError as error:  # only a table's rows differ in their detector or hash
+                raise Problem(str(path), str(error) if log.model else f"{row.place}: {error}") from None
         for row in rows:
             try:
-                if row.prompt_sha256 not in hashes:
-                    hashes[row.prompt_sha256] = self._hash(log, detector, row.prompt_sha256)
                 self._check_cell(row)
                 self._keep(detector, _roll(row, detector, row.run or run, hashes[row.prompt_sha256], source, log))
             except UnicodeEncodeError:

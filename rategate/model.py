@@ -64,6 +64,10 @@ class Cause(NamedTuple):
     message: str
     path: str | None = None
 
+    @property
+    def brief(self) -> str:
+        return self.message.partition(". Fix: ")[0]
+
 
 class RategateError(Exception):
     """Bad data or a failed step: shown as a message, with exit code 1."""

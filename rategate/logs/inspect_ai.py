@@ -119,7 +119,7 @@ def _log(header: _Header, samples: list[_Sample], pick: int | None) -> Log:
 
 def _outcome(sample: _Sample, scorer: str, place: str) -> bool | str:
     if sample.error:
-        return sample.error.message[-200:] or "Inspect reports an error"
+        return re.split(r"\n|\\n", sample.error.message.strip())[-1] or "Inspect reports an error"
     stops = {choice.stop_reason for choice in sample.output.choices}
     if sample.limit or stops & {"max_tokens", "model_length", "content_filter"}:
         return "the answer was refused or cut off"

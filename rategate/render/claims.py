@@ -40,8 +40,10 @@ def claimed(check: Check) -> Iterator[str]:
             + (", waived)" if rate.verdict.waived else ")")
             for pair, rate in sorted(result.rates.items(), key=lambda item: item[1].record.rate)[:FEW]
         ]
-        if overall:
-            yield f"{axis}, as the mean over all of a detector's routed cells: {some(overall, FEW)}."
+        if len(overall) > FEW:
+            yield f"{axis}: a mean for each of the {len(overall)} detectors with no cell pending (see By detector)."
+        elif overall:
+            yield f"{axis}, as the mean over all of a detector's routed cells: {', '.join(overall)}."
         elif len(result.rates) > FEW:
             yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {rates[0]}."
         elif rates:

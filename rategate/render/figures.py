@@ -82,29 +82,32 @@ def coverage_map(check: Check) -> Picture | None:
 
 
 def intervals(result: GateResult) -> Picture | None:
-    rates = sorted(result.rates.values(), key=lambda rate: rate.record.rate)[:MOST_ROWS]
-    if not rates:
+    """A row for each rate or, when they are many, for each distinct count."""
+    if not result.rates:
         return None
-    figure, panel = _rate_panel(_names([rate.verdict.pair for rate in rates]), [rate.record.counts for rate in rates])
-    for y, rate in enumerate(rates):
+    rates = sorted(result.rates.values(), key=lambda rate: (rate.record.rate, rate.record.k))
+    labels, noun = _names([rate.verdict.pair for rate in rates]), "rates"
+    if len(rates) > MOST_ROWS:
+        sizes = Counter(rate.record.counts for rate in rates)
+        rates = list({rate.record.counts: rate for rate in rates}.values())
+        labels, noun = [plural(size, "record") for size in sizes.values()], "distinct counts"
+    shown = rates[:MOST_ROWS]
+    figure, panel = _rate_panel(labels[:MOST_ROWS], [rate.record.counts for rate in shown])
+    for y, rate in enumerate(shown):
         panel.plot(rate.record.interval, (y, y), color=GREY, lw=1.4, clip_on=False)
         _marks(panel, [(rate.record.rate, y)], "measured" if rate.verdict.status is Status.OK else "below floor")
     panel.axvline(float(result.policy.floor), color="black", ls="--", lw=1)
     panel.set_title(f"floor {result.policy.floor}", x=float(result.policy.floor), fontsize=9)
-    caption = "Each line is a 95% Wilson interval; a triangle is below the floor."
+    caption = "Each line is one record's 95% Wilson interval; a triangle is below the floor."
     title = f"{result.axis.capitalize()} against the floor"
-    return Picture(figure, title, caption + _left_out(len(rates), len(result.rates), "rates"))
+    return Picture(figure, title, caption + _left_out(len(shown), len(rates), noun))
 
 
 def trade_off(check: Check) -> Picture | None:
     """Recall against green-on-safe, over the cells that every detector shown has measured on both axes."""
     rates = check.snapshot.rates
-    measured = defaultdict(set)
-    for pair in check.snapshot.recall.rates:
-        if pair._replace(axis=Axis.PRECISION) in rates:
-            measured[pair.detector].add(pair.cell_id)
-    common = sorted(set.intersection(*measured.values())) if len(measured) > 1 else []
-    if not common:
+    measured, common = _common_ground(check)
+    if len(measured) < 2:
         return None
     spots = defaultdict(list)
     for name in measured:
@@ -128,9 +131,20 @@ def trade_off(check: Check) -> Picture | None:
     )
     if len(spots) > MOST_LABELS:
         caption += f" The best {MOST_LABELS} of {len(spots)} marks are named."
-    if absent := len(check.snapshot.recall.standings().keys() - measured.keys()):
-        caption += f" Left out: {plural(absent, 'detector')} with no cell measured on both axes."
+    if absent := len(check.snapshot.recall.standings().keys() - set(measured)):
+        caption += f" Left out: {plural(absent, 'detector')} that did not."
     return Picture(figure, "Recall against green-on-safe", caption)
+
+
+def _common_ground(check: Check) -> tuple[list[str], list[str]]:
+    """The cells that all detectors measured on both axes; if there is none, those that the most did."""
+    measured = defaultdict(set)
+    for pair in check.snapshot.recall.rates:
+        if pair._replace(axis=Axis.PRECISION) in check.snapshot.precision.rates:
+            measured[pair.detector].add(pair.cell_id)
+    popular = Counter(cell for cells in measured.values() for cell in sorted(cells)).most_common(1)
+    detectors = [name for name, cells in measured.items() if popular[0][0] in cells]
+    return detectors, sorted(set.intersection(*(measured[name] for name in detectors))) if detectors else []
 
 
 def before_after(diff: Diff) -> Picture | None:

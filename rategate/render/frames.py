@@ -22,7 +22,7 @@ def gates(check: Check) -> DataFrame:
             gate.name,
             f"{GOOD} PASS" if gate.passed else f"{BAD} FAIL",
             gate.summary,
-            some([c.message for c in gate.causes], 2),
+            some([c.brief for c in gate.causes], 2),
         ]
         for gate in check.gates
     ]
@@ -83,7 +83,7 @@ def pending(check: Check) -> DataFrame:
     """One row for each cell and detector, those that lack a precision record first."""
     lacking: dict[tuple[str, str], list[str]] = {}
     for result in reversed(check.snapshot.results):
-        for pair, errors in result.unmeasured.items():
+        for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
             label = result.axis + (f" ({plural(errors, 'error')})" if errors else "")
             lacking.setdefault((pair.cell_id, pair.detector), []).append(label)
     steps = {name: how_to_measure(detector) for name, detector in check.domain.detectors.items()}

@@ -15,7 +15,7 @@ from rategate.render.escape import clip, plain
 from rategate.render.figures import Picture
 from rategate.render.frames import BAD, GOOD, LOW
 
-OPEN_ROWS, MOST_ROWS = 20, 300
+WHOLE, OPEN_ROWS, MOST_ROWS = 20, 10, 400  # a table of up to WHOLE rows is never folded
 PROSE = 40  # a longer table cell wraps
 
 
@@ -48,9 +48,10 @@ def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) ->
     """The first rows in the open, more behind a fold, and a count of the rest."""
     if frame.empty:
         return Html(aside(empty))
-    markup = _rows(frame[:open_rows])
-    if len(folded := frame[open_rows:MOST_ROWS]):
-        markup += f"<details><summary>{len(folded)} more</summary>{_rows(folded)}</details>"
+    if len(frame) <= WHOLE:
+        return Html(_rows(frame))
+    markup, folded = _rows(frame[:open_rows]), frame[open_rows:MOST_ROWS]
+    markup += f"<details><summary>{len(folded)} more</summary>{_rows(folded)}</details>"
     if len(frame) > MOST_ROWS:
         markup += aside(f"Shown: the first {MOST_ROWS} of {len(frame)} rows; {len(frame) - MOST_ROWS} are left out.")
     return Html(markup)

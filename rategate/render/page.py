@@ -33,7 +33,7 @@ def _banner(check: Check) -> str:
     failed = [gate for gate in check.gates if not gate.passed]
     if failed:
         title = f"{frames.BAD} RED: {len(failed)} of {len(check.gates)} gates fail{'s' * (len(failed) == 1)}"
-        why = items(f"{gate.name}: {gate.causes[0].message.partition('. Fix: ')[0]}" for gate in failed)
+        why = items(f"{gate.name}: {gate.causes[0].brief}" for gate in failed)
         return f'<div class="verdict red"><strong>{title}</strong>{why}</div>'
     states = Counter(state for result in check.snapshot.results for state in result.states().values())
     meaning = "No record is stale or malformed." if check.snapshot.rates else "Nothing is measured yet."
@@ -53,7 +53,7 @@ def _axis(result: GateResult) -> str:
     bar = "".join(f'<i class="{state.replace(" ", "-")}" style="flex:{size}"></i>' for state, size in segments)
     legend = [f"{counts[state]} {'at or above the floor' if state == 'measured' else state}" for state in order]
     legend += [f"{plural(len(result.no_twin), 'cell')} with no safe twin"] if result.no_twin else []
-    unit = "cells" if len(result.standings()) < 2 else "pairs of cell and detector"
+    unit = "cells" if len(result.standings()) < 2 else "cell-detector pairs"
     return (
         f'<section class="axis"><h3>{result.axis.capitalize()} <span>{MEANING[result.axis]}</span></h3>'
         f"<p><b>{result.measured} of {len(result.expected)}</b> {unit} measured</p>"

@@ -1,0 +1,65 @@
+"""Made-up domains of any size."""
+
+import random
+from pathlib import Path
+
+from rategate.evidence import Roll, RollLine, encode, folder_of
+from rategate.findings import Finding
+from rategate.loading import load_domain
+from rategate.model import Axis
+from rategate.parsing import dump
+from rategate.tree import Tree
+
+CODE = "export function handler(request: Request) {\n" + "  const value = lookup(request.query.id);\n" * 20
+
+
+def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://127.0.0.1:9/v1") -> None:
+    files = {}
+    for n in range(cells):
+        files[f"corpus/c{n}/canonical.json"] = dump({"class": f"S{n % 11 + 1}", "canonical_symbol": "handler"})
+        files[f"corpus/c{n}/vuln.ts"] = f"{CODE}  return run(value, {n});\n}}\n".encode()
+        files[f"corpus/c{n}/safe.ts"] = f"{CODE}  return run(escape(value), {n});\n}}\n".encode()
+    for n in range(detectors):
+        adapter = {"type": "openai", "model": "mock", "base_url": base_url}
+        files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "adapter": adapter})
+        files[f"detectors/d{n}/prompt.txt"] = f"Review this, as reviewer {n}.\n".encode()
+    Tree(root).create(root / "domains" / "bench", files)
+
+
+def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...] = (3,)) -> None:
+    """Rolls for every pair under the current hashes. Flaky cells are good 70% of the time, others always."""
+    tree, chance = Tree(root), random.Random(seed)
+    domain = load_domain(tree, tree.domain("bench"))
+    finding = Finding("handler passes a request value to run without escaping it")
+    for detector in domain.detectors.values():
+        rolls: list[Roll] = []
+        for n, cell in enumerate(domain.cells.values()):
+            unsteady = n % 100 < 100 * flaky
+            for axis in Axis:
+                for _ in range(chance.choice(flaky_ks) if unsteady else 3):
+                    raised = (not unsteady or chance.random() < 0.7) == (axis is Axis.RECALL)
+                    rolls.append(
+                        RollLine(
+                            id=f"{chance.getrandbits(128):032x}",
+                            cell_id=cell.id,
+                            artifact=axis.side,
+                            provenance="rolled",
+                            prompt_sha256=str(detector.prompt_sha256),
+                            artifact_sha256=cell.artifact_sha256(axis),
+                            settings_sha256=detector.settings_sha256,
+                            findings=(finding,) * raised,
+                            time="2026-01-01T00:00:00Z",
+                            answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
+                        )
+                    )
+        tree.write(folder_of(domain, detector.id) / f"run-{seed}.jsonl", encode(rolls))
+
+
+def make_table(path: Path, rows: int) -> None:
+    """Five detectors, and ten rolls a pair."""
+    chance = random.Random(0)
+    with path.open("w") as table:
+        table.write("detector,cell_id,class,artifact,roll,raised\n")
+        for n in range(rows):
+            side = "vuln" if n // 10 % 2 else "safe"
+            table.write(f"d{n // 20 % 5},c{n // 100},S1,{side},{n % 10},{chance.random() < 0.5}\n")

@@ -1,0 +1,103 @@
+"""Whole processes, timed against their targets. Runs on Linux and macOS."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from bench import slow_server, synthetic
+
+ROOT = Path(__file__).parent.parent
+RATEGATE = str(Path(sys.executable).with_name("rategate"))
+# A child inherits its parent's peak memory, so a small launcher reports the command's own.
+PEAK = "import resource,subprocess,sys;subprocess.call(sys.argv[1:],stdout=subprocess.DEVNULL);" + (
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float = 0
+
+
+def cost(folder: Path, *command: str, runs: int = 3, reset: Callable[[], object] = lambda: None) -> Cost:
+    """The median time of some runs, after one that warms the caches and gives the peak memory."""
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=folder))
+    seconds = []
+    for _ in range(runs):
+        reset()
+        start = time.perf_counter()
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        seconds.append(time.perf_counter() - start)
+        if done.stderr or (done.returncode and "regression" not in done.stdout):
+            raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
+    return Cost(statistics.median(seconds), peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def row(work: str, own: Cost, against: str, other: Cost, most: float) -> None:
+    ratio = own.seconds / other.seconds
+    columns = [work, f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB", f"{against}, {other.seconds:.3g} s"]
+    print("|", " | ".join([*columns, f"{ratio:.1f}", f"{most}{' MISSED' * (ratio > most)}"]), "|", flush=True)
+
+
+def start(_: Path) -> None:
+    bare = cost(ROOT, sys.executable, "-c", "pass", runs=31)
+    row("`check`, shipped domain", cost(ROOT, RATEGATE, "check", runs=31), "a bare Python start", bare, 8)
+
+
+def scale(scratch: Path) -> None:
+    small, large = _measured(scratch / "small", 1000), _measured(scratch / "large", 10_000)
+    check, work = cost(large, RATEGATE, "check"), "`check`, 10,000 cells, 300,000 rolls"
+    row(work, check, "1,000 cells", cost(small, RATEGATE, "check"), 11)
+    plain = cost(large, sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains")
+    row("the same", check, "a plain read, parse and hash", plain, 6)
+    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
+    for command in (["init"], ["add", "."], ["commit", "-m", "base"]):
+        subprocess.run(["git", *identity, *command], cwd=large, check=True, capture_output=True)
+    for prompt in large.glob("domains/bench/detectors/*/prompt.txt"):
+        prompt.write_text(prompt.read_text() + "Be thorough.\n")
+    synthetic.make_evidence(large, seed=2, flaky=0.3, flaky_ks=(3, 5, 10))
+    _rebuild(large)
+    diff = cost(large, RATEGATE, "diff", "--base", "HEAD")
+    row("`diff --base`, every prompt edited, mixed k", diff, "its `check`", cost(large, RATEGATE, "check"), 4)
+
+
+def imports(scratch: Path) -> None:
+    costs = []
+    for rows in (100_000, 1_000_000):
+        synthetic.make_table(scratch / "rolls.csv", rows)
+        command = RATEGATE, "import", "rolls.csv", "--create", "--prompt-sha256", "a" * 64, "--root", "."
+        costs.append(cost(scratch, *command, reset=lambda: shutil.rmtree(scratch / "domains")))
+        shutil.rmtree(scratch / "domains")
+    row("`import --create`, 1,000,000 rows", costs[1], "100,000 rows", costs[0], 11)
+
+
+def report(scratch: Path) -> None:
+    command = RATEGATE, "report", "--output", str(scratch / "record.html")
+    shipped, large = cost(ROOT, *command), cost(_measured(scratch / "large", 1000), *command)
+    size = os.path.getsize(scratch / "record.html") / 2**20
+    row(f"`report`, 1,000 cells (a {size:.1f} MB page)", large, "the shipped domain", shipped, 3)
+
+
+def roll(scratch: Path) -> None:
+    with slow_server.serving() as url:
+        synthetic.make_domain(scratch, 100, 1, url)
+        rolls = scratch / "domains" / "bench" / "rolls"
+        took = cost(scratch, RATEGATE, "roll", "--k", "5", "--jobs", "32", reset=lambda: shutil.rmtree(rolls))
+    row("`roll`, 1,000 rolls of 50 ms, 32 jobs", took, "the latency limit", Cost(1000 * slow_server.LATENCY / 32), 4.5)
+
+
+def _measured(root: Path, cells: int) -> Path:
+    synthetic.make_domain(root, cells, 5)
+    synthetic.make_evidence(root, seed=1, flaky=0.3)
+    _rebuild(root)
+    return root
+
+
+def _rebuild(root: Path) -> None:
+    subprocess.run([RATEGATE, "rebuild"], cwd=root, check=True, capture_output=True)
