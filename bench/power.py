@@ -2,7 +2,7 @@
 
 import random
 
-from rategate.changes import DEFAULT_ALPHA
+from rategate.model import DEFAULT_ALPHA
 from rategate.regression import Counts, p_value
 
 TRIALS = 1000

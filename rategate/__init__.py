@@ -1,5 +1,17 @@
 """Bind an LLM detector's measured rates to the prompt that they were measured against."""
 
-from rategate.api import run
+from typing import TYPE_CHECKING
 
 __all__ = ["run"]
+
+if TYPE_CHECKING:
+    from rategate.api import run
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the API on first use: the command starts here too, and has no need of it."""
+        if name not in __all__:
+            raise AttributeError(f"rategate has no attribute {name!r}")
+        from rategate import api
+
+        return getattr(api, name)

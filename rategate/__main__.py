@@ -1,3 +1,20 @@
-from rategate.cli import main
+"""Where the `rategate` process starts."""
 
-raise SystemExit(main())
+import gc
+import sys
+
+
+def start() -> int:
+    # Most commands are short and build no cycles. Looking for them, in imports, among the millions
+    # of objects of a large domain and again at exit, would take a fifth of the time.
+    if "roll" not in sys.argv:
+        gc.disable()
+    from rategate.cli import main
+
+    code = main()
+    gc.freeze()
+    return code
+
+
+if __name__ == "__main__":
+    sys.exit(start())

@@ -5,7 +5,6 @@ from msgspec import Struct, field
 from rategate.model import Axis, Cause, Pair, plural, some
 from rategate.records import Record
 
-DEFAULT_ALPHA = 0.05
 SAME_ROLLS = "same rolls"
 WAIVER = '"waiver": {"regression_ok": true, "reason": "why this drop is acceptable"}'
 

@@ -1,22 +1,26 @@
 """The five gates of a domain, and `diff` as a sixth when there is a base. All run, whichever fails."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from rategate import ledger, snapshot
-from rategate.changes import DEFAULT_ALPHA, Diff
 from rategate.domain import Domain
 from rategate.ledger import Ledger
-from rategate.model import Cause, RategateError, plural, some
+from rategate.model import DEFAULT_ALPHA, Cause, plural, some
 from rategate.snapshot import Snapshot
 from rategate.tree import Tree
 from rategate.verdicts import GateResult, Policy
+
+if TYPE_CHECKING:
+    from rategate.changes import Diff
 
 
 class Gate(Struct, frozen=True):
     name: str
     summary: str
     causes: list[Cause]
-    detail: GateResult | Diff | None = None
+    detail: GateResult | None = None
 
     @property
     def passed(self) -> bool:
@@ -26,7 +30,7 @@ class Gate(Struct, frozen=True):
 class Check(Struct, frozen=True):
     snapshot: Snapshot
     ledger: Ledger
-    diff: Diff | None
+    diff: "Diff | None"
     gates: list[Gate]
 
     @property
@@ -50,8 +54,10 @@ def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, al
     ]
     diff = None
     if base is not None:
+        from rategate.history import compare  # brings numpy, which a plain check must not wait for
+
         diff = compare(head, base, alpha)
-        gates.append(Gate("diff", diff.headline, diff.causes(), diff))
+        gates.append(Gate("diff", diff.headline, diff.causes()))
     return Check(head, book, diff, gates)
 
 
@@ -70,13 +76,3 @@ def _solutions(domain: Domain) -> Gate:
     faults = [fault for solution in domain.solutions for fault in ledger.solution_faults(solution, classes)]
     causes = [problem.cause for problem in domain.problems["solutions"] + faults]
     return Gate("solutions", plural(len(domain.solutions), "solution"), causes)
-
-
-def compare(head: Snapshot, base: str, alpha: float) -> Diff:
-    """The diff against a base. When git cannot give the base, the diff fails and says why."""
-    from rategate import history  # brings numpy, which a plain check must not wait for
-
-    try:
-        return history.compare(head, base, alpha)
-    except RategateError as error:
-        return Diff(f"against {base}", alpha, {}, problems=[Cause(str(error))])

@@ -11,6 +11,8 @@ from rategate import limits
 from rategate.model import Problem
 from rategate.parsing import sha256
 
+MISSING = "is missing"
+
 
 def read(path: str | Path, limit: int, name: str) -> bytes:
     """Read a regular file of at most `limit` bytes. `name` is what a message calls it."""
@@ -23,7 +25,7 @@ def read(path: str | Path, limit: int, name: str) -> bytes:
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except FileNotFoundError:
-        raise Problem(name, "is missing") from None
+        raise Problem(name, MISSING) from None
     except OSError as error:
         raise Problem(name, f"cannot be read: {error.strerror}") from None
 

@@ -71,8 +71,8 @@ def add_cell(
 def _changed_files(
     repo: Path, parent: str, fix: str, paths: list[str]
 ) -> tuple[dict[str, dict[str, bytes]], list[str]]:
-    listing = os.fsdecode(git.git(repo, "diff-tree", "-r", "-z", "--no-renames", parent, fix, "--", *paths)).split("\0")
-    changed = dict(zip(listing[1::2], listing[::2], strict=False))
+    listing = git.names(repo, "diff-tree", "-r", "-z", "--no-renames", parent, fix, "--", *paths)
+    changed = dict(zip(listing[1::2], listing[::2], strict=True))
     for path in map(PurePosixPath, paths):
         if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
             raise RategateError(f"the commit does not change {path}; give paths from the top of its repository")

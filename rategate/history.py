@@ -1,72 +1,87 @@
-"""A domain as it stood at the merge base: checked out to a scratch folder and loaded like any other."""
+"""A domain as it stood at the merge base, read like the working tree and compared with it."""
 
 import os
 import tempfile
-from contextlib import suppress
+from collections import defaultdict
 from pathlib import Path
 
-from rategate import diff, git, manifests, snapshot
+from rategate import diff, git, snapshot
 from rategate.changes import Diff
-from rategate.manifests import DetectorManifest
-from rategate.model import Problem
+from rategate.model import Cause, RategateError
 from rategate.snapshot import Snapshot
-from rategate.tree import Tree
+from rategate.tree import Kind, Tree
 
-SYMLINK = "120000"
+KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link"}
+SUBMODULE = "160000"
 
 
-def compare(head: Snapshot, ref: str, alpha: float) -> Diff:
+def compare(head: Snapshot, base: str, alpha: float) -> Diff:
+    """The diff against a base. When git cannot give the base, the diff fails and says why."""
     root, name = head.domain.tree.root, head.domain.name
-    commit = git.merge_base(root, ref)
-    top = git.toplevel(root)
-    with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
-        checkout = _Checkout(top, commit, Path(scratch).resolve())
-        inner = checkout.top / root.relative_to(top)
-        checkout.fetch([inner / "domains" / name])
-        base = None
-        if (inner / "domains" / name).is_dir():
-            checkout.fetch(_named_files(Tree(inner, checkout.top), name))
-            base = snapshot.take(Tree(inner, checkout.top), name, head.recall.policy)
-    return diff.against_base(base, head, f"against {ref} (merge base {commit[:10]})", alpha)
+    try:
+        commit = git.merge_base(root, base)
+        with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
+            past = CommitTree(root, commit, Path(scratch), name)
+            before = snapshot.take(past, name, head.recall.policy) if name in past.domain_names() else None
+    except RategateError as error:
+        return Diff(f"against {base}", alpha, {}, problems=[Cause(str(error))])
+    return diff.against_base(before, head, f"against {base} (merge base {commit[:10]})", alpha)
 
 
-class _Checkout:
-    """Only the wanted parts of a commit, through an index of its own: the user's is never touched."""
+class CommitTree(Tree):
+    """An unchanged file is read in place. A changed one is checked out to `scratch`, through git's filters."""
 
-    def __init__(self, repo: Path, commit: str, scratch: Path) -> None:
-        self.repo, self.top = repo, scratch / "tree"
-        self.env = {"GIT_INDEX_FILE": str(scratch / "index")}
-        git.git(repo, "read-tree", commit, env=self.env)
-        listing = os.fsdecode(git.git(repo, "ls-files", "--stage", "-z", env=self.env))
-        entries = [entry.split("\t", 1) for entry in listing.split("\0") if entry]
-        self.links = [path for info, path in entries if info.startswith(SYMLINK)]
-        self.waiting = {path for _, path in entries}
-        self._write(self.links)
+    def __init__(self, root: Path, commit: str, scratch: Path, domain: str) -> None:
+        super().__init__(root, git.toplevel(root))
+        self._commit, self._scratch = commit, scratch
+        self._folders: dict[str, dict[str, Kind]] = defaultdict(dict)
+        self._submodules = set()
+        for entry in git.names(self.top, "ls-tree", "-r", "-t", "-z", commit):
+            path = self._absolute(entry.partition("\t")[2])
+            folder, name = os.path.split(path)
+            self._folders[folder][name] = KINDS.get(entry[:6], "file")
+            if entry.startswith(SUBMODULE):
+                self._submodules.add(path)
+        changed = git.names(self.top, "diff", "--name-only", "--no-renames", "--diff-filter=a", "-z", commit, "--")
+        self._changed = set(map(self._absolute, changed))
+        self._index = {"GIT_INDEX_FILE": str(scratch / "index")}  # the user's own is never touched
+        git.git(self.top, "read-tree", commit, env=self._index)
+        inside = os.path.join(self.domain(domain), "")
+        self._check_out([path for path in self._changed if path.startswith(inside)])
 
-    def fetch(self, wanted: list[Path]) -> None:
-        """Check out these files and folders, and whatever the links among them lead to."""
-        prefixes: tuple[str, ...] = ()
-        while fresh := {self._prefix(path) for path in wanted} - {*prefixes}:
-            prefixes += tuple(fresh)
-            wanted = [self.top / link for link in self.links if link.startswith(prefixes)]
-        self._write([path for path in self.waiting if f"{path}/".startswith(prefixes)])
+    def _kind(self, real: str) -> Kind | None:
+        folder, name = os.path.split(real)
+        return self._folders[folder].get(name)
 
-    def _prefix(self, path: Path) -> str:
-        return Path(os.path.relpath(os.path.realpath(path), self.top)).as_posix() + "/"
+    def _list(self, real: str) -> dict[str, Kind]:
+        return self._folders[real]
 
-    def _write(self, paths: list[str]) -> None:
-        self.waiting.difference_update(paths)
-        names = os.fsencode("".join(f"{path}\0" for path in sorted(paths)))
-        git.git(self.repo, "checkout-index", f"--prefix={self.top}/", "-z", "--stdin", stdin=names, env=self.env)
+    def _follow(self, path: str) -> str:
+        if path in self._submodules:
+            raise RategateError(f"{self.name(Path(path))} is a submodule, whose files at the base cannot be read")
+        if self._kind(path) != "link":
+            return path
+        target = git.line(self.top, "cat-file", "blob", f"{self._commit}:{self._relative(path)}")
+        self._real[path] = path  # where a loop of links ends
+        return self._resolve(os.path.normpath(os.path.join(os.path.dirname(path), target)))
 
+    def _source(self, real: str) -> str:
+        if self._kind(real) != "file":
+            return str(self._scratch / "absent")
+        if real not in self._changed:
+            return real
+        copy = self._scratch / "files" / self._relative(real)
+        if not copy.exists():
+            self._check_out([real])
+        return str(copy)
 
-def _named_files(tree: Tree, name: str) -> list[Path]:
-    """Prompts and bound files, which may lie anywhere in the repository."""
-    paths = []
-    with suppress(Problem):  # the snapshot reports these
-        for folder in tree.folders(tree.domain(name) / "detectors"):
-            with suppress(Problem):
-                manifest = manifests.load(tree, folder / "detector.json", DetectorManifest)
-                named = filter(None, [manifest.prompt, *(manifest.binds or ())])
-                paths += [Path(os.path.normpath(folder / path)) for path in named]
-    return paths
+    def _check_out(self, paths: list[str]) -> None:
+        names = os.fsencode("".join(f"{self._relative(path)}\0" for path in paths))
+        prefix = f"--prefix={self._scratch / 'files'}/"
+        git.git(self.top, "checkout-index", prefix, "-z", "--stdin", stdin=names, env=self._index)
+
+    def _absolute(self, name: str) -> str:
+        return self._top + name.replace("/", os.sep)
+
+    def _relative(self, path: str) -> str:
+        return path[len(self._top) :].replace(os.sep, "/")

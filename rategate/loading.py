@@ -25,8 +25,8 @@ def load_domain(tree: Tree, folder: Path, corpus: Path | None = None, detectors:
         detail = "the corpus is empty; add a cell with `rategate add`"
         problems["corpus"].append(Problem(tree.name(corpus), detail, "empty_corpus"))
     taxonomy = None
-    if os.path.lexists(folder / "taxonomy.json"):
-        with _collect(problems["taxonomy"]):
+    with _collect(problems["taxonomy"]):
+        if tree.exists(folder / "taxonomy.json"):
             taxonomy = manifests.load(tree, folder / "taxonomy.json", Taxonomy).classes
     return Domain(
         tree=tree,
@@ -64,16 +64,16 @@ def _load_all(tree: Tree, parent: Path, load: Callable[[Tree, Path], T], problem
 def _cell(tree: Tree, folder: Path) -> Cell:
     canonical = manifests.load(tree, folder / "canonical.json", Canonical)
     entries = tree.entries(folder)
-    sides: dict[Axis, os.DirEntry[str]] = {}
+    sides: dict[Axis, str] = {}
     for axis in Axis:
-        named = [entry for entry in entries if entry.name.lower().partition(".")[0] == axis.side]
+        named = [name for name in entries if name.lower().partition(".")[0] == axis.side]
         if len(named) > 1:
-            raise Problem(tree.name(folder), f"holds both {named[0].name} and {named[1].name}; keep one")
+            raise Problem(tree.name(folder), f"holds both {named[0]} and {named[1]}; keep one")
         if named:
             sides[axis] = named[0]
     # One name for both sides, or the name would tell them apart.
-    file = canonical.file or "artifact" + next((entry.name[len("vuln") :] for entry in sides.values()), "")
-    artifacts = {axis: _artifact(tree, folder / entry.name, file) for axis, entry in sides.items()}
+    file = canonical.file or "artifact" + next((name[len("vuln") :] for name in sides.values()), "")
+    artifacts = {axis: _artifact(tree, folder / name, file) for axis, name in sides.items()}
     return Cell(canonical.id or folder.name, canonical.class_id, file, _rule(canonical), artifacts, folder)
 
 
@@ -84,7 +84,7 @@ def _rule(canonical: Canonical) -> Match | str | None:
 
 
 def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
-    is_folder = os.path.isdir(tree.confine(path))
+    is_folder = tree.is_folder(path)
     files: dict[str, bytes] = {}
     size = 0
     for name, member in _walk(tree, path, f"{file}/") if is_folder else [(file, path)]:
@@ -101,11 +101,11 @@ def _walk(tree: Tree, folder: Path, prefix: str = "") -> Iterator[tuple[str, Pat
     """A folder's files with their names in it. Links to folders are not followed."""
     if prefix.count("/") > limits.NESTING:
         raise Problem(tree.name(folder), f"is nested more than {limits.NESTING} levels deep")
-    for entry in tree.entries(folder):
-        if entry.is_dir(follow_symlinks=False):
-            yield from _walk(tree, folder / entry.name, f"{prefix}{entry.name}/")
+    for name, kind in tree.entries(folder).items():
+        if kind == "folder":
+            yield from _walk(tree, folder / name, f"{prefix}{name}/")
         else:
-            yield prefix + entry.name, folder / entry.name
+            yield prefix + name, folder / name
 
 
 def _detector(tree: Tree, folder: Path) -> Detector:
@@ -114,8 +114,7 @@ def _detector(tree: Tree, folder: Path) -> Detector:
     prompt_path = Path(os.path.normpath(folder / manifest.prompt)) if manifest.prompt else None
     prompt, prompt_sha256 = None, manifest.prompt_sha256 and manifest.prompt_sha256.lower()
     if prompt_path:
-        tree.confine(prompt_path)
-        if os.path.lexists(prompt_path):
+        if tree.exists(prompt_path):
             prompt = tree.read(prompt_path, limits.ARTIFACT_BYTES)
             prompt_sha256 = sha256(prompt)
         elif not prompt_sha256:

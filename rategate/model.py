@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal, NamedTuple
 
 MIN_K = 3
+DEFAULT_ALPHA = 0.05
 PRECISION_METRIC = "anti-canary-green-rate"
 MUTANT_NOTE = (
     "The discriminator-mutant axis (renamed, cosmetic, polarity and null mutations of a vuln cell) "

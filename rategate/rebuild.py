@@ -1,6 +1,5 @@
 """Write the rate files from the evidence. Every writer of records ends here."""
 
-import os
 from typing import Any
 
 from msgspec import Struct
@@ -70,7 +69,7 @@ def merge(entries: list[Any], domain: Domain, tallies: dict[Pair, Tally], axis: 
 
 def _document(domain: Domain, axis: Axis) -> dict[str, Any]:
     path = domain.rate_file(axis)
-    if not os.path.lexists(domain.tree.confine(path)):
+    if not domain.tree.exists(path):
         return empty_document()
     file = load_rate_file(domain.tree, path)
     if file.problem:

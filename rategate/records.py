@@ -106,7 +106,7 @@ def load_rate_file(tree: Tree, path: Path, *, confined: bool = True) -> RateFile
     except ValueError as error:
         return RateFile(name, empty_document(), Problem(name, f"{error}. Mend it, or restore it from git"))
     except Problem as problem:
-        hint = "" if path.exists() else "; restore it from git, or make it with `rategate rebuild`"
+        hint = "; restore it from git, or make it with `rategate rebuild`" if problem.detail == files.MISSING else ""
         return RateFile(name, empty_document(), Problem(name, problem.detail + hint))
     return RateFile(name, document)
 

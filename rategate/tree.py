@@ -3,13 +3,15 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from rategate import files, limits
 from rategate.model import Problem, RategateError, UsageError, natural
 from rategate.parsing import parse, sha256
 
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
+
+Kind = Literal["file", "folder", "link"]
 
 
 class Tree:
@@ -67,32 +69,31 @@ class Tree:
             raise Problem(self.name(path), "leads into .git; name a file of the working tree")
         return real
 
-    def _resolve(self, path: str) -> str:
-        """`os.path.realpath`, with one look at each folder however many files it holds."""
-        if path not in self._real:
-            parent, name = os.path.split(path)
-            real = os.path.join(self._resolve(parent), name) if name else path
-            self._real[path] = os.path.realpath(real) if os.path.islink(real) else real
-        return self._real[path]
+    def exists(self, path: Path) -> bool:
+        """A broken link exists, so that it is reported and not skipped."""
+        return self._kind(os.path.join(self.confine(path.parent), path.name)) is not None
 
-    def entries(self, folder: Path) -> list[os.DirEntry[str]]:
+    def is_folder(self, path: Path) -> bool:
+        return self._kind(self.confine(path)) == "folder"
+
+    def entries(self, folder: Path) -> dict[str, Kind]:
         """What a folder holds, in a fixed order; nothing if it is absent."""
         try:
-            with os.scandir(self.confine(folder)) as found:
-                return sorted((entry for entry in found if entry.name not in LITTER), key=lambda e: e.name)
+            found = self._list(self.confine(folder))
         except FileNotFoundError:
-            return []
+            return {}
         except OSError as error:
             raise Problem(self.name(folder), f"cannot be listed: {error.strerror}") from None
+        return {name: found[name] for name in sorted(found) if name not in LITTER}
 
     def folders(self, parent: Path) -> list[Path]:
-        """The visible subfolders. A link counts as one, so that a broken link is reported, not skipped."""
-        found = (entry for entry in self.entries(parent) if entry.is_symlink() or entry.is_dir())
-        return [parent / name for name in sorted((e.name for e in found if e.name[0] != "."), key=natural)]
+        """The visible subfolders, and the links, which may be such."""
+        names = (name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != ".")
+        return [parent / name for name in sorted(names, key=natural)]
 
     def read(self, path: Path, limit: int) -> bytes:
         name = self.name(path)
-        data = files.read(self.confine(path), limit, name)
+        data = files.read(self._source(self.confine(path)), limit, name)
         self.hashes[name] = sha256(data)
         return data
 
@@ -107,6 +108,28 @@ class Tree:
 
     def create(self, folder: Path, contents: dict[str, bytes]) -> None:
         files.create(Path(self.confine(folder)), contents, self.name(folder))
+
+    def _resolve(self, path: str) -> str:
+        """`os.path.realpath`, with one look at each folder however many files it holds."""
+        if path not in self._real:
+            parent, name = os.path.split(path)
+            self._real[path] = self._follow(os.path.join(self._resolve(parent), name)) if name else path
+        return self._real[path]
+
+    # A tree of another commit replaces these four.
+
+    def _kind(self, real: str) -> Kind | None:
+        return "folder" if os.path.isdir(real) else "file" if os.path.lexists(real) else None
+
+    def _list(self, real: str) -> dict[str, Kind]:
+        with os.scandir(real) as found:
+            return {e.name: "link" if e.is_symlink() else "folder" if e.is_dir() else "file" for e in found}
+
+    def _follow(self, path: str) -> str:
+        return os.path.realpath(path) if os.path.islink(path) else path
+
+    def _source(self, real: str) -> str:
+        return real
 
 
 def folder_name(name: str, what: str) -> str:

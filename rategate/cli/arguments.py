@@ -1,20 +1,33 @@
 """Every command's arguments and help."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
 from rategate import limits
-from rategate.changes import DEFAULT_ALPHA
-from rategate.model import MIN_K
+from rategate.model import DEFAULT_ALPHA, MIN_K
 from rategate.stats import share
 from rategate.tree import folder_name
-from rategate.verdicts import DEFAULT_FLOOR
+from rategate.verdicts import DEFAULT_FLOOR, Policy
 
 
-def parser() -> ArgumentParser:
+def parse(argv: Sequence[str]) -> Namespace:
+    commands = {
+        "check": (_check, "run all five gates; needs no model, key or network"),
+        "gate": (_gate, "give every record its status"),
+        "ledger": (_ledger, "show by class what is measured and what is pending"),
+        "diff": (_diff, "test whether a change made either axis worse"),
+        "report": (_report, "write the HTML verification record"),
+        "init": (_init, "make a working domain; overwrites nothing"),
+        "add": (_add, "make a cell from a commit that fixed a flaw"),
+        "roll": (_roll, "call the detectors for the missing rolls, then rebuild"),
+        "import": (_import, "take in rolls made elsewhere, then rebuild"),
+        "rebuild": (None, "write the rate files from the evidence; calls nothing"),
+    }
+    if argv and argv[0] in commands:  # the other parsers would only slow the start
+        commands = {argv[0]: commands[argv[0]]}
     top = ArgumentParser(
         prog="rategate",
         description="Keep an LLM detector's rates, on the flaw and on its safe twin, bound to its prompt.",
@@ -22,25 +35,17 @@ def parser() -> ArgumentParser:
         allow_abbrev=False,
     )
     _where(top, None)
-    commands = top.add_subparsers(required=True, metavar="COMMAND")
-
-    def command(name: str, handler: str, text: str) -> ArgumentParser:
-        sub = commands.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
-        sub.set_defaults(handler=handler)
+    parsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (add_arguments, text) in commands.items():
+        sub = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        if add_arguments:
+            add_arguments(sub)
         _where(sub, SUPPRESS)
-        return sub
+    return top.parse_args(argv)
 
-    _check(command("check", "reading.check", "run all five gates; needs no model, key or network"))
-    _gate(command("gate", "reading.gate", "give every record its status"))
-    _ledger(command("ledger", "reading.ledger", "show by class what is measured and what is pending"))
-    _diff(command("diff", "reading.diff", "test whether a change made either axis worse"))
-    _report(command("report", "reading.report", "write the HTML verification record"))
-    _init(command("init", "writing.init", "make a working domain; overwrites nothing"))
-    _add(command("add", "writing.add", "make a cell from a commit that fixed a flaw"))
-    _roll(command("roll", "measuring.roll", "call the detectors for the missing rolls, then rebuild"))
-    _import(command("import", "measuring.import_", "take in rolls made elsewhere, then rebuild"))
-    command("rebuild", "measuring.rebuild", "write the rate files from the evidence; calls nothing")
-    return top
+
+def policy(args: Namespace) -> Policy:
+    return Policy(args.floor, args.strict_floor, args.require_measured)
 
 
 def _where(sub: ArgumentParser, default: str | None) -> None:
@@ -81,9 +86,8 @@ def _check(sub: ArgumentParser) -> None:
 
 
 def _gate(sub: ArgumentParser) -> None:
-    which = sub.add_argument_group("which file (default: both)")
-    which.add_argument("--axis", choices=["recall", "precision"], help="judge this axis alone")
-    which.add_argument("--records", metavar="FILE", type=Path, help="judge this rate file instead")
+    sub.add_argument("--axis", choices=["recall", "precision"], help="judge this axis alone (default: both)")
+    sub.add_argument("--records", metavar="FILE", type=Path, help="judge this rate file instead")
     _policy(sub)
 
 

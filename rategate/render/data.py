@@ -1,18 +1,16 @@
 """The JSON forms. Programs rest on these keys: add to them, but never rename or remove one."""
 
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from rategate.changes import Change, Diff, Entry
+from rategate.check import Check
 from rategate.domain import Domain
 from rategate.ledger import Ledger
 from rategate.model import MUTANT_NOTE, Pair
 from rategate.verdicts import GateResult, Rate, Verdict
-
-if TYPE_CHECKING:
-    from rategate.check import Check
 
 Data = dict[str, Any]
 
@@ -77,7 +75,7 @@ def diff_data(diff: Diff) -> Data:
     }
 
 
-def check_data(check: "Check") -> Data:
+def check_data(check: Check) -> Data:
     return {
         "passed": check.passed,
         "gates": [

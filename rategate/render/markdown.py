@@ -1,13 +1,26 @@
 """Markdown: the ledger, a pull request's comment, and the summary of a CI job."""
 
+import re
+
 from rategate.changes import WAIVER, Diff, grouped
 from rategate.check import Check
 from rategate.ledger import Ledger
 from rategate.model import MUTANT_NOTE, pinned_note, some
-from rategate.render.escape import clip, markdown
+from rategate.render.escape import clip, plain
 from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
 
 MOST = 25
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+# An underscore inside a word is not emphasis, so ids such as gpt-4__S1 stay as they are.
+_MARKUP = re.compile(r"(?P<word>(?<=[^\W_])_+(?=[^\W_]))|[\\`*_\[\]|~$&<>]")
+_AUTOLINK = re.compile(r"(?i)@|:(?=//|[\w+-]+:)|www(?=\.)|#")
+
+
+def markdown(text: str) -> str:
+    """Inline text that makes no markup, link or mention."""
+    escaped = _MARKUP.sub(lambda found: found["word"] or _ENTITIES.get(found[0], "\\" + found[0]), plain(text))
+    return _AUTOLINK.sub(r"\g<0>&#8203;", escaped)
 
 
 def ledger_markdown(name: str, ledger: Ledger) -> str:

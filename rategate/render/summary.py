@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from rategate.importing import Batch
 from rategate.model import MIN_K, Pair, plural
 from rategate.rebuild import Rebuilt
+from rategate.render.columns import columns
 from rategate.render.escape import clip
-from rategate.render.text import FEW, capped, columns
+from rategate.render.lines import FEW, capped
 from rategate.stats import decimal
 from rategate.tally import Tally
 

@@ -1,41 +1,28 @@
-"""Lines for a terminal: failures first, and past a screenful only counts."""
+"""`check` and `gate` in a terminal: failures first, and past a screenful only counts."""
 
 from collections.abc import Iterator, Sequence
 
-from rategate.changes import Diff, grouped
 from rategate.check import Check
 from rategate.domain import Domain
-from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, Axis, Cause, Status, natural, pinned_note, plural, some
+from rategate.model import MUTANT_NOTE, Axis, Status, natural, pinned_note, plural, some
 from rategate.render.escape import clip
-from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+from rategate.render.lines import FEW, INDENT, MOST, capped, failures, outcome
 from rategate.stats import decimal, span
 from rategate.verdicts import GateResult, Verdict
-
-MOST = 20  # lines of one kind
-FEW = 5
-INDENT = " " * 7
-
-
-def capped(lines: Sequence[str], most: int = MOST, what: str = "more") -> list[str]:
-    return [*lines[:most], f"{INDENT}... and {len(lines) - most} {what}"] if len(lines) > most else list(lines)
-
-
-def columns(table: Table, most: int = MOST) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
-    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
 
 
 def check_lines(check: Check) -> Iterator[str]:
     yield f"== {check.domain.name} =="
     for gate in check.gates:
-        if isinstance(gate.detail, GateResult):
+        if gate.detail:
             yield from ("", *gate_lines(gate.detail, check.domain, brief=True))
             continue
-        if isinstance(gate.detail, Diff):
-            yield from ("", *diff_lines(gate.detail))
+        if check.diff and gate.name == "diff":
+            from rategate.render.columns import diff_lines
+
+            yield from ("", *diff_lines(check.diff))
         else:
-            yield from _failures(gate.causes)
+            yield from failures(gate.causes)
         yield outcome(gate.name, gate.passed)
 
 
@@ -51,7 +38,7 @@ def verdict_line(checks: list[Check], failed_before: Sequence[str]) -> str:
 
 def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Iterator[str]:
     yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
-    yield from _failures([problem.cause for problem in result.problems])
+    yield from failures([problem.cause for problem in result.problems])
     groups = result.failures()
     for group in groups[:FEW]:
         yield from capped([_record(verdict, "FAIL") for verdict in group], FEW, "more like these")
@@ -128,33 +115,3 @@ def _line(tag: str, status: str, cell_id: str, rest: str) -> str:
 
 def _notes(verdict: Verdict) -> list[str]:
     return [f"{INDENT}note: {clip(note, 1000)}" for note in verdict.notes]
-
-
-def _failures(causes: list[Cause]) -> list[str]:
-    return capped([f"[FAIL] {clip(cause.message, 1000)}" for cause in causes], 2 * FEW)
-
-
-def outcome(name: str, passed: bool) -> str:
-    return f"{'PASS' if passed else 'FAIL'}: {name}"
-
-
-def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
-    yield f"== {name} =="
-    yield from capped([f"[ gap] {gap.kind}: {gap.message}" for gap in ledger.gaps])
-    yield from columns(ledger_table(ledger), 5 * MOST)
-    if ledger.pinned:
-        yield pinned_note(ledger.pinned)
-    yield MUTANT_NOTE
-
-
-def diff_lines(diff: Diff) -> Iterator[str]:
-    yield f"diff {diff.title}: {diff.headline}"
-    yield from _failures(diff.causes())
-    for table in (axes_table(diff), changes_table(diff)):
-        if len(table) > 1:
-            yield from ("", *columns(table))
-    dropped = grouped(diff.dropped).items()
-    yield from capped([f"dropped: {d} {axis} ({some(cells)}): {why}" for (d, axis, why), cells in dropped])
-    yield from capped([f"note: {note}" for note in diff.notes], FEW)
-    if diff.passed and any(change.suspect for change in diff.changes):
-        yield CAUTION

@@ -1,32 +1,21 @@
-"""The commands that write evidence and records: `roll`, `import` and `rebuild`."""
+"""`rategate roll`: make the missing rolls, then rebuild."""
 
 from argparse import Namespace
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 
 from rategate import files, tally
 from rategate.cli import console
 from rategate.domain import Domain
 from rategate.evidence import load_evidence
-from rategate.importing import Batch, Options
-from rategate.loading import load_domain
 from rategate.model import MIN_K, RategateError, UsageError, plural, some
 from rategate.plan import Plan, Selection, plan
-from rategate.rebuild import open_for_writing
-from rategate.rebuild import rebuild as rebuild_records
-from rategate.render.summary import batch_lines, rebuilt_lines, tally_lines
-from rategate.scaffold import DEFAULT_DOMAIN
+from rategate.rebuild import open_for_writing, rebuild
+from rategate.render.summary import rebuilt_lines, tally_lines
+from rategate.roll import doubts, execute
 from rategate.tree import Tree
 
 
-def rebuild(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    for name in tree.pick(args.domain):
-        with files.lock(tree.domain(name)):
-            console.say([f"== {name} ==", *rebuilt_lines(rebuild_records(*open_for_writing(tree, name)))])
-    return 0
-
-
-def roll(args: Namespace) -> int:
+def run(args: Namespace) -> int:
     tree = Tree.find(args.root)
     selection = Selection(args.k, args.detector, args.cell, args.shard)
     with ExitStack() as locks:
@@ -51,8 +40,6 @@ def _refuse_empty(work: list[tuple[Domain, Plan]], selection: Selection) -> None
 
 
 def _roll_domain(domain: Domain, todo: Plan, args: Namespace) -> int:
-    from rategate.roll import doubts, execute
-
     console.say([f"== {domain.name} ==", *(f"warning: {warning}" for warning in todo.warnings)])
     size = f"{plural(todo.calls, 'call')} for {plural(len(todo.jobs), 'pair')} at k={args.k}"
     if args.dry_run:
@@ -73,7 +60,7 @@ def _roll_domain(domain: Domain, todo: Plan, args: Namespace) -> int:
     if args.shard:
         console.say(["wrote evidence only; once every shard's is here, run `rategate rebuild`"])
     else:
-        console.say(rebuilt_lines(rebuild_records(domain, evidence)))
+        console.say(rebuilt_lines(rebuild(domain, evidence)))
     usable = [tallies[pair].k if pair in tallies else 0 for pair in pairs]
     if short := sum(MIN_K <= k < args.k for k in usable):
         console.say([f"warning: {plural(short, 'pair')} ended below k={args.k}; roll again to top up"])
@@ -82,33 +69,3 @@ def _roll_domain(domain: Domain, todo: Plan, args: Namespace) -> int:
             [f"FAIL: {plural(failed, 'pair')} ended below {MIN_K} usable rolls; mend the errors and roll again"]
         )
     return int(bool(failed))
-
-
-def import_(args: Namespace) -> int:
-    from rategate.logs.reader import read_log
-
-    tree = Tree.find(args.root)
-    creating = args.create and (args.domain or not tree.domain_names())
-    name = args.domain or DEFAULT_DOMAIN if creating else tree.pick_one(args.domain)
-    options = Options(args.detector, args.run, args.prompt_sha256, args.assume_current, args.create)
-    with nullcontext() if args.dry_run else files.lock(tree.domain(name)):
-        domain, evidence = open_for_writing(tree, name, may_be_empty=args.create)
-        batch = Batch(domain, evidence, options)
-        for path in args.files:
-            batch.add(path, read_log(path, args.pick))
-        batch.check_limit()
-        if args.dry_run:
-            console.say(batch_lines(batch, "would import"))
-            return 0
-        batch.write()
-        if batch.new_cells or batch.new_detectors:
-            domain = load_domain(tree, domain.folder)
-        rebuilt = rebuild_records(domain, evidence)
-    imported = tally.count(domain, evidence, "imported")
-    console.say([*batch_lines(batch, "imported"), *tally_lines(list(batch.pairs), imported)])
-    if short := sum(not imported[pair].makes_record for pair in batch.pairs):
-        console.say([f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"])
-    if outranked := sum(rebuilt.tallies[pair].provenance == "rolled" for pair in batch.pairs):
-        console.say([f"{plural(outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"])
-    console.say(rebuilt_lines(rebuilt))
-    return 0

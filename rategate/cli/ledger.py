@@ -1,0 +1,31 @@
+"""`rategate ledger`: show what is measured, by class."""
+
+from argparse import Namespace
+
+from rategate import snapshot
+from rategate.cli import console
+from rategate.ledger import build
+from rategate.render import data
+from rategate.render.columns import ledger_lines
+from rategate.render.lines import FEW, outcome
+from rategate.render.markdown import ledger_markdown
+from rategate.tree import Tree
+from rategate.verdicts import Policy
+
+
+def run(args: Namespace) -> int:
+    tree = Tree.find(args.root)
+    heads = [snapshot.take(tree, name, Policy()) for name in tree.pick(args.domain)]
+    books = {head.domain.name: build(head.domain, *head.results) for head in heads}
+    failed = args.check and any(book.gaps for book in books.values())
+    if args.json:
+        console.write(data.as_json({name: data.ledger_data(book) for name, book in books.items()}))
+    elif args.md:
+        console.write("\n".join(ledger_markdown(name, book) for name, book in books.items()))
+    else:
+        console.say(line for name, book in books.items() for line in ledger_lines(name, book))
+        console.say([outcome("ledger --check", not failed)] if args.check else [])
+    for head in heads:
+        for problem in [problem for problem in head.problems if problem not in head.domain.blockers][:FEW]:
+            console.complain(f"warning: no rate is taken from {problem}")
+    return int(failed)

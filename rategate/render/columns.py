@@ -1,0 +1,36 @@
+"""The ledger and the diff in a terminal, as aligned columns."""
+
+from collections.abc import Iterator
+
+from rategate.changes import Diff, grouped
+from rategate.ledger import Ledger
+from rategate.model import MUTANT_NOTE, pinned_note, some
+from rategate.render.lines import FEW, MOST, capped, failures
+from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+
+
+def columns(table: Table, most: int = MOST) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
+    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
+
+
+def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
+    yield f"== {name} =="
+    yield from capped([f"[ gap] {gap.kind}: {gap.message}" for gap in ledger.gaps])
+    yield from columns(ledger_table(ledger), 5 * MOST)
+    if ledger.pinned:
+        yield pinned_note(ledger.pinned)
+    yield MUTANT_NOTE
+
+
+def diff_lines(diff: Diff) -> Iterator[str]:
+    yield f"diff {diff.title}: {diff.headline}"
+    yield from failures(diff.causes())
+    for table in (axes_table(diff), changes_table(diff)):
+        if len(table) > 1:
+            yield from ("", *columns(table))
+    dropped = grouped(diff.dropped).items()
+    yield from capped([f"dropped: {d} {axis} ({some(cells)}): {why}" for (d, axis, why), cells in dropped])
+    yield from capped([f"note: {note}" for note in diff.notes], FEW)
+    if diff.passed and any(change.suspect for change in diff.changes):
+        yield CAUTION
