@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from hypothesis import settings
+from kit import Project
+from mock_server import MockServer
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    """No test sees the CI, keys, proxies or git settings of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "GIT_", "OPENAI_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Two paired cells, one detector with a prompt, and empty rate files."""
+    return Project.standard(tmp_path / "repo")
+
+
+@pytest.fixture
+def server():
+    with MockServer() as running:
+        yield running
+
+
+@pytest.fixture
+def chat(project, server):
+    """The project, with its detector pointed at the mock server."""
+    project.detector(adapter={"type": "openai", "model": "m", "base_url": server.url})
+    return project

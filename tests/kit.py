@@ -1,0 +1,146 @@
+"""Build a project on disk and run the real command in it."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rategate
+
+CHECKOUT = Path(__file__).parent.parent
+SHARED = CHECKOUT.parent / "shared" / "data"
+COMMAND = [sys.executable, "-m", "rategate"]
+PROMPT = "Find the flaws.\n"
+FILES = {"recall": "recall/records.json", "precision": "recall/precision_records.json"}
+METRICS = {"recall": "catch-rate", "precision": "anti-canary-green-rate"}
+
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the third-party test data is absent")
+
+
+def sha(text):
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def record(axis="precision", cell="a", catches=3, k=3, **fields):
+    required = {"cell_id": cell, "detector": "rev", "catches": catches, "k": k, "metric": METRICS[axis]}
+    return required | {"measured_against": sha(PROMPT)} | fields
+
+
+class Project:
+    def __init__(self, root, domain="sec"):
+        self.root, self.name = root, domain
+        self.domain = root / "domains" / domain
+        root.mkdir(parents=True, exist_ok=True)
+
+    @classmethod
+    def standard(cls, root, domain="sec"):
+        project = cls(root, domain)
+        project.cell("a")
+        project.cell("b", "S2")
+        project.detector()
+        project.prompt(PROMPT)
+        for axis in FILES:
+            project.records(axis)
+        return project
+
+    def write(self, name, content):
+        path = self.domain / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def cell(self, name, flaw_class="S1", twin=True, **fields):
+        self.write(f"corpus/{name}/canonical.json", {"class": flaw_class, "canonical_symbol": "runQuery"} | fields)
+        self.write(f"corpus/{name}/vuln.ts", f"runQuery(raw); // {name}\n")
+        if twin:
+            self.write(f"corpus/{name}/safe.ts", f"runQuery(escaped); // {name}\n")
+
+    def detector(self, name="rev", **fields):
+        self.write(f"detectors/{name}/detector.json", {"prompt": "p.txt"} | fields)
+
+    def adapter(self, **changes):
+        manifest = json.loads((self.domain / "detectors/rev/detector.json").read_text())
+        self.detector(**manifest | {"adapter": manifest["adapter"] | changes})
+
+    def script(self, source, *args, **adapter):
+        """Make the detector a Python program."""
+        self.write("detectors/rev/scan.py", source)
+        command = [sys.executable, "{detector_dir}/scan.py", *args]
+        self.detector(adapter={"type": "command", "command": command, "version": "1"} | adapter)
+
+    def prompt(self, text, detector="rev"):
+        self.write(f"detectors/{detector}/p.txt", text)
+
+    def records(self, axis, *records):
+        return self.write(FILES[axis], {"schema": "recall-records/v1", "records": records})
+
+    def stored(self, axis):
+        return json.loads((self.domain / FILES[axis]).read_bytes())["records"]
+
+    def edit(self, axis, cell, **fields):
+        self.records(axis, *(r | fields if r["cell_id"] == cell else r for r in self.stored(axis)))
+
+    def counts(self, axis):
+        return {r["cell_id"]: (r["catches"], r["k"]) for r in self.stored(axis)}
+
+    def evidence(self):
+        return sorted(self.domain.glob("rolls/*/*.jsonl"))
+
+    def rolls(self):
+        return [json.loads(line) for path in self.evidence() for line in path.read_bytes().splitlines()]
+
+    def measure(self, run, **verdicts):
+        """Import rolls given as `a_safe="110"`: 1 is a good roll, 0 a bad one and e an error."""
+        rows = ["cell_id,artifact,roll,raised"]
+        for key, marks in verdicts.items():
+            cell, side = key.split("_")
+            rows += [
+                f"{cell},{side},{n},{'' if mark == 'e' else (mark == '1') == (side == 'vuln')}"
+                for n, mark in enumerate(marks)
+            ]
+        path = self.root.parent / "rolls.csv"
+        path.write_text("\n".join(rows))
+        return self.run("import", path, "--assume-current", "--run", run)
+
+    def judge(self, axis="precision", **options):
+        return rategate.run(self.domain / FILES[axis], self.domain / "corpus", self.domain / "detectors", **options)
+
+    def statuses(self, axis="precision"):
+        return [found["status"] for found in self.judge(axis)[1]["records"]]
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
+
+    def run(self, *args, code=0, env=None, cwd=None, **options):
+        """Run the command, hold it to an exit code and to no traceback, and return all that it printed."""
+        done = subprocess.run(
+            [*COMMAND, *map(str, args)],
+            cwd=cwd or self.root,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            timeout=300,
+            **options,
+        )
+        output = (done.stdout + done.stderr).decode(errors="replace")
+        assert "Traceback" not in output, output
+        assert done.returncode == code, output
+        return output
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options))[self.name]
+
+    def git(self, *args):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        return subprocess.check_output(["git", *identity, *args], cwd=self.root, text=True, stderr=subprocess.STDOUT)
+
+    def commit(self, message="change"):
+        if not (self.root / ".git").exists():
+            self.git("init", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-m", message)

@@ -1,0 +1,74 @@
+"""The gate's evidence check, and `rebuild`."""
+
+import json
+
+import pytest
+from kit import FILES, record
+
+
+@pytest.fixture
+def measured(project):
+    project.measure("one", a_safe="001", b_safe="111e")
+    return project
+
+
+@pytest.mark.parametrize(
+    "tamper",
+    [
+        lambda project: project.edit("precision", "a", catches=3),
+        lambda project: project.records("precision", project.stored("precision")[1]),
+        lambda project: project.records("precision", record(), project.stored("precision")[1]),
+    ],
+    ids=["count edited", "record deleted", "made transcribed"],
+)
+def test_a_record_must_match_its_evidence(measured, tamper):
+    original = measured.stored("precision")
+    tamper(measured)
+    output = measured.run("check", code=1)
+    assert "EVIDENCE_MISMATCH a" in output
+    assert "fix: run `rategate rebuild`" in output
+    measured.run("rebuild")
+    assert measured.stored("precision") == original
+
+
+def test_errors_stand_next_to_the_rate(measured):
+    assert measured.counts("precision")["b"] == (3, 3)
+    assert "imported, 1 error" in measured.run("gate")
+
+
+@pytest.mark.parametrize(
+    ("tail", "code", "words"),
+    [
+        (b'{"id": "x', 0, "line 8, which is torn"),
+        (b'{"id": "x\n', 1, "line 8 is not a roll"),
+        (b"{}", 1, "line 8 is not a roll"),
+        (b"\r\n\n", 0, "green"),
+    ],
+)
+def test_only_a_torn_last_line_is_forgiven(measured, tail, code, words):
+    [path] = measured.evidence()
+    path.write_bytes(path.read_bytes() + tail)
+    assert words in measured.run("check", code=code)
+    measured.run("rebuild", code=code)
+
+
+def test_one_id_with_two_verdicts_fails(measured):
+    first = measured.rolls()[0]
+    measured.write("rolls/rev/z.jsonl", json.dumps(first | {"raised": not first["raised"]}) + "\n")
+    assert "stored twice" in measured.run("check", code=1)
+
+
+def test_rebuild_keeps_what_people_wrote(measured):
+    waiver = {"below_floor_ok": True, "regression_ok": True, "reason": "known"}
+    measured.edit("precision", "a", waiver=waiver, note="café \ud800", ticket=[1])
+    measured.edit("precision", "b", waiver={"regression_ok": True, "reason": "once"})
+    document = {"schema": "recall-records/v1", "_comment": "ours", "team": "x"}
+    measured.write(FILES["precision"], document | {"records": [*measured.stored("precision"), record(cell="gone")]})
+    measured.measure("two", a_safe="1")
+    assert measured.stored("precision")[0]["waiver"] == waiver
+    measured.prompt("another")
+    measured.measure("three", a_safe="000", b_safe="111")
+    stored = json.loads((measured.domain / FILES["precision"]).read_bytes())
+    a, b, gone = stored.pop("records")
+    assert (a["waiver"], a["note"], a["ticket"]) == ({"below_floor_ok": True, "reason": "known"}, "café \ud800", [1])
+    assert ("waiver" in b, gone, stored) == (False, record(cell="gone"), document)

@@ -1,0 +1,133 @@
+import json
+import zipfile
+from collections import Counter
+
+import pytest
+from kit import PROMPT, SHARED, needs_shared, sha
+
+LOGS = SHARED / "logs"
+LABELS = {"cell_id": "a", "artifact": "safe"}
+
+
+def promptfoo(*changes, prompts=(PROMPT,)):
+    result = {"promptIdx": 0, "failureReason": 0, "success": True, "vars": LABELS, "response": {"output": "CLEAN"}}
+    results = [result | {"testIdx": n} | change for n, change in enumerate([{}, {}, {}, *changes])]
+    return {"evalId": "e", "results": {"prompts": [{"raw": raw.strip()} for raw in prompts], "results": results}}
+
+
+def inspect(*changes, eval_id="e"):
+    sample = {"id": "s", "metadata": LABELS, "scores": {"includes": {"value": "C"}}}
+    samples = [sample | {"epoch": n} | change for n, change in enumerate([{}, {}, {}, *changes])]
+    plan = {"steps": [{"params": {"template": PROMPT}}]}
+    return {"eval": {"task_id": "t", "eval_id": eval_id, "model": "m"}, "plan": plan, "samples": samples}
+
+
+def bring(project, log, *args, code=0):
+    path = project.root.parent / "log.json"
+    path.write_text(log if isinstance(log, str) else json.dumps(log))
+    return project.run("import", path, *args, code=code)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        promptfoo(
+            {"failureReason": 1, "success": False, "error": "Expected output"},
+            {"response": {"output": "CLEAN", "cached": True}},
+            {"failureReason": 2, "error": "boom"},
+            {"response": {"output": "CL", "finishReason": "length"}},
+            {"response": {"output": ""}},
+        ),
+        inspect(
+            {"scores": {"includes": {"value": "I"}}},
+            {"events": [{"event": "model", "model": "m", "cache": "read"}]},
+            {"error": {"message": "boom"}},
+            {"output": {"choices": [{"stop_reason": "max_tokens"}]}},
+            {"scores": None},
+        ),
+    ],
+    ids=["promptfoo", "inspect"],
+)
+def test_fails_replays_and_errors(project, log):
+    assert "left out, replays from a cache: 1" in bring(project, log)
+    bring(project, log, "--run", "renamed")
+    assert (project.counts("precision"), project.stored("precision")[0]["errors"]) == ({"a": (3, 4)}, 3)
+
+
+@pytest.mark.parametrize("flags", [[], ["--assume-current"], ["--prompt-sha256", sha("edited")]])
+@pytest.mark.parametrize("log", [promptfoo(), inspect()], ids=["promptfoo", "inspect"])
+def test_a_log_of_another_prompt_is_refused(project, log, flags):
+    project.prompt("edited")
+    assert "another prompt" in bring(project, log, *flags, code=1)
+    assert not project.evidence()
+
+
+def test_trimming_is_allowed_for_a_file_and_a_pin(project):
+    project.prompt("\n" + PROMPT.replace("\n", "\r\n"))
+    assert "would import 3" in bring(project, promptfoo(), "--dry-run")
+    project.detector(prompt="private.txt", prompt_sha256=sha(PROMPT))
+    bring(project, promptfoo())
+    assert project.statuses() == ["OK"]
+
+
+def test_several_prompts_need_a_pick(project):
+    log = promptfoo({"promptIdx": 1}, prompts=(PROMPT, "other"))
+    assert "--pick" in bring(project, log, code=1)
+    assert "3 new rolls" in bring(project, log, "--pick", "1")
+
+
+def test_a_retried_inspect_run_counts_each_sample_once(project):
+    bring(project, inspect({"error": {"message": "boom"}, "scores": {}}))
+    assert "1 new roll " in bring(project, inspect({}, eval_id="retry"))
+    assert project.counts("precision") == {"a": (4, 4)}
+
+
+def test_a_cut_off_log_writes_nothing(project, tmp_path):
+    assert "cut off" in bring(project, json.dumps(promptfoo())[:-30], code=1)
+    path = tmp_path / "log.eval"
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("samples/s.json", "{}")
+    assert "cut off" in project.run("import", path, code=1)
+    path.write_bytes(path.read_bytes()[:-30])
+    assert "cut off" in project.run("import", path, code=1)
+    assert not project.evidence()
+
+
+@pytest.fixture
+def real(project):
+    for cell in ("S1-sqli", "S2-authz", "S3-ssrf"):
+        project.cell(cell)
+    return project
+
+
+def tallies(project):
+    def kind(roll):
+        return "e" if "error" in roll else "g" if roll["raised"] == (roll["artifact"] == "vuln") else "b"
+
+    found = Counter((roll["cell_id"], roll["artifact"], kind(roll)) for roll in project.rolls())
+    pairs = [(cell, side) for cell in ("S1-sqli", "S2-authz", "S3-ssrf") for side in ("vuln", "safe")]
+    return ["/".join(str(found[*pair, mark]) for mark in "gbe") for pair in pairs]
+
+
+@needs_shared
+@pytest.mark.parametrize("name", ["promptfoo.json", "inspect_inline.json", "inspect.eval"])
+def test_real_logs(real, name):
+    real.prompt((LOGS / ("prompt_inspect.txt" if "inspect" in name else "prompt.txt")).read_bytes())
+    flags = ["--assume-current"] if name == "inspect.eval" else []
+    if flags:
+        assert "--assume-current" in real.run("import", LOGS / name, code=1)
+    real.run("import", LOGS / name, LOGS / name, *flags)
+    assert tallies(real) == ["3/0/0", "3/0/0", "2/1/0", "2/1/0", "1/1/1", "2/0/1"]
+
+
+@needs_shared
+def test_a_real_cached_run_adds_only_its_fresh_rolls(real):
+    real.prompt((LOGS / "prompt.txt").read_bytes())
+    real.run("import", LOGS / "promptfoo.json", LOGS / "promptfoo_cached.json")
+    assert tallies(real) == ["3/0/0", "3/0/0", "2/1/0", "2/1/0", "2/1/1", "3/0/1"]
+
+
+@needs_shared
+def test_a_real_aborted_run_makes_no_record(real):
+    assert "6 pairs with under 3" in real.run("import", LOGS / "inspect_aborted.json", "--assume-current")
+    assert real.counts("recall") == real.counts("precision") == {}

@@ -1,0 +1,122 @@
+import csv
+import json
+
+import pandas
+import pytest
+from kit import PROMPT, SHARED, Project, needs_shared, sha
+
+HEADER = "cell_id,artifact,roll,raised\n"
+CLEAN = HEADER + "a,safe,1,false\na,safe,2,true\na,safe,3,false\na,safe,4,\n"
+FRAME = pandas.DataFrame({"cell_id": "a", "artifact": "safe", "roll": [1.0, 2, 3, 4], "raised": [0, 1, 0, None]})
+
+
+def bring(project, content, *args, name="rolls.csv", code=0):
+    path = project.root.parent / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return project.run("import", path, *(args or ["--assume-current"]), code=code)
+
+
+SAVED = {
+    "excel.csv": CLEAN.upper().replace("\nA,", "\na,").replace("\n", "\r\n").encode("utf-8-sig"),
+    "semicolons.csv": "sep=;\n" + CLEAN.replace(",", ";") + ";;;\n",
+    "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
+    "title.csv": "Rolls of June, by cell\n\n" + CLEAN.replace("cell_id", '"Cell ID"').replace("\n", "\n\n"),
+    "typed.csv": CLEAN.replace(",", " , ").replace("false", "No").replace("true", "yes").replace("\n", "\r"),
+    "pandas.csv": FRAME.to_csv(),
+    "pandas.jsonl": FRAME.to_json(orient="records", lines=True),
+    "lines.json": FRAME.to_json(orient="records", lines=True),
+    "pandas.json": FRAME.to_json(orient="records"),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_as_people_save_it_is_the_same_rolls(project, name):
+    bring(project, SAVED[name], name=name)
+    assert (project.counts("precision"), project.stored("precision")[0]["errors"]) == ({"a": (2, 3)}, 1)
+    assert "0 new rolls" in bring(project, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN + "a,safe,5,maybe", "line 6: `raised` is `maybe`"),
+        (CLEAN + "a,fixed,5,true", "line 6: `artifact`"),
+        (CLEAN + "a,safe,1.000,true", "line 6: `roll`"),
+        (CLEAN + "a,safe,5", "line 6: has 3 fields"),
+        (CLEAN + 'a,safe,5,"true', "line 6"),
+        (CLEAN + "z,safe,1,true", "line 6: unknown cell z"),
+        (CLEAN + "A,safe,1,true", "letter case"),
+        (CLEAN + "a,safe,1,true", "--run"),
+        (CLEAN.encode() + b"\xe9,safe,1,true", "line 6: is not UTF-8"),
+        ("cell_id,artifact,roll\na,safe,1", "no column raised"),
+        ("detecter," + CLEAN, "did you mean `detector`"),
+        ("raised," + CLEAN, "twice"),
+        (HEADER, "no rolls"),
+        ("", "is empty"),
+    ],
+)
+def test_a_bad_row_writes_nothing(project, content, words):
+    before = project.files()
+    output = bring(project, content, code=1)
+    assert ("rolls.csv: " in output, words in output, project.files()) == (True, True, before), output
+
+
+def test_json_lines_errors_name_their_line(project):
+    row = json.dumps({"cell_id": "a", "artifact": "safe", "roll": 1, "raised": False})
+    assert "line 3: is not valid JSON: it is cut off" in bring(project, f"{row}\n\n{row[:20]}", name="r.jsonl", code=1)
+
+
+def test_runs_are_told_apart_by_name_but_not_by_renaming(project):
+    bring(project, CLEAN)
+    assert "0 new rolls" in bring(project, CLEAN, name="copy.csv")
+    assert "1 new roll " in bring(project, CLEAN + "a,safe,5,false")
+    assert "0 new rolls" in bring(project, CLEAN + "a,safe,5,false", name="copy.csv")
+    bring(project, CLEAN, "--assume-current", "--run", "second")
+    assert project.counts("precision") == {"a": (5, 7)}
+    project.prompt("another")
+    assert "another prompt hash" in bring(project, CLEAN, name="copy.csv", code=1)
+
+
+def test_rolls_bind_only_on_someones_word(project):
+    assert "--assume-current" in bring(project, CLEAN, "--detector", "rev", code=1)
+    assert "not current: kept" in bring(project, CLEAN, "--prompt-sha256", sha("next"))
+    assert project.counts("precision") == {}
+    project.prompt("next")
+    project.run("rebuild")
+    assert project.counts("precision") == {"a": (2, 3)}
+
+
+def test_a_stated_hash_outranks_assume_current(project):
+    rows = "".join(f"{sha(PROMPT + 'old')},a,safe,{n},false\n" for n in range(3))
+    assert "not current" in bring(project, "prompt_sha256," + HEADER + rows)
+
+
+def test_dry_run_and_create(tmp_path):
+    project = Project(tmp_path / "new", "security")
+    args = "--create", "--detector", "mine", "--prompt-sha256", "A" * 64
+    assert "would import 4 new rolls" in bring(project, CLEAN, *args, "--dry-run")
+    assert not project.files()
+    bring(project, CLEAN, *args)
+    assert "imported, pinned, 1 error" in project.run("check")
+
+
+@needs_shared
+def test_published_rolls(tmp_path):
+    project, data = Project(tmp_path, "security"), SHARED / "secllmholmes"
+    project.run("import", data / "rolls_k10.csv", "--create", "--prompt-sha256", "a" * 64)
+    ours = {
+        (r["detector"], r["cell_id"], side): (r["catches"], r["k"])
+        for axis, side in (("recall", "vuln"), ("precision", "safe"))
+        for r in project.stored(axis)
+    }
+
+    def counts(name):
+        rows = csv.DictReader((data / name).read_text().splitlines())
+        return [((r["detector"], r["cell_id"], r["artifact"]), (int(r["good"]), int(r["k"]))) for r in rows]
+
+    assert ours == {key: count for key, count in counts("expected_counts_k10.csv") if count[1]}
+    assert sum(ours.get(key, (0, 0)) == count for key, count in counts("published_counts.csv")) == 575
+    found = project.json("diff", "--detectors", "gpt-4__S1__t0.2", "gpt-4__S6__t0.2", code=1)
+    recall, precision = found["comparisons"]
+    assert [sum(cell[side]["catches"] for cell in recall["cells"]) for side in ("before", "after")] == [10, 17]
+    assert (recall["regressed"], precision["p_value"]) == (False, pytest.approx(21 / 1292))

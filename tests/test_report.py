@@ -1,0 +1,87 @@
+import re
+import shutil
+from html.parser import HTMLParser
+
+import nbformat
+from kit import CHECKOUT, PROMPT, record, sha
+from nbclient import NotebookClient
+
+MARKUP = '<script>alert("x")</script> $\\bad{$ {{ 7*7 }}'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.source, self.tags, self.text, self.pictures = path.read_text(), set(), "", []
+        self.feed(self.source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.text += " | " * (tag == "td")
+        if tag == "img":
+            self.pictures.append(dict(attributes)["alt"].partition(".")[0])
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def report(project, *args, code=0):
+    project.run("report", *args, code=code)
+    return Page(project.root / "docs/validation/sec.html")
+
+
+def test_the_record_of_a_green_domain(project):
+    project.write("corpus/b/canonical.json", {"id": MARKUP, "class": MARKUP})
+    project.detector(prompt=None, prompt_sha256=sha(PROMPT))
+    project.records("precision", record(note=MARKUP))
+    assert "is missing" in project.run("report", "--check", code=1)
+    page = report(project)
+    for words in (
+        "GREEN: all 5 gates pass",
+        "n=1: one of 2 safe twins is measured; no corpus rate is claimed.",
+        "No mutant coverage",
+        "| a | rev | ✓ OK | 3/3 | 1.000 | 0.44-1.00 | transcribed, pinned",
+        "| precision | 1 | 1 STALE | 1 as before | ✓ demonstrated",
+        "| recall | 0 | - | - | not demonstrated",
+        f"| {MARKUP} | rev | precision, recall",
+    ):
+        assert words in page.text
+    assert page.pictures == ["What is measured", "Precision against the floor"]
+    assert not page.tags & {"script", "pre", "link"}
+    assert not re.search(f"https?://|{re.escape(str(project.root))}", page.source)
+    project.run("report", "--check")
+    project.run("report", "--check", "--floor", "0.5", code=1)
+    shutil.copytree(project.root, project.root.with_name("moved"))
+    project.run("report", "--output", project.root / "again.html", cwd=project.root.with_name("moved"))
+    assert (project.root / "again.html").read_text() == page.source
+    project.write("corpus/a/vuln.ts", "edited")
+    assert "out of date" in project.run("report", "--check", code=1)
+
+
+def test_a_red_record_with_a_base_and_two_detectors(project):
+    project.detector("other")
+    project.prompt(PROMPT, "other")
+    for axis in ("recall", "precision"):
+        project.records(axis, record(axis), record(axis, detector="other"))
+    project.commit()
+    project.edit("precision", "a", catches=0)
+    page = report(project, "--base", "main", code=1)
+    assert "RED: 1 of 6 gates fails" in page.text
+    assert {"Cells that moved", "Recall against green-on-safe"} <= set(page.pictures)
+    assert "only the 1 cell that all 2" in page.text
+
+
+def test_an_empty_broken_domain_still_gets_its_record(project):
+    shutil.rmtree(project.domain / "corpus")
+    project.write("recall/records.json", "{")
+    page = report(project, code=1)
+    assert all(words in page.text for words in ("RED", "the corpus is empty", "No rate at all"))
+    assert str(project.root) not in page.source
+
+
+def test_the_notebook_is_stripped_and_runs_with_its_defaults(project):
+    notebook = nbformat.read(CHECKOUT / "notebooks/verification.ipynb", as_version=4)
+    assert not any(cell.get("outputs") for cell in notebook.cells)
+    (project.root / "notebooks").mkdir()
+    NotebookClient(notebook).execute(cwd=project.root / "notebooks")
+    assert "GREEN" in str(notebook.cells)
