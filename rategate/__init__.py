@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 __all__ = ["run"]
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from rategate.api import run

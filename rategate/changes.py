@@ -94,10 +94,11 @@ class Diff(Struct, frozen=True):
         faults += ["the comparison is incomplete"] if self.problems else []
         if faults:
             return ", ".join(faults)
-        if not self.comparisons:
-            return "nothing to compare"
         suspects = sum(change.suspect for change in self.changes)
-        return "no regression detected" + (f", but {plural(suspects, 'cell')} SUSPECT" if suspects else "")
+        doubts = [f"{plural(suspects, 'cell')} SUSPECT"] if suspects else []
+        doubts += [f"{plural(len(self.dropped), 'pair')} no longer measured"] if self.dropped else []
+        verdict = "no regression detected" if self.comparisons else "nothing to compare"
+        return f"{verdict}, but {' and '.join(doubts)}" if doubts else verdict
 
     def causes(self) -> list[Cause]:
         causes = list(self.problems)

@@ -1,9 +1,11 @@
 """Did the change make it worse? Compares two judged snapshots, or two detectors. No I/O."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import date
 
 from rategate.changes import SAME_ROLLS, Change, Comparison, Diff, Entry
+from rategate.evidence import Roll
 from rategate.model import Axis, Cause, Pair, pinned_note, plural
 from rategate.records import Record
 from rategate.regression import Counts, p_value
@@ -41,6 +43,8 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
         if old.record and pair in rates and _restamped(old.record, rates[pair].record):
             reason = "its hash changed, but not its counts, date or source; measure it again"
             diff.restamped.append(Entry(pair, reason))
+        elif pair in rates and _rolls_restamped(pair, base, head):
+            diff.restamped.append(Entry(pair, "its rolls were stored under other hashes at the base; roll it again"))
     diff.comparisons.extend(_compare(changes, alpha))
     return diff
 
@@ -98,11 +102,11 @@ def _withdrawn(pair: Pair, base: Snapshot, head: Snapshot) -> str | None:
 
 
 def _rolls_gone(pair: Pair, base: Snapshot, head: Snapshot) -> str | None:
-    kept = head.evidence.rolls[pair.detector]
-    for roll in base.tallies[pair].rolls if pair in base.tallies else ():
-        if is_current(roll, pair.detector, head.domain) and not (roll.id in kept and roll.agrees_with(kept[roll.id])):
-            return "some of its current rolls are gone or edited; restore them under rolls/"
-    return None
+    rolls = base.tallies[pair].rolls if pair in base.tallies else []
+    current = (roll for roll in rolls if is_current(roll, pair.detector, head.domain))
+    if _all_among(current, head.evidence.rolls[pair.detector]):
+        return None
+    return "some of its current rolls are gone or edited; restore them under rolls/"
 
 
 def _lost(before: Record, after: Verdict | None, pair: Pair, head: Snapshot) -> str | None:
@@ -122,7 +126,12 @@ def _lost(before: Record, after: Verdict | None, pair: Pair, head: Snapshot) -> 
 def _same_rolls(pair: Pair, before: Record, after: Record, base: Snapshot, head: Snapshot) -> bool:
     if "transcribed" in (before.provenance, after.provenance):
         return before.provenance == after.provenance and _claim(before) == _claim(after)
-    return {roll.id for roll in base.tallies[pair].rolls} == {roll.id for roll in head.tallies[pair].rolls}
+    old, new = base.tallies[pair].rolls, head.tallies[pair].rolls
+    return len(old) == len(new) and _all_among(old, {roll.id: roll for roll in new})
+
+
+def _all_among(rolls: Iterable[Roll], stored: dict[str, Roll]) -> bool:
+    return all(roll.id in stored and roll.agrees_with(stored[roll.id]) for roll in rolls)
 
 
 def _newly_waived(before: Rate, after: Rate, today: date) -> bool:
@@ -141,6 +150,14 @@ def _restamped(before: Record, after: Record) -> bool:
         (before.settings_sha256, after.settings_sha256),
     )
     return any(old and old.lower() != (new or "").lower() for old, new in hashes)
+
+
+def _rolls_restamped(pair: Pair, base: Snapshot, head: Snapshot) -> bool:
+    """A rolled roll's id is random, so the same id under other hashes was edited."""
+    found, old = head.tallies.get(pair), base.evidence.rolls.get(pair.detector, {})
+    if found is None or found.provenance != "rolled":
+        return False
+    return any(roll.id in old and not is_current(old[roll.id], pair.detector, head.domain) for roll in found.rolls)
 
 
 def _claim(record: Record) -> tuple[int, int, str | None, str | None]:

@@ -12,8 +12,8 @@ from rategate.domain import Domain
 from rategate.evidence import Evidence, Roll, encode, folder_of, storable
 from rategate.logs.rows import Log, Row
 from rategate.model import AXIS_OF, Pair, Problem, RategateError, some
+from rategate.names import Names, folded
 from rategate.parsing import digest, dump, sha256
-from rategate.tree import folder_name
 
 ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
 UNCLASSIFIED = "unclassified"
@@ -38,24 +38,33 @@ class Batch:
         self.pairs: set[Pair] = set()  # those with rolls of the current prompt
         self.skipped: Counter[str] = Counter()
         self.not_current = 0
-        self._taken = {
-            "cell": {name.casefold() for cell in domain.cells.values() for name in (cell.id, cell.folder.name)},
-            "detector": {name.casefold() for d in domain.detectors.values() for name in (d.id, d.folder.name)},
-        }
+        self._cells = Names("cell", domain.cells, options.create)
+        self._detectors = Names("detector", domain.detectors, options.create)
 
     def add(self, path: Path, log: Log) -> None:
         self.skipped["replays from a cache"] += log.replays
-        groups: dict[str, list[Row]] = defaultdict(list)
+        wanted, source = self.options.detector, _fingerprint(log)
+        groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
         for row in log.rows:
-            groups[row.detector].append(row)
-        wanted = self.options.detector
-        if wanted and groups and not groups.keys() & {"", wanted}:
-            raise Problem(str(path), f"has no row of {wanted}; its detectors are {some(sorted(groups))}")
-        for name, rows in groups.items():
-            if wanted and name not in ("", wanted):
-                self.skipped["rows of other detectors"] += len(rows)
+            if wanted and row.detector and folded(row.detector) != folded(wanted):
+                self.skipped["rows of other detectors"] += 1
             else:
-                self._add_rows(path, log, name or wanted or self._default_detector(path, log), rows)
+                groups[row.detector or wanted or self._default_detector(path, log), row.prompt_sha256].append(row)
+        if log.rows and not groups:
+            raise Problem(str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}")
+        for (name, stated), rows in groups.items():
+            place = "" if log.own_id else f"{rows[0].place}: "  # a tool's log is one run of one prompt
+            try:
+                detector = self._detectors.resolve(name)
+                prompt_sha256 = self._hash(log, detector, stated)
+                run = self._run(path, log, detector, source)
+                for row in rows:
+                    place = f"{row.place}: "
+                    self._keep(detector, _roll(row, self._cell(row), detector, run, prompt_sha256, source, log))
+            except UnicodeEncodeError:
+                raise Problem(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
+            except ValueError as error:
+                raise Problem(str(path), f"{place}{error}") from None
 
     def _default_detector(self, path: Path, log: Log) -> str:
         names = [d.id for d in self.domain.detectors.values() if not d.deterministic]
@@ -65,64 +74,36 @@ class Batch:
             return re.sub(r"[^\w.-]+", "-", log.model).strip(".-")
         raise Problem(str(path), "does not say which detector made its rolls; give --detector ID")
 
-    def _add_rows(self, path: Path, log: Log, detector: str, rows: list[Row]) -> None:
-        known = self.evidence.rolls.setdefault(detector, {})
-        source = _fingerprint(log, rows)
-        earlier = min((roll.run for roll in known.values() if roll.source == source and roll.run), default=None)
-        # Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart.
-        run = (earlier if log.own_id else None) or self.options.run or log.own_id or earlier or path.name
-        firsts = {row.prompt_sha256: row for row in reversed(rows)}
-        hashes = {}
-        for stated, row in reversed(firsts.items()):
-            try:
-                hashes[stated] = self._hash(log, detector, stated)
-            except ValueError as error:  # only a table's rows differ in their detector or hash
-                raise Problem(str(path), str(error) if log.model else f"{row.place}: {error}") from None
-        for row in rows:
-            try:
-                self._check_cell(row)
-                self._keep(detector, _roll(row, detector, row.run or run, hashes[row.prompt_sha256], source, log))
-            except UnicodeEncodeError:
-                raise Problem(str(path), f"{row.place}: a name holds a lone surrogate") from None
-            except ValueError as error:
-                raise Problem(str(path), f"{row.place}: {error}") from None
+    def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
+        """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
+        known = self.evidence.rolls.setdefault(detector, {}).values()
+        earlier = min((roll.run for roll in known if roll.source == source and roll.run), default=None)
+        return (earlier if log.own_id else None) or self.options.run or log.own_id or earlier or path.name
 
     def _hash(self, log: Log, name: str, column: str) -> str:
         flag = self.options.prompt_sha256
         if column and flag and column != flag:
             raise ValueError("`prompt_sha256` differs from --prompt-sha256; drop one of them")
         detector = self.domain.detectors.get(name)
-        if detector is None and name not in self.new_detectors:
-            self._claim("detector", name)
         found = bind(log, detector, column or flag, self.options.assume_current)
         if detector is None and self.new_detectors.setdefault(name, found) != found:
             raise ValueError(f"the new detector {name} has rolls of two prompts; first import those of its current one")
         return found
 
-    def _check_cell(self, row: Row) -> None:
-        if row.cell_id in self.domain.cells:
-            return
-        if row.cell_id not in self.new_cells:
-            self._claim("cell", row.cell_id)
-        known = self.new_cells[row.cell_id] = self.new_cells.get(row.cell_id) or row.class_id
-        if row.class_id not in ("", known):
-            raise ValueError(f"{row.cell_id} has the class {row.class_id} here, and {known} above")
-
-    def _claim(self, kind: str, name: str) -> None:
-        if name.casefold() in self._taken[kind]:
-            raise ValueError(
-                f"unknown {kind} {name}; another is spelled like it but for letter case, or has its folder"
-            )
-        if not self.options.create:
-            raise ValueError(f"unknown {kind} {name}; correct it, or give --create")
-        self._taken[kind].add(folder_name(name, f"{kind} id").casefold())
+    def _cell(self, row: Row) -> str:
+        name = self._cells.resolve(row.cell_id)
+        if name not in self.domain.cells:
+            known = self.new_cells[name] = self.new_cells.get(name) or row.class_id
+            if row.class_id not in ("", known):
+                raise ValueError(f"{name} has the class {row.class_id} here, and {known} above")
+        return name
 
     def _keep(self, detector: str, roll: Roll) -> None:
         known = self.evidence.rolls[detector].setdefault(roll.id, roll)
         if known is roll:
             self.fresh[detector].append(roll)
         elif known.agrees_with(roll):
-            self.skipped["rolls already known"] += 1
+            self.skipped["rolls already known (--run NAME marks another run of a table)"] += 1
         else:
             what = "verdict" if known.prompt_sha256 == roll.prompt_sha256 else "prompt hash"
             raise ValueError(
@@ -161,19 +142,21 @@ class Batch:
                 tree.write(folder_of(self.domain, detector) / f"import-{sha256(data)[:16]}.jsonl", data)
 
 
-def _fingerprint(log: Log, rows: list[Row]) -> str:
+def _fingerprint(log: Log) -> str:
     """The same for the same rolls, whatever the file's name, layout or order."""
-    lines = sorted(
-        {f"{row.run}\0{row.cell_id}\0{row.artifact}\0{row.number}\0{row.raised}\0{row.prompt_sha256}" for row in rows}
-    )
-    return digest([log.own_id, lines])[:16]
+    lines = {
+        folded(f"{r.run}\0{r.detector}\0{r.cell_id}\0{r.artifact}\0{r.number}\0{r.raised}\0{r.prompt_sha256}")
+        for r in log.rows
+    }
+    return digest([log.own_id, sorted(lines)])[:16]
 
 
-def _roll(row: Row, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
-    identity = "\0".join((run, detector, row.cell_id, row.artifact, row.number))
+def _roll(row: Row, cell_id: str, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
+    run = row.run or run
+    identity = "\0".join((run, detector, cell_id, row.artifact, row.number))
     return Roll(
         id=sha256(identity.encode())[:32],
-        cell_id=row.cell_id,
+        cell_id=cell_id,
         artifact=row.artifact,
         provenance="imported",
         prompt_sha256=prompt_sha256,

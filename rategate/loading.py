@@ -54,6 +54,8 @@ def _load_all(tree: Tree, parent: Path, load: Callable[[Tree, Path], T], problem
         for folder in tree.folders(parent):
             with _collect(problems):
                 item = load(tree, folder)
+                if re.search("[\ud800-\udfff]", item.id):
+                    raise Problem(tree.name(folder), "its id is not valid Unicode; give it another `id`")
                 if item.id in found:
                     detail = f"has the id {item.id}, as does {tree.name(homes[item.id])}; change one"
                     raise Problem(tree.name(folder), detail, "duplicate_id")
@@ -92,8 +94,8 @@ def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
         size += len(files[name])
         if size > limits.ARTIFACT_BYTES:
             raise Problem(tree.name(path), f"is larger than the limit of {limits.ARTIFACT_BYTES // limits.MIB} MiB")
-    if not size:
-        raise Problem(tree.name(path), "is empty, so no roll on it would mean anything; fill it or remove it")
+    if not files:
+        raise Problem(tree.name(path), "is an empty folder; fill it or remove it")
     return Artifact(files, is_folder, artifact_hash(files))
 
 

@@ -61,8 +61,6 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     match: Match | None = None
 
     def __post_init__(self) -> None:
-        if self.id and re.search("[\ud800-\udfff]", self.id):
-            raise ValueError("`id` holds a lone surrogate")
         if self.file is None:
             return
         _check_path(self.file)

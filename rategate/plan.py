@@ -73,6 +73,8 @@ def _refuse_unfit(domain: Domain, cell: Cell, detector: Detector, adapter: Adapt
     if cell.rule is None and adapter.output != "verdict":
         detail = "has no `canonical_symbol` or `match`, so no finding could ever raise it; add one"
         raise Problem(domain.tree.name(cell.folder / "canonical.json"), detail)
+    if not any(request.artifact.files.values()):
+        raise Problem(domain.tree.name(cell.folder), "has an empty artifact, which no detector could flag; fill it")
     if isinstance(adapter, OpenAIAdapter):
         parts = [(detector.folder, request.prompt)] + [(cell.folder, data) for data in request.artifact.files.values()]
         for folder, data in parts:

@@ -53,7 +53,8 @@ def _execute(notebook: "NotebookNode") -> None:
         )
         client = NotebookClient(notebook, km=manager, timeout=None, shutdown_kernel="immediate")
         try:
-            client.execute(cleanup_kc=True, cwd=scratch, env=os.environ | {"IPYTHONDIR": scratch})
+            env = os.environ | {"IPYTHONDIR": scratch, "MATPLOTLIBRC": os.devnull}
+            client.execute(cleanup_kc=True, cwd=scratch, env=env)
         except CellExecutionError as error:
             raise RategateError(f"the notebook stopped: {error.ename}: {error.evalue}") from None
         except RuntimeError as error:

@@ -39,7 +39,7 @@ def test_all_gates_run_after_one_fails(project):
 def test_structural_gaps(project, name, content, kind):
     project.write(name, content)
     assert [gap["kind"] for gap in project.json("ledger", "--check", code=1)["gaps"]] == [kind]
-    project.run("ledger")
+    project.run("ledger", code=int(kind == "unreadable_manifest"))
 
 
 def test_ledger_columns(project):

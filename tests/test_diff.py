@@ -108,6 +108,23 @@ def test_replacing_only_the_hash_is_a_restamp(project):
     project.run("diff", "--base", "main")
 
 
+def test_replacing_the_hash_in_the_evidence_too_is_a_restamp(project):
+    project.script("print('[]')")
+    project.run("roll", "--cell", "a")
+    project.commit()
+    project.prompt("new")
+    [path] = project.evidence()
+    path.write_text(path.read_text().replace(sha(PROMPT), sha("new")))
+    project.run("rebuild")
+    assert "2 re-stamped records" in project.run("check", "--base", "main", code=1)
+
+
+def test_new_rolls_under_an_old_runs_name_are_not_the_same_rolls(branch):
+    shutil.rmtree(branch.domain / "rolls")
+    remeasure(branch, "000", run="one")
+    assert "precision regression" in branch.run("diff", "--base", "main", code=1)
+
+
 def test_a_teammates_later_record_is_not_lost(project):
     project.commit()
     project.git("branch", "mine")

@@ -65,8 +65,17 @@ def test_the_result_has_the_documented_shape(project, capsys):
     [rate] = result["rate_validated"]
     assert rate.pop("interval") == pytest.approx([0.4385, 1], abs=1e-4)
     assert rate == {
-        "cell_id": "a", "detector": "rev", "catches": 3, "k": 3, "rate": 1.0, "metric": "anti-canary-green-rate",
-        "status": "OK", "waived": False, "provenance": "transcribed", "pinned": False, "errors": 0,
+        "cell_id": "a",
+        "detector": "rev",
+        "catches": 3,
+        "k": 3,
+        "rate": 1.0,
+        "metric": "anti-canary-green-rate",
+        "status": "OK",
+        "waived": False,
+        "provenance": "transcribed",
+        "pinned": False,
+        "errors": 0,
     }
     assert (result["rate_validated_cells"], result["rate_validated_classes"]) == (["a"], ["S1"])
     assert result["unmeasured"] == [{"cell_id": "b", "detector": "rev"}]

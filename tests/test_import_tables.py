@@ -17,7 +17,7 @@ def bring(project, content, *args, name="rolls.csv", code=0):
 
 
 SAVED = {
-    "excel.csv": CLEAN.upper().replace("\nA,", "\na,").replace("\n", "\r\n").encode("utf-8-sig"),
+    "excel.csv": CLEAN.upper().replace("\n", "\r\n").encode("utf-8-sig"),
     "semicolons.csv": "sep=;\n" + CLEAN.replace(",", ";") + ";;;\n",
     "unicode.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "title.csv": "Rolls of June, by cell\n\n" + CLEAN.replace("cell_id", '"Cell ID"').replace("\n", "\n\n"),
@@ -45,7 +45,6 @@ def test_a_table_as_people_save_it_is_the_same_rolls(project, name):
         (CLEAN + "a,safe,5", "line 6: has 3 fields"),
         (CLEAN + 'a,safe,5,"true', "line 6"),
         (CLEAN + "z,safe,1,true", "line 6: unknown cell z"),
-        (CLEAN + "A,safe,1,true", "letter case"),
         (CLEAN + "a,safe,1,true", "--run"),
         (CLEAN.encode() + b"\xe9,safe,1,true", "line 6: is not UTF-8"),
         ("cell_id,artifact,roll\na,safe,1", "no column raised"),
@@ -59,6 +58,22 @@ def test_a_bad_row_writes_nothing(project, content, words):
     before = project.files()
     output = bring(project, content, code=1)
     assert ("rolls.csv: " in output, words in output, project.files()) == (True, True, before), output
+
+
+def test_an_id_in_another_unicode_form_is_the_same_cell(project):
+    project.cell("caf\u00e9")
+    bring(project, CLEAN.replace("\na,", "\ncafe\u0301,"), "--assume-current", "--create")
+    assert project.counts("precision") == {"caf\u00e9": (2, 3)}
+    assert "one way" in bring(project, HEADER + "x,safe,1,no\nX,safe,2,no", "--assume-current", "--create", code=1)
+
+
+def test_two_runs_count_even_where_one_detector_answered_alike(project):
+    project.detector("other")
+    project.prompt(PROMPT, "other")
+    for name, verdict in (("one.csv", "yes"), ("two.csv", "no")):
+        rows = "".join(f"rev,a,safe,{n},no\nother,a,safe,{n},{verdict}\n" for n in range(3))
+        bring(project, "detector," + HEADER + rows, name=name)
+    assert [(r["catches"], r["k"]) for r in project.stored("precision")] == [(3, 6), (6, 6)]
 
 
 def test_json_lines_errors_name_their_line(project):

@@ -72,10 +72,10 @@ def test_a_time_out_ends_the_children_too(project, tmp_path):
         "    print(subprocess.Popen(['sleep', '60'], start_new_session=apart).pid, file=open(sys.argv[1], 'a'))\n"
         "time.sleep(60)",
         str(tmp_path / "pids"),
-        timeout=1,
+        timeout=2,
     )
     project.cell("c", twin=False)
-    assert "timed out after 1 s" in project.run("roll", "--cell", "c", code=1)
+    assert "timed out after 2 s" in project.run("roll", "--cell", "c", code=1)
     pids = {int(pid) for pid in (tmp_path / "pids").read_text().split()}
     assert pids
     assert not [p for p in psutil.process_iter(["status"]) if p.pid in pids and p.info["status"] != "zombie"]

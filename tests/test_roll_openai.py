@@ -30,7 +30,6 @@ def test_no_fault_on_the_safe_twin_is_ever_green(chat, server):
     faults = {
         "http400": lambda: (400, {"error": {"message": "bad request"}}, {}),
         "http500": lambda: (500, {"error": {"message": "oops"}}, AT_ONCE),
-        "timeout": server.hang,
         "refusal": lambda: completion(CLEAN, refusal="I cannot help"),
         "length": lambda: completion(CLEAN, "length"),
         "filter": lambda: completion(CLEAN, "content_filter"),
@@ -45,11 +44,17 @@ def test_no_fault_on_the_safe_twin_is_ever_green(chat, server):
     for name in faults:
         chat.cell(name)
     server.answer = lambda text: faults.get(text.split()[-1] if "escaped" in text else "", lambda: perfect(text))()
-    chat.adapter(timeout=1)
-    assert f"FAIL: {len(faults)} pairs ended below 3" in chat.run("roll", "--jobs", "12", code=1)
+    assert f"FAIL: {len(faults)} pairs ended below 3" in chat.run("roll", "--jobs", "24", code=1)
     assert chat.counts("precision") == PERFECT
     errors = {found["cell_id"]: found["errors"] for found in chat.judge()[1]["unmeasured_errors"]}
     assert errors == dict.fromkeys(faults, 6)
+
+
+def test_a_time_out_is_never_green(chat, server):
+    server.on_safe(server.hang)
+    chat.adapter(timeout=0.2)
+    assert "timed out after 0.2 s" in chat.run("roll", "--cell", "a", code=1)
+    assert chat.counts("precision") == {}
 
 
 def test_two_good_rolls_and_the_rest_errors_make_no_record(chat, server):

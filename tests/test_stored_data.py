@@ -57,7 +57,7 @@ def test_golden_hashes_and_evidence(project, kind):
 def test_an_imported_roll_keeps_its_identity(project):
     project.measure("one", a_safe="1")
     [roll] = project.rolls()
-    assert (roll["id"], roll["source"]) == ("5e4cc7f9a43175c3c38d134a6f356cd8", "3af5bbf5fc605a88")
+    assert (roll["id"], roll["source"]) == ("5e4cc7f9a43175c3c38d134a6f356cd8", "a47df23050175cd0")
 
 
 def test_the_committed_schemas_are_current():

@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()
     try:
         command = import_module(f"rategate.cli.{'import_' if args.command == 'import' else args.command}")
         code: int = command.run(args)
-    except (RategateError, OSError) as error:
+    except (RategateError, OSError, UnicodeError) as error:
         console.complain(f"error: {error}")
         return 2 if isinstance(error, UsageError) else 1
     except MemoryError:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
-from rategate import limits
+from rategate import __version__, limits
 from rategate.model import DEFAULT_ALPHA, MIN_K
 from rategate.stats import share
 from rategate.tree import folder_name
@@ -34,6 +34,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         epilog="exit codes: 0 green, 1 red or bad data, 2 wrong usage, 130 interrupted",
         allow_abbrev=False,
     )
+    top.add_argument("--version", action="version", version=f"rategate {__version__}")
     _where(top, None)
     parsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, (add_arguments, text) in commands.items():

@@ -17,7 +17,7 @@ def run(args: Namespace) -> int:
     tree = Tree.find(args.root)
     heads = [snapshot.take(tree, name, Policy()) for name in tree.pick(args.domain)]
     books = {head.domain.name: build(head.domain, *head.results) for head in heads}
-    failed = args.check and any(book.gaps for book in books.values())
+    failed = any(args.check or gap.kind == "unreadable_manifest" for book in books.values() for gap in book.gaps)
     if args.json:
         console.write(data.as_json({name: data.ledger_data(book) for name, book in books.items()}))
     elif args.md:

@@ -10,23 +10,31 @@ from rategate.tree import Tree
 
 def run(args: Namespace) -> int:
     tree = Tree.find(args.root)
-    failed = False
-    for name in [tree.pick_one(args.domain)] if args.output else tree.pick(args.domain):
+    names = [tree.pick_one(args.domain)] if args.output else tree.pick(args.domain)
+    passed = []
+    for name in names:
         default = tree.root / "docs" / "validation" / f"{name}.html"
-        path, shown = (
-            (args.output, str(args.output)) if args.output else (Path(tree.confine(default)), tree.name(default))
-        )
-        if args.check:
-            now = report.load(tree.root, name, args.floor, args.base)
-            fresh = seal.read(files.read(path, seal.PAGE_BYTES, shown)) == seal.of(now) if path.exists() else False
-            state = "is up to date" if fresh else "is out of date" if path.exists() else "is missing"
-            advice = ("" if now.passed else ", and says RED") if fresh else "; run `rategate report`"
-            console.say([f"{shown} {state}{advice}"])
-            failed |= not fresh
-        else:
-            page = report.render(tree.root, name, args.floor, args.base)
-            files.write(path, page, shown)
-            green = (found := seal.read(page)) is not None and found.green
-            console.say([f"wrote {shown}: {'green' if green else 'RED; `rategate check` says why'}"])
-            failed |= not green
-    return int(failed)
+        path = args.output or Path(tree.confine(default))
+        step = _verify if args.check else _write
+        passed.append(step(tree, name, path, str(args.output or tree.name(default)), args))
+    return int(not all(passed))
+
+
+def _write(tree: Tree, domain: str, path: Path, shown: str, args: Namespace) -> bool:
+    page = report.render(tree.root, domain, args.floor, args.base)
+    files.write(path, page, shown)
+    green = (found := seal.read(page)) is not None and found.green
+    console.say([f"wrote {shown}: {'green' if green else 'RED; `rategate check` says why'}"])
+    return green
+
+
+def _verify(tree: Tree, domain: str, path: Path, shown: str, args: Namespace) -> bool:
+    if not path.exists():
+        console.say([f"{shown} is missing; run `rategate report`"])
+        return False
+    now = seal.of(report.load(tree.root, domain, args.floor, args.base))
+    if seal.read(files.read(path, seal.PAGE_BYTES, shown)) != now:
+        console.say([f"{shown} is out of date; run `rategate report`"])
+        return False
+    console.say([f"{shown} is up to date" + ("" if now.green else ", and says RED")])
+    return True

@@ -37,6 +37,7 @@ def claimed(check: Check) -> Iterator[str]:
         rates = [
             f"{pair.cell_id} {rate.record.counts} ({pair.detector}, 95% {span(rate.record.interval)}"
             + ("" if rate.verdict.status is Status.OK else ", below the floor")
+            + (f", {plural(rate.verdict.errors, 'error')}" if rate.verdict.errors else "")
             + (", waived)" if rate.verdict.waived else ")")
             for pair, rate in sorted(result.rates.items(), key=lambda item: item[1].record.rate)[:FEW]
         ]

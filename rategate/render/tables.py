@@ -58,4 +58,6 @@ def _remarks(change: Change) -> str:
         remarks.append(f"left out ({change.left_out})")
     if change.errors_after > change.errors_before:
         remarks.append(f"errors rose from {change.errors_before} to {change.errors_after}")
+    elif change.errors_after:
+        remarks.append(plural(change.errors_after, "error"))
     return ", ".join(remarks)
