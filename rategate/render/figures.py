@@ -12,6 +12,7 @@ from rategate.changes import Diff
 from rategate.check import Check
 from rategate.model import Axis, Pair, Status, plural, some
 from rategate.render.escape import clip, plain
+from rategate.stats import decimal
 from rategate.verdicts import GateResult, State
 
 GOOD, LOW, BAD, GREY, RULE = "#15693c", "#b97a00", "#b3261e", "#566170", "#e4e8ed"
@@ -112,13 +113,13 @@ def trade_off(check: Check) -> Picture | None:
     spots = defaultdict(list)
     for name in measured:
         x, y = (fmean(rates[Pair(name, cell, axis)].record.rate for cell in common) for axis in Axis)
-        spots[round(x, 2), round(y, 2)].append(name)
+        spots[float(decimal(x, 2)), float(decimal(y, 2))].append(name)
     figure = Figure(figsize=(3.6, 3.3))
     panel = figure.add_axes((0, 0, 1, 1), xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
     panel.set(xlabel="recall", ylabel="green on safe")
     panel.grid(color=RULE)
     for rank, ((x, y), names) in enumerate(sorted(spots.items(), key=lambda spot: -sum(spot[0]))):
-        label = some([_label(name) for name in names], 1) if rank < MOST_LABELS else None
+        label = f"{some([_label(name) for name in names], 1)} ({decimal(x, 2)}, {decimal(y, 2)})" * (rank < MOST_LABELS)
         size, colour = min(6 + 2 * (len(names) - 1) ** 0.5, 20), f"C{rank}" if label else "#aab2bd"
         panel.plot(x, y, "osD^vP*X"[rank] if label else "o", ms=size, color=colour, label=label, zorder=2 + bool(label))
     handles = panel.get_lines()[:MOST_LABELS]

@@ -36,7 +36,7 @@ def text(value: str, most: int = 2000) -> str:
 
 
 def items(values: Iterable[str], kind: str = "") -> str:
-    body = "".join(f"<li>{text(value, 400)}</li>" for value in values)
+    body = "".join(f"<li>{_message(value)}</li>" for value in values)
     return f'<ul class="{kind}">{body}</ul>' if body else ""
 
 
@@ -67,8 +67,12 @@ def _rows(frame: DataFrame) -> str:
 
 def _cell(name: str, value: str) -> str:
     kind = {GOOD: "good", LOW: "low", BAD: "bad"}.get(value[:1]) or ("prose" if len(value) > PROSE else "")
-    body = re.sub(r"`([^`]+)`|^([0-9a-f]{64})$", r"<code>\1\2</code>", text(value, 700))
-    return f'<td data-name="{name}" class="{kind}">{body}</td>'
+    return f'<td data-name="{name}" class="{kind}">{_message(value)}</td>'
+
+
+def _message(value: str) -> str:
+    """Text with its `commands` and hashes set as code."""
+    return re.sub(r"`([^`]+)`|^([0-9a-f]{64})$", r"<code>\1\2</code>", text(value, 700))
 
 
 def pictures(
