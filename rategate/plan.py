@@ -20,8 +20,9 @@ class Selection(Struct, frozen=True):
     shard: tuple[int, int] | None = None  # I of N, counted from 1
 
     def takes(self, pair: Pair) -> bool:
-        if self.detector not in (None, pair.detector) or (self.cells and pair.cell_id not in self.cells):
-            return False
+        return self.detector in (None, pair.detector) and (not self.cells or pair.cell_id in self.cells)
+
+    def in_shard(self, pair: Pair) -> bool:
         return self.shard is None or int(digest(pair), 16) % self.shard[1] == self.shard[0] - 1
 
 
@@ -37,6 +38,7 @@ class Job(Struct):
 
 class Plan(Struct, frozen=True):
     jobs: list[Job]  # every chosen pair, also those that miss nothing
+    rollable: bool  # in this shard or another
     warnings: list[str]
 
     @property
@@ -66,7 +68,7 @@ def plan(domain: Domain, evidence: Evidence, selection: Selection) -> Plan:
             missing = max(0, selection.k - (done[pair].k if pair in done else 0))
             jobs.append(Job(pair, cell, detector, detector.adapter, request, missing, 2 * selection.k))
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
-    return Plan(jobs, warnings + list(_unversioned(jobs)))
+    return Plan([job for job in jobs if selection.in_shard(job.pair)], bool(jobs), warnings + list(_unversioned(jobs)))
 
 
 def _refuse_unfit(domain: Domain, cell: Cell, detector: Detector, adapter: Adapter, request: Request) -> None:

@@ -1,7 +1,6 @@
 """The rate files: `catches` good rolls out of `k`, for one detector and cell."""
 
 from datetime import date
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -60,10 +59,6 @@ class Record(Struct, frozen=True, gc=False):
     @property
     def rate(self) -> float:
         return self.catches / self.k
-
-    @property
-    def exact_rate(self) -> Fraction:
-        return Fraction(self.catches, self.k)
 
     @property
     def counts(self) -> str:

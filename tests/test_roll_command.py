@@ -130,6 +130,13 @@ def test_shards_split_the_pairs_and_write_evidence_only(project):
     assert project.counts("recall") == project.counts("precision") == {"a": (3, 3), "b": (3, 3)}
 
 
+def test_a_shard_with_no_pairs_is_no_failure(project):
+    project.script(SCANNER)
+    project.detector("imported", prompt=None, prompt_sha256="a" * 64)
+    outputs = [project.run("roll", "--shard", f"{n}/5", "--dry-run") for n in range(1, 6)]
+    assert any("0 calls for 0 pairs" in output for output in outputs)
+
+
 def test_two_branches_merge_and_rebuild(project):
     project.script(SCANNER)
     project.commit()

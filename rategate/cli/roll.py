@@ -34,8 +34,8 @@ def _refuse_empty(work: list[tuple[Domain, Plan]], selection: Selection) -> None
         raise UsageError(f"no detector is named {selection.detector}")
     if unknown := [cell for cell in selection.cells or () if not any(cell in domain.cells for domain, _ in work)]:
         raise UsageError(f"no cell is named {some(unknown)}")
-    why = [warning for _, todo in work for warning in todo.warnings]
-    if not any(todo.jobs for _, todo in work) and (why or not selection.shard):
+    if not any(todo.rollable for _, todo in work):
+        why = [warning for _, todo in work for warning in todo.warnings]
         raise RategateError(f"nothing can be rolled: {'; '.join(why) or 'no detector with a prompt is routed there'}")
 
 
