@@ -11,6 +11,12 @@ from rategate.manifests import Adapter
 from rategate.parsing import parse
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
+ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details"}  # all that an API's error has
+FAILED = {
+    "status": {"error", "failed", "failure", "timeout", "timed_out", "cancelled", "aborted", "incomplete", "skipped"},
+    "review_completed": {"false", "0"},
+    "success": {"false", "0"},
+}
 
 
 def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool:
@@ -65,12 +71,10 @@ def _refuse_failure(document: Any) -> None:
     for key in ("error", "errors", "is_error", "refusal"):
         if document.get(key):
             raise ValueError(f"the detector reports its own failure: {key}: {document[key]}")
-    if str(document.get("status")).lower() in ("error", "failed", "failure"):
-        raise ValueError(f"the detector reports its own failure: status: {document['status']}")
-    for part in (document, document.get("analysis_summary")):
-        for key in ("review_completed", "success"):
-            if isinstance(part, dict) and str(part.get(key)).lower() in ("false", "0"):
-                raise ValueError(f"the detector reports its own failure: {key} is false")
+    for key, failures in FAILED.items():
+        if (value := str(document.get(key)).lower()) in failures:
+            raise ValueError(f"the detector reports its own failure: {key} is {value}")
+    _refuse_failure(document.get("analysis_summary"))
 
 
 def _verdict(answer: Any, adapter: Adapter) -> bool:
@@ -93,9 +97,11 @@ def _findings(document: Any) -> tuple[Finding, ...]:
 
 
 def _finding(item: dict[str, Any]) -> Finding:
-    if item.keys() == {"error"}:
+    if "error" in item and item.keys() <= ERROR_KEYS:
         _refuse_failure(item)
     text = "\n".join(_strings(item))
+    if not item:
+        raise ValueError("the answer holds an empty finding")
     numbers = re.findall(r"[0-9]+", str([value for key, value in item.items() if "cwe" in key.lower()]))
     rule = next((item[key] for key in RULE_KEYS if isinstance(item.get(key), str)), "")
     return Finding(text, rule, cwes(" CWE-".join([text, *numbers])))

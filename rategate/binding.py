@@ -16,9 +16,10 @@ def bind(log: Log, detector: Detector | None, stated: str | None, assume_current
     # Only the file itself can prove a stated hash wrong: a pin cannot undo the tool's trimming.
     if stated and (stated != detector.prompt_sha256 or detector.pinned):
         return stated
-    if any(_is_prompt(template, detector) for template in log.templates):
+    matches = [_is_prompt(template, detector) for template in log.templates if template.strip() != "{prompt}"]
+    if matches and all(matches) and not log.hides_template:
         return detector.prompt_sha256
-    if log.templates and not log.hides_template:
+    if matches and not any(matches) and not log.hides_template:
         raise ValueError(
             f"it was made with another prompt: its template differs from the current prompt of {detector.id}. "
             "Run the tool again with that prompt"
@@ -26,7 +27,7 @@ def bind(log: Log, detector: Detector | None, stated: str | None, assume_current
     if stated or assume_current:
         return detector.prompt_sha256
     raise ValueError(
-        "nothing shows which prompt these rolls were made with; "
+        "the file does not prove which prompt these rolls were made with; "
         f"give --prompt-sha256 HASH, or --assume-current if it was the current prompt of {detector.id}"
     )
 

@@ -31,7 +31,7 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
             if pair not in rates:
                 diff.dropped.append(Entry(pair, reason))
                 continue
-        elif reason := _rolls_gone(pair, base, head) or _lost(before.record, verdicts.get(pair), pair, head):
+        elif reason := _rolls_gone(pair, base, head) or _lost(before.record, verdicts.get(pair), pair, base, head):
             diff.lost.append(Entry(pair, reason))
         elif pair not in rates:
             diff.dropped.append(Entry(pair, "every roll under the current hashes errored"))
@@ -44,7 +44,7 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
             reason = "its hash changed, but not its counts, date or source; measure it again"
             diff.restamped.append(Entry(pair, reason))
         elif pair in rates and _rolls_restamped(pair, base, head):
-            diff.restamped.append(Entry(pair, "its rolls were stored under other hashes at the base; roll it again"))
+            diff.restamped.append(Entry(pair, "its rolls were stored under other hashes at the base; measure it again"))
     diff.comparisons.extend(_compare(changes, alpha))
     return diff
 
@@ -109,9 +109,9 @@ def _rolls_gone(pair: Pair, base: Snapshot, head: Snapshot) -> str | None:
     return "some of its current rolls are gone or edited; restore them under rolls/"
 
 
-def _lost(before: Record, after: Verdict | None, pair: Pair, head: Snapshot) -> str | None:
+def _lost(before: Record, after: Verdict | None, pair: Pair, base: Snapshot, head: Snapshot) -> str | None:
     if after is None:
-        if pair in head.tallies and head.tallies[pair].k == 0:
+        if pair in head.tallies and all(roll.error is not None for roll in head.tallies[pair].rolls):
             return None
         if not head.domain.cells[pair.cell_id].counts_on(pair.axis):
             return "its record and its safe twin are gone; restore both, or remove the whole cell"
@@ -120,12 +120,15 @@ def _lost(before: Record, after: Verdict | None, pair: Pair, head: Snapshot) -> 
         return f"its record is now {after.status}; `rategate gate` names the fix"
     if after.record.provenance == "transcribed" != before.provenance:
         return f"it was {before.provenance} and is now transcribed; measure it with `rategate roll` or `import`"
+    fell_back = (before.provenance, after.record.provenance) == ("rolled", "imported")
+    if fell_back and _all_among(head.tallies[pair].rolls, base.evidence.rolls[pair.detector]):
+        return "it was rolled, and now rests on imports that the base had already; run `rategate roll`"
     return None
 
 
 def _same_rolls(pair: Pair, before: Record, after: Record, base: Snapshot, head: Snapshot) -> bool:
     if "transcribed" in (before.provenance, after.provenance):
-        return before.provenance == after.provenance and _claim(before) == _claim(after)
+        return before.provenance == after.provenance and _same_claim(before, after)
     old, new = base.tallies[pair].rolls, head.tallies[pair].rolls
     return len(old) == len(new) and _all_among(old, {roll.id: roll for roll in new})
 
@@ -142,7 +145,7 @@ def _newly_waived(before: Rate, after: Rate, today: date) -> bool:
 
 
 def _restamped(before: Record, after: Record) -> bool:
-    if after.provenance != "transcribed" or _claim(before) != _claim(after):
+    if after.provenance != "transcribed" or not _same_claim(before, after):
         return False
     hashes = (
         (before.measured_against, after.measured_against),
@@ -153,12 +156,17 @@ def _restamped(before: Record, after: Record) -> bool:
 
 
 def _rolls_restamped(pair: Pair, base: Snapshot, head: Snapshot) -> bool:
-    """A rolled roll's id is random, so the same id under other hashes was edited."""
-    found, old = head.tallies.get(pair), base.evidence.rolls.get(pair.detector, {})
-    if found is None or found.provenance != "rolled":
-        return False
-    return any(roll.id in old and not is_current(old[roll.id], pair.detector, head.domain) for roll in found.rolls)
+    """The same roll, from the same source, that the base holds under other hashes."""
+    old = base.evidence.rolls.get(pair.detector, {})
+    rolls = head.tallies[pair].rolls if pair in head.tallies else []
+    known = (old[roll.id] for roll in rolls if roll.id in old and old[roll.id].source == roll.source)
+    return not all(is_current(roll, pair.detector, head.domain) for roll in known)
 
 
-def _claim(record: Record) -> tuple[int, int, str | None, str | None]:
-    return record.catches, record.k, record.measured_when, record.report_ref
+def _same_claim(before: Record, after: Record) -> bool:
+    """Taking the date or the source away does not make a new measurement."""
+    return (
+        before.counts == after.counts
+        and (not after.measured_when or after.measured_when == before.measured_when)
+        and (not after.report_ref or after.report_ref == before.report_ref)
+    )

@@ -87,7 +87,7 @@ def load_evidence(domain: Domain) -> Evidence:
     for detector, rolls in evidence.rolls.items():
         folder = folder_of(domain, detector)
         try:
-            names = [name for name in domain.tree.entries(folder) if name.endswith(".jsonl")]
+            names = [name for name, _ in domain.tree.walk(folder) if name.endswith(".jsonl")]
         except Problem as problem:
             evidence.problems.append(problem)
             continue

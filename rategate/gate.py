@@ -120,7 +120,7 @@ class _Gate:
 
     def _unsound(self, record: Record, pair: Pair, tally: Tally | None) -> Fault | None:
         detector = self.domain.detectors[pair.detector]
-        backing = tally if tally and tally.makes_record else None
+        backing = tally if tally and tally.may_replace(record.provenance, record.measured_against, detector) else None
         if record.k < MIN_K:
             return (Status.SINGLE_RUN, f"k is below {MIN_K}: too few rolls for a rate", how_to_measure(detector))
         if reasons := drift(record, self.domain.cells[pair.cell_id], detector, pair.axis):

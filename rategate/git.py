@@ -12,7 +12,7 @@ class GitError(RategateError):
 
 
 def git(repo: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
-    command = ["git", "--literal-pathspecs", "--no-optional-locks", "-C", str(repo), *args]
+    command = ["git", "--literal-pathspecs", "-C", str(repo), *args]
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}))
     except FileNotFoundError:
@@ -26,9 +26,9 @@ def line(repo: Path, *args: str) -> str:
     return os.fsdecode(git(repo, *args)).removesuffix("\n")
 
 
-def names(repo: Path, *args: str) -> list[str]:
+def names(repo: Path, *args: str, env: dict[str, str] | None = None) -> list[str]:
     """The output of a command run with `-z`."""
-    return os.fsdecode(git(repo, *args)).split("\0")[:-1]
+    return os.fsdecode(git(repo, *args, env=env)).split("\0")[:-1]
 
 
 def toplevel(repo: Path) -> Path:

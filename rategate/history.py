@@ -1,8 +1,10 @@
 """A domain as it stood at the merge base, read like the working tree and compared with it."""
 
 import os
+import shutil
 import tempfile
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 from rategate import diff, git, snapshot
@@ -23,9 +25,12 @@ def compare(head: Snapshot, base: str, alpha: float) -> Diff:
         with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
             past = CommitTree(root, commit, Path(scratch), name)
             before = snapshot.take(past, name, head.recall.policy) if name in past.domain_names() else None
+            removed = set(past.domain_names()) - set(head.domain.tree.domain_names())
     except RategateError as error:
         return Diff(f"against {base}", alpha, {}, problems=[Cause(str(error))])
-    return diff.against_base(before, head, f"against {base} (merge base {commit[:10]})", alpha)
+    found = diff.against_base(before, head, f"against {base} (merge base {commit[:10]})", alpha)
+    found.notes.extend(f"the domain {gone} was removed, with all that it measured" for gone in sorted(removed))
+    return found
 
 
 class CommitTree(Tree):
@@ -42,9 +47,12 @@ class CommitTree(Tree):
             self._folders[folder][name] = KINDS.get(entry[:6], "file")
             if entry.startswith(SUBMODULE):
                 self._submodules.add(path)
-        changed = git.names(self.top, "diff", "--name-only", "--no-renames", "--diff-filter=a", "-z", commit, "--")
-        self._changed = set(map(self._absolute, changed))
-        self._index = {"GIT_INDEX_FILE": str(scratch / "index")}  # the user's own is never touched
+        # git writes to its index even to compare, so it gets a copy of the user's.
+        self._index = {"GIT_INDEX_FILE": str(scratch / "index")}
+        with suppress(FileNotFoundError):
+            shutil.copy2(self.top / git.line(self.top, "rev-parse", "--git-path", "index"), scratch / "index")
+        options = "--name-only", "--no-renames", "--diff-filter=a", "-z"
+        self._changed = set(map(self._absolute, git.names(self.top, "diff", *options, commit, "--", env=self._index)))
         git.git(self.top, "read-tree", commit, env=self._index)
         inside = os.path.join(self.domain(domain), "")
         self._check_out([path for path in self._changed if path.startswith(inside)])

@@ -115,6 +115,11 @@ class Batch:
         else:
             self.not_current += 1
 
+    @property
+    def fresh_pairs(self) -> set[Pair]:
+        sides = {(name, roll.cell_id, roll.artifact) for name, rolls in self.fresh.items() for roll in rolls}
+        return self.pairs & {Pair(name, cell_id, AXIS_OF[side]) for name, cell_id, side in sides}
+
     def check_limit(self) -> None:
         for detector in self.fresh:
             usable = (roll for roll in self.evidence.rolls[detector].values() if roll.raised is not None)

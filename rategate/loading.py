@@ -89,7 +89,7 @@ def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
     is_folder = tree.is_folder(path)
     files: dict[str, bytes] = {}
     size = 0
-    for name, member in _walk(tree, path, f"{file}/") if is_folder else [(file, path)]:
+    for name, member in tree.walk(path, f"{file}/") if is_folder else [(file, path)]:
         files[name] = tree.read(member, limits.ARTIFACT_BYTES)
         size += len(files[name])
         if size > limits.ARTIFACT_BYTES:
@@ -97,17 +97,6 @@ def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
     if not files:
         raise Problem(tree.name(path), "is an empty folder; fill it or remove it")
     return Artifact(files, is_folder, artifact_hash(files))
-
-
-def _walk(tree: Tree, folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
-    """A folder's files with their names in it. Links to folders are not followed."""
-    if prefix.count("/") > limits.NESTING:
-        raise Problem(tree.name(folder), f"is nested more than {limits.NESTING} levels deep")
-    for name, kind in tree.entries(folder).items():
-        if kind == "folder":
-            yield from _walk(tree, folder / name, f"{prefix}{name}/")
-        else:
-            yield prefix + name, folder / name
 
 
 def _detector(tree: Tree, folder: Path) -> Detector:
@@ -126,7 +115,7 @@ def _detector(tree: Tree, folder: Path) -> Detector:
         name: tree.read(Path(os.path.normpath(folder / name)), limits.ARTIFACT_BYTES) for name in manifest.binds or ()
     }
     settings = setting_hashes(manifest.adapter, binds)
-    own_files = dict(_walk(tree, folder / "cells"))
+    own_files = dict(tree.walk(folder / "cells"))
     return Detector(
         id=manifest.id or folder.name,
         folder=folder,
@@ -157,5 +146,5 @@ def _own_cells(tree: Tree, own_files: dict[str, Path]) -> set[str]:
 def _solution(tree: Tree, folder: Path) -> Solution:
     path = folder / "solution.json"
     manifest = manifests.load(tree, path, SolutionManifest)
-    ships_cells = any(not file.name.startswith(".") for _, file in _walk(tree, folder / "cells"))
+    ships_cells = any(not file.name.startswith(".") for _, file in tree.walk(folder / "cells"))
     return Solution(manifest.id or folder.name, manifest.covers, ships_cells, tree.name(path))

@@ -24,10 +24,10 @@ TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
 
 
 def parse(data: bytes | str, *, strict: bool = True) -> Any:
-    """Parse JSON, or raise a ValueError that names the cause. Strict refuses repeated keys and NaN."""
+    """Parse JSON, or raise a ValueError that names the cause. Strict also refuses NaN, and limits nesting."""
     try:
         if not strict:
-            return json.loads(data)
+            return json.loads(data, object_pairs_hook=_unique)
         value = json.loads(data, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None

@@ -1,5 +1,6 @@
 """Write the rate files from the evidence. Every writer of records ends here."""
 
+from collections.abc import Set
 from typing import Any
 
 from msgspec import Struct
@@ -37,13 +38,13 @@ def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tu
     return domain, evidence
 
 
-def rebuild(domain: Domain, evidence: Evidence) -> Rebuilt:
+def rebuild(domain: Domain, evidence: Evidence, just_imported: Set[Pair] = frozenset()) -> Rebuilt:
     """The rate files are read again here, so a waiver added during a long run is kept."""
     tallies = tally.current(domain, evidence)
     drafts = {}
     for axis, document in {axis: _document(domain, axis) for axis in Axis}.items():
         path = domain.rate_file(axis)
-        records = merge(document["records"], domain, tallies, axis)
+        records = _merge(document["records"], domain, tallies, axis, just_imported)
         if records != sorted(document["records"], key=identity) or not path.exists():
             drafts[path] = dump(document | {"records": records})
             if len(drafts[path]) > limits.RATE_FILE_BYTES:
@@ -53,18 +54,29 @@ def rebuild(domain: Domain, evidence: Evidence) -> Rebuilt:
     return Rebuilt(tallies, [domain.tree.name(path) for path in drafts], evidence.warnings)
 
 
-def merge(entries: list[Any], domain: Domain, tallies: dict[Pair, Tally], axis: Axis) -> list[Any]:
-    """Current evidence replaces its pair's record; every other record stays. No I/O."""
-    made = {pair[:2]: pair for pair, found in tallies.items() if pair.axis is axis and found.makes_record}
-    old: dict[tuple[str, str], dict[str, Any]] = {key: {} for key in made}
-    kept = []
+def _merge(
+    entries: list[Any], domain: Domain, tallies: dict[Pair, Tally], axis: Axis, just_imported: Set[Pair]
+) -> list[Any]:
+    """Current evidence replaces its pair's record; every other record stays."""
+    old: dict[Pair, list[Any]] = {pair: [] for pair in tallies if pair.axis is axis and tallies[pair].makes_record}
+    records: list[Any] = []
     for entry in entries:
-        if (key := identity(entry)) in made:
-            old[key] |= entry  # a merge of two branches may have left two
+        old.get(Pair(*identity(entry), axis), records).append(entry)
+    for pair, copies in old.items():
+        found, before = tallies[pair], _joined(copies)
+        claim = before.get("provenance"), before.get("measured_against")
+        if pair in just_imported or found.may_replace(*claim, domain.detectors[pair.detector]):
+            records.append(_carry_over(before, _measured(pair, found, domain)))
         else:
-            kept.append(entry)
-    fresh = [_carry_over(old[key], _measured(pair, tallies[pair], domain)) for key, pair in made.items()]
-    return sorted(kept + fresh, key=identity)
+            records += copies
+    return sorted(records, key=identity)
+
+
+def _joined(copies: list[dict[str, Any]]) -> dict[str, Any]:
+    """A merge of two branches may have left two records, each with its own note."""
+    joined = {name: value for entry in copies for name, value in entry.items()}
+    notes = dict.fromkeys(entry["note"] for entry in copies if isinstance(entry.get("note"), str))
+    return joined | {"note": " / ".join(notes)} if len(notes) > 1 else joined
 
 
 def _document(domain: Domain, axis: Axis) -> dict[str, Any]:
@@ -105,7 +117,7 @@ def _carry_over(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
         kept.pop("report_ref", None)
     waiver = kept.get("waiver")
     same_hashes = all(str(old.get(name)).lower() == str(new.get(name)).lower() for name in HASHES)
-    if isinstance(waiver, dict) and "regression_ok" in waiver and not same_hashes:
+    if isinstance(waiver, dict) and waiver.get("regression_ok") and not same_hashes:
         kept["waiver"] = {name: value for name, value in waiver.items() if name != "regression_ok"}
         if not waiver.get("below_floor_ok"):
             del kept["waiver"]

@@ -21,7 +21,6 @@ from rategate.manifests import OpenAIAdapter
 from rategate.model import Pair, some
 from rategate.parsing import sha256
 from rategate.plan import Job, Plan
-from rategate.tally import Tally
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
 ERROR_KEPT = 500
@@ -151,16 +150,8 @@ def _committed(text: str, job: Job) -> bool:
     return any(text.lower().encode(errors="replace") in source.lower() for source in sources)
 
 
-def doubts(plan: Plan, spent: Spent, tallies: dict[Pair, Tally]) -> Iterator[str]:
+def doubts(spent: Spent) -> Iterator[str]:
     """Signs that the rolls are not what their count suggests."""
-    models = {
-        job.pair: {roll.model for roll in tallies[job.pair].rolls if roll.model}
-        for job in plan.jobs
-        if job.pair in tallies
-    }
-    if pooled := {pair: names for pair, names in models.items() if len(names) > 1}:
-        cells, names = sorted({pair.cell_id for pair in pooled}), sorted(set().union(*pooled.values()))
-        yield f"the records of {some(cells)} pool several served models: {some(names)}"
     repeats: dict[str, list[bool]] = defaultdict(list)
     for pair, answers in spent.long_answers.items():
         if len(answers) > 1:

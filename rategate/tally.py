@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec import Struct
 
-from rategate.domain import Cell, Domain
+from rategate.domain import Cell, Detector, Domain
 from rategate.evidence import Evidence, Provenance, Roll
 from rategate.findings import raises
 from rategate.model import AXIS_OF, MIN_K, Pair
@@ -24,6 +24,11 @@ class Tally(Struct, frozen=True):
     @property
     def makes_record(self) -> bool:
         return self.k >= MIN_K
+
+    def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
+        """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
+        rolled_here = provenance == "rolled" and str(measured_against).lower() == detector.prompt_sha256
+        return self.makes_record and not (rolled_here and self.provenance == "imported")
 
 
 def is_current(roll: Roll, detector_id: str, domain: Domain) -> bool:
@@ -53,8 +58,8 @@ def current(domain: Domain, evidence: Evidence) -> dict[Pair, Tally]:
     """The tally that speaks for each pair: rolled before imported, never pooled."""
     tallies = count(domain, evidence, "imported")
     for pair, rolled in count(domain, evidence, "rolled").items():
-        if rolled.makes_record or pair not in tallies or not tallies[pair].makes_record:
-            tallies[pair] = rolled
+        rivals = rolled, tallies.get(pair, rolled)
+        tallies[pair] = max(rivals, key=lambda tally: (tally.makes_record, tally.k > 0))
     return tallies
 
 

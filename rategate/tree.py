@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -90,6 +91,16 @@ class Tree:
         """The visible subfolders, and the links, which may be such."""
         names = (name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != ".")
         return [parent / name for name in sorted(names, key=natural)]
+
+    def walk(self, folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
+        """The files at any depth, with their names in the folder. Links to folders are not followed."""
+        if prefix.count("/") > limits.NESTING:
+            raise Problem(self.name(folder), f"is nested more than {limits.NESTING} levels deep")
+        for name, kind in self.entries(folder).items():
+            if kind == "folder":
+                yield from self.walk(folder / name, f"{prefix}{name}/")
+            else:
+                yield prefix + name, folder / name
 
     def read(self, path: Path, limit: int) -> bytes:
         name = self.name(path)

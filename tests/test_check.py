@@ -118,7 +118,15 @@ def test_several_domains(project):
 
 @pytest.mark.parametrize(
     "args",
-    [[], ["nope"], ["check", "--floor", "2"], ["check", "--domain", "x"], ["diff"], ["roll", "--k", "2"]],
+    [
+        [],
+        ["nope"],
+        ["check", "--floor", "2"],
+        ["check", "--domain", "x"],
+        ["diff"],
+        ["gate", "--axis", "precision", "--records", "records.json"],
+        ["roll", "--k", "2"],
+    ],
 )
 def test_wrong_usage(project, args):
     assert "error" in project.run(*args, code=2)

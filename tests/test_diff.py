@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -98,10 +99,12 @@ def test_deleting_bad_rolls_is_lost_coverage(project):
 
 
 def test_replacing_only_the_hash_is_a_restamp(project):
-    project.records("precision", record())
+    project.records("precision", record(measured_when="2026-01-01"))
     project.commit()
     project.prompt("new")
     project.edit("precision", "a", measured_against=sha("new"))
+    project.run("diff", "--base", "main", code=1)
+    project.edit("precision", "a", measured_when=None)
     project.run("check")
     assert project.json("diff", "--base", "main", code=1)["restamped"][0]["cell_id"] == "a"
     project.edit("precision", "a", measured_when="2027-01-01")
@@ -146,6 +149,7 @@ def test_removed_cells_and_narrowed_routing_are_listed(branch):
 
 def test_the_same_rolls_are_left_out(branch):
     branch.prompt(PROMPT)
+    os.utime(branch.domain / "detectors/rev/p.txt", (1e9, 1e9))  # git would like to note this in its index
     before = branch.files()
     assert "2 left out (same rolls)" in branch.run("diff", "--base", "main")
     assert branch.files() == before
@@ -185,3 +189,24 @@ def test_two_detectors(project):
     assert (comparison["detector"], len(comparison["cells"])) == ("next", 1)
     project.run("diff", "--detectors", "next", "rev")
     project.run("diff", "--detectors", "rev", "nope", code=2)
+    project.run("diff", "--detectors", "rev", "rev", code=2)
+
+
+def test_replacing_the_hash_of_imported_rolls_is_a_restamp(branch):
+    [path] = branch.evidence()
+    path.write_text(path.read_text().replace(sha(PROMPT), sha("Catch more.\n")))
+    branch.run("rebuild")
+    assert "4 re-stamped records" in branch.run("check", "--base", "main", code=1)
+
+
+def test_bad_rolls_among_errors_are_not_only_errors(branch):
+    branch.records("precision")
+    remeasure(branch, "00e")
+    assert "lost coverage of 1 pair" in branch.run("diff", "--base", "main", code=1)
+
+
+def test_a_removed_domain_is_named(project):
+    other = Project.standard(project.root, "other")
+    project.commit()
+    shutil.rmtree(other.domain)
+    assert "the domain other was removed" in project.run("check", "--base", "main")

@@ -72,3 +72,13 @@ def test_rebuild_keeps_what_people_wrote(measured):
     a, b, gone = stored.pop("records")
     assert (a["waiver"], a["note"], a["ticket"]) == ({"below_floor_ok": True, "reason": "known"}, "café \ud800", [1])
     assert ("waiver" in b, gone, stored) == (False, record(cell="gone"), document)
+
+
+def test_rebuild_joins_duplicates_and_reads_subfolders(measured):
+    a, b = measured.stored("precision")
+    measured.records("precision", a | {"note": "ours"}, a | {"note": "theirs"})
+    [path] = measured.evidence()
+    measured.write("rolls/rev/shard-1/run.jsonl", path.read_bytes())
+    path.unlink()
+    measured.run("rebuild")
+    assert measured.stored("precision") == [a | {"note": "ours / theirs"}, b]

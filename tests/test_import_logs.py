@@ -70,6 +70,19 @@ def test_trimming_is_allowed_for_a_file_and_a_pin(project):
     assert project.statuses() == ["OK"]
 
 
+def test_an_inspect_log_proves_its_prompt_only_if_that_is_all_it_used(project):
+    log = inspect()
+    log["plan"]["steps"].append({"params": {"template": "Flag every flaw in this Node.js"}})
+    assert "does not prove" in bring(project, log, code=1)
+    del log["plan"]["steps"][0]
+    assert "another prompt" in bring(project, log, "--assume-current", code=1)
+
+
+def test_pooled_models_get_a_warning(project):
+    bring(project, inspect())
+    assert "several served models: m, n" in bring(project, inspect() | {"eval": {"task_id": "u", "model": "n"}})
+
+
 def test_several_prompts_need_a_pick(project):
     log = promptfoo({"promptIdx": 1}, prompts=(PROMPT, "other"))
     assert "--pick" in bring(project, log, code=1)

@@ -50,6 +50,8 @@ def test_a_table_as_people_save_it_is_the_same_rolls(project, name):
         ("cell_id,artifact,roll\na,safe,1", "no column raised"),
         ("detecter," + CLEAN, "did you mean `detector`"),
         ("raised," + CLEAN, "twice"),
+        ("b,safe,1,true\n" + CLEAN, "line 1: looks like a roll"),
+        ("error," + HEADER + "false,a,safe,1,no\ntimeout,a,safe,2,no", "line 3: has both"),
         (HEADER, "no rolls"),
         ("", "is empty"),
     ],
@@ -101,9 +103,10 @@ def test_rolls_bind_only_on_someones_word(project):
     assert project.counts("precision") == {"a": (2, 3)}
 
 
-def test_a_stated_hash_outranks_assume_current(project):
+@pytest.mark.parametrize("column", ["prompt_sha256", "Prompt hash"])
+def test_a_stated_hash_outranks_assume_current(project, column):
     rows = "".join(f"{sha(PROMPT + 'old')},a,safe,{n},false\n" for n in range(3))
-    assert "not current" in bring(project, "prompt_sha256," + HEADER + rows)
+    assert "not current" in bring(project, f"{column}," + HEADER + rows)
 
 
 def test_dry_run_and_create(tmp_path):

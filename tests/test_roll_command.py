@@ -165,3 +165,21 @@ def test_nothing_to_roll_is_not_green(project):
     project.detector(prompt="x", prompt_sha256="a" * 64, adapter={"type": "command", "command": [sys.executable]})
     assert "pinned" in project.run("roll", code=1)
     assert "no cell is named z" in project.run("roll", "--cell", "z", code=2)
+
+
+def test_old_imports_do_not_freshen_a_stale_rolled_record(project):
+    project.script(SCANNER)
+    project.measure("old", a_safe="111")
+    project.run("roll", "--cell", "a")
+    project.commit()
+    project.script("", version="2")
+    project.run("roll", "--cell", "a", code=1)
+    project.measure("old", a_safe="111")
+    [found] = project.judge()[1]["records"]
+    assert (found["status"], "rategate roll" in found["fix"]) == ("STALE", True)
+    project.records("precision")
+    project.run("rebuild")
+    assert "imports that the base had already" in project.run("diff", "--base", "main", code=1)
+    project.git("restore", "domains/sec/recall")
+    project.measure("new", a_safe="111")
+    assert project.counts("precision") == {"a": (6, 6)}

@@ -20,6 +20,8 @@ def run(args: Namespace) -> int:
     heads = {name: snapshot.take(tree, name, Policy()) for name in tree.pick(args.domain)}
     if args.detectors:
         first, second = args.detectors
+        if first == second:
+            raise UsageError("--detectors needs two different detectors")
         both = {name: head for name, head in heads.items() if {first, second} <= head.domain.detectors.keys()}
         if not both:
             for head in heads.values():

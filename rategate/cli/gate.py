@@ -6,6 +6,7 @@ from rategate import snapshot
 from rategate.cli import console
 from rategate.cli.arguments import policy
 from rategate.loading import load_domain
+from rategate.model import Axis, UsageError
 from rategate.render import data, text
 from rategate.tree import Tree
 
@@ -27,6 +28,8 @@ def run(args: Namespace) -> int:
 
 
 def _gate_of_file(args: Namespace) -> int:
+    if any(args.records.name == axis.filename for axis in Axis if args.axis not in (None, axis)):
+        raise UsageError(f"{args.records} is not a {args.axis} file")
     tree = Tree.find(args.root)
     holders = [name for name in tree.pick(args.domain) if args.records.resolve().is_relative_to(tree.domain(name))]
     domain = load_domain(tree, tree.domain(holders[0] if holders else tree.pick_one(args.domain)))

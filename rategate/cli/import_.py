@@ -8,7 +8,7 @@ from rategate.cli import console
 from rategate.importing import Batch, Options
 from rategate.loading import load_domain
 from rategate.logs.reader import read_log
-from rategate.model import MIN_K, plural
+from rategate.model import MIN_K, pinned_note, plural
 from rategate.rebuild import open_for_writing, rebuild
 from rategate.render.summary import batch_lines, rebuilt_lines, tally_lines
 from rategate.scaffold import DEFAULT_DOMAIN
@@ -32,12 +32,14 @@ def run(args: Namespace) -> int:
         batch.write()
         if batch.new_cells or batch.new_detectors:
             domain = load_domain(tree, domain.folder)
-        rebuilt = rebuild(domain, evidence)
+        rebuilt = rebuild(domain, evidence, batch.fresh_pairs)
     imported = tally.count(domain, evidence, "imported")
     console.say([*batch_lines(batch, "imported"), *tally_lines(list(batch.pairs), imported)])
     if short := sum(not imported[pair].makes_record for pair in batch.pairs):
         console.say([f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"])
     if outranked := sum(rebuilt.tallies[pair].provenance == "rolled" for pair in batch.pairs):
         console.say([f"{plural(outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"])
+    if pinned := sorted({pair.detector for pair in batch.pairs if domain.detectors[pair.detector].pinned}):
+        console.say([pinned_note(pinned)])
     console.say(rebuilt_lines(rebuilt))
     return 0

@@ -24,7 +24,7 @@ def _write(tree: Tree, domain: str, path: Path, shown: str, args: Namespace) -> 
     page = report.render(tree.root, domain, args.floor, args.base)
     files.write(path, page, shown)
     green = (found := seal.read(page)) is not None and found.green
-    console.say([f"wrote {shown}: {'green' if green else 'RED; `rategate check` says why'}"])
+    console.say([f"wrote {shown}: {'green' if green else 'RED; its first lines say why'}"])
     return green
 
 

@@ -56,7 +56,7 @@ def _roll_domain(domain: Domain, todo: Plan, args: Namespace) -> int:
     console.say(tally_lines(pairs, tallies))
     tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
     console.say([f"{plural(spent.calls, 'call')}, {plural(spent.errors, 'error')}, {tokens}"])
-    console.say(f"warning: {doubt}" for doubt in doubts(todo, spent, tallies))
+    console.say(f"warning: {doubt}" for doubt in doubts(spent))
     if args.shard:
         console.say(["wrote evidence only; once every shard's is here, run `rategate rebuild`"])
     else:

@@ -20,6 +20,8 @@ else:
     from backports.zstd import ZstdError, zipfile
 
 PASSED = {"c": True, "true": True, "1": True, "1.0": True, "i": False, "false": False, "0": False, "0.0": False}
+# Inspect logs a template as it was given: its text, or the path of its file.
+PATH = re.compile(r"[^\s{]*[./\\][^\s{.]+|[^\n{]*[/\\][^\n{]*\.(txt|md|j2|jinja2?|prompt|tmpl)")
 
 
 class _Eval(Struct):
@@ -113,7 +115,7 @@ def _log(header: _Header, samples: list[_Sample], pick: int | None) -> Log:
         number = f"{sample.id}:{sample.epoch}" + (f":{run.eval_id}" if sample.error or not sample.scores else "")
         rows.append(labelled_row(place, sample.metadata or {}, number, outcome))
     templates = [text for step in header.plan.steps if isinstance(text := step.params.get("template"), str)]
-    texts = [text for text in templates if not re.fullmatch(r"[^\n{]*\.\w+|[^\s{]*[/\\][^\s{]*", text)]
+    texts = [text for text in templates if not PATH.fullmatch(text)]
     return Log(rows, run.task_id or run.eval_id, run.model, run.created, texts, texts != templates, replays)
 
 

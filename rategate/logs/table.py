@@ -9,11 +9,12 @@ from itertools import chain, islice
 from typing import Any
 
 from rategate import limits
-from rategate.logs.rows import Log, Row, side
+from rategate.logs.rows import SIDES, Log, Row, side
 from rategate.parsing import near_misses, parse
 
 REQUIRED = ("cell_id", "artifact", "raised", "roll")
 COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
+READ = (*COLUMNS, "error")
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50  # how far down the header may stand
 VERDICTS = {
@@ -23,13 +24,17 @@ VERDICTS = {
 }
 WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in a column with gaps
 
-_BY_LETTERS = {name.replace("_", ""): name for name in COLUMNS}
+_BY_LETTERS = {name.replace("_", ""): name for name in READ} | {"prompthash": "prompt_sha256"}
 
 
 def read_csv(text: str) -> Log:
     lines = io.StringIO(text, newline="")
     head = list(islice(lines, TITLE_LINES))
     above, separator = _find_header(head)
+    for number, line in enumerate(head[:above], 1):
+        titles = [title.strip(' "\r\n').lower() for title in line.split(separator)]
+        if len(titles) >= len(REQUIRED) and SIDES.keys() & titles:
+            raise ValueError(f"line {number}: looks like a roll, but stands above the header (line {above + 1})")
     csv.field_size_limit(limits.OUTPUT_BYTES)
     reader = csv.reader(chain(head[above:], lines), delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
@@ -105,7 +110,7 @@ def _positions(header: tuple[str, ...]) -> dict[str, int]:
         raise ValueError(f"has no column {', '.join(missing)}")
     if twice := [name for name in COLUMNS if names.count(name) > 1]:
         raise ValueError(f"has the column {twice[0]} twice")
-    return {name: names.index(name) for name in COLUMNS if name in names}
+    return {name: names.index(name) for name in READ if name in names}
 
 
 def _row(place: str, fields: dict[str, str]) -> Row:
@@ -120,7 +125,9 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         raise ValueError("`prompt_sha256` is not a 64-digit hex hash")
     if numbered := WHOLE_NUMBER.fullmatch(run):
         run = numbered[1]
-    verdict = VERDICTS[raised.lower()]
+    verdict, error = VERDICTS[raised.lower()], fields.get("error", "").strip()
+    if verdict is not None and VERDICTS.get(error.lower(), error.lower() != "none"):
+        raise ValueError("has both a verdict and an `error`; empty `raised` if the roll failed, or else `error`")
     return Row(
         place,
         cell_id,

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rategate.importing import Batch
-from rategate.model import MIN_K, Pair, plural
+from rategate.model import MIN_K, Pair, plural, some
 from rategate.rebuild import Rebuilt
 from rategate.render.columns import columns
 from rategate.render.escape import clip
@@ -32,6 +32,10 @@ def tally_lines(pairs: list[Pair], tallies: dict[Pair, Tally]) -> Iterator[str]:
     if pairs:
         yield from columns(table)
     yield from capped([f"{plural(n, 'error')}: {error}" for error, n in errors.most_common()], FEW, "more kinds")
+    models = {pair: {roll.model for roll in tallies[pair].rolls if roll.model} for pair in pairs if pair in tallies}
+    if pooled := {pair: names for pair, names in models.items() if len(names) > 1}:
+        cells, names = sorted({pair.cell_id for pair in pooled}), sorted(set().union(*pooled.values()))
+        yield f"warning: the records of {some(cells)} pool several served models: {some(names)}"
 
 
 def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
