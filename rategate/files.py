@@ -21,7 +21,7 @@ def read(path: str | Path, limit: int, name: str) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise Problem(name, "is not a regular file")
         if status.st_size > limit:
-            raise Problem(name, f"is larger than the limit of {limit // limits.MIB} MiB")
+            raise Problem(name, f"is larger than {limits.in_words(limit)}")
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except FileNotFoundError:

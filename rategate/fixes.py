@@ -91,7 +91,7 @@ def _changed_files(
                 int(git.line(repo, "cat-file", "-s", blob)) + sum(map(len, sides[side].values()))
                 > limits.ARTIFACT_BYTES
             ):
-                limit = f"the limit of {limits.ARTIFACT_BYTES // limits.MIB} MiB"
+                limit = limits.in_words(limits.ARTIFACT_BYTES)
                 raise RategateError(f"with {name} the artifact is larger than {limit}; narrow it with --path")
         found = {side: git.git(repo, "cat-file", "blob", blob) for side, blob in blobs.items()}
         if any(b"\0" in data for data in found.values()):

@@ -9,3 +9,7 @@ RATE_FILE_BYTES = 128 * MIB
 LOG_BYTES = 256 * MIB  # an evidence file, a file to import, or an unpacked .eval
 NESTING = 100
 K = 100_000
+
+
+def in_words(size: int) -> str:
+    return f"the limit of {size // MIB} MiB"

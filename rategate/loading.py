@@ -93,7 +93,7 @@ def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
         files[name] = tree.read(member, limits.ARTIFACT_BYTES)
         size += len(files[name])
         if size > limits.ARTIFACT_BYTES:
-            raise Problem(tree.name(path), f"is larger than the limit of {limits.ARTIFACT_BYTES // limits.MIB} MiB")
+            raise Problem(tree.name(path), f"is larger than {limits.in_words(limits.ARTIFACT_BYTES)}")
     if not files:
         raise Problem(tree.name(path), "is an empty folder; fill it or remove it")
     return Artifact(files, is_folder, artifact_hash(files))

@@ -16,8 +16,9 @@ from rategate import limits
 T = TypeVar("T")
 
 Text = Annotated[str, msgspec.Meta(min_length=1)]
+HEX_HASH = "[0-9a-fA-F]{64}"
 # `$` lets a trailing newline through, hence the length.
-Sha256 = Annotated[str, msgspec.Meta(pattern="^[0-9a-fA-F]{64}$", max_length=64)]
+Sha256 = Annotated[str, msgspec.Meta(pattern=f"^{HEX_HASH}$", max_length=64)]
 
 CONFLICT = "holds a merge conflict; keep one side (after `git checkout --ours`, run `rategate rebuild`)"
 TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"

@@ -110,7 +110,7 @@ class Chat:
 
 def _reply(body: bytes) -> Reply:
     if len(body) > limits.OUTPUT_BYTES:
-        return Reply(error=f"the answer is larger than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB")
+        return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
     try:
         completion = convert(parse(body, strict=False), _Completion)
     except ValueError as error:

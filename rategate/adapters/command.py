@@ -90,7 +90,7 @@ class Command:
         while True:
             done = process.poll() is not None
             if any(path.stat().st_size > limits.OUTPUT_BYTES for path in outputs):
-                return f"the output is larger than the limit of {limits.OUTPUT_BYTES // limits.MIB} MiB"
+                return f"the output is larger than {limits.in_words(limits.OUTPUT_BYTES)}"
             if done:
                 return None
             if time.monotonic() > deadline:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from rategate import __version__, limits
 from rategate.model import DEFAULT_ALPHA, MIN_K
+from rategate.parsing import HEX_HASH
 from rategate.stats import share
 from rategate.tree import folder_name
 from rategate.verdicts import DEFAULT_FLOOR, Policy
@@ -190,6 +191,6 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def _hash(text: str) -> str:
-    if not re.fullmatch("[0-9a-fA-F]{64}", text):
+    if not re.fullmatch(HEX_HASH, text):
         raise ArgumentTypeError("must be 64 hex digits")
     return text.lower()

@@ -87,7 +87,7 @@ def read_archive(data: bytes, pick: int | None) -> Log:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {member.filename: member for member in archive.infolist()}  # a later one replaces
             if sum(member.file_size for member in members.values()) > limits.LOG_BYTES:
-                raise ValueError(f"unpacks to more than the limit of {limits.LOG_BYTES // limits.MIB} MiB")
+                raise ValueError(f"unpacks to more than {limits.in_words(limits.LOG_BYTES)}")
             if "header.json" not in members:
                 raise ValueError("has no header.json: it is not an Inspect log, or its run was cut off")
 

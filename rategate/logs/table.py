@@ -10,7 +10,7 @@ from typing import Any
 
 from rategate import limits
 from rategate.logs.rows import SIDES, Log, Row, side
-from rategate.parsing import near_misses, parse
+from rategate.parsing import HEX_HASH, near_misses, parse
 
 REQUIRED = ("cell_id", "artifact", "raised", "roll")
 COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
@@ -121,7 +121,7 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         raise ValueError(f"`raised` is `{raised[:80]}`; use true/false, yes/no, 1/0, or nothing for an error")
     if not (number := WHOLE_NUMBER.fullmatch(roll)):
         raise ValueError(f"`roll` is `{roll[:80]}`, not a whole number")
-    if stated and not re.fullmatch("[0-9a-fA-F]{64}", stated):
+    if stated and not re.fullmatch(HEX_HASH, stated):
         raise ValueError("`prompt_sha256` is not a 64-digit hex hash")
     if numbered := WHOLE_NUMBER.fullmatch(run):
         run = numbered[1]

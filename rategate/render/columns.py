@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from rategate.changes import Diff, grouped
+from rategate.changes import Diff
 from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, pinned_note, some
+from rategate.model import MUTANT_NOTE, pinned_note
 from rategate.render.lines import FEW, MOST, capped, failures
-from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
 
 
 def columns(table: Table, most: int = MOST) -> list[str]:
@@ -29,8 +29,7 @@ def diff_lines(diff: Diff) -> Iterator[str]:
     for table in (axes_table(diff), changes_table(diff)):
         if len(table) > 1:
             yield from ("", *columns(table))
-    dropped = grouped(diff.dropped).items()
-    yield from capped([f"dropped: {d} {axis} ({some(cells)}): {why}" for (d, axis, why), cells in dropped])
+    yield from capped(entry_lines("dropped", diff.dropped))
     yield from capped([f"note: {note}" for note in diff.notes], FEW)
-    if diff.passed and any(change.suspect for change in diff.changes):
-        yield CAUTION
+    if warning := caution(diff):
+        yield warning

@@ -2,12 +2,12 @@
 
 import re
 
-from rategate.changes import WAIVER, Diff, grouped
+from rategate.changes import WAIVER, Diff
 from rategate.check import Check
 from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, pinned_note, some
+from rategate.model import MUTANT_NOTE, pinned_note
 from rategate.render.escape import clip, plain
-from rategate.render.tables import CAUTION, Table, axes_table, changes_table, ledger_table
+from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
 
 MOST = 25
 
@@ -36,11 +36,7 @@ def ledger_markdown(name: str, ledger: Ledger) -> str:
 
 def diff_markdown(name: str, diff: Diff) -> str:
     entries = {"lost coverage": diff.lost, "re-stamp": diff.restamped, "dropped": diff.dropped}
-    listed = [
-        f"{label}: {detector} {axis} ({some(cells)}): {reason}"
-        for label, found in entries.items()
-        for (detector, axis, reason), cells in grouped(found).items()
-    ]
+    listed = [line for label, found in entries.items() for line in entry_lines(label, found)]
     regressed = sorted({diff.paths[c.axis] for c in diff.comparisons if c.regressed and diff.by_base})
     return _blocks(
         f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
@@ -52,7 +48,7 @@ def diff_markdown(name: str, diff: Diff) -> str:
         if regressed
         else "",
         _bullets([f"note: {note}" for note in diff.notes]),
-        CAUTION if diff.passed and any(change.suspect for change in diff.changes) else "",
+        caution(diff),
     )
 
 

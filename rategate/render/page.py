@@ -3,12 +3,11 @@
 from collections import Counter
 
 from rategate import seal
-from rategate.changes import grouped
 from rategate.check import Check
 from rategate.model import MUTANT_NOTE, Axis, pinned_note, plural, some
 from rategate.render import claims, figures, frames
 from rategate.render.html import Html, aside, items, pictures, table, text
-from rategate.render.tables import CAUTION
+from rategate.render.tables import caution, entry_lines
 from rategate.verdicts import GateResult
 
 MEANING = {Axis.RECALL: "raises the flaw", Axis.PRECISION: "stays green on the safe twin"}
@@ -76,14 +75,14 @@ def comparison(check: Check) -> Html | None:
     diff = check.diff
     if diff is None:
         return None
-    dropped = [f"dropped: {d} {axis} ({some(cells)}): {why}" for (d, axis, why), cells in grouped(diff.dropped).items()]
+    dropped = entry_lines("dropped", diff.dropped)
     parts = [
         f"<h2>Before and after</h2><p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
         table(frames.axes(diff), "No pair has a valid record on both sides.").markup,
         pictures(figures.before_after(diff), empty="No rate moved.").markup,
         table(frames.changes(diff)).markup if diff.changes else "",
         items([*(cause.message for cause in diff.causes()), *dropped, *diff.notes][:MOST_NAMES]),
-        aside(CAUTION) if diff.passed and any(change.suspect for change in diff.changes) else "",
+        aside(warning) if (warning := caution(diff)) else "",
     ]
     return Html("".join(parts))
 

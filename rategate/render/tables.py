@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from rategate.changes import Change, Comparison, Diff
+from rategate.changes import Change, Comparison, Diff, Entry, grouped
 from rategate.ledger import Ledger
 from rategate.model import Axis, plural, some
 
 Table = list[list[str]]  # the first row is the header
 
-CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
+_CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 
 
 def ledger_table(ledger: Ledger) -> Table:
@@ -43,6 +43,16 @@ def changes_table(diff: Diff) -> Table:
         [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.counts, c.after.counts, _remarks(c)]
         for c in diff.changes
     ]
+
+
+def entry_lines(label: str, entries: list[Entry]) -> list[str]:
+    groups = grouped(entries).items()
+    return [f"{label}: {detector} {axis} ({some(cells)}): {reason}" for (detector, axis, reason), cells in groups]
+
+
+def caution(diff: Diff) -> str:
+    """What to add to a pass that has SUSPECT cells; else nothing."""
+    return _CAUTION if diff.passed and any(change.suspect for change in diff.changes) else ""
 
 
 def _outcome(comparison: Comparison) -> str:
