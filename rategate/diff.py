@@ -22,11 +22,12 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
     if diff.problems:
         return diff
     diff.notes.extend(f"at the base, {problem}" for problem in base.problems)
-    if invalid := len(base.verdicts) - len(base.rates):
+    base_rates, base_verdicts = base.rates, base.verdicts
+    if invalid := len(base_verdicts) - len(base_rates):
         diff.notes.append(f"not compared: {plural(invalid, 'record')} that the base's own gate fails")
     rates, verdicts, today = head.rates, head.verdicts, head.recall.policy.today
     changes = []
-    for pair, before in base.rates.items():
+    for pair, before in base_rates.items():
         if reason := _withdrawn(pair, base, head):
             if pair not in rates:
                 diff.dropped.append(Entry(pair, reason))
@@ -39,7 +40,7 @@ def against_base(base: Snapshot | None, head: Snapshot, title: str, alpha: float
             same = _same_rolls(pair, before.record, after.record, base, head)
             left_out = SAME_ROLLS if same else "waived" if _newly_waived(before, after, today) else None
             changes.append(_change(before, after, left_out))
-    for pair, old in base.verdicts.items():
+    for pair, old in base_verdicts.items():
         if old.record and pair in rates and _restamped(old.record, rates[pair].record):
             reason = "its hash changed, but not its counts, date or source; measure it again"
             diff.restamped.append(Entry(pair, reason))

@@ -36,6 +36,7 @@ class Batch:
         self.new_cells: dict[str, str] = {}  # with their classes
         self.new_detectors: dict[str, str] = {}  # with their pins
         self.pairs: set[Pair] = set()  # those with rolls of the current prompt
+        self.fresh_pairs: set[Pair] = set()  # those of them with a new roll
         self.skipped: Counter[str] = Counter()
         self.not_current = 0
         self._cells = Names("cell", domain.cells, options.create)
@@ -45,11 +46,13 @@ class Batch:
         self.skipped["replays from a cache"] += log.replays
         wanted, source = self.options.detector, _fingerprint(log)
         groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        nameless = any(not row.detector for row in log.rows)
+        default = wanted or (self._default_detector(path, log) if nameless else "")
         for row in log.rows:
             if wanted and row.detector and folded(row.detector) != folded(wanted):
                 self.skipped["rows of other detectors"] += 1
             else:
-                groups[row.detector or wanted or self._default_detector(path, log), row.prompt_sha256].append(row)
+                groups[row.detector or default, row.prompt_sha256].append(row)
         if log.rows and not groups:
             raise Problem(str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}")
         for (name, stated), rows in groups.items():
@@ -111,14 +114,12 @@ class Batch:
                 "if it is from another run, name that with --run NAME or a `run` column"
             )
         if roll.prompt_sha256 == (self.new_detectors.get(detector) or self.domain.detectors[detector].prompt_sha256):
-            self.pairs.add(Pair(detector, roll.cell_id, AXIS_OF[roll.artifact]))
+            pair = Pair(detector, roll.cell_id, AXIS_OF[roll.artifact])
+            self.pairs.add(pair)
+            if known is roll:
+                self.fresh_pairs.add(pair)
         else:
             self.not_current += 1
-
-    @property
-    def fresh_pairs(self) -> set[Pair]:
-        sides = {(name, roll.cell_id, roll.artifact) for name, rolls in self.fresh.items() for roll in rolls}
-        return self.pairs & {Pair(name, cell_id, AXIS_OF[side]) for name, cell_id, side in sides}
 
     def check_limit(self) -> None:
         for detector in self.fresh:

@@ -42,8 +42,8 @@ def rebuild(domain: Domain, evidence: Evidence, just_imported: Set[Pair] = froze
     """The rate files are read again here, so a waiver added during a long run is kept."""
     tallies = tally.current(domain, evidence)
     drafts = {}
-    for axis, document in {axis: _document(domain, axis) for axis in Axis}.items():
-        path = domain.rate_file(axis)
+    for axis in Axis:
+        path, document = domain.rate_file(axis), _document(domain, axis)
         records = _merge(document["records"], domain, tallies, axis, just_imported)
         if records != sorted(document["records"], key=identity) or not path.exists():
             drafts[path] = dump(document | {"records": records})
