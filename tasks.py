@@ -110,8 +110,8 @@ def lint(c: Context) -> None:
 @task
 def schemas(c: Context) -> None:
     """Write docs/schemas/ from the types that read the files."""
-    from rategate.parsing import dump
-    from rategate.schemas import all_schemas
+    from rategate.domain.schemas import all_schemas
+    from rategate.storage.parsing import dump
 
     for name, schema in all_schemas().items():
         (ROOT / "docs" / "schemas" / name).write_bytes(dump(schema))

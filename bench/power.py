@@ -2,8 +2,8 @@
 
 import random
 
-from rategate.model import DEFAULT_ALPHA
-from rategate.regression import Counts, p_value
+from rategate.stats.regression import Counts, p_value
+from rategate.terms import DEFAULT_ALPHA
 
 TRIALS = 1000
 

@@ -3,12 +3,12 @@
 import random
 from pathlib import Path
 
-from rategate.evidence import Roll, RollLine, encode, folder_of
-from rategate.findings import Finding
-from rategate.loading import load_domain
-from rategate.model import Axis
-from rategate.parsing import dump
-from rategate.tree import Tree
+from rategate.domain.evidence import Roll, RollLine, encode, folder_of
+from rategate.domain.findings import Finding
+from rategate.domain.loading import load_domain
+from rategate.storage.parsing import dump
+from rategate.storage.tree import Tree
+from rategate.terms import Axis
 
 CODE = "export function handler(request: Request) {\n" + "  const value = lookup(request.query.id);\n" * 20
 

@@ -5,12 +5,12 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from rategate.loading import load_domain
+from rategate.domain.loading import load_domain
+from rategate.gate.snapshot import judge_file
+from rategate.gate.verdicts import DEFAULT_FLOOR, Policy
 from rategate.render.data import gate_data
-from rategate.snapshot import judge_file
-from rategate.stats import share
-from rategate.tree import Tree
-from rategate.verdicts import DEFAULT_FLOOR, Policy
+from rategate.stats.rates import share
+from rategate.storage.tree import Tree
 
 
 def run(

@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from rategate import ledger, snapshot
-from rategate.domain import Domain
-from rategate.ledger import Ledger
-from rategate.model import DEFAULT_ALPHA, Cause, plural, some
-from rategate.snapshot import Snapshot
-from rategate.tree import Tree
-from rategate.verdicts import GateResult, Policy
+from rategate.domain.model import Domain
+from rategate.gate import ledger, snapshot
+from rategate.gate.ledger import Ledger
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.verdicts import GateResult, Policy
+from rategate.storage.tree import Tree
+from rategate.terms import DEFAULT_ALPHA, Cause, plural, some
 
 if TYPE_CHECKING:
-    from rategate.changes import Diff
+    from rategate.diff.changes import Diff
 
 
 class Gate(Struct, frozen=True):
@@ -54,7 +54,7 @@ def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, al
     ]
     diff = None
     if base is not None:
-        from rategate.history import compare  # brings numpy, which a plain check must not wait for
+        from rategate.diff.history import compare  # brings numpy, which a plain check must not wait for
 
         diff = compare(head, base, alpha)
         gates.append(Gate("diff", diff.headline, diff.causes()))

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rategate import files, limits, snapshot
-from rategate.domain import Domain
-from rategate.model import Axis, Status
-from rategate.parsing import dump, parse
-from rategate.snapshot import Snapshot
-from rategate.tree import Tree
-from rategate.verdicts import GateResult
+from rategate import limits
+from rategate.domain.model import Domain
+from rategate.gate import snapshot
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.verdicts import GateResult
+from rategate.storage import files
+from rategate.storage.parsing import dump, parse
+from rategate.storage.tree import Tree
+from rategate.terms import Axis, Status
 
 EDIT = b"\nOne more line, for the drift drill.\n"
 

@@ -5,16 +5,17 @@ from typing import Any
 
 from msgspec import Struct
 
-from rategate import limits, tally
-from rategate.domain import Domain
-from rategate.drift import settings_parts
-from rategate.evidence import Evidence, load_evidence
-from rategate.loading import load_domain
-from rategate.model import Axis, Pair, Problem, RategateError
-from rategate.parsing import dump
-from rategate.records import Record, empty_document, identity, load_rate_file
-from rategate.tally import Tally
-from rategate.tree import Tree
+from rategate import limits
+from rategate.domain.evidence import Evidence, load_evidence
+from rategate.domain.loading import load_domain
+from rategate.domain.model import Domain
+from rategate.domain.records import Record, empty_document, identity, load_rate_file
+from rategate.gate import tally
+from rategate.gate.drift import settings_parts
+from rategate.gate.tally import Tally
+from rategate.storage.parsing import dump
+from rategate.storage.tree import Tree
+from rategate.terms import Axis, Pair, Problem, RategateError
 
 HASHES = ("measured_against", "artifact_sha256", "settings_sha256")
 OWNED_BY_PEOPLE = {"report_ref", "note", "waiver"}

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rategate.check import Check, run_gates
-from rategate.model import RategateError
-from rategate.stats import share
-from rategate.tree import Tree
-from rategate.verdicts import Policy
+from rategate.gate.verdicts import Policy
+from rategate.stats.rates import share
+from rategate.storage.tree import Tree
+from rategate.terms import RategateError
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode

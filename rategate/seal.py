@@ -7,7 +7,7 @@ import msgspec
 
 from rategate import limits
 from rategate.check import Check
-from rategate.parsing import digest
+from rategate.storage.parsing import digest
 
 PAGE_BYTES = 64 * limits.MIB
 

@@ -3,9 +3,9 @@ import json
 import pytest
 from kit import SHARED, needs_shared
 
-from rategate.answers import read_answer
-from rategate.findings import Finding, raises
-from rategate.manifests import Adapter, Match
+from rategate.domain.findings import Finding, raises
+from rategate.domain.manifests import Adapter, Match
+from rategate.measure.answers import read_answer
 
 SARIF = Adapter(output="sarif")
 VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")

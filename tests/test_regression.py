@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rategate.regression import Counts, p_value
+from rategate.stats.regression import Counts, p_value
 
 STEADY = [Counts(3, 3, 3, 3)] * 16
 

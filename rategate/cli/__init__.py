@@ -6,7 +6,7 @@ from importlib import import_module
 
 from rategate.cli import console
 from rategate.cli.arguments import parse
-from rategate.model import RategateError, UsageError
+from rategate.terms import RategateError, UsageError
 
 
 def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()) -> int:

@@ -7,11 +7,11 @@ from fractions import Fraction
 from pathlib import Path
 
 from rategate import __version__, limits
-from rategate.model import DEFAULT_ALPHA, MIN_K
-from rategate.parsing import HEX_HASH
-from rategate.stats import share
-from rategate.tree import folder_name
-from rategate.verdicts import DEFAULT_FLOOR, Policy
+from rategate.gate.verdicts import DEFAULT_FLOOR, Policy
+from rategate.stats.rates import share
+from rategate.storage.parsing import HEX_HASH
+from rategate.storage.tree import folder_name
+from rategate.terms import DEFAULT_ALPHA, MIN_K
 
 
 def parse(argv: Sequence[str]) -> Namespace:

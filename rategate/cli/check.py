@@ -3,12 +3,12 @@
 import os
 from argparse import Namespace
 
-from rategate import files
 from rategate.check import Check, run_gates
 from rategate.cli import console
 from rategate.cli.arguments import policy
 from rategate.render import text
-from rategate.tree import Tree
+from rategate.storage import files
+from rategate.storage.tree import Tree
 
 
 def run(args: Namespace) -> int:

@@ -2,17 +2,17 @@
 
 from argparse import Namespace
 
-from rategate import snapshot
 from rategate.cli import console
-from rategate.diff import between_detectors
-from rategate.history import compare
-from rategate.model import UsageError, some
+from rategate.diff.compare import between_detectors
+from rategate.diff.history import compare
+from rategate.gate import snapshot
+from rategate.gate.verdicts import Policy
 from rategate.render import data
 from rategate.render.columns import diff_lines
 from rategate.render.lines import outcome
 from rategate.render.markdown import diff_markdown
-from rategate.tree import Tree
-from rategate.verdicts import Policy
+from rategate.storage.tree import Tree
+from rategate.terms import UsageError, some
 
 
 def run(args: Namespace) -> int:

@@ -2,13 +2,13 @@
 
 from argparse import Namespace
 
-from rategate import snapshot
 from rategate.cli import console
 from rategate.cli.arguments import policy
-from rategate.loading import load_domain
-from rategate.model import Axis, UsageError
+from rategate.domain.loading import load_domain
+from rategate.gate import snapshot
 from rategate.render import data, text
-from rategate.tree import Tree
+from rategate.storage.tree import Tree
+from rategate.terms import Axis, UsageError
 
 
 def run(args: Namespace) -> int:

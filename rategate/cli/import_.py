@@ -3,16 +3,17 @@
 from argparse import Namespace
 from contextlib import nullcontext
 
-from rategate import files, tally
 from rategate.cli import console
-from rategate.importing import Batch, Options
-from rategate.loading import load_domain
-from rategate.logs.reader import read_log
-from rategate.model import MIN_K, pinned_note, plural
+from rategate.domain.loading import load_domain
+from rategate.edit.scaffold import DEFAULT_DOMAIN
+from rategate.gate import tally
+from rategate.importers.batch import Batch, Options
+from rategate.importers.reader import read_log
 from rategate.rebuild import open_for_writing, rebuild
 from rategate.render.summary import batch_lines, rebuilt_lines, tally_lines
-from rategate.scaffold import DEFAULT_DOMAIN
-from rategate.tree import Tree
+from rategate.storage import files
+from rategate.storage.tree import Tree
+from rategate.terms import MIN_K, pinned_note, plural
 
 
 def run(args: Namespace) -> int:

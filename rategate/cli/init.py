@@ -2,9 +2,9 @@
 
 from argparse import Namespace
 
-from rategate import scaffold
 from rategate.cli import console
-from rategate.tree import Tree
+from rategate.edit import scaffold
+from rategate.storage.tree import Tree
 
 
 def run(args: Namespace) -> int:

@@ -2,15 +2,15 @@
 
 from argparse import Namespace
 
-from rategate import snapshot
 from rategate.cli import console
-from rategate.ledger import build
+from rategate.gate import snapshot
+from rategate.gate.ledger import build
+from rategate.gate.verdicts import Policy
 from rategate.render import data
 from rategate.render.columns import ledger_lines
 from rategate.render.lines import FEW, outcome
 from rategate.render.markdown import ledger_markdown
-from rategate.tree import Tree
-from rategate.verdicts import Policy
+from rategate.storage.tree import Tree
 
 
 def run(args: Namespace) -> int:

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
-from rategate import files
 from rategate.cli import console
 from rategate.rebuild import open_for_writing, rebuild
 from rategate.render.summary import rebuilt_lines
-from rategate.tree import Tree
+from rategate.storage import files
+from rategate.storage.tree import Tree
 
 
 def run(args: Namespace) -> int:

@@ -3,9 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
-from rategate import files, report, seal
+from rategate import report, seal
 from rategate.cli import console
-from rategate.tree import Tree
+from rategate.storage import files
+from rategate.storage.tree import Tree
 
 
 def run(args: Namespace) -> int:

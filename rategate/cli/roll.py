@@ -3,16 +3,17 @@
 from argparse import Namespace
 from contextlib import ExitStack
 
-from rategate import files, tally
 from rategate.cli import console
-from rategate.domain import Domain
-from rategate.evidence import load_evidence
-from rategate.model import MIN_K, RategateError, UsageError, plural, some
-from rategate.plan import Plan, Selection, plan
+from rategate.domain.evidence import load_evidence
+from rategate.domain.model import Domain
+from rategate.gate import tally
+from rategate.measure.plan import Plan, Selection, plan
+from rategate.measure.roll import doubts, execute
 from rategate.rebuild import open_for_writing, rebuild
 from rategate.render.summary import rebuilt_lines, tally_lines
-from rategate.roll import doubts, execute
-from rategate.tree import Tree
+from rategate.storage import files
+from rategate.storage.tree import Tree
+from rategate.terms import MIN_K, RategateError, UsageError, plural, some
 
 
 def run(args: Namespace) -> int:

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rategate.check import Check
-from rategate.model import Axis, Status, plural, some
-from rategate.stats import decimal, span
-from rategate.verdicts import GateResult
+from rategate.gate.verdicts import GateResult
+from rategate.stats.rates import decimal, span
+from rategate.terms import Axis, Status, plural, some
 
 UNIT = {Axis.RECALL: "flaw", Axis.PRECISION: "safe twin"}
 FEW = 3

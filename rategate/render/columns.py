@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from rategate.changes import Diff
-from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, pinned_note
+from rategate.diff.changes import Diff
+from rategate.gate.ledger import Ledger
 from rategate.render.lines import FEW, MOST, capped, failures
 from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.terms import MUTANT_NOTE, pinned_note
 
 
 def columns(table: Table, most: int = MOST) -> list[str]:

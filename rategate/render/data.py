@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-from rategate.changes import Change, Diff, Entry
 from rategate.check import Check
-from rategate.domain import Domain
-from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, Pair
-from rategate.verdicts import GateResult, Rate, Verdict
+from rategate.diff.changes import Change, Diff, Entry
+from rategate.domain.model import Domain
+from rategate.gate.ledger import Ledger
+from rategate.gate.verdicts import GateResult, Rate, Verdict
+from rategate.terms import MUTANT_NOTE, Pair
 
 Data = dict[str, Any]
 

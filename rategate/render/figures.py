@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from rategate.changes import Diff
 from rategate.check import Check
-from rategate.model import Axis, Pair, Status, plural, some
+from rategate.diff.changes import Diff
+from rategate.gate.verdicts import GateResult, State
 from rategate.render.escape import clip, plain
-from rategate.stats import decimal
-from rategate.verdicts import GateResult, State
+from rategate.stats.rates import decimal
+from rategate.terms import Axis, Pair, Status, plural, some
 
 GOOD, LOW, BAD, GREY, RULE = "#15693c", "#b97a00", "#b3261e", "#566170", "#e4e8ed"
 LOOKS: dict[State, tuple[str, str, str]] = {  # marker, edge, face

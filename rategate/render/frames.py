@@ -4,14 +4,14 @@ from collections import Counter
 
 from pandas import DataFrame
 
-from rategate.changes import Diff
 from rategate.check import Check
+from rategate.diff.changes import Diff
 from rategate.drill import Drill
-from rategate.gate import how_to_measure
-from rategate.model import Axis, Status, natural, plural, some
+from rategate.gate.judge import how_to_measure
+from rategate.gate.verdicts import GateResult, Verdict
 from rategate.render import tables
-from rategate.stats import decimal, span
-from rategate.verdicts import GateResult, Verdict
+from rategate.stats.rates import decimal, span
+from rategate.terms import Axis, Status, natural, plural, some
 
 GOOD, LOW, BAD = "✓", "▼", "✗"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rategate.check import Check
-from rategate.model import Pair, Status, plural
+from rategate.gate.verdicts import GateResult
 from rategate.render.escape import plain
-from rategate.verdicts import GateResult
+from rategate.terms import Pair, Status, plural
 
 
 def junit(checks: list[Check]) -> bytes:

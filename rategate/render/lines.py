@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from rategate.model import Cause
 from rategate.render.escape import clip
+from rategate.terms import Cause
 
 MOST = 20  # lines of one kind
 FEW = 5

@@ -2,12 +2,12 @@
 
 import re
 
-from rategate.changes import WAIVER, Diff
 from rategate.check import Check
-from rategate.ledger import Ledger
-from rategate.model import MUTANT_NOTE, pinned_note
+from rategate.diff.changes import WAIVER, Diff
+from rategate.gate.ledger import Ledger
 from rategate.render.escape import clip, plain
 from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.terms import MUTANT_NOTE, pinned_note
 
 MOST = 25
 

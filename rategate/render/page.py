@@ -4,11 +4,11 @@ from collections import Counter
 
 from rategate import seal
 from rategate.check import Check
-from rategate.model import MUTANT_NOTE, Axis, pinned_note, plural, some
+from rategate.gate.verdicts import GateResult
 from rategate.render import claims, figures, frames
 from rategate.render.html import Html, aside, items, pictures, table, text
 from rategate.render.tables import caution, entry_lines
-from rategate.verdicts import GateResult
+from rategate.terms import MUTANT_NOTE, Axis, pinned_note, plural, some
 
 MEANING = {Axis.RECALL: "raises the flaw", Axis.PRECISION: "stays green on the safe twin"}
 MOST_NAMES = 24

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from rategate.importing import Batch
-from rategate.model import MIN_K, Pair, plural, some
+from rategate.gate.tally import Tally
+from rategate.importers.batch import Batch
 from rategate.rebuild import Rebuilt
 from rategate.render.columns import columns
 from rategate.render.escape import clip
 from rategate.render.lines import FEW, capped
-from rategate.stats import decimal
-from rategate.tally import Tally
+from rategate.stats.rates import decimal
+from rategate.terms import MIN_K, Pair, plural, some
 
 
 def tally_lines(pairs: list[Pair], tallies: dict[Pair, Tally]) -> Iterator[str]:

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from rategate.changes import Change, Comparison, Diff, Entry, grouped
-from rategate.ledger import Ledger
-from rategate.model import Axis, plural, some
+from rategate.diff.changes import Change, Comparison, Diff, Entry, grouped
+from rategate.gate.ledger import Ledger
+from rategate.terms import Axis, plural, some
 
 Table = list[list[str]]  # the first row is the header
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from rategate.check import Check
-from rategate.domain import Domain
-from rategate.model import MUTANT_NOTE, Axis, Status, natural, pinned_note, plural, some
+from rategate.domain.model import Domain
+from rategate.gate.verdicts import GateResult, Verdict
 from rategate.render.escape import clip
 from rategate.render.lines import FEW, INDENT, MOST, capped, failures, outcome
-from rategate.stats import decimal, span
-from rategate.verdicts import GateResult, Verdict
+from rategate.stats.rates import decimal, span
+from rategate.terms import MUTANT_NOTE, Axis, Status, natural, pinned_note, plural, some
 
 
 def check_lines(check: Check) -> Iterator[str]:

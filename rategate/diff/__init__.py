@@ -1,0 +1,1 @@
+"""Two measurements compared: did it get worse?"""

@@ -1,0 +1,1 @@
+"""The commands that write what people would otherwise type."""

@@ -1,0 +1,175 @@
+"""Turn rolls made elsewhere into evidence. All is validated before anything is written."""
+
+import re
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from msgspec import Struct
+
+from rategate import limits
+from rategate.domain.evidence import Evidence, Roll, encode, folder_of, storable
+from rategate.domain.model import Domain
+from rategate.importers.binding import bind
+from rategate.importers.names import Names, folded
+from rategate.importers.rows import Log, Row
+from rategate.storage.parsing import digest, dump, sha256
+from rategate.terms import AXIS_OF, Pair, Problem, RategateError, some
+
+ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
+UNCLASSIFIED = "unclassified"
+
+
+class Options(Struct, frozen=True):
+    detector: str | None = None
+    run: str | None = None
+    prompt_sha256: str | None = None
+    assume_current: bool = False
+    create: bool = False
+
+
+class Batch:
+    """The rolls of one command. `add` validates them and joins them to `evidence`; `write` stores them."""
+
+    def __init__(self, domain: Domain, evidence: Evidence, options: Options) -> None:
+        self.domain, self.evidence, self.options = domain, evidence, options
+        self.fresh: dict[str, list[Roll]] = defaultdict(list)
+        self.new_cells: dict[str, str] = {}  # with their classes
+        self.new_detectors: dict[str, str] = {}  # with their pins
+        self.pairs: set[Pair] = set()  # those with rolls of the current prompt
+        self.fresh_pairs: set[Pair] = set()  # those of them with a new roll
+        self.skipped: Counter[str] = Counter()
+        self.not_current = 0
+        self._cells = Names("cell", domain.cells, options.create)
+        self._detectors = Names("detector", domain.detectors, options.create)
+
+    def add(self, path: Path, log: Log) -> None:
+        self.skipped["replays from a cache"] += log.replays
+        wanted, source = self.options.detector, _fingerprint(log)
+        groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+        nameless = any(not row.detector for row in log.rows)
+        default = wanted or (self._default_detector(path, log) if nameless else "")
+        for row in log.rows:
+            if wanted and row.detector and folded(row.detector) != folded(wanted):
+                self.skipped["rows of other detectors"] += 1
+            else:
+                groups[row.detector or default, row.prompt_sha256].append(row)
+        if log.rows and not groups:
+            raise Problem(str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}")
+        for (name, stated), rows in groups.items():
+            place = "" if log.own_id else f"{rows[0].place}: "  # a tool's log is one run of one prompt
+            try:
+                detector = self._detectors.resolve(name)
+                prompt_sha256 = self._hash(log, detector, stated)
+                run = self._run(path, log, detector, source)
+                for row in rows:
+                    place = f"{row.place}: "
+                    self._keep(detector, _roll(row, self._cell(row), detector, run, prompt_sha256, source, log))
+            except UnicodeEncodeError:
+                raise Problem(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
+            except ValueError as error:
+                raise Problem(str(path), f"{place}{error}") from None
+
+    def _default_detector(self, path: Path, log: Log) -> str:
+        names = [d.id for d in self.domain.detectors.values() if not d.deterministic]
+        if len(names) == 1:
+            return names[0]
+        if not names and self.options.create and log.model:
+            return re.sub(r"[^\w.-]+", "-", log.model).strip(".-")
+        raise Problem(str(path), "does not say which detector made its rolls; give --detector ID")
+
+    def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
+        """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
+        known = self.evidence.rolls.setdefault(detector, {}).values()
+        earlier = min((roll.run for roll in known if roll.source == source and roll.run), default=None)
+        return (earlier if log.own_id else None) or self.options.run or log.own_id or earlier or path.name
+
+    def _hash(self, log: Log, name: str, column: str) -> str:
+        flag = self.options.prompt_sha256
+        if column and flag and column != flag:
+            raise ValueError("`prompt_sha256` differs from --prompt-sha256; drop one of them")
+        detector = self.domain.detectors.get(name)
+        found = bind(log, detector, column or flag, self.options.assume_current)
+        if detector is None and self.new_detectors.setdefault(name, found) != found:
+            raise ValueError(f"the new detector {name} has rolls of two prompts; first import those of its current one")
+        return found
+
+    def _cell(self, row: Row) -> str:
+        name = self._cells.resolve(row.cell_id)
+        if name not in self.domain.cells:
+            known = self.new_cells[name] = self.new_cells.get(name) or row.class_id
+            if row.class_id not in ("", known):
+                raise ValueError(f"{name} has the class {row.class_id} here, and {known} above")
+        return name
+
+    def _keep(self, detector: str, roll: Roll) -> None:
+        known = self.evidence.rolls[detector].setdefault(roll.id, roll)
+        if known is roll:
+            self.fresh[detector].append(roll)
+        elif known.agrees_with(roll):
+            self.skipped["rolls already known (--run NAME marks another run of a table)"] += 1
+        else:
+            what = "verdict" if known.prompt_sha256 == roll.prompt_sha256 else "prompt hash"
+            raise ValueError(
+                f"this roll of the run {roll.run} is already known with another {what}; "
+                "if it is from another run, name that with --run NAME or a `run` column"
+            )
+        if roll.prompt_sha256 == (self.new_detectors.get(detector) or self.domain.detectors[detector].prompt_sha256):
+            pair = Pair(detector, roll.cell_id, AXIS_OF[roll.artifact])
+            self.pairs.add(pair)
+            if known is roll:
+                self.fresh_pairs.add(pair)
+        else:
+            self.not_current += 1
+
+    def check_limit(self) -> None:
+        for detector in self.fresh:
+            usable = (roll for roll in self.evidence.rolls[detector].values() if roll.raised is not None)
+            sizes = Counter((roll.cell_id, roll.artifact, roll.prompt_sha256) for roll in usable)
+            for (cell_id, _, _), k in sizes.items():
+                if k > limits.K:
+                    raise RategateError(f"{cell_id} would have {k} rolls of {detector}; the limit of k is {limits.K}")
+
+    def write(self) -> None:
+        tree, folder = self.domain.tree, self.domain.folder
+        drafts = {
+            folder / "corpus" / name / "canonical.json": dump({"id": name, "class": class_id or UNCLASSIFIED})
+            for name, class_id in self.new_cells.items()
+        } | {
+            folder / "detectors" / name / "detector.json": dump({"id": name, "prompt_sha256": pin})
+            for name, pin in self.new_detectors.items()
+        }
+        for path in [*drafts, *(folder_of(self.domain, detector) for detector in self.fresh)]:
+            tree.confine(path)
+        for path, data in drafts.items():
+            tree.create(path.parent, {path.name: data})
+        for detector, rolls in self.fresh.items():
+            for start in range(0, len(rolls), ROLLS_A_FILE):
+                data = encode(rolls[start : start + ROLLS_A_FILE])
+                tree.write(folder_of(self.domain, detector) / f"import-{sha256(data)[:16]}.jsonl", data)
+
+
+def _fingerprint(log: Log) -> str:
+    """The same for the same rolls, whatever the file's name, layout or order."""
+    lines = {
+        folded(f"{r.run}\0{r.detector}\0{r.cell_id}\0{r.artifact}\0{r.number}\0{r.raised}\0{r.prompt_sha256}")
+        for r in log.rows
+    }
+    return digest([log.own_id, sorted(lines)])[:16]
+
+
+def _roll(row: Row, cell_id: str, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
+    run = row.run or run
+    identity = "\0".join((run, detector, cell_id, row.artifact, row.number))
+    return Roll(
+        id=sha256(identity.encode())[:32],
+        cell_id=cell_id,
+        artifact=row.artifact,
+        provenance="imported",
+        prompt_sha256=prompt_sha256,
+        raised=row.raised,
+        error=storable(row.error[:500]) if row.raised is None else None,
+        model=storable(log.model) or None,
+        time=storable(log.time) or None,
+        run=run,
+        source=source,
+    )

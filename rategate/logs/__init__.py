@@ -1,1 +1,0 @@
-"""Readers for rolls made elsewhere: tables, promptfoo results and Inspect logs."""

@@ -1,0 +1,1 @@
+"""`roll`: call the detectors, and keep what they said."""

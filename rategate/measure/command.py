@@ -1,0 +1,118 @@
+"""The `command` adapter: any program, run without a shell in a fresh folder."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+import psutil
+
+from rategate import limits
+from rategate.domain.manifests import CommandAdapter
+from rategate.domain.model import Detector
+from rategate.measure.call import Reply, Request
+from rategate.storage.files import writing
+from rategate.terms import RategateError
+
+SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+
+
+class Command:
+    def __init__(self, detector: Detector, adapter: CommandAdapter) -> None:
+        self.detector, self.adapter = detector, adapter
+        self.secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+
+    async def call(self, request: Request) -> Reply:
+        with writing("a temporary folder"), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            folder = Path(scratch)
+            process = self._start(folder, self._lay_out(folder, request))
+            try:
+                if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
+                    return Reply(error=fault)
+            finally:
+                _end(process)
+            text, complaint = ((folder / name).read_bytes().decode(errors="replace") for name in ("stdout", "stderr"))
+        if process.returncode not in self.adapter.ok_exit:
+            last_lines = " ".join(complaint.strip().splitlines()[-3:])
+            return Reply(text, f"exit code {process.returncode}: {last_lines or 'nothing on stderr'}")
+        return Reply(text)
+
+    async def close(self) -> None:
+        """Each call cleans up after itself."""
+
+    def _lay_out(self, folder: Path, request: Request) -> list[str]:
+        """Write the very bytes that were hashed, and return the command that reads them."""
+        prompt_file = folder / "prompt" / PurePath(str(self.detector.prompt_path)).name
+        files = {folder / "work" / name: data for name, data in request.artifact.files.items()}
+        binds = [(folder / "work" / _copy_name(name), data) for name, data in self.detector.binds.items()]
+        for path, data in binds:
+            if files.setdefault(path, data) != data:
+                raise RategateError(f"{self.detector.id}: two files would be named {path.name}; rename the bound one")
+        files[prompt_file] = request.prompt
+        files[folder / "stdin"] = b"\n\n".join(content for _, content in request.messages())
+        for path, data in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        for path, _ in binds:
+            path.chmod(0o755)  # a bound file may be the script to run
+        values = {
+            "path": folder / "work" / request.file,
+            "prompt_file": prompt_file,
+            "detector_dir": self.detector.folder,
+        }
+        marks = re.compile(r"\{(path|prompt_file|detector_dir)\}")
+        return [marks.sub(lambda mark: str(values[mark[1]]), word) for word in self.adapter.command]
+
+    def _start(self, folder: Path, command: list[str]) -> subprocess.Popen[bytes]:
+        # Files, not pipes: a child that outlives the command cannot hold them open against us.
+        with (
+            (folder / "stdin").open("rb") as stdin,
+            (folder / "stdout").open("ab") as stdout,
+            (folder / "stderr").open("ab") as stderr,
+        ):
+            work = folder / "work"
+            env = os.environ | {"PWD": str(work)}
+            try:
+                return subprocess.Popen(
+                    command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=work, env=env, start_new_session=True
+                )
+            except (OSError, ValueError) as error:
+                fix = "install it, or correct `command` (a script beside the manifest is {detector_dir}/NAME)"
+                raise RategateError(f"{self.detector.id}: cannot run {command[0]} ({error}); {fix}") from None
+
+    async def _wait(self, process: subprocess.Popen[bytes], outputs: list[Path]) -> str | None:
+        deadline = time.monotonic() + self.adapter.timeout
+        while True:
+            done = process.poll() is not None
+            if any(path.stat().st_size > limits.OUTPUT_BYTES for path in outputs):
+                return f"the output is larger than {limits.in_words(limits.OUTPUT_BYTES)}"
+            if done:
+                return None
+            if time.monotonic() > deadline:
+                return f"timed out after {self.adapter.timeout:g} s"
+            await asyncio.sleep(0.01)
+
+
+def _copy_name(bound: str) -> str:
+    """A file from outside the detector's folder is copied under its bare name."""
+    path = PurePath(os.path.normpath(bound))
+    return path.name if ".." in path.parts or path.anchor else str(path)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """End a command, its descendants, and any orphan left in its group."""
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        process.kill()
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

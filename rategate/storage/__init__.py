@@ -1,0 +1,1 @@
+"""Bytes, in the working tree or in a commit."""
