@@ -2,13 +2,20 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
+from fractions import Fraction
 from pathlib import Path
 
 from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import task
 
-from rategate.cli import main
+import rategate.cli.check
+import rategate.cli.gate
+import rategate.cli.ledger
+import rategate.cli.report
+from rategate.cli.console import exit_code
+from rategate.stats.rates import share
 
 ROOT = Path(__file__).parent
 
@@ -30,80 +37,96 @@ def _help(names: str, **own: str) -> dict[str, str]:
     return {name: HELP[name] for name in names.split()} | own
 
 
-def _rategate(command: str, failed_before: tuple[str, ...] = (), **options: str | bool) -> None:
-    given = {f"--{name.replace('_', '-')}": value for name, value in options.items() if value}
-    flags = [flag if value is True else f"{flag}={value}" for flag, value in given.items()]
-    if code := main([command, f"--root={ROOT}", *flags], failed_before=failed_before):
-        raise Exit(code=code)
-
-
-def _python(*args: str, to_stderr: bool = False) -> int:
-    return subprocess.call([sys.executable, "-m", *args], cwd=ROOT, stdout=sys.stderr if to_stderr else None)
-
-
 @task(auto_shortflags=False, help=_help("domain base floor strict_floor require_measured junit json"))
 def check(
     c: Context,
-    domain: str = "",
-    base: str = "",
-    floor: str = "",
+    domain: str | None = None,
+    base: str | None = None,
+    floor: str = "2/3",
     strict_floor: bool = False,
     require_measured: bool = False,
-    junit: str = "",
+    junit: str | None = None,
     json: bool = False,
 ) -> None:
-    """Run all six gates: pytest, ledger --check, routing, solutions, recall and precision."""
-    failed = ("pytest",) if _python("pytest", to_stderr=json) else ()
-    print(f"{'FAIL' if failed else 'PASS'}: pytest\n", file=sys.stderr if json else sys.stdout)
-    _rategate(
-        "check",
-        failed,
-        domain=domain,
-        base=base,
-        floor=floor,
-        strict_floor=strict_floor,
-        require_measured=require_measured,
-        junit=junit,
-        json=json,
+    """Run pytest, then the five gates: ledger --check, routing, solutions, recall and precision."""
+    _refuse_empty(domain=domain, base=base, junit=junit)
+    exact_floor = _floor(floor)
+    passed = _python("pytest", to_stderr=json) == 0
+    print(f"{'PASS' if passed else 'FAIL'}: pytest\n", file=sys.stderr if json else sys.stdout)
+    _finish(
+        lambda: rategate.cli.check.run(
+            root=ROOT,
+            domain=domain,
+            base=base,
+            floor=exact_floor,
+            strict_floor=strict_floor,
+            require_measured=require_measured,
+            junit=_path(junit),
+            json=json,
+            outside={"pytest": passed},
+        )
     )
 
 
 @task(auto_shortflags=False, help=_help("domain records floor strict_floor json"))
 def precision(
-    c: Context, domain: str = "", records: str = "", floor: str = "", strict_floor: bool = False, json: bool = False
+    c: Context,
+    domain: str | None = None,
+    records: str | None = None,
+    floor: str = "2/3",
+    strict_floor: bool = False,
+    json: bool = False,
 ) -> None:
     """Judge the precision records: does the detector stay green on each safe twin?"""
-    _rategate(
-        "gate", axis="precision", domain=domain, records=records, floor=floor, strict_floor=strict_floor, json=json
-    )
+    _gate("precision", domain, records, floor, strict_floor, json)
 
 
 @task(auto_shortflags=False, help=_help("domain records floor strict_floor json"))
 def recall(
-    c: Context, domain: str = "", records: str = "", floor: str = "", strict_floor: bool = False, json: bool = False
+    c: Context,
+    domain: str | None = None,
+    records: str | None = None,
+    floor: str = "2/3",
+    strict_floor: bool = False,
+    json: bool = False,
 ) -> None:
     """Judge the recall records: does the detector raise each flaw?"""
-    _rategate("gate", axis="recall", domain=domain, records=records, floor=floor, strict_floor=strict_floor, json=json)
+    _gate("recall", domain, records, floor, strict_floor, json)
 
 
 @task(auto_shortflags=False, help=_help("domain md json", check="Fail on a structural gap."))
-def ledger(c: Context, domain: str = "", md: bool = False, json: bool = False, check: bool = False) -> None:
+def ledger(c: Context, domain: str | None = None, md: bool = False, json: bool = False, check: bool = False) -> None:
     """Show by class what is measured and what is pending."""
-    _rategate("ledger", domain=domain, md=md, json=json, check=check)
+    _refuse_empty(domain=domain)
+    if md and json:
+        raise Exit("give --md or --json, not both", code=2)
+    _finish(lambda: rategate.cli.ledger.run(root=ROOT, domain=domain, md=md, json=json, check=check))
 
 
 @task(auto_shortflags=False, help=_help("domain output floor base", check="Only fail if the record is out of date."))
 def report(
-    c: Context, domain: str = "", output: str = "", floor: str = "", base: str = "", check: bool = False
+    c: Context,
+    domain: str | None = None,
+    output: str | None = None,
+    floor: str = "2/3",
+    base: str | None = None,
+    check: bool = False,
 ) -> None:
     """Execute the notebook into the HTML verification record."""
-    _rategate("report", domain=domain, output=output, floor=floor, base=base, check=check)
+    _refuse_empty(domain=domain, output=output, base=base)
+    _finish(
+        lambda: rategate.cli.report.run(
+            root=ROOT, domain=domain, output=_path(output), floor=_floor(floor), base=base, check=check
+        )
+    )
 
 
 @task
 def lint(c: Context) -> None:
-    """Run ruff on all code, and mypy on the source."""
-    if any([_python("ruff", "check"), _python("ruff", "format", "--check"), _python("mypy")]):
+    """Run ruff on all code, mypy on the source, and import-linter on the order of imports."""
+    codes = [_python("ruff", "check"), _python("ruff", "format", "--check"), _python("mypy")]
+    codes.append(subprocess.call([Path(sys.executable).with_name("lint-imports"), "--no-cache"], cwd=ROOT))
+    if any(codes):
         raise Exit(code=1)
 
 
@@ -117,8 +140,50 @@ def schemas(c: Context) -> None:
         (ROOT / "docs" / "schemas" / name).write_bytes(dump(schema))
 
 
-@task(auto_shortflags=False, help={"only": "Run one part: start, scale, imports, report, roll or power."})
+@task(auto_shortflags=False, help={"only": "Run one part; a wrong name lists them."})
 def bench(c: Context, only: str = "") -> None:
-    """Time the commands at scale, and simulate the regression test's false alarms and power."""
-    if code := _python("bench", *filter(None, [only])):
+    """Time the commands at scale, and simulate the false alarms and power of `diff`."""
+    if code := _python("bench", *only.split()):
         raise Exit(code=code)
+
+
+def _gate(axis: str, domain: str | None, records: str | None, floor: str, strict_floor: bool, json: bool) -> None:
+    _refuse_empty(domain=domain, records=records)
+    _finish(
+        lambda: rategate.cli.gate.run(
+            root=ROOT,
+            domain=domain,
+            axis=axis,
+            records=_path(records),
+            floor=_floor(floor),
+            strict_floor=strict_floor,
+            json=json,
+        )
+    )
+
+
+def _finish(command: Callable[[], int]) -> None:
+    if code := exit_code(command):
+        raise Exit(code=code)
+
+
+def _refuse_empty(**values: str | None) -> None:
+    """In CI, an empty value is a variable that nobody set. To pass over it would skip a check."""
+    for name, value in values.items():
+        if value is not None and not value.strip():
+            raise Exit(f"--{name} is empty; give it a value, or leave it out", code=2)
+
+
+def _floor(text: str) -> Fraction:
+    try:
+        return share(text)
+    except ValueError as error:
+        raise Exit(f"--floor: {error}", code=2) from None
+
+
+def _path(text: str | None) -> Path | None:
+    return None if text is None else Path(text)
+
+
+def _python(*args: str, to_stderr: bool = False) -> int:
+    return subprocess.call([sys.executable, "-m", *args], cwd=ROOT, stdout=sys.stderr if to_stderr else None)

@@ -6,14 +6,15 @@ from bench import timings
 from bench.power import power
 
 TIMINGS = {
-    part.__name__: part for part in (timings.start, timings.scale, timings.imports, timings.report, timings.roll)
+    part.__name__: part
+    for part in (timings.start, timings.scale, timings.history, timings.imports, timings.report, timings.roll)
 }
 
 wanted = sys.argv[1:] or [*TIMINGS, "power"]
 if unknown := set(wanted) - {*TIMINGS, "power"}:
     raise SystemExit(f"no part named {unknown.pop()}; there is: {', '.join(TIMINGS)}, power")
 if timed := [TIMINGS[name] for name in wanted if name in TIMINGS]:
-    print("| work | time | peak memory | against | ratio | target |\n" + "| --- " * 6 + "|")
+    print("| work | time | peak memory | against | ratio |\n" + "| --- " * 5 + "|")
     for part in timed:
         with tempfile.TemporaryDirectory(prefix="rategate-bench-") as scratch:
             part(Path(scratch))

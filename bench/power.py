@@ -2,7 +2,7 @@
 
 import random
 
-from rategate.stats.regression import Counts, p_value
+from rategate.stats.regression import p_value
 from rategate.terms import DEFAULT_ALPHA
 
 TRIALS = 1000
@@ -27,5 +27,5 @@ def _alarms(before: list[float], after: list[float], k: int) -> float:
     def good(rate: float) -> int:
         return sum(chance.random() < rate for _ in range(k))
 
-    trials = ([Counts(good(a), k, good(b), k) for a, b in zip(before, after, strict=True)] for _ in range(TRIALS))
+    trials = ([(good(a), k, good(b), k) for a, b in zip(before, after, strict=True)] for _ in range(TRIALS))
     return sum(p_value(cells) <= DEFAULT_ALPHA + 1e-12 for cells in trials) / TRIALS

@@ -3,9 +3,9 @@
 import random
 from pathlib import Path
 
-from rategate.domain.evidence import Roll, RollLine, encode, folder_of
-from rategate.domain.findings import Finding
 from rategate.domain.loading import load_domain
+from rategate.domain.rolls import Roll, RollLine, encode
+from rategate.domain.rules import Finding
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis
@@ -23,13 +23,13 @@ def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://
         adapter = {"type": "openai", "model": "mock", "base_url": base_url}
         files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "adapter": adapter})
         files[f"detectors/d{n}/prompt.txt"] = f"Review this, as reviewer {n}.\n".encode()
-    Tree(root).create(root / "domains" / "bench", files)
+    Tree(root).create("domains/bench", files)
 
 
 def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...] = (3,)) -> None:
     """Rolls for every pair under the current hashes. Flaky cells are good 70% of the time, others always."""
     tree, chance = Tree(root), random.Random(seed)
-    domain = load_domain(tree, tree.domain("bench"))
+    domain = load_domain(tree, "bench")
     finding = Finding("handler passes a request value to run without escaping it")
     for detector in domain.detectors.values():
         rolls: list[Roll] = []
@@ -52,7 +52,7 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
                             answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
                         )
                     )
-        tree.write(folder_of(domain, detector.id) / f"run-{seed}.jsonl", encode(rolls))
+        tree.write(f"{domain.rolls_folder(detector.id)}/run-{seed}.jsonl", encode(rolls))
 
 
 def make_table(path: Path, rows: int) -> None:

@@ -1,5 +1,6 @@
 """Whole processes, timed against their targets. Runs on Linux and macOS."""
 
+import math
 import os
 import shutil
 import statistics
@@ -39,10 +40,14 @@ def cost(folder: Path, *command: str, runs: int = 3, reset: Callable[[], object]
     return Cost(statistics.median(seconds), peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
-def row(work: str, own: Cost, against: str, other: Cost, most: float) -> None:
+def row(work: str, own: Cost, against: str, other: Cost, most: float, most_megabytes: float = math.inf) -> None:
     ratio = own.seconds / other.seconds
     columns = [work, f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB", f"{against}, {other.seconds:.3g} s"]
-    print("|", " | ".join([*columns, f"{ratio:.1f}", f"{most}{' MISSED' * (ratio > most)}"]), "|", flush=True)
+    print("|", " | ".join(columns), f"| {ratio:.2f} |", flush=True)
+    if ratio > most:
+        print(f"MISSED: the ratio should be at most {most}")
+    if own.megabytes > most_megabytes:
+        print(f"MISSED: the peak should be at most {most_megabytes:.0f} MB")
 
 
 def start(_: Path) -> None:
@@ -52,19 +57,29 @@ def start(_: Path) -> None:
 
 def scale(scratch: Path) -> None:
     small, large = _measured(scratch / "small", 1000), _measured(scratch / "large", 10_000)
-    check, work = cost(large, RATEGATE, "check"), "`check`, 10,000 cells, 300,000 rolls"
-    row(work, check, "1,000 cells", cost(small, RATEGATE, "check"), 11)
+    check = cost(large, RATEGATE, "check")
     plain = cost(large, sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains")
-    row("the same", check, "a plain read, parse and hash", plain, 6)
+    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 250)
+    row("the same", check, "1,000 cells", cost(small, RATEGATE, "check"), 11)
     identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
     for command in (["init"], ["add", "."], ["commit", "-m", "base"]):
         subprocess.run(["git", *identity, *command], cwd=large, check=True, capture_output=True)
-    for prompt in large.glob("domains/bench/detectors/*/prompt.txt"):
-        prompt.write_text(prompt.read_text() + "Be thorough.\n")
+    _edit_prompts(large)
     synthetic.make_evidence(large, seed=2, flaky=0.3, flaky_ks=(3, 5, 10))
     _rebuild(large)
     diff = cost(large, RATEGATE, "diff", "--base", "HEAD")
-    row("`diff --base`, every prompt edited, mixed k", diff, "its `check`", cost(large, RATEGATE, "check"), 4)
+    row("`diff --base` there, every prompt edited, mixed k", diff, "that plain read", plain, 3, 500)
+
+
+def history(scratch: Path) -> None:
+    root = _measured(scratch, 2000, detectors=1)
+    fresh = cost(root, RATEGATE, "check", runs=7)
+    for seed in range(2, 12):
+        _edit_prompts(root)
+        synthetic.make_evidence(root, seed, flaky=0.3)
+    _rebuild(root)
+    work, against = "`check`, 2,000 cells, with ten older prompts' rolls", f"with none ({fresh.megabytes:.0f} MB)"
+    row(work, cost(root, RATEGATE, "check", runs=7), against, fresh, 2, 1.3 * fresh.megabytes)
 
 
 def imports(scratch: Path) -> None:
@@ -92,11 +107,16 @@ def roll(scratch: Path) -> None:
     row("`roll`, 1,000 rolls of 50 ms, 32 jobs", took, "the latency limit", Cost(1000 * slow_server.LATENCY / 32), 4.5)
 
 
-def _measured(root: Path, cells: int) -> Path:
-    synthetic.make_domain(root, cells, 5)
+def _measured(root: Path, cells: int, detectors: int = 5) -> Path:
+    synthetic.make_domain(root, cells, detectors)
     synthetic.make_evidence(root, seed=1, flaky=0.3)
     _rebuild(root)
     return root
+
+
+def _edit_prompts(root: Path) -> None:
+    for prompt in root.glob("domains/bench/detectors/*/prompt.txt"):
+        prompt.write_text(prompt.read_text() + "Be thorough.\n")
 
 
 def _rebuild(root: Path) -> None:

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-__all__ = ["run"]
+__all__ = ["load", "run"]
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from rategate.api import run
+    from rategate.api import load, run
 else:
 
     def __getattr__(name: str) -> object:

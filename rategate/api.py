@@ -3,14 +3,19 @@
 import os
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rategate.domain.loading import load_domain
+from rategate.check import run_gates
+from rategate.domain.loading import load_parts
 from rategate.gate.snapshot import judge_file
-from rategate.gate.verdicts import DEFAULT_FLOOR, Policy
+from rategate.gate.verdicts import Policy
 from rategate.render.data import gate_data
 from rategate.stats.rates import share
 from rategate.storage.tree import Tree
+from rategate.terms import DEFAULT_FLOOR
+
+if TYPE_CHECKING:
+    from rategate.analysis import Analysis
 
 
 def run(
@@ -26,10 +31,32 @@ def run(
     are part of the result; only a floor that is not a share from 0 to 1 raises, with ValueError.
     Evidence is read from `rolls/` beside the corpus.
     """
-    corpus, detectors = (Path(root).absolute() for root in (corpus_root, detectors_root))
-    corpus, detectors = (root.parent.resolve() / root.name for root in (corpus, detectors))
+    corpus, detectors = _anchored(corpus_root), _anchored(detectors_root)
     around = Path(os.path.commonpath([corpus.parent, detectors.parent]))
     tree = Tree(around.parent.parent if around.parent.name == "domains" else around)
-    domain = load_domain(tree, corpus.parent, corpus, detectors)
+    domain = load_parts(tree, tree.name(corpus.parent), tree.name(corpus), tree.name(detectors))
     result = judge_file(Path(records_path), domain, Policy(share(floor), strict_floor))
     return int(not result.passed), gate_data(result, domain)
+
+
+def load(
+    root: str | os.PathLike[str] | None = None,
+    domain: str | None = None,
+    floor: Fraction | float | str = "2/3",
+    base: str | None = None,
+) -> "Analysis":
+    """Judge one domain, and give it as the DataFrames `records`, `rolls`, `ledger` and `changes`.
+
+    `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
+    `domain` is by default the first there. `base` is a git ref to compare with. Prints and writes nothing.
+    """
+    from rategate.analysis import Analysis  # brings pandas, which `run` does without
+
+    tree = Tree.find(None if root is None else Path(root))
+    return Analysis(run_gates(tree, tree.pick(domain)[0], Policy(share(floor)), base))
+
+
+def _anchored(folder: str | os.PathLike[str]) -> Path:
+    """Absolute, with every link resolved but the last, which the tree must see to confine it."""
+    path = Path(folder).absolute()
+    return path.parent.resolve() / path.name

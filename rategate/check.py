@@ -1,16 +1,21 @@
-"""The five gates of a domain, and `diff` as a sixth when there is a base. All run, whichever fails."""
+"""What CI asks: the five gates of a domain, and `diff` when there is a base. All run, whichever fails."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from rategate.domain.loading import load_domain
 from rategate.domain.model import Domain
-from rategate.gate import ledger, snapshot
+from rategate.errors import RategateError
+from rategate.gate import ledger
 from rategate.gate.ledger import Ledger
-from rategate.gate.snapshot import Snapshot
+from rategate.gate.snapshot import Snapshot, judge_file, take
 from rategate.gate.verdicts import GateResult, Policy
 from rategate.storage.tree import Tree
-from rategate.terms import DEFAULT_ALPHA, Cause, plural, some
+from rategate.terms import DEFAULT_ALPHA
+from rategate.wording import plural, some
 
 if TYPE_CHECKING:
     from rategate.diff.changes import Diff
@@ -19,8 +24,9 @@ if TYPE_CHECKING:
 class Gate(Struct, frozen=True):
     name: str
     summary: str
-    causes: list[Cause]
+    causes: list[RategateError]
     detail: GateResult | None = None
+    outside: bool = False  # the caller ran it, and has printed its result
 
     @property
     def passed(self) -> bool:
@@ -42,37 +48,62 @@ class Check(Struct, frozen=True):
         return all(gate.passed for gate in self.gates)
 
 
-def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, alpha: float = DEFAULT_ALPHA) -> Check:
-    head = snapshot.take(tree, name, policy)
-    book = ledger.build(head.domain, head.recall, head.precision)
-    gaps = [Cause(gap.message, gap.path) for gap in book.gaps]
+def run_gates(
+    tree: Tree,
+    name: str,
+    policy: Policy,
+    base: str | None = None,
+    alpha: float = DEFAULT_ALPHA,
+    outside: Sequence[Gate] = (),
+) -> Check:
+    head = take(tree, name, policy)
+    book = ledger.build(head)
     gates = [
-        Gate("ledger --check", f"{plural(len(book.rows), 'class')}, {plural(len(gaps), 'gap')}", gaps),
+        Gate("ledger --check", f"{plural(len(book.rows), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
         _routing(head.domain),
         _solutions(head.domain),
-        *(Gate(f"{result.axis}-gate", result.progress, result.causes(), result) for result in head.results),
     ]
+    for result in head.results:
+        gates.append(Gate(f"{result.axis}-gate", result.progress, result.causes(), result))
     diff = None
     if base is not None:
-        from rategate.diff.history import compare  # brings numpy, which a plain check must not wait for
+        from rategate.diff.against_base import against_base  # brings numpy, which a plain check must not wait for
 
-        diff = compare(head, base, alpha)
-        gates.append(Gate("diff", diff.headline, diff.causes()))
-    return Check(head, book, diff, gates)
+        diff = against_base(head, base, alpha)
+        gates.append(Gate("diff", diff.headline, diff.causes))
+    return Check(head, book, diff, [*gates, *outside])
+
+
+def outside_gate(name: str, passed: bool) -> Gate:
+    """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
+    causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
+    return Gate(name, "run before the other gates", causes, outside=True)
+
+
+def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple[Domain, GateResult]:
+    """Judge a rate file against the domain that holds it, or else against the only one."""
+    for known in tree.pick(name):
+        if path.resolve().is_relative_to(tree.root / "domains" / known):
+            name = known
+    domain = load_domain(tree, tree.pick_one(name))
+    return domain, judge_file(path, domain, policy)
 
 
 def _routing(domain: Domain) -> Gate:
-    detectors = domain.detectors.values()
-    unrouted = [cell.id for cell in domain.cells.values() if not any(d.routed_to(cell) for d in detectors)]
-    causes = [problem.cause for problem in domain.blockers]
+    unrouted = []
+    for cell in domain.cells.values():
+        if not any(detector.routed_to(cell) for detector in domain.detectors.values()):
+            unrouted.append(cell.id)
+    causes = domain.blockers
     if unrouted:
-        causes.append(Cause(f"no detector is routed to {some(unrouted)}; widen a detector's `covers` or `files`"))
+        fix = "widen a detector's `covers` or `files`"
+        causes.append(RategateError(f"no detector is routed to {some(unrouted)}", fix))
     total = len(domain.cells)
     return Gate("routing", f"{total - len(unrouted)} of {plural(total, 'cell')} routed", causes)
 
 
 def _solutions(domain: Domain) -> Gate:
-    classes = domain.classes
-    faults = [fault for solution in domain.solutions for fault in ledger.solution_faults(solution, classes)]
-    causes = [problem.cause for problem in domain.problems["solutions"] + faults]
+    causes = list(domain.problems["solutions"])
+    for solution in domain.solutions:
+        causes += ledger.solution_faults(solution, domain.classes)
     return Gate("solutions", plural(len(domain.solutions), "solution"), causes)

@@ -7,10 +7,9 @@ from msgspec import Struct
 
 from rategate import limits
 from rategate.domain.model import Domain
-from rategate.gate import snapshot
-from rategate.gate.snapshot import Snapshot
+from rategate.gate.snapshot import Snapshot, take
 from rategate.gate.verdicts import GateResult
-from rategate.storage import files
+from rategate.storage.files import lay_out
 from rategate.storage.parsing import dump, parse
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Status
@@ -34,32 +33,23 @@ class Drill(Struct, frozen=True):
 
 
 def run_drill(head: Snapshot) -> list[Drill]:
-    if not head.rates:
+    if not head.rates():
         return [Drill(axis, 0, 0, 0) for axis in Axis]
-    domain, policy = head.domain, head.recall.policy
+    domain, tree = head.domain, head.domain.tree
+    originals = {name: tree.read(name, limits.LOG_BYTES) for name in head.inputs}
+    edits = _edits(domain, originals)
     with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
         top = Path(scratch).resolve()
-        root = top / domain.tree.root.relative_to(domain.tree.top)
-        originals = {name: _read(domain.tree, name) for name in domain.tree.hashes}
-        edits = _edits(domain, originals)
-
-        def look(contents: dict[str, bytes]) -> Snapshot:
-            for name, data in contents.items():
-                path = root / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(data)
-            return snapshot.take(Tree(root, top), domain.name, policy)
-
-        root.mkdir(parents=True, exist_ok=True)
-        changed = look(originals | edits)
+        root = top / tree.root.relative_to(tree.top)
+        lay_out(root, originals | edits)
+        changed = take(Tree(root, top), domain.name, head.policy)
         for name in edits:
-            (root / name).unlink()
-        restored = look({name: originals[name] for name in edits if name in originals})
-    return [_compare(*results) for results in zip(head.results, changed.results, restored.results, strict=True)]
-
-
-def _read(tree: Tree, name: str) -> bytes:
-    return files.read(tree.confine(tree.root / name), limits.LOG_BYTES, name)
+            if name in originals:
+                (root / name).write_bytes(originals[name])
+            else:
+                (root / name).unlink()
+        restored = take(Tree(root, top), domain.name, head.policy)
+    return list(map(_compare, head.results, changed.results, restored.results))
 
 
 def _edits(domain: Domain, originals: dict[str, bytes]) -> dict[str, bytes]:
@@ -67,15 +57,19 @@ def _edits(domain: Domain, originals: dict[str, bytes]) -> dict[str, bytes]:
     edits = {}
     for detector in domain.detectors.values():
         if detector.prompt_path:
-            edits[domain.tree.name(detector.prompt_path)] = (detector.prompt or b"") + EDIT
+            edits[detector.prompt_path] = (detector.prompt or b"") + EDIT
         elif detector.pinned:
-            manifest = domain.tree.name(detector.folder / "detector.json")
+            manifest = f"{detector.folder}/detector.json"
             edits[manifest] = dump(parse(originals[manifest]) | {"prompt": "drill.prompt.txt"})
-            edits[domain.tree.name(detector.folder / "drill.prompt.txt")] = EDIT
+            edits[f"{detector.folder}/drill.prompt.txt"] = EDIT
     return edits
 
 
 def _compare(before: GateResult, changed: GateResult, restored: GateResult) -> Drill:
-    stale = {verdict.pair for verdict in changed.verdicts if verdict.status is Status.STALE}
-    same = [pair for pair, rate in before.rates.items() if restored.rates.get(pair) == rate]
-    return Drill(before.axis, len(before.rates), len(stale & before.rates.keys()), len(same))
+    stale = same = 0
+    for verdict in changed.verdicts:
+        stale += verdict.status is Status.STALE and verdict.pair in before.rates
+    for pair, rate in restored.rates.items():
+        was = before.rates.get(pair)
+        same += was is not None and (was.record, was.verdict.status) == (rate.record, rate.verdict.status)
+    return Drill(before.axis, len(before.rates), stale, same)

@@ -5,6 +5,7 @@ MIB = 2**20
 MANIFEST_BYTES = 1 * MIB
 ARTIFACT_BYTES = 8 * MIB  # also a prompt or a bound file
 OUTPUT_BYTES = 16 * MIB  # what a detector may answer in one roll
+PAGE_BYTES = 64 * MIB  # a verification record
 RATE_FILE_BYTES = 128 * MIB
 LOG_BYTES = 256 * MIB  # an evidence file, a file to import, or an unpacked .eval
 NESTING = 100

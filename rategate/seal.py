@@ -1,15 +1,29 @@
 """The digest of inputs and verdicts that a verification record carries, so that CI can tell it is current."""
 
 import re
+from operator import attrgetter
 from typing import NamedTuple
 
-import msgspec
-
-from rategate import limits
 from rategate.check import Check
 from rategate.storage.parsing import digest
+from rategate.terms import Pair
 
-PAGE_BYTES = 64 * limits.MIB
+# Committed records rest on the exact form of the digest. A column that the ledger gains stays out of it.
+_ledger_columns = attrgetter(
+    "class_id",
+    "title",
+    "n_cells",
+    "sample",
+    "coverage",
+    "discriminator_tested",
+    "discriminator_rate",
+    "detectors",
+    "recall",
+    "recall_waived",
+    "pending",
+    "routed_pairs",
+    "resolution",
+)
 
 
 class Seal(NamedTuple):
@@ -23,14 +37,15 @@ class Seal(NamedTuple):
 
 def of(check: Check) -> Seal:
     """Wording is left out, so that a new rategate does not date every record."""
+    head = check.snapshot
     changes = check.diff.changes if check.diff else []
     facts = [
-        check.domain.tree.hashes,
-        str(check.snapshot.recall.policy.floor),
+        head.inputs,
+        str(head.policy.floor),
         [[gate.name, gate.passed] for gate in check.gates],
-        [[v.pair, v.status, v.waived] for result in check.snapshot.results for v in result.verdicts],
-        [msgspec.structs.astuple(row) for row in check.ledger.rows],
-        [[change.pair, change.before.counts, change.after.counts, change.left_out] for change in changes],
+        [[_ids(v.pair), v.status, v.waived] for v in head.recall.verdicts + head.precision.verdicts],
+        [_ledger_columns(row) for row in check.ledger.rows],
+        [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
     ]
     return Seal(digest(facts), check.passed)
 
@@ -38,3 +53,7 @@ def of(check: Check) -> Seal:
 def read(page: bytes) -> Seal | None:
     found = re.search(rb'<header [^>]*data-digest="([0-9a-f]{64})" data-verdict="(green|red)"', page)
     return Seal(found[1].decode(), found[2] == b"green") if found else None
+
+
+def _ids(pair: Pair) -> list[str]:
+    return [pair.detector, pair.cell_id, pair.axis]

@@ -1,18 +1,22 @@
-"""The words that every other file uses: axes, pairs, statuses and errors."""
+"""The words that every other file uses: axes, pairs, hashes and statuses."""
 
-import re
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from fractions import Fraction
+from typing import Literal
+
+from msgspec import Struct
 
 MIN_K = 3
 DEFAULT_ALPHA = 0.05
+DEFAULT_DOMAIN = "security"
+DEFAULT_FLOOR = Fraction(2, 3)
 PRECISION_METRIC = "anti-canary-green-rate"
-MUTANT_NOTE = (
-    "The discriminator-mutant axis (renamed, cosmetic, polarity and null mutations of a vuln cell) "
-    "is unbuilt: it has 0 artifacts, and no coverage of it is claimed."
-)
 
 Side = Literal["vuln", "safe"]
+Provenance = Literal["rolled", "imported"]
+
+# The hashes of the prompt, the artifact and the settings. Only a rolled count has the last two.
+Binding = tuple[str | None, str | None, str | None]
 
 
 class Axis(StrEnum):
@@ -37,7 +41,7 @@ class Axis(StrEnum):
 AXIS_OF = {axis.side: axis for axis in Axis}
 
 
-class Pair(NamedTuple):
+class Pair(Struct, frozen=True, order=True, gc=False, cache_hash=True):
     """What one record measures: a detector and a cell, on one axis."""
 
     detector: str
@@ -57,56 +61,3 @@ class Status(StrEnum):
     EVIDENCE_MISMATCH = "EVIDENCE_MISMATCH"
     BELOW_FLOOR = "BELOW_FLOOR"
     OK = "OK"
-
-
-class Cause(NamedTuple):
-    """One reason why a gate failed, however many records share it."""
-
-    message: str
-    path: str | None = None
-
-    @property
-    def brief(self) -> str:
-        return self.message.partition(". Fix: ")[0]
-
-
-class RategateError(Exception):
-    """Bad data or a failed step: shown as a message, with exit code 1."""
-
-
-class UsageError(RategateError):
-    """The command line asks for something that cannot be: exit code 2."""
-
-
-class Problem(RategateError):
-    """A fault in one file. Loaders collect these, so that one run shows them all."""
-
-    def __init__(self, path: str, detail: str, kind: str = "unreadable_manifest") -> None:
-        super().__init__(f"{path}: {detail}")
-        self.path = path
-        self.detail = detail
-        self.kind = kind  # as a gap in the ledger
-
-    @property
-    def cause(self) -> Cause:
-        return Cause(str(self), self.path)
-
-
-def natural(text: str) -> list[str]:
-    """Sort key that puts S2 before S10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
-
-
-def plural(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
-    return f"{count} {noun}{ending}"
-
-
-def pinned_note(detectors: list[str]) -> str:
-    return f"pinned: {some(detectors)}. The prompt is not in this repository, so drift cannot be seen from here."
-
-
-def some(names: list[str], most: int = 5) -> str:
-    """The first few names, and a count of the rest."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest

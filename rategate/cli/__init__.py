@@ -1,30 +1,57 @@
-"""The `rategate` command. Exit codes: 0 green, 1 red or bad data, 2 wrong usage, 130 interrupted."""
+"""The `rategate` command. Each file here declares one command's flags, calls the library and prints."""
 
 import sys
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
-from rategate.cli import console
-from rategate.cli.arguments import parse
-from rategate.terms import RategateError, UsageError
+from rategate import __version__
+from rategate.cli import console, options
+
+COMMANDS = {
+    "check": "run all five gates; needs no model, key or network",
+    "gate": "give every record its status",
+    "ledger": "show by class what is measured and what is pending",
+    "diff": "test whether a change made either axis worse",
+    "report": "write the HTML verification record",
+    "init": "make a working domain; overwrites nothing",
+    "add": "make a cell from a commit that fixed a flaw",
+    "roll": "call the detectors for the missing rolls, then rebuild",
+    "import": "take in rolls made elsewhere, then rebuild",
+    "rebuild": "write the rate files from the evidence; calls nothing",
+}
 
 
 def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()) -> int:
-    """Run one command. `failed_before` names gates that the caller ran itself, for `check`'s verdict."""
-    console.tolerate_any_encoding()
-    args = parse(sys.argv[1:] if argv is None else argv)
-    args.failed_before = failed_before
-    try:
-        command = import_module(f"rategate.cli.{'import_' if args.command == 'import' else args.command}")
-        code: int = command.run(args)
-    except (RategateError, OSError, UnicodeError) as error:
-        console.complain(f"error: {error}")
-        return 2 if isinstance(error, UsageError) else 1
-    except MemoryError:
-        console.complain("error: out of memory; the input is too large for this machine")
-        return 1
-    except KeyboardInterrupt:
-        kept = "; finished rolls are kept, and the same command makes the rest" if args.command == "roll" else ""
-        console.complain(f"interrupted{kept}")
-        return 130
-    return code
+    """Run one command. `failed_before` is kept for users' copies of the first tasks.py."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    values = vars(_parser(words).parse_args(words))
+    if failed_before:
+        values["outside"] = dict.fromkeys(failed_before, False)
+    command = _command(values.pop("command"))
+    return console.exit_code(lambda: command.run(**values))
+
+
+def _command(name: str) -> ModuleType:
+    return import_module("rategate.cli.import_" if name == "import" else f"rategate.cli.{name}")
+
+
+def _parser(words: list[str]) -> ArgumentParser:
+    top = ArgumentParser(
+        prog="rategate",
+        description="Keep an LLM detector's rates, on the flaw and on its safe twin, bound to its prompt.",
+        epilog="exit codes: 0 green, 1 red or bad data, 2 wrong usage, 130 interrupted",
+        allow_abbrev=False,
+    )
+    top.add_argument("--version", action="version", version=f"rategate {__version__}")
+    options.where(top, None)
+    parsers = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    names = words[:1] if words and words[0] in COMMANDS else COMMANDS  # the others would only slow the start
+    for name in names:
+        text = COMMANDS[name]
+        parser = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        if name in words:
+            _command(name).flags(parser)
+        options.where(parser, SUPPRESS)
+    return top

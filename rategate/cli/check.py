@@ -1,34 +1,60 @@
 """`rategate check`: run the gates of every domain."""
 
 import os
-from argparse import Namespace
+from argparse import ArgumentParser
+from fractions import Fraction
+from pathlib import Path
 
-from rategate.check import Check, run_gates
-from rategate.cli import console
-from rategate.cli.arguments import policy
+from rategate.check import Check, outside_gate, run_gates
+from rategate.cli import console, options
+from rategate.gate.verdicts import Policy
 from rategate.render import text
 from rategate.storage import files
 from rategate.storage.tree import Tree
+from rategate.terms import DEFAULT_ALPHA
 
 
-def run(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    checks = [run_gates(tree, name, policy(args), args.base, args.alpha) for name in tree.pick(args.domain)]
-    if args.json:
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="REF", help="also run diff against the merge base with REF")
+    options.alpha(parser)
+    options.policy(parser)
+    parser.add_argument("--junit", metavar="FILE", type=Path, help="also write JUnit XML")
+
+
+def run(
+    *,
+    root: str | Path | None,
+    domain: str | None,
+    base: str | None,
+    floor: Fraction,
+    strict_floor: bool,
+    require_measured: bool,
+    junit: Path | None,
+    json: bool,
+    alpha: float = DEFAULT_ALPHA,
+    outside: dict[str, bool] | None = None,
+) -> int:
+    """`outside` names the gates that the caller ran itself, and whether each passed."""
+    tree = Tree.find(root)
+    policy = Policy(floor, strict_floor, require_measured)
+    theirs = [outside_gate(name, passed) for name, passed in (outside or {}).items()]
+    checks = [run_gates(tree, name, policy, base, alpha, theirs) for name in tree.pick(domain)]
+    if json:
         from rategate.render import data
 
-        console.write(data.as_json({one.domain.name: data.check_data(one) for one in checks}))
+        console.write(data.as_json({check.domain.name: data.check_data(check) for check in checks}))
     else:
-        console.say(line for one in checks for line in (*text.check_lines(one), ""))
+        for check in checks:
+            console.say([*text.check_lines(check), ""])
     if os.environ.get("GITHUB_ACTIONS"):
-        _tell_github(checks, annotate=not args.json)
-    if args.junit:
-        from rategate.render.junit import junit
+        _tell_github(checks, annotate=not json)
+    if junit:
+        from rategate.render.junit import junit_xml
 
-        files.write(args.junit, junit(checks), str(args.junit))
-    if not args.json:
-        console.say([text.verdict_line(checks, args.failed_before)])
-    return int(bool(args.failed_before) or not all(one.passed for one in checks))
+        files.write(junit, junit_xml(checks), str(junit))
+    if not json:
+        console.say([text.verdict_line(checks)])
+    return int(not all(check.passed for check in checks))
 
 
 def _tell_github(checks: list[Check], annotate: bool) -> None:
@@ -39,4 +65,4 @@ def _tell_github(checks: list[Check], annotate: bool) -> None:
         console.write(annotations(checks))
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         with files.writing(path), open(path, "a", encoding="utf-8") as summary:
-            summary.writelines(f"\n{summary_markdown(one)}" for one in checks)
+            summary.writelines(f"\n{summary_markdown(check)}" for check in checks)

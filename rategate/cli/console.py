@@ -1,18 +1,35 @@
-"""The only place that prints."""
+"""Write to the terminal, and turn an error into a message and an exit code."""
 
 import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TextIO
 
+from rategate.errors import RategateError, UsageError
 from rategate.render.escape import clip, terminal
 
+FULL_INSTALL = "run `pip install SOURCE` without --no-deps, where SOURCE is the path or git URL of rategate"
 
-def tolerate_any_encoding() -> None:
+
+def exit_code(command: Callable[[], int]) -> int:
+    """0 green, 1 red or bad data, 2 wrong usage, 130 interrupted."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    try:
+        return command()
+    except (RategateError, OSError, UnicodeError) as error:
+        complain(f"error: {error}")
+        return 2 if isinstance(error, UsageError) else 1
+    except ModuleNotFoundError as error:
+        complain(f"error: this needs the package {error.name}, which is not installed. Fix: {FULL_INSTALL}")
+    except MemoryError:
+        complain("error: out of memory; the input is too large for this machine")
+    except KeyboardInterrupt as interrupt:
+        complain("; ".join(["interrupted", *interrupt.args]))
+        return 130
+    return 1
 
 
 def say(lines: Iterable[str]) -> None:

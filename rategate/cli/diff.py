@@ -1,43 +1,43 @@
 """`rategate diff`: compare with a base, or two detectors."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
 
-from rategate.cli import console
-from rategate.diff.compare import between_detectors
-from rategate.diff.history import compare
-from rategate.gate import snapshot
+from rategate.cli import console, options
+from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
 from rategate.render import data
 from rategate.render.columns import diff_lines
 from rategate.render.lines import outcome
-from rategate.render.markdown import diff_markdown
+from rategate.render.markdown import diffs_markdown
 from rategate.storage.tree import Tree
-from rategate.terms import UsageError, some
 
 
-def run(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    heads = {name: snapshot.take(tree, name, Policy()) for name in tree.pick(args.domain)}
-    if args.detectors:
-        first, second = args.detectors
-        if first == second:
-            raise UsageError("--detectors needs two different detectors")
-        both = {name: head for name, head in heads.items() if {first, second} <= head.domain.detectors.keys()}
-        if not both:
-            for head in heads.values():
-                if head.problems:
-                    raise head.problems[0]
-            known = sorted({name for head in heads.values() for name in head.domain.detectors})
-            raise UsageError(f"no domain has both {first} and {second}; the detectors are {some(known, 20)}")
-        diffs = {name: between_detectors(head, first, second, args.alpha) for name, head in both.items()}
+def flags(parser: ArgumentParser) -> None:
+    sides = parser.add_mutually_exclusive_group(required=True)
+    sides.add_argument("--base", metavar="REF", help="compare the working tree with its merge base with REF")
+    sides.add_argument("--detectors", nargs=2, metavar=("A", "B"), help="compare B with A on the cells of both")
+    options.alpha(parser)
+    options.forms(parser)
+
+
+def run(
+    *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
+) -> int:
+    from rategate.diff.against_base import against_base
+    from rategate.diff.detectors import in_each_domain
+
+    tree = Tree.find(root)
+    heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
+    if detectors:
+        first, second = detectors
+        diffs = in_each_domain(heads, first, second, alpha)
     else:
-        diffs = {name: compare(head, args.base, args.alpha) for name, head in heads.items()}
-    if args.json:
-        console.write(data.as_json({name: data.diff_data(one) for name, one in diffs.items()}))
-    elif args.md:
-        worst_first = sorted(diffs.items(), key=lambda item: item[1].passed)
-        console.write("\n".join(diff_markdown(name, one) for name, one in worst_first))
+        diffs = {head.domain.name: against_base(head, base, alpha) for head in heads}
+    if json:
+        console.write(data.as_json({name: data.diff_data(diff) for name, diff in diffs.items()}))
+    elif md:
+        console.write(diffs_markdown(diffs))
     else:
-        for name, one in diffs.items():
-            console.say([f"== {name} ==", *diff_lines(one), outcome("diff", one.passed)])
-    return int(not all(one.passed for one in diffs.values()))
+        for name, diff in diffs.items():
+            console.say([f"== {name} ==", *diff_lines(diff), outcome("diff", diff.passed)])
+    return int(not all(diff.passed for diff in diffs.values()))

@@ -1,46 +1,42 @@
 """`rategate import`: take in rolls made elsewhere, then rebuild."""
 
-from argparse import Namespace
-from contextlib import nullcontext
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any
 
-from rategate.cli import console
-from rategate.domain.loading import load_domain
-from rategate.edit.scaffold import DEFAULT_DOMAIN
-from rategate.gate import tally
-from rategate.importers.batch import Batch, Options
-from rategate.importers.reader import read_log
-from rategate.rebuild import open_for_writing, rebuild
-from rategate.render.summary import batch_lines, rebuilt_lines, tally_lines
-from rategate.storage import files
+from rategate.cli import console, options
+from rategate.storage.parsing import HEX_HASH
 from rategate.storage.tree import Tree
-from rategate.terms import MIN_K, pinned_note, plural
 
 
-def run(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    creating = args.create and (args.domain or not tree.domain_names())
-    name = args.domain or DEFAULT_DOMAIN if creating else tree.pick_one(args.domain)
-    options = Options(args.detector, args.run, args.prompt_sha256, args.assume_current, args.create)
-    with nullcontext() if args.dry_run else files.lock(tree.domain(name)):
-        domain, evidence = open_for_writing(tree, name, may_be_empty=args.create)
-        batch = Batch(domain, evidence, options)
-        for path in args.files:
-            batch.add(path, read_log(path, args.pick))
-        batch.check_limit()
-        if args.dry_run:
-            console.say(batch_lines(batch, "would import"))
-            return 0
-        batch.write()
-        if batch.new_cells or batch.new_detectors:
-            domain = load_domain(tree, domain.folder)
-        rebuilt = rebuild(domain, evidence, batch.fresh_pairs)
-    imported = tally.count(domain, evidence, "imported")
-    console.say([*batch_lines(batch, "imported"), *tally_lines(list(batch.pairs), imported)])
-    if short := sum(not imported[pair].makes_record for pair in batch.pairs):
-        console.say([f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"])
-    if outranked := sum(rebuilt.tallies[pair].provenance == "rolled" for pair in batch.pairs):
-        console.say([f"{plural(outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"])
-    if pinned := sorted({pair.detector for pair in batch.pairs if domain.detectors[pair.detector].pinned}):
-        console.say([pinned_note(pinned)])
-    console.say(rebuilt_lines(rebuilt))
+def flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", type=Path, help="CSV, JSON Lines, promptfoo or Inspect")
+    add("--detector", metavar="ID", help="whose rolls these are; rows of others are left out")
+    add("--run", metavar="NAME", help="the run's name (default: the log's id, or the file's name)")
+    prompt = parser.add_mutually_exclusive_group()
+    prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the prompt that they were made with")
+    prompt.add_argument("--assume-current", action="store_true", help="vouch that it was the current prompt")
+    add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
+    add("--create", action="store_true", help="make the missing domain, cells and detectors")
+    add("--dry-run", action="store_true", help="validate and count, but write nothing")
+
+
+def run(*, root: str | None, domain: str | None, files: list[Path], dry_run: bool, **chosen: Any) -> int:
+    from rategate.importers.batch import Options
+    from rategate.importers.importing import import_files, validate
+    from rategate.render.summary import batch_lines, imported_lines
+
+    tree = Tree.find(root)
+    if dry_run:
+        console.say(batch_lines(validate(tree, domain, files, Options(**chosen)), "would import"))
+    else:
+        console.say(imported_lines(import_files(tree, domain, files, Options(**chosen), console.complain)))
     return 0
+
+
+def _hash(text: str) -> str:
+    if not re.fullmatch(HEX_HASH, text):
+        raise ArgumentTypeError("must be 64 hex digits")
+    return text.lower()

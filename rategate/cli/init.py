@@ -1,12 +1,18 @@
 """`rategate init`: make a working domain."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
 
-from rategate.cli import console
-from rategate.edit import scaffold
+from rategate.cli import console, options
+from rategate.edit.scaffold import init
+from rategate.render.edits import init_lines
 from rategate.storage.tree import Tree
 
 
-def run(args: Namespace) -> int:
-    console.say(scaffold.init(Tree.find(args.root), args.name or args.domain, args.github))
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", type=options.name, help="the domain (default: security)")
+    parser.add_argument("--github", action="store_true", help="also write a GitHub Actions workflow")
+
+
+def run(*, root: str | None, domain: str | None, name: str | None, github: bool) -> int:
+    console.say(init_lines(init(Tree.find(root), name or domain, github), github))
     return 0

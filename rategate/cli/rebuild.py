@@ -1,17 +1,20 @@
 """`rategate rebuild`: write the rate files from the evidence."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
 
 from rategate.cli import console
-from rategate.rebuild import open_for_writing, rebuild
-from rategate.render.summary import rebuilt_lines
-from rategate.storage import files
 from rategate.storage.tree import Tree
 
 
-def run(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    for name in tree.pick(args.domain):
-        with files.lock(tree.domain(name)):
-            console.say([f"== {name} ==", *rebuilt_lines(rebuild(*open_for_writing(tree, name)))])
+def flags(parser: ArgumentParser) -> None:
+    """It has none of its own."""
+
+
+def run(*, root: str | None, domain: str | None) -> int:
+    from rategate.rebuild import rebuild
+    from rategate.render.summary import rebuilt_lines
+
+    tree = Tree.find(root)
+    for name in tree.pick(domain):
+        console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain))])
     return 0

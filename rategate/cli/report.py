@@ -1,41 +1,39 @@
 """`rategate report`: write the verification record, or see that it is current."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
+from fractions import Fraction
 from pathlib import Path
 
-from rategate import report, seal
-from rategate.cli import console
-from rategate.storage import files
+from rategate.cli import console, options
+from rategate.report import record
 from rategate.storage.tree import Tree
 
+SAYINGS = {  # by state, and whether the page is green
+    ("written", True): "wrote {}: green",
+    ("written", False): "wrote {}: RED; its first lines say why",
+    ("up to date", True): "{} is up to date",
+    ("up to date", False): "{} is up to date, and says RED",
+    ("out of date", False): "{} is out of date; run `rategate report`",
+    ("missing", False): "{} is missing; run `rategate report`",
+}
 
-def run(args: Namespace) -> int:
-    tree = Tree.find(args.root)
-    names = [tree.pick_one(args.domain)] if args.output else tree.pick(args.domain)
+
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--output", metavar="FILE", type=Path, help="default: docs/validation/<domain>.html")
+    options.floor(parser)
+    parser.add_argument("--base", metavar="REF", help="also show before and after, against the merge base with REF")
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if the record is out of date")
+
+
+def run(
+    *, root: str | Path | None, domain: str | None, output: Path | None, floor: Fraction, base: str | None, check: bool
+) -> int:
+    tree = Tree.find(root)
+    names = [tree.pick_one(domain)] if output else tree.pick(domain)
+    step = record.verify if check else record.write
     passed = []
     for name in names:
-        default = tree.root / "docs" / "validation" / f"{name}.html"
-        path = args.output or Path(tree.confine(default))
-        step = _verify if args.check else _write
-        passed.append(step(tree, name, path, str(args.output or tree.name(default)), args))
+        page = step(tree, name, floor, base, output)
+        console.say([SAYINGS[page.state, page.green].format(page.name)])
+        passed.append(page.green or page.state == "up to date")
     return int(not all(passed))
-
-
-def _write(tree: Tree, domain: str, path: Path, shown: str, args: Namespace) -> bool:
-    page = report.render(tree.root, domain, args.floor, args.base)
-    files.write(path, page, shown)
-    green = (found := seal.read(page)) is not None and found.green
-    console.say([f"wrote {shown}: {'green' if green else 'RED; its first lines say why'}"])
-    return green
-
-
-def _verify(tree: Tree, domain: str, path: Path, shown: str, args: Namespace) -> bool:
-    if not path.exists():
-        console.say([f"{shown} is missing; run `rategate report`"])
-        return False
-    now = seal.of(report.load(tree.root, domain, args.floor, args.base))
-    if seal.read(files.read(path, seal.PAGE_BYTES, shown)) != now:
-        console.say([f"{shown} is out of date; run `rategate report`"])
-        return False
-    console.say([f"{shown} is up to date" + ("" if now.green else ", and says RED")])
-    return True

@@ -1,126 +1,119 @@
-"""The evidence files: one JSON line a roll, under rolls/<detector>/."""
+"""Read the evidence under rolls/<detector>/ as a stream. Every line is checked, whether or not it is wanted."""
 
 import codecs
-import io
-from collections.abc import Iterator
-from operator import attrgetter
-from pathlib import Path
-from typing import Annotated, Literal
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
 
 from rategate import limits
-from rategate.domain.findings import Finding
 from rategate.domain.model import Domain
-from rategate.storage.parsing import Text
+from rategate.domain.rolls import Roll
+from rategate.errors import FileError, RategateError
 from rategate.storage.tree import Tree
-from rategate.terms import Problem, Side
 
-Hash = Annotated[str, Meta(min_length=64, max_length=64)]
-Provenance = Literal["rolled", "imported"]
+R = TypeVar("R", bound=Roll)
 
-
-class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One run of a detector on one artifact. Exactly one of `findings`, `raised` and `error` is set."""
-
-    id: Text
-    cell_id: Text
-    artifact: Side
-    provenance: Provenance
-    prompt_sha256: Hash
-    artifact_sha256: Hash | None = None
-    settings_sha256: Hash | None = None
-    findings: tuple[Finding, ...] | None = None
-    raised: bool | None = None
-    error: str | None = None
-    model: str | None = None
-    time: str | None = None
-    run: str | None = None  # of an imported roll
-    source: str | None = None  # a hash of the rows that it was imported with
-
-    def __post_init__(self) -> None:
-        if (self.findings is None) + (self.raised is None) + (self.error is None) != 2:
-            raise ValueError("a roll has exactly one of `findings`, `raised` and `error`")
-
-    def agrees_with(self, other: "Roll") -> bool:
-        """Whether both would be counted alike."""
-        return self == other or _counted(self) == _counted(other)
+BUCKETS = 64
 
 
-_counted = attrgetter(
-    "cell_id", "artifact", "provenance", "prompt_sha256", "artifact_sha256", "settings_sha256", "findings", "raised"
-)
+class Reading:
+    """One reading of a domain's evidence: it gives out rolls, and keeps an account of the files."""
 
+    def __init__(self, domain: Domain) -> None:
+        self.domain = domain
+        self.inputs: dict[str, str] = {}  # the sha256 of each file
+        self.problems: list[RategateError] = []
+        self.warnings: list[str] = []
 
-class RollLine(Roll, frozen=True, omit_defaults=True):
-    """One line of an evidence file: a roll, and what is kept for people to read."""
-
-    answer: str | None = None
-    tokens_in: int | None = None
-    tokens_out: int | None = None
-    seconds: float | None = None
-
-
-class Evidence(Struct, frozen=True):
-    rolls: dict[str, dict[str, Roll]]  # by detector, then by id
-    problems: list[Problem]
-    warnings: list[str]
-
-
-def folder_of(domain: Domain, detector: str) -> Path:
-    return domain.folder / "rolls" / detector
-
-
-def storable(text: str) -> str:
-    """Spell out a lone surrogate, which UTF-8 cannot hold."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def encode(rolls: list[Roll]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(rolls)
-
-
-def load_evidence(domain: Domain) -> Evidence:
-    """Every distinct roll of the domain's detectors."""
-    evidence = Evidence({detector: {} for detector in domain.detectors}, [], [])
-    for detector, rolls in evidence.rolls.items():
-        folder = folder_of(domain, detector)
+    def files(self, detector: str) -> list[str]:
+        folder = self.domain.rolls_folder(detector)
         try:
-            names = [name for name, _ in domain.tree.walk(folder) if name.endswith(".jsonl")]
-        except Problem as problem:
-            evidence.problems.append(problem)
-            continue
+            return [f"{folder}/{name}" for name in self.domain.tree.walk(folder) if name.endswith(".jsonl")]
+        except FileError as problem:
+            self.problems.append(problem)
+            return []
+
+    def rolls(self, names: list[str], kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:
+        """The wanted rolls of one detector's files. A line that was copied is given once."""
+        given = set()
+        # To find an id that is stored twice, its hash is enough: 8 bytes for a roll that nobody wants.
+        hashes = [array("q") for _ in range(BUCKETS)]
         for name in names:
             try:
-                _read_into(rolls, domain.tree, folder / name, evidence.warnings)
-            except Problem as problem:
-                evidence.problems.append(problem)
-    return evidence
+                for batch in self._batches(name, kind):
+                    for roll in batch:
+                        short = hash(roll.id)
+                        hashes[short % BUCKETS].append(short)
+                        if wanted(roll) and roll.id not in given:
+                            given.add(roll.id)
+                            yield roll
+            except FileError as problem:
+                self.problems.append(problem)
+        if not self.problems and (repeated := _repeated(hashes)):
+            self.problems += Reading(self.domain)._contradictions(names, repeated)
 
+    def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
+        decode = msgspec.json.Decoder(kind).decode
+        digest = hashlib.sha256()
+        number = 1
+        for lines in self.domain.tree.read_lines(name, limits.LOG_BYTES):
+            digest.update(b"".join(lines))
+            if number == 1:
+                lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
+            try:
+                yield list(map(decode, lines))
+            except (ValueError, RecursionError):
+                yield list(self._line_by_line(name, lines, number, decode))
+            number += len(lines)
+        self.inputs[name] = digest.hexdigest()
 
-def _read_into(rolls: dict[str, Roll], tree: Tree, path: Path, warnings: list[str]) -> None:
-    for number, roll in _lines(tree, path, warnings):
-        known = rolls.setdefault(roll.id, roll)
-        if known is roll:
-            continue
-        if not known.agrees_with(roll):
-            detail = f"line {number}: roll {roll.id} is stored twice, differently; restore the file from git"
-            raise Problem(tree.name(path), detail)
-        rolls[roll.id] = min(known, roll, key=repr)  # whichever file came first
-
-
-def _lines(tree: Tree, path: Path, warnings: list[str]) -> Iterator[tuple[int, Roll]]:
-    decode = msgspec.json.Decoder(Roll).decode
-    data = tree.read(path, limits.LOG_BYTES).removeprefix(codecs.BOM_UTF8)
-    for number, line in enumerate(io.BytesIO(data), 1):
-        if line.isspace():
-            continue
-        try:
-            yield number, decode(line)
-        except (ValueError, RecursionError) as error:
-            if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
+    def _line_by_line(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], R]) -> Iterator[R]:
+        for number, line in enumerate(lines, first):
+            try:
+                if line.strip():
+                    yield decode(line)
+            except (ValueError, RecursionError) as error:
+                if not line.endswith(b"\n") and not isinstance(error, msgspec.ValidationError):
+                    self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
+                    continue
+                self.inputs[name] = _whole_hash(self.domain.tree, name)
                 cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
-                detail = f"line {number} is not a roll ({cause}); restore the file from git"
-                raise Problem(tree.name(path), detail) from None
-            warnings.append(f"{tree.name(path)}: skipped line {number}, which is torn: its run was cut short")
+                raise FileError(name, f"line {number} is not a roll ({cause})", "restore the file from git") from None
+
+    def _contradictions(self, names: list[str], repeated: set[int]) -> Iterator[FileError]:
+        """Read the files again, now holding the rolls whose ids came up twice."""
+        first: dict[str, tuple[str, Roll]] = {}
+        for name in names:
+            rolls = (roll for batch in self._batches(name, Roll) for roll in batch if hash(roll.id) in repeated)
+            for roll in rolls:
+                home, known = first.setdefault(roll.id, (name, roll))
+                if not known.agrees_with(roll):
+                    what = f"roll {roll.id} is stored twice, differently: here and in {home}"
+                    yield FileError(name, what, "restore the edited file from git")
+                    break
+
+
+def stored_rolls(domain: Domain, detector: str, kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:
+    """A second look at evidence whose faults the gate has named already."""
+    reading = Reading(domain)
+    return reading.rolls(reading.files(detector), kind, wanted)
+
+
+def any_roll(roll: Roll) -> bool:
+    return True
+
+
+def _whole_hash(tree: Tree, name: str) -> str:
+    return hashlib.sha256(tree.read(name, limits.LOG_BYTES)).hexdigest()
+
+
+def _repeated(buckets: list["array[int]"]) -> set[int]:
+    repeated: set[int] = set()
+    for bucket in buckets:
+        if len(set(bucket)) < len(bucket):
+            repeated.update(short for short, times in Counter(bucket).items() if times > 1)
+    return repeated

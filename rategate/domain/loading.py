@@ -1,151 +1,220 @@
 """Read a domain's folder into values, collecting each fault instead of stopping at the first."""
 
-import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rategate import limits
 from rategate.domain import manifests
-from rategate.domain.manifests import Canonical, DetectorManifest, Match, SolutionManifest, Taxonomy
+from rategate.domain.manifests import Canonical, DetectorManifest, FlawClass, M, SolutionManifest, Taxonomy
 from rategate.domain.model import Artifact, Cell, Detector, Domain, Solution, artifact_hash, setting_hashes
-from rategate.storage.parsing import digest, sha256
+from rategate.domain.rules import Match, Rule
+from rategate.errors import FileError, RategateError
+from rategate.storage.parsing import convert, digest, parse, sha256
 from rategate.storage.tree import Tree
-from rategate.terms import Axis, Problem
+from rategate.terms import AXIS_OF, Axis
+
+if TYPE_CHECKING:
+    from rategate.domain.adapters import Known
 
 T = TypeVar("T", Cell, Detector, Solution)
 
 
-def load_domain(tree: Tree, folder: Path, corpus: Path | None = None, detectors: Path | None = None) -> Domain:
-    corpus, detectors = corpus or folder / "corpus", detectors or folder / "detectors"
-    problems: dict[str, list[Problem]] = {"corpus": [], "detectors": [], "taxonomy": [], "solutions": []}
-    cells = _load_all(tree, corpus, _cell, problems["corpus"])
-    if not cells and not problems["corpus"]:
-        detail = "the corpus is empty; add a cell with `rategate add`"
-        problems["corpus"].append(Problem(tree.name(corpus), detail, "empty_corpus"))
-    taxonomy = None
-    with _collect(problems["taxonomy"]):
-        if tree.exists(folder / "taxonomy.json"):
-            taxonomy = manifests.load(tree, folder / "taxonomy.json", Taxonomy).classes
+def load_domain(tree: Tree, name: str) -> Domain:
+    folder = f"domains/{name}"
+    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors")
+
+
+def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
+    reader = _Reader(tree)
+    cells = reader.each("corpus", corpus, reader.cell)
+    if not cells and not reader.problems["corpus"]:
+        empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
+        reader.problems["corpus"].append(empty)
     return Domain(
         tree=tree,
         folder=folder,
         cells=cells,
-        detectors=_load_all(tree, detectors, _detector, problems["detectors"]),
-        taxonomy=taxonomy,
-        solutions=list(_load_all(tree, folder / "solutions", _solution, problems["solutions"]).values()),
-        problems=problems,
+        detectors=reader.each("detectors", detectors, reader.detector),
+        taxonomy=reader.taxonomy(f"{folder}/taxonomy.json"),
+        solutions=list(reader.each("solutions", f"{folder}/solutions", reader.solution).values()),
+        problems=reader.problems,
+        inputs=reader.inputs,
+        flags=_flags(tree, folder),
     )
 
 
-@contextmanager
-def _collect(problems: list[Problem]) -> Iterator[None]:
-    try:
-        yield
-    except Problem as problem:
-        problems.append(problem)
+class _Reader:
+    """One reading of one domain. What it read, and what was wrong, become part of the Domain."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.inputs: dict[str, str] = {}
+        self.problems: dict[str, list[RategateError]] = defaultdict(list)
+
+    def each(self, part: str, parent: str, load: Callable[[str, str], T]) -> dict[str, T]:
+        problems = self.problems[part]
+        try:
+            names = self.tree.folders(parent)
+        except FileError as problem:
+            problems.append(problem)
+            return {}
+        found: dict[str, T] = {}
+        for name in names:
+            try:
+                item = load(f"{parent}/{name}", name)
+                _check_id(item, found)
+                found[item.id] = item
+            except FileError as problem:
+                problems.append(problem)
+        return found
+
+    def taxonomy(self, path: str) -> list[FlawClass] | None:
+        try:
+            if self.tree.exists(path):
+                return self._manifest(path, Taxonomy).classes
+        except FileError as problem:
+            self.problems["taxonomy"].append(problem)
+        return None
+
+    def cell(self, folder: str, name: str) -> Cell:
+        entries = self.tree.entries(folder)
+        canonical = self._manifest(f"{folder}/canonical.json", Canonical)
+        sides = _sides(folder, list(entries))
+        # One name for both sides, or the name would tell them apart.
+        first = next(iter(sides.values()), "vuln")
+        file = canonical.file or "artifact" + first[len("vuln") :]
+        artifacts = {}
+        for axis, entry in sides.items():
+            path = f"{folder}/{entry}"
+            if entries[entry] != "file" and self.tree.is_folder(path):
+                artifacts[axis] = self._folder_artifact(path, file)
+            else:
+                data = self._read(path, limits.ARTIFACT_BYTES)
+                artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
+        return Cell(canonical.id or name, folder, canonical.class_id, file, _rule(canonical), artifacts)
+
+    def detector(self, folder: str, name: str) -> Detector:
+        path = f"{folder}/detector.json"
+        manifest = self._manifest(path, DetectorManifest)
+        adapter = _adapter(path, manifest.adapter)
+        prompt_path = manifest.prompt and self.tree.name(f"{folder}/{manifest.prompt}")
+        prompt = None
+        prompt_sha256 = manifest.prompt_sha256 and manifest.prompt_sha256.lower()
+        if prompt_path and self.tree.exists(prompt_path):
+            prompt = self._read(prompt_path, limits.ARTIFACT_BYTES)
+            prompt_sha256 = sha256(prompt)
+        elif prompt_path and not prompt_sha256:
+            fix = "restore it, or pin its hash in `prompt_sha256`"
+            raise FileError(path, f"its prompt {prompt_path} is missing", fix)
+        binds = self._binds(folder, manifest.binds or [])
+        settings = setting_hashes(adapter, binds)
+        own_files = list(self.tree.walk(f"{folder}/cells"))
+        return Detector(
+            id=manifest.id or name,
+            folder=folder,
+            covers=manifest.covers,
+            globs=manifest.files,
+            prompt_path=prompt_path,
+            prompt=prompt,
+            prompt_sha256=prompt_sha256,
+            binds=binds,
+            adapter=adapter,
+            settings=settings,
+            settings_sha256=digest(settings),
+            own_cells=self._own_cells(f"{folder}/cells", own_files),
+            ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", file) for file in own_files),
+        )
+
+    def solution(self, folder: str, name: str) -> Solution:
+        manifest = self._manifest(f"{folder}/solution.json", SolutionManifest)
+        ships_cells = any(file.rpartition("/")[2][0] != "." for file in self.tree.walk(f"{folder}/cells"))
+        return Solution(manifest.id or name, folder, manifest.covers, ships_cells)
+
+    def _folder_artifact(self, folder: str, file: str) -> Artifact:
+        files = {}
+        size = 0
+        for inner in self.tree.walk(folder):
+            data = files[f"{file}/{inner}"] = self._read(f"{folder}/{inner}", limits.ARTIFACT_BYTES)
+            size += len(data)
+            if size > limits.ARTIFACT_BYTES:
+                raise FileError(folder, f"is larger than {limits.in_words(limits.ARTIFACT_BYTES)}")
+        if not files:
+            raise FileError(folder, "is an empty folder", "fill it or remove it")
+        return Artifact(files, True, artifact_hash(files))
+
+    def _binds(self, folder: str, names: list[str]) -> dict[str, bytes]:
+        return {name: self._read(self.tree.name(f"{folder}/{name}"), limits.ARTIFACT_BYTES) for name in names}
+
+    def _own_cells(self, folder: str, files: list[str]) -> set[str]:
+        """Every name that a detector's conformance cells go by, so that a record naming one can be told so."""
+        names = set()
+        for file in files:
+            parts = file.split("/")
+            names.add(parts[0] if len(parts) > 1 else file.partition(".")[0])
+            if parts[-1] == "canonical.json":
+                path = f"{folder}/{file}"
+                with suppress(FileError):
+                    names.add(self._manifest(path, Canonical).id or path.split("/")[-2])
+        return names
+
+    def _manifest(self, path: str, kind: type[M]) -> M:
+        try:
+            return manifests.read(parse(self._read(path, limits.MANIFEST_BYTES)), kind)
+        except ValueError as error:
+            raise FileError(path, str(error)) from None
+
+    def _read(self, path: str, limit: int) -> bytes:
+        data = self.tree.read(path, limit)
+        self.inputs[path] = sha256(data)
+        return data
 
 
-def _load_all(tree: Tree, parent: Path, load: Callable[[Tree, Path], T], problems: list[Problem]) -> dict[str, T]:
-    found: dict[str, T] = {}
-    homes: dict[str, Path] = {}
-    with _collect(problems):
-        for folder in tree.folders(parent):
-            with _collect(problems):
-                item = load(tree, folder)
-                if re.search("[\ud800-\udfff]", item.id):
-                    raise Problem(tree.name(folder), "its id is not valid Unicode; give it another `id`")
-                if item.id in found:
-                    detail = f"has the id {item.id}, as does {tree.name(homes[item.id])}; change one"
-                    raise Problem(tree.name(folder), detail, "duplicate_id")
-                found[item.id], homes[item.id] = item, folder
-    return found
+def _flags(tree: Tree, folder: str) -> list[str]:
+    flags = []
+    if tree.flag:
+        flags += ["--root", tree.flag]
+    if folder.startswith("domains/") and len(tree.domains()) > 1:
+        flags += ["--domain", folder.removeprefix("domains/")]
+    return flags
 
 
-def _cell(tree: Tree, folder: Path) -> Cell:
-    canonical = manifests.load(tree, folder / "canonical.json", Canonical)
-    entries = tree.entries(folder)
-    sides: dict[Axis, str] = {}
-    for axis in Axis:
-        named = [name for name in entries if name.lower().partition(".")[0] == axis.side]
+def _check_id(item: T, found: dict[str, T]) -> None:
+    if re.search("[\ud800-\udfff]", item.id):
+        raise FileError(item.folder, "its id is not valid Unicode", "give it another `id`")
+    if item.id in found:
+        what = f"has the id {item.id}, as does {found[item.id].folder}"
+        raise FileError(item.folder, what, "change one", "duplicate_id")
+
+
+def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:
+    """The file or folder that holds each side."""
+    sides = {}
+    for side, axis in AXIS_OF.items():
+        named = [name for name in entries if name.lower().partition(".")[0] == side]
         if len(named) > 1:
-            raise Problem(tree.name(folder), f"holds both {named[0]} and {named[1]}; keep one")
+            raise FileError(folder, f"holds both {named[0]} and {named[1]}", "keep one")
         if named:
             sides[axis] = named[0]
-    # One name for both sides, or the name would tell them apart.
-    file = canonical.file or "artifact" + next((name[len("vuln") :] for name in sides.values()), "")
-    artifacts = {axis: _artifact(tree, folder / name, file) for axis, name in sides.items()}
-    return Cell(canonical.id or folder.name, canonical.class_id, file, _rule(canonical), artifacts, folder)
+    return sides
 
 
-def _rule(canonical: Canonical) -> Match | str | None:
-    if canonical.match not in (None, Match()):
+def _rule(canonical: Canonical) -> Rule | None:
+    if canonical.match and canonical.match != Match():
         return canonical.match
     return (canonical.canonical_symbol or "").strip() or None
 
 
-def _artifact(tree: Tree, path: Path, file: str) -> Artifact:
-    is_folder = tree.is_folder(path)
-    files: dict[str, bytes] = {}
-    size = 0
-    for name, member in tree.walk(path, f"{file}/") if is_folder else [(file, path)]:
-        files[name] = tree.read(member, limits.ARTIFACT_BYTES)
-        size += len(files[name])
-        if size > limits.ARTIFACT_BYTES:
-            raise Problem(tree.name(path), f"is larger than {limits.in_words(limits.ARTIFACT_BYTES)}")
-    if not files:
-        raise Problem(tree.name(path), "is an empty folder; fill it or remove it")
-    return Artifact(files, is_folder, artifact_hash(files))
+def _adapter(path: str, raw: dict[str, Any] | None) -> "Known | None":
+    if raw is None:
+        return None
+    from rategate.domain.adapters import Known  # a domain of imported rolls starts sooner without them
 
-
-def _detector(tree: Tree, folder: Path) -> Detector:
-    path = folder / "detector.json"
-    manifest = manifests.load(tree, path, DetectorManifest)
-    prompt_path = Path(os.path.normpath(folder / manifest.prompt)) if manifest.prompt else None
-    prompt, prompt_sha256 = None, manifest.prompt_sha256 and manifest.prompt_sha256.lower()
-    if prompt_path:
-        if tree.exists(prompt_path):
-            prompt = tree.read(prompt_path, limits.ARTIFACT_BYTES)
-            prompt_sha256 = sha256(prompt)
-        elif not prompt_sha256:
-            fix = "restore it, or pin its hash in `prompt_sha256`"
-            raise Problem(tree.name(path), f"its prompt {tree.name(prompt_path)} is missing; {fix}")
-    binds = {
-        name: tree.read(Path(os.path.normpath(folder / name)), limits.ARTIFACT_BYTES) for name in manifest.binds or ()
-    }
-    settings = setting_hashes(manifest.adapter, binds)
-    own_files = dict(tree.walk(folder / "cells"))
-    return Detector(
-        id=manifest.id or folder.name,
-        folder=folder,
-        covers=manifest.covers,
-        globs=manifest.files,
-        prompt_path=prompt_path,
-        prompt=prompt,
-        prompt_sha256=prompt_sha256,
-        binds=binds,
-        adapter=manifest.adapter,
-        settings=settings,
-        settings_sha256=digest(settings),
-        own_cells=_own_cells(tree, own_files),
-        ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", name) for name in own_files),
-    )
-
-
-def _own_cells(tree: Tree, own_files: dict[str, Path]) -> set[str]:
-    """Every name that a detector's conformance cells go by, so that a record naming one can be told so."""
-    names = {name.partition("/")[0] if "/" in name else name.partition(".")[0] for name in own_files}
-    for path in own_files.values():
-        if path.name == "canonical.json":
-            with suppress(Problem):
-                names.add(manifests.load(tree, path, Canonical).id or path.parent.name)
-    return names
-
-
-def _solution(tree: Tree, folder: Path) -> Solution:
-    path = folder / "solution.json"
-    manifest = manifests.load(tree, path, SolutionManifest)
-    ships_cells = any(not file.name.startswith(".") for _, file in tree.walk(folder / "cells"))
-    return Solution(manifest.id or folder.name, manifest.covers, ships_cells, tree.name(path))
+    try:
+        adapter: Known = convert(raw, Known)
+        manifests.refuse_typos(raw, type(adapter))
+    except ValueError as error:
+        raise FileError(path, f"in `adapter`, {error}") from None
+    return adapter

@@ -1,24 +1,22 @@
 """A domain as values: its cells and detectors, which meets which, and the hashes that bind a rate."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from rategate.domain.manifests import CommandAdapter, FlawClass, Match, OpenAIAdapter
+from rategate.domain.manifests import FlawClass
+from rategate.domain.rules import Rule
+from rategate.errors import RategateError
 from rategate.storage.parsing import digest, sha256
 from rategate.storage.tree import Tree
-from rategate.terms import Axis, Pair, Problem, natural
+from rategate.terms import Axis, Binding, Pair
+from rategate.wording import natural
 
-# Where the server is, its key, how long to wait and which exits are fine do not shape an answer.
-SHAPES_THE_ANSWER = ("model", "params", "command", "version", "output", "output_path", "raised", "clear")
-
-# What git may have done to a file's bytes.
-LINE_END_CHANGES: tuple[Callable[[bytes], bytes], ...] = (
-    lambda data: data.replace(b"\r\n", b"\n"),
-    lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
-)
+if TYPE_CHECKING:
+    from rategate.domain.adapters import Known
 
 
 class Artifact(Struct, frozen=True):
@@ -31,30 +29,37 @@ class Artifact(Struct, frozen=True):
 
 class Cell(Struct, frozen=True):
     id: str
+    folder: str
     class_id: str
     file: str
-    rule: Match | str | None  # its `match`, or else its symbol
+    rule: Rule | None
     artifacts: dict[Axis, Artifact]
-    folder: Path
 
     def counts_on(self, axis: Axis) -> bool:
         """A cell with no artifacts here may have a twin elsewhere, so it counts on both axes."""
-        return axis is Axis.RECALL or axis in self.artifacts or not self.artifacts
+        return axis in self.artifacts or not self.artifacts or axis is Axis.RECALL
 
     def artifact_sha256(self, axis: Axis) -> str | None:
-        return self.artifacts[axis].sha256 if axis in self.artifacts else None
+        artifact = self.artifacts.get(axis)
+        return artifact.sha256 if artifact else None
+
+    def file_names(self) -> Iterator[str]:
+        yield self.file
+        for artifact in self.artifacts.values():
+            for name in artifact.files:
+                yield name.removeprefix(f"{self.file}/")
 
 
 class Detector(Struct, frozen=True):
     id: str
-    folder: Path
+    folder: str
     covers: list[str] | None
     globs: list[str] | None
-    prompt_path: Path | None
+    prompt_path: str | None
     prompt: bytes | None
     prompt_sha256: str | None
     binds: dict[str, bytes]
-    adapter: OpenAIAdapter | CommandAdapter | None
+    adapter: "Known | None"
     settings: dict[str, str]
     settings_sha256: str
     own_cells: set[str]
@@ -66,7 +71,7 @@ class Detector(Struct, frozen=True):
 
     @property
     def pinned(self) -> bool:
-        return self.prompt is None and not self.deterministic
+        return self.prompt is None and self.prompt_sha256 is not None
 
     def covers_class(self, class_id: str) -> bool:
         return self.covers is None or class_id in self.covers
@@ -74,32 +79,36 @@ class Detector(Struct, frozen=True):
     def routed_to(self, cell: Cell) -> bool:
         if not self.covers_class(cell.class_id):
             return False
-        if self.globs is None:
-            return True
-        names = {cell.file}
-        names.update(name.removeprefix(f"{cell.file}/") for a in cell.artifacts.values() for name in a.files)
-        return any(_accepts(glob, name) for glob in self.globs for name in names)
+        return self.globs is None or any(accepts(self.globs, name) for name in cell.file_names())
+
+    def binding(self, cell: Cell, axis: Axis, provenance: str) -> Binding:
+        """The hashes that make a roll current."""
+        if provenance == "rolled":
+            return self.prompt_sha256, cell.artifact_sha256(axis), self.settings_sha256
+        return self.prompt_sha256, None, None
 
 
 class Solution(Struct, frozen=True):
     id: str
+    folder: str
     covers: list[str]
     ships_cells: bool
-    path: str
 
 
 class Domain(Struct, frozen=True):
     tree: Tree
-    folder: Path
+    folder: str
     cells: dict[str, Cell]
     detectors: dict[str, Detector]
     taxonomy: list[FlawClass] | None
     solutions: list[Solution]
-    problems: dict[str, list[Problem]]  # by part: corpus, detectors, taxonomy, solutions
+    problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions
+    inputs: dict[str, str]  # the sha256 of each file that these values came from
+    flags: list[str]  # those that lead a command to this domain
 
     @property
     def name(self) -> str:
-        return self.folder.name
+        return self.folder.rpartition("/")[2]
 
     @property
     def classes(self) -> list[str]:
@@ -108,37 +117,46 @@ class Domain(Struct, frozen=True):
         return [entry.id for entry in self.taxonomy]
 
     @property
-    def blockers(self) -> list[Problem]:
+    def blockers(self) -> list[RategateError]:
         """The problems that put a rate in doubt."""
         return self.problems["corpus"] + self.problems["detectors"]
 
-    def rate_file(self, axis: Axis) -> Path:
-        return self.folder / "recall" / axis.filename
+    def rate_file(self, axis: Axis) -> str:
+        return f"{self.folder}/recall/{axis.filename}"
+
+    def rolls_folder(self, detector: str) -> str:
+        return f"{self.folder}/rolls/{detector}"
 
     def pairs(self, axis: Axis) -> list[Pair]:
         """Every pair that ought to have a record on this axis."""
         detectors = [detector for detector in self.detectors.values() if not detector.deterministic]
-        return [
-            Pair(detector.id, cell.id, axis)
-            for cell in self.cells.values()
-            if cell.counts_on(axis)
-            for detector in detectors
-            if detector.routed_to(cell)
-        ]
+        pairs = []
+        for cell in self.cells.values():
+            if cell.counts_on(axis):
+                pairs += [Pair(detector.id, cell.id, axis) for detector in detectors if detector.routed_to(cell)]
+        return pairs
+
+    def command(self, *words: str) -> str:
+        """A rategate command for this domain, ready to paste."""
+        return f"`{shlex.join(['rategate', *words, *self.flags])}`"
 
 
 def artifact_hash(files: dict[str, bytes]) -> str:
     return digest({name: sha256(data) for name, data in files.items()})
 
 
-def setting_hashes(adapter: OpenAIAdapter | CommandAdapter | None, binds: dict[str, bytes]) -> dict[str, str]:
-    """A hash for each thing that shapes the answer. Unset ones are left out, so a new one stales nothing."""
-    values = {name: getattr(adapter, name, None) for name in SHAPES_THE_ANSWER}
-    hashes = {name: digest(value) for name, value in values.items() if value}
-    return hashes | {f"binds {name}": sha256(data) for name, data in binds.items()}
+def setting_hashes(adapter: "Known | None", binds: dict[str, bytes]) -> dict[str, str]:
+    """A hash for each thing that shapes the answer."""
+    hashes = {f"binds {name}": sha256(data) for name, data in binds.items()}
+    if adapter:
+        hashes = {key: digest(value) for key, value in adapter.settings().items()} | hashes
+    return hashes
 
 
-def _accepts(glob: str, name: str) -> bool:
+def accepts(globs: list[str], name: str) -> bool:
     """`*.ts` matches at any depth, and `**/` may stand for no folder."""
-    forms = (glob, glob.replace("**/", ""))
-    return any(fnmatchcase(name, form) or fnmatchcase(name.rpartition("/")[2], form) for form in forms)
+    for glob in globs:
+        for form in (glob, glob.replace("**/", "")):
+            if fnmatchcase(name, form) or fnmatchcase(name.rpartition("/")[2], form):
+                return True
+    return False

@@ -1,24 +1,29 @@
 """The rate files: `catches` good rolls out of `k`, for one detector and cell."""
 
+import re
+from collections.abc import Callable, Sequence
 from datetime import date
-from pathlib import Path
+from functools import lru_cache
+from sys import intern
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 from rategate import limits
+from rategate.errors import FileError
 from rategate.stats.rates import wilson
 from rategate.storage import files
-from rategate.storage.parsing import Sha256, Text, convert, near_misses, parse
-from rategate.storage.tree import Tree
-from rategate.terms import Problem
+from rategate.storage.parsing import HEX_HASH, Text, convert, near_misses, parse, sha256
+from rategate.terms import Binding
 
 SCHEMA = "recall-records/v1"
 
 Count = Annotated[int, Meta(ge=0, le=limits.K)]
+Hash = Annotated[str, Meta(extra_json_schema={"pattern": f"^{HEX_HASH}$"})]  # checked by `_shared_hash`
 
 
-class Waiver(Struct, frozen=True):
+class Waiver(Struct, frozen=True, omit_defaults=True):
     """Accepts a low rate or a drop, for a reason. It never lifts a hard status."""
 
     reason: Text
@@ -34,7 +39,7 @@ class Waiver(Struct, frozen=True):
         return self.expires is None or today <= self.expires
 
 
-class Record(Struct, frozen=True, gc=False):
+class Record(Struct, omit_defaults=True, gc=False):
     """One measured rate, bound to the hashes that it was measured against."""
 
     cell_id: Text
@@ -42,12 +47,12 @@ class Record(Struct, frozen=True, gc=False):
     catches: Count
     k: Count
     metric: Text
-    measured_against: Sha256
+    measured_against: Hash
     provenance: Literal["rolled", "imported", "transcribed"] = "transcribed"
     errors: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     measured_when: str | None = None
-    artifact_sha256: Sha256 | None = None
-    settings_sha256: Sha256 | None = None
+    artifact_sha256: Hash | None = None
+    settings_sha256: Hash | None = None
     settings_parts: dict[str, str] | None = None
     report_ref: str | None = None
     note: str | None = None
@@ -56,6 +61,15 @@ class Record(Struct, frozen=True, gc=False):
     def __post_init__(self) -> None:
         if self.catches > self.k:
             raise ValueError(f"`catches` ({self.catches}) is more than `k` ({self.k})")
+        # Thousands of records repeat these values. Sharing them makes a large file a third of the size.
+        self.cell_id, self.detector, self.metric = intern(self.cell_id), intern(self.detector), intern(self.metric)
+        if self.settings_parts:
+            self.settings_parts = _shared_parts(*self.settings_parts.items())
+        self.measured_against = _shared_hash("measured_against", self.measured_against)
+        if self.artifact_sha256 is not None:
+            self.artifact_sha256 = _shared_hash("artifact_sha256", self.artifact_sha256)
+        if self.settings_sha256 is not None:
+            self.settings_sha256 = _shared_hash("settings_sha256", self.settings_sha256)
 
     @property
     def rate(self) -> float:
@@ -69,42 +83,107 @@ class Record(Struct, frozen=True, gc=False):
     def interval(self) -> tuple[float, float]:
         return wilson(self.rate, self.k)
 
+    @property
+    def binding(self) -> Binding:
+        return self.measured_against, self.artifact_sha256, self.settings_sha256
 
-class Envelope(Struct, frozen=True, rename={"comment": "_comment"}):
-    """Records stay raw here, so that one bad record does not hide the others."""
+
+@lru_cache(maxsize=2**15)
+def _shared_hash(field: str, text: str) -> str:
+    if not re.fullmatch(HEX_HASH, text):
+        raise ValueError(f"`{field}`: Expected a 64-digit hex hash")
+    return text.lower()
+
+
+@lru_cache(maxsize=256)
+def _shared_parts(*parts: tuple[str, str]) -> dict[str, str]:
+    return dict(parts)
+
+
+class Malformed(Struct, frozen=True):
+    """An entry that is no record, with as much of its identity as it has."""
+
+    detector: str
+    cell_id: str
+    metric: object
+    reason: str
+
+
+class Envelope(Struct, frozen=True, omit_defaults=True, rename={"comment": "_comment"}):
+    """What a rate file must be even if its records are not."""
 
     schema: str
     records: list[Any]
     comment: str | None = None
 
 
+class Flawless(Envelope, frozen=True):
+    """records.json and precision_records.json."""
+
+    schema: Literal["recall-records/v1"]
+    records: list[Record]
+
+
 class RateFile(Struct, frozen=True):
     name: str
-    document: dict[str, Any]  # as read, so that a rewrite keeps unknown fields
-    problem: Problem | None = None
-
-    @property
-    def entries(self) -> list[Any]:
-        return list(self.document["records"])
+    entries: Sequence[Record | Malformed] = ()
+    comment: str | None = None
+    warnings: Sequence[str] = ()
+    sha256: str | None = None
+    problem: FileError | None = None
 
 
 def empty_document() -> dict[str, Any]:
     return {"schema": SCHEMA, "records": []}
 
 
-def load_rate_file(tree: Tree, path: Path, *, confined: bool = True) -> RateFile:
-    """Read a rate file. One that the caller named is not `confined` to the repository."""
-    name, limit = tree.name(path) if confined else str(path), limits.RATE_FILE_BYTES
+def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:
+    """A file that cannot be read gives no records, and its problem."""
     try:
-        document = parse(tree.read(path, limit) if confined else files.read(path, limit, name))
-        if (schema := convert(document, Envelope).schema) != SCHEMA:
+        data = read(name, limits.RATE_FILE_BYTES)
+    except FileError as problem:
+        if problem.what == files.MISSING:
+            problem = FileError(name, files.MISSING, "restore it from git, or make it with `rategate rebuild`")
+        return RateFile(name, problem=problem)
+    if flawless := _read_flawless(data):
+        return RateFile(name, flawless.records, flawless.comment, sha256=sha256(data))
+    try:
+        document = read_document(name, data)
+    except FileError as problem:
+        return RateFile(name, sha256=sha256(data), problem=problem)
+    entries = [_entry(raw) for raw in document["records"]]
+    warnings = [warning for raw in document["records"] for warning in _typos(raw)]
+    return RateFile(name, entries, document.get("_comment"), warnings, sha256(data))
+
+
+def read_document(name: str, data: bytes) -> dict[str, Any]:
+    """The file as it stands, for a rewrite that keeps unknown fields, or a reading that names every fault."""
+    try:
+        document: dict[str, Any] = parse(data)
+        schema = convert(document, Envelope).schema
+        if schema != SCHEMA:
             raise ValueError(f"`schema` is `{schema}`, and this rategate reads `{SCHEMA}`")
     except ValueError as error:
-        return RateFile(name, empty_document(), Problem(name, f"{error}. Mend it, or restore it from git"))
-    except Problem as problem:
-        hint = "; restore it from git, or make it with `rategate rebuild`" if problem.detail == files.MISSING else ""
-        return RateFile(name, empty_document(), Problem(name, problem.detail + hint))
-    return RateFile(name, document)
+        raise FileError(name, str(error), "mend it, or restore it from git") from None
+    return document
+
+
+def _read_flawless(data: bytes) -> Flawless | None:
+    """Most files have no fault to name, and are read in a quarter of the time."""
+    try:
+        file = msgspec.json.decode(data, type=Flawless)
+    except (ValueError, RecursionError):
+        return None
+    # The decoder passes over an unknown or repeated key. Each key has a colon, so the loss would show.
+    return file if msgspec.json.encode(file).count(b":") == data.count(b":") else None
+
+
+def _entry(raw: Any) -> Record | Malformed:
+    try:
+        return convert(raw, Record)
+    except ValueError as error:
+        metric = raw.get("metric") if isinstance(raw, dict) else None
+        return Malformed(*identity(raw), metric, str(error))
 
 
 def identity(entry: Any) -> tuple[str, str]:
@@ -115,6 +194,9 @@ def identity(entry: Any) -> tuple[str, str]:
     return detector if isinstance(detector, str) else "", cell_id if isinstance(cell_id, str) else ""
 
 
-def typos(entry: Any) -> list[str]:
-    waiver = entry.get("waiver") if isinstance(entry, dict) else None
-    return near_misses(entry, Record.__struct_fields__) + near_misses(waiver, Waiver.__struct_fields__)
+def _typos(raw: Any) -> list[str]:
+    if not isinstance(raw, dict):
+        return []
+    detector, cell_id = identity(raw)
+    typos = near_misses(raw, Record.__struct_fields__) + near_misses(raw.get("waiver"), Waiver.__struct_fields__)
+    return [f"{cell_id} ({detector}): {typo}" for typo in typos]

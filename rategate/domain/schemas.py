@@ -1,29 +1,31 @@
 """JSON Schemas of the files, from the types that read them."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
-from rategate.domain.evidence import RollLine
+from rategate.domain.adapters import Known
 from rategate.domain.manifests import Canonical, DetectorManifest, SolutionManifest, Taxonomy
-from rategate.domain.records import SCHEMA, Envelope, Record
+from rategate.domain.records import Flawless
+from rategate.domain.rolls import RollLine
+
+DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def all_schemas() -> dict[str, dict[str, Any]]:
     """Each schema, by the name of its file."""
-    rate_file = msgspec.defstruct(
-        "RateFile",
-        [("schema", Literal[SCHEMA]), ("records", list[Record])],
-        bases=(Envelope,),
-        namespace={"__doc__": "records.json and precision_records.json."},
+    detector = msgspec.defstruct(
+        "Detector",
+        [("adapter", Known | None, None)],
+        bases=(DetectorManifest,),
+        namespace={"__doc__": DetectorManifest.__doc__},
     )
     kinds = {
-        "records": rate_file,
+        "records": Flawless,
         "canonical": Canonical,
-        "detector": DetectorManifest,
+        "detector": detector,
         "taxonomy": Taxonomy,
         "solution": SolutionManifest,
         "roll": RollLine,
     }
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return {f"{name}.schema.json": dialect | msgspec.json.schema(kind) for name, kind in kinds.items()}
+    return {f"{name}.schema.json": DIALECT | msgspec.json.schema(kind) for name, kind in kinds.items()}

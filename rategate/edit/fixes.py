@@ -4,12 +4,15 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
+
 from rategate import limits
 from rategate.domain.loading import load_domain
+from rategate.errors import FileError, RategateError
 from rategate.storage import git
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
-from rategate.terms import Problem, RategateError, some
+from rategate.wording import some
 
 # These would tell a detector what the flaw is, or which side it is looking at.
 GIVES_IT_AWAY = re.compile(
@@ -18,6 +21,13 @@ GIVES_IT_AWAY = re.compile(
     r"|[a-z0-9]Tests?\.\w+$"
     r"|(?i:(^|/)(change(log|s)[-\d.]*|history|news|release[-_]?notes)(\.(md|rst|txt|adoc))?$)"
 )
+
+
+class Added(Struct, frozen=True):
+    folder: str
+    files: list[str]
+    left_out: list[str]
+    warnings: list[str]
 
 
 def add_cell(
@@ -29,12 +39,11 @@ def add_cell(
     ref: str,
     paths: list[str],
     symbol: str | None,
-) -> list[str]:
-    """Write the cell, and return what to tell the user."""
-    domain = load_domain(tree, tree.domain(domain_name))
-    folder = domain.folder / "corpus" / cell_id
-    if cell_id in domain.cells or os.path.lexists(folder):
-        raise Problem(tree.name(folder), f"the cell {cell_id} exists already; choose another id")
+) -> Added:
+    domain = load_domain(tree, domain_name)
+    folder = f"{domain.folder}/corpus/{cell_id}"
+    if cell_id in domain.cells or tree.exists(folder):
+        raise FileError(folder, f"the cell {cell_id} exists already", "choose another id")
     if domain.taxonomy is not None and class_id not in domain.classes:
         raise RategateError(f"class {class_id} is not in taxonomy.json, which has {some(domain.classes, 20)}")
     repo = git.toplevel(repo)
@@ -61,12 +70,12 @@ def add_cell(
         for name, data in found.items()
     }
     tree.create(folder, contents | {"canonical.json": dump({k: v for k, v in canonical.items() if v})})
-    lines = [f"created {tree.name(folder)} from {some(names)}"] + [f"left out: {some(left_out)}"] * bool(left_out)
+    warnings = []
     if not symbol:
-        lines.append("warning: add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
+        warnings.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
     elif not any(os.fsencode(symbol) in data for data in sides["vuln"].values()):
-        lines.append(f"warning: the symbol {symbol} is not in the vuln artifact")
-    return [*lines, "next: see that no comment gives the fix away, then run `rategate roll`"]
+        warnings.append(f"the symbol {symbol} is not in the vuln artifact")
+    return Added(folder, names, left_out, warnings)
 
 
 def _changed_files(
@@ -94,7 +103,7 @@ def _changed_files(
             ):
                 limit = limits.in_words(limits.ARTIFACT_BYTES)
                 raise RategateError(f"with {name} the artifact is larger than {limit}; narrow it with --path")
-        found = {side: git.git(repo, "cat-file", "blob", blob) for side, blob in blobs.items()}
+        found = {side: git.run(repo, "cat-file", "blob", blob) for side, blob in blobs.items()}
         if any(b"\0" in data for data in found.values()):
             left_out.append(name)
             continue

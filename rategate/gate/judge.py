@@ -1,166 +1,193 @@
 """The gate: give every record of a rate file its status. One judge for both axes, with no I/O."""
 
-import shlex
+import os
 from collections import Counter
-from pathlib import PurePath
-from typing import Any
+from typing import NamedTuple
 
-from rategate.domain.evidence import Evidence
-from rategate.domain.model import Detector, Domain
-from rategate.domain.records import RateFile, Record, identity, typos
+from rategate.domain.model import Cell, Detector, Domain
+from rategate.domain.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.drift import drift
-from rategate.gate.tally import Tally
-from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
-from rategate.storage.parsing import convert
+from rategate.gate.tally import Counts, Tally
+from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
 from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
 
-REBUILD = "run `rategate rebuild`"
 
-Fault = tuple[Status, str, str]  # with its reason and its fix
+class _Failure(NamedTuple):
+    status: Status
+    reason: str
+    fix: str
 
 
-def judge(file: RateFile, domain: Domain, evidence: Evidence, tallies: dict[Pair, Tally], policy: Policy) -> GateResult:
-    gate = _Gate(file, domain, tallies, policy)
-    verdicts = [gate.verdict(entry) for entry in file.entries]
-    recorded = {verdict.pair for verdict in verdicts}
-    if not file.problem:
-        verdicts += [
-            Verdict(
-                pair, Status.EVIDENCE_MISMATCH, None, "its current evidence makes a record that is missing", REBUILD
-            )
-            for pair in sorted(tallies.keys() - recorded)
-            if pair.axis is gate.axis and tallies[pair].makes_record
-        ]
+def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> GateResult:
+    axis, pairs = _axis_and_pairs(file)
+    gate = _Gate(domain, counts.speaking(), policy, Counter(pairs))
+    verdicts = [gate.verdict(entry, pair) for entry, pair in zip(file.entries, pairs, strict=True)]
+    problems = domain.blockers + counts.problems
+    if file.problem:
+        problems.insert(0, file.problem)
+    else:
+        verdicts += gate.missing_records(axis)
     judged = {verdict.pair for verdict in verdicts}
-    expected = domain.pairs(gate.axis)
+    expected = domain.pairs(axis)
     return GateResult(
-        axis=gate.axis,
+        axis=axis,
         path=file.name,
-        comment=file.document.get("_comment"),
+        comment=file.comment,
         policy=policy,
         verdicts=verdicts,
+        failing=[verdict for verdict in verdicts if fails(verdict, policy)],
         rates={v.pair: Rate(v.record, v) for v in verdicts if v.record and not v.hard},
         expected=expected,
-        unmeasured={p: len(tallies[p].errors) if p in tallies else 0 for p in expected if p not in judged},
-        no_twin=[cell.id for cell in domain.cells.values() if not cell.counts_on(gate.axis)],
+        unmeasured={pair: gate.errors(pair) for pair in expected if pair not in judged},
+        one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
-        problems=([file.problem] if file.problem else []) + domain.blockers + evidence.problems,
-        warnings=gate.warnings + evidence.warnings,
+        problems=problems,
+        warnings=[*file.warnings, *gate.warnings, *counts.warnings],
     )
 
 
-def how_to_measure(detector: Detector) -> str:
-    name = shlex.quote(detector.id)
+def how_to_measure(domain: Domain, detector: Detector) -> str:
     if detector.adapter and not detector.pinned:
-        return f"run `rategate roll --detector {name}`"
-    return f"run `rategate import FILE --detector {name}`, or give it an adapter and `rategate roll`"
+        return f"run {domain.command('roll', '--detector', detector.id)}"
+    importing = domain.command("import", "FILE", "--detector", detector.id)
+    return f"run {importing}, or give it an adapter and {domain.command('roll')}"
+
+
+def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
+    """The file's name gives the axis. In a file of any other name, each record's metric does."""
+    for axis in Axis:
+        if axis.filename == os.path.basename(file.name):
+            return axis, [Pair(entry.detector, entry.cell_id, axis) for entry in file.entries]
+    pairs = []
+    for entry in file.entries:
+        axis = Axis.PRECISION if entry.metric == PRECISION_METRIC else Axis.RECALL
+        pairs.append(Pair(entry.detector, entry.cell_id, axis))
+    if {pair.axis for pair in pairs} == {Axis.PRECISION}:
+        return Axis.PRECISION, pairs
+    return Axis.RECALL, pairs
 
 
 class _Gate:
-    def __init__(self, file: RateFile, domain: Domain, tallies: dict[Pair, Tally], policy: Policy) -> None:
-        self.domain, self.tallies, self.policy = domain, tallies, policy
-        self.copies = Counter(map(identity, file.entries))
+    def __init__(self, domain: Domain, tallies: dict[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
+        self.domain = domain
+        self.tallies = tallies
+        self.policy = policy
+        self.copies = copies
+        self.floor = policy.floor.as_integer_ratio()
+        self.rebuild = f"run {domain.command('rebuild')}"
         self.warnings: list[str] = []
-        # A file of another name takes any metric: each record's metric gives its axis.
-        self.fixed = next((axis for axis in Axis if axis.filename == PurePath(file.name).name), None)
-        all_precision = not self.fixed and set(map(_axis_by_metric, file.entries)) == {Axis.PRECISION}
-        self.axis = self.fixed or (Axis.PRECISION if all_precision else Axis.RECALL)
 
-    def verdict(self, entry: Any) -> Verdict:
-        pair = Pair(*identity(entry), self.fixed or _axis_by_metric(entry))
-        self.warnings += [f"{pair.cell_id} ({pair.detector}): {typo}" for typo in typos(entry)]
-        try:
-            record = convert(entry, Record)
-        except ValueError as error:
-            return Verdict(pair, Status.MALFORMED, None, str(error), "correct the record")
-        pinned = pair.detector in self.domain.detectors and self.domain.detectors[pair.detector].pinned
-        tally = self.tallies.get(pair)
-        errors = len(tally.errors) if tally else record.errors or 0
-        notes: tuple[str, ...] = (record.note,) if record.note else ()
-        fault = self._misfiled(record, pair) or self._misnamed(pair) or self._unsound(record, pair, tally)
-        if fault:
-            return Verdict(pair, fault[0], record, *fault[1:], pinned=pinned, errors=errors, notes=notes)
-        self._warn_if_unexpected(pair)
-        floor = self.policy.floor
-        below = record.catches * floor.denominator < floor.numerator * record.k
-        waived, waiver_notes = self._waiver(record, below)
-        notes += waiver_notes
-        if not below:
-            return Verdict(pair, Status.OK, record, pinned=pinned, errors=errors, notes=notes)
-        fix = 'improve the detector, or add "waiver": {"below_floor_ok": true, "reason": "..."}'
-        return Verdict(
-            pair, Status.BELOW_FLOOR, record, f"below the floor of {floor}", fix, waived, pinned, errors, notes
-        )
-
-    def _misfiled(self, record: Record, pair: Pair) -> Fault | None:
-        if pair.axis is Axis.RECALL and record.metric.strip().lower() == PRECISION_METRIC:
-            return Status.MALFORMED, "`metric` is the precision metric", "move it to precision_records.json"
-        if pair.axis is Axis.PRECISION and record.metric != PRECISION_METRIC:
-            return (Status.MALFORMED, f"`metric` is not {PRECISION_METRIC}", "correct it, or move it to records.json")
+    def verdict(self, record: Record | Malformed, pair: Pair) -> Verdict:
+        if isinstance(record, Malformed):
+            return Verdict(pair, Status.MALFORMED, None, record.reason, "correct the record")
+        cell = self.domain.cells.get(pair.cell_id)
         detector = self.domain.detectors.get(pair.detector)
-        if detector and detector.deterministic:
-            reason = f"{detector.id} is deterministic (no prompt, pin or adapter), so it has no rate"
-            return Status.MALFORMED, reason, "name its `prompt` in detector.json, or delete the record"
-        return None
+        tally = self.tallies.get(pair)
+        pinned = detector is not None and detector.pinned
+        errors = tally.errors if tally else record.errors or 0
+        notes: tuple[str, ...] = (record.note,) if record.note else ()
 
-    def _misnamed(self, pair: Pair) -> Fault | None:
-        if pair.cell_id not in self.domain.cells:
-            owner = next((d.id for d in self.domain.detectors.values() if pair.cell_id in d.own_cells), None)
-            reason = "not a readable corpus cell"
-            if owner:
-                reason = f"a conformance cell of the detector {owner}: its own cells are never corpus cells"
-            return (Status.UNKNOWN_CELL, reason, "correct `cell_id`, add or mend the cell, or delete the record")
-        if pair.detector not in self.domain.detectors:
+        failure = _misfiled(record, pair, detector)
+        if cell is None or detector is None:
+            failure = failure or self._unknown(pair)
+        else:
+            failure = failure or self._unsound(record, pair, cell, detector, tally)
+            if not failure:
+                self._warn_if_unexpected(pair, cell, detector)
+        if failure:
+            return Verdict(pair, failure.status, record, failure.reason, failure.fix, False, pinned, errors, notes)
+
+        below = record.catches * self.floor[1] < self.floor[0] * record.k
+        waived = False
+        if record.waiver:
+            waived = below and record.waiver.below_floor_ok and record.waiver.holds(self.policy.today)
+            notes += (self._waiver_note(record.waiver, below),)
+        if not below:
+            return Verdict(pair, Status.OK, record, "", "", False, pinned, errors, notes)
+        reason = f"below the floor of {self.policy.floor}"
+        fix = 'improve the detector, or add "waiver": {"below_floor_ok": true, "reason": "..."}'
+        return Verdict(pair, Status.BELOW_FLOOR, record, reason, fix, waived, pinned, errors, notes)
+
+    def missing_records(self, axis: Axis) -> list[Verdict]:
+        reason = "its current evidence makes a record that is missing"
+        unrecorded = [pair for pair in self.tallies if pair.axis is axis and pair not in self.copies]
+        return [
+            Verdict(pair, Status.EVIDENCE_MISMATCH, None, reason, self.rebuild)
+            for pair in sorted(unrecorded)
+            if self.tallies[pair].makes_record
+        ]
+
+    def errors(self, pair: Pair) -> int:
+        return self.tallies[pair].errors if pair in self.tallies else 0
+
+    def _unknown(self, pair: Pair) -> _Failure:
+        if pair.cell_id in self.domain.cells:
             fix = "correct `detector`, add or mend its detector.json, or delete the record"
-            return Status.UNKNOWN_DETECTOR, f"no readable detector is named {pair.detector}", fix
-        if self.copies[pair.detector, pair.cell_id] > 1:
-            fix = f"keep one; if the pair has evidence, {REBUILD}"
-            return Status.DUPLICATE, "another record has the same detector and cell", fix
-        return None
+            return _Failure(Status.UNKNOWN_DETECTOR, f"no readable detector is named {pair.detector}", fix)
+        fix = "correct `cell_id`, add or mend the cell, or delete the record"
+        for detector in self.domain.detectors.values():
+            if pair.cell_id in detector.own_cells:
+                reason = f"a conformance cell of the detector {detector.id}: its own cells are never corpus cells"
+                return _Failure(Status.UNKNOWN_CELL, reason, fix)
+        return _Failure(Status.UNKNOWN_CELL, "not a readable corpus cell", fix)
 
-    def _unsound(self, record: Record, pair: Pair, tally: Tally | None) -> Fault | None:
-        detector = self.domain.detectors[pair.detector]
-        backing = tally if tally and tally.may_replace(record.provenance, record.measured_against, detector) else None
+    def _unsound(
+        self, record: Record, pair: Pair, cell: Cell, detector: Detector, tally: Tally | None
+    ) -> _Failure | None:
+        if self.copies[pair] > 1:
+            fix = f"keep one; if the pair has evidence, {self.rebuild}"
+            return _Failure(Status.DUPLICATE, "another record has the same detector and cell", fix)
         if record.k < MIN_K:
-            return (Status.SINGLE_RUN, f"k is below {MIN_K}: too few rolls for a rate", how_to_measure(detector))
-        if reasons := drift(record, self.domain.cells[pair.cell_id], detector, pair.axis):
-            fix = REBUILD if backing else f"undo the change, or {how_to_measure(detector)}"
-            return Status.STALE, "; ".join(reasons), fix
-        if backing is None:
-            if record.provenance == "transcribed":
-                return None
-            fix = f"restore its files under rolls/, or {how_to_measure(detector)}"
-            return (Status.EVIDENCE_MISMATCH, f"it says {record.provenance}, but too few current rolls back it", fix)
-        if record.provenance != backing.provenance:
-            reason = f"it is {record.provenance}, but {backing.provenance} evidence makes a record"
-            return Status.EVIDENCE_MISMATCH, reason, REBUILD
-        if (record.catches, record.k) != (backing.catches, backing.k):
-            return (Status.EVIDENCE_MISMATCH, f"its evidence recounts to {backing.catches}/{backing.k}", REBUILD)
-        return None
+            reason = f"k is below {MIN_K}: too few rolls for a rate"
+            return _Failure(Status.SINGLE_RUN, reason, how_to_measure(self.domain, detector))
+        if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
+            tally = None
+        if reasons := drift(record, cell, detector, pair.axis):
+            fix = self.rebuild if tally else f"undo the change, or {how_to_measure(self.domain, detector)}"
+            return _Failure(Status.STALE, "; ".join(reasons), fix)
+        if tally:
+            return self._mismatch(record, tally)
+        if record.provenance == "transcribed":
+            return None
+        reason = f"it says {record.provenance}, but too few current rolls back it"
+        fix = f"restore its files under rolls/, or {how_to_measure(self.domain, detector)}"
+        return _Failure(Status.EVIDENCE_MISMATCH, reason, fix)
 
-    def _waiver(self, record: Record, below: bool) -> tuple[bool, tuple[str, ...]]:
-        """Whether a low rate is waived, and what to say about the waiver."""
-        waiver = record.waiver
-        if waiver is None:
-            return False, ()
+    def _mismatch(self, record: Record, tally: Tally) -> _Failure | None:
+        if record.provenance != tally.provenance:
+            reason = f"it is {record.provenance}, but {tally.provenance} evidence makes a record"
+        elif record.catches != tally.catches or record.k != tally.k:
+            reason = f"its evidence recounts to {tally.catches}/{tally.k}"
+        else:
+            return None
+        return _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild)
+
+    def _waiver_note(self, waiver: Waiver, below: bool) -> str:
         if not waiver.holds(self.policy.today):
-            return False, (f"its waiver expired on {waiver.expires}",)
-        waived = below and waiver.below_floor_ok
-        if waived or waiver.regression_ok:
-            until = f" until {waiver.expires}" if waiver.expires else ""
-            return waived, (f"{'waived' if waived else 'drop accepted'}{until}: {waiver.reason}",)
+            return f"its waiver expired on {waiver.expires}"
+        until = f" until {waiver.expires}" if waiver.expires else ""
+        if below and waiver.below_floor_ok:
+            return f"waived{until}: {waiver.reason}"
+        if waiver.regression_ok:
+            return f"drop accepted{until}: {waiver.reason}"
         if below:
-            return False, ("its waiver lacks `below_floor_ok`, so it waives nothing",)
-        return False, ("its waiver is not needed; remove it",)
+            return "its waiver lacks `below_floor_ok`, so it waives nothing"
+        return "its waiver is not needed; remove it"
 
-    def _warn_if_unexpected(self, pair: Pair) -> None:
-        cell = self.domain.cells[pair.cell_id]
-        if not self.domain.detectors[pair.detector].routed_to(cell):
-            self.warnings.append(f"{cell.id} has a record, but {pair.detector} is not routed to it")
+    def _warn_if_unexpected(self, pair: Pair, cell: Cell, detector: Detector) -> None:
+        if not detector.routed_to(cell):
+            self.warnings.append(f"{cell.id} has a record, but {detector.id} is not routed to it")
         elif not cell.counts_on(pair.axis):
-            self.warnings.append(f"{cell.id} has a precision record of {pair.detector}, but no safe twin")
+            self.warnings.append(f"{cell.id} has a precision record of {detector.id}, but no safe twin")
 
 
-def _axis_by_metric(entry: Any) -> Axis:
-    metric = entry.get("metric") if isinstance(entry, dict) else None
-    return Axis.PRECISION if metric == PRECISION_METRIC else Axis.RECALL
+def _misfiled(record: Record, pair: Pair, detector: Detector | None) -> _Failure | None:
+    if pair.axis == "recall" and record.metric.strip().lower() == PRECISION_METRIC:
+        return _Failure(Status.MALFORMED, "`metric` is the precision metric", "move it to precision_records.json")
+    if pair.axis == "precision" and record.metric != PRECISION_METRIC:
+        fix = "correct it, or move it to records.json"
+        return _Failure(Status.MALFORMED, f"`metric` is not {PRECISION_METRIC}", fix)
+    if detector and detector.deterministic:
+        reason = f"{detector.id} is deterministic (no prompt, pin or adapter), so it has no rate"
+        return _Failure(Status.MALFORMED, reason, "name its `prompt` in detector.json, or delete the record")
+    return None

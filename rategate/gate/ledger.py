@@ -1,24 +1,29 @@
 """The ledger: one row a class, saying what is measured and what is pending. No I/O."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from rategate.domain.model import Cell, Detector, Domain, Solution
+from rategate.errors import FileError, RategateError
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.verdicts import GateResult, Rate
-from rategate.terms import Axis, Problem, natural, plural
+from rategate.terms import Axis
+from rategate.wording import natural, plural
 
 Grade = Literal["measured", "present", "none"]
+Sample = Literal["none", "thin", "ok"]
+Coverage = Literal["deterministic", "llm", "none"]
 
 
 class Row(Struct, frozen=True, rename={"class_id": "class"}):
     class_id: str
     title: str | None
     n_cells: int
-    sample: Literal["none", "thin", "ok"]
-    coverage: Literal["deterministic", "llm", "none"]
+    sample: Sample
+    coverage: Coverage
     discriminator_tested: Grade
     discriminator_rate: str | None
     detectors: list[str]
@@ -29,18 +34,38 @@ class Row(Struct, frozen=True, rename={"class_id": "class"}):
     resolution: Literal["tested", "none"]
 
 
-class Gap(Struct, frozen=True):
-    """A structural fault. A low, pending or stale rate is never one."""
-
-    kind: str
-    message: str
-    path: str | None = None
-
-
 class Ledger(Struct, frozen=True):
     rows: list[Row]
-    gaps: list[Gap]
+    gaps: list[RategateError]  # structural faults: a low, pending or stale rate is never one
     pinned: list[str]
+    unused: list[RategateError]  # the rate files and evidence that could not be read
+
+    @property
+    def unreadable(self) -> bool:
+        return any(gap.kind == "unreadable_manifest" for gap in self.gaps)
+
+
+class _Facts(Struct):
+    """What is known of one class."""
+
+    title: str | None = None
+    cells: list[Cell] = field(default_factory=list)
+    recall: list[Rate] = field(default_factory=list)
+    precision: list[Rate] = field(default_factory=list)
+    routed: int = 0
+    pending: int = 0
+    solved: bool = False
+
+
+def build(snapshot: Snapshot) -> Ledger:
+    domain = snapshot.domain
+    facts = _gather(domain, snapshot.recall, snapshot.precision)
+    known = domain.classes
+    outside = sorted(facts.keys() - known, key=natural)
+    rows = [_row(name, facts[name], domain) for name in known + outside]
+    blockers = set(domain.blockers)
+    unused = [problem for problem in snapshot.problems if problem not in blockers]
+    return Ledger(rows, list(_gaps(domain, rows, outside)), snapshot.precision.pinned, unused)
 
 
 def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detector]) -> tuple[Grade, str | None]:
@@ -52,67 +77,85 @@ def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detect
     return "none", None
 
 
-def solution_faults(solution: Solution, classes: list[str]) -> list[Problem]:
-    unknown = [name for name in solution.covers if name not in classes]
-    faults = [f"covers the unknown class {name}; correct `covers`" for name in unknown]
+def solution_faults(solution: Solution, classes: list[str]) -> Iterator[FileError]:
+    path = f"{solution.folder}/solution.json"
+    for name in solution.covers:
+        if name not in classes:
+            yield FileError(path, f"covers the unknown class {name}", "correct `covers`")
     if not solution.covers:
-        faults.append("covers no class; name one in `covers`")
+        yield FileError(path, "covers no class", "name one in `covers`")
     if not solution.ships_cells:
-        faults.append("ships no cells; put its examples in cells/ beside it")
-    return [Problem(solution.path, fault) for fault in faults]
+        yield FileError(path, "ships no cells", "put its examples in cells/ beside it")
 
 
-def build(domain: Domain, recall: GateResult, precision: GateResult) -> Ledger:
-    class_of = {cell.id: cell.class_id for cell in domain.cells.values()}
-    cells: dict[str, list[Cell]] = defaultdict(list)
+def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[str, _Facts]:
+    facts: dict[str, _Facts] = defaultdict(_Facts)
+    for entry in domain.taxonomy or ():
+        facts[entry.id].title = entry.title
+    of_cell = {cell.id: facts[cell.class_id] for cell in domain.cells.values()}
     for cell in domain.cells.values():
-        cells[cell.class_id].append(cell)
-    rates: dict[tuple[str, Axis], list[Rate]] = defaultdict(list)
-    for pair, rate in (recall.rates | precision.rates).items():
-        rates[class_of[pair.cell_id], pair.axis].append(rate)
-    routed = Counter(class_of[pair.cell_id] for pair in precision.expected)
-    pending = Counter(class_of[pair.cell_id] for pair in precision.expected if pair not in precision.rates)
-    known = domain.classes
-    solved = {name for s in domain.solutions if not solution_faults(s, known) for name in s.covers}
-    titles = {entry.id: entry.title for entry in domain.taxonomy or ()}
+        of_cell[cell.id].cells.append(cell)
+    for pair, rate in recall.rates.items():
+        of_cell[pair.cell_id].recall.append(rate)
+    for pair, rate in precision.rates.items():
+        of_cell[pair.cell_id].precision.append(rate)
+    for pair in precision.expected:
+        of_cell[pair.cell_id].routed += 1
+        of_cell[pair.cell_id].pending += pair not in precision.rates
+    for solution in domain.solutions:
+        if not any(solution_faults(solution, domain.classes)):
+            for name in solution.covers:
+                facts[name].solved = True
+    return facts
 
-    def row(name: str) -> Row:
-        detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
-        grade, worst_precision = precision_grade(rates[name, Axis.PRECISION], cells[name], detectors)
-        worst_recall = _worst(rates[name, Axis.RECALL]) if rates[name, Axis.RECALL] else None
-        size = len(cells[name])
-        return Row(
-            class_id=name,
-            title=titles.get(name),
-            n_cells=size,
-            sample="ok" if size >= 3 else "thin" if size else "none",
-            coverage="deterministic" if any(d.deterministic for d in detectors) else "llm" if detectors else "none",
-            discriminator_tested=grade,
-            discriminator_rate=worst_precision,
-            detectors=[detector.id for detector in detectors],
-            recall=worst_recall.record.counts if worst_recall else "pending",
-            recall_waived=bool(worst_recall and worst_recall.verdict.waived),
-            pending=pending[name],
-            routed_pairs=routed[name],
-            resolution="tested" if name in solved else "none",
-        )
 
-    outside = sorted(cells.keys() - known, key=natural)
-    rows = [row(name) for name in known + outside]
-    return Ledger(rows, list(_gaps(domain, rows, outside)), precision.pinned)
+def _row(name: str, facts: _Facts, domain: Domain) -> Row:
+    detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
+    grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
+    recall, recall_waived = "pending", False
+    if facts.recall:
+        worst = _worst(facts.recall)
+        recall, recall_waived = worst.record.counts, worst.verdict.waived
+    return Row(
+        class_id=name,
+        title=facts.title,
+        n_cells=len(facts.cells),
+        sample=_sample(len(facts.cells)),
+        coverage=_coverage(detectors),
+        discriminator_tested=grade,
+        discriminator_rate=worst_precision,
+        detectors=[detector.id for detector in detectors],
+        recall=recall,
+        recall_waived=recall_waived,
+        pending=facts.pending,
+        routed_pairs=facts.routed,
+        resolution="tested" if facts.solved else "none",
+    )
+
+
+def _sample(cells: int) -> Sample:
+    if cells >= 3:
+        return "ok"
+    return "thin" if cells else "none"
+
+
+def _coverage(detectors: list[Detector]) -> Coverage:
+    if any(detector.deterministic for detector in detectors):
+        return "deterministic"
+    return "llm" if detectors else "none"
 
 
 def _worst(rates: list[Rate]) -> Rate:
     return min(rates, key=lambda rate: (rate.record.rate, rate.verdict.waived, rate.record.k))
 
 
-def _gaps(domain: Domain, rows: list[Row], outside: list[str]) -> Iterable[Gap]:
+def _gaps(domain: Domain, rows: list[Row], outside: list[str]) -> Iterator[RategateError]:
     for problems in domain.problems.values():
-        yield from (Gap(problem.kind, *problem.cause) for problem in problems)
+        yield from problems
+    path = f"{domain.folder}/taxonomy.json"
     for name in outside:
-        path = domain.tree.name(domain.folder / "taxonomy.json")
-        yield Gap("unknown_class", f"class {name} is not in {path}; add it, or correct its cells", path)
+        yield RategateError(f"class {name} is not in {path}", "add it, or correct its cells", path, "unknown_class")
     for row in rows:
         if row.n_cells and not row.detectors:
-            message = f"class {row.class_id} has {plural(row.n_cells, 'cell')} and no detector"
-            yield Gap("no_detector", f"{message}; add it to a detector's `covers`")
+            what = f"class {row.class_id} has {plural(row.n_cells, 'cell')} and no detector"
+            yield RategateError(what, "add it to a detector's `covers`", kind="no_detector")

@@ -4,53 +4,65 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rategate.domain.evidence import Evidence, load_evidence
 from rategate.domain.loading import load_domain
 from rategate.domain.model import Domain
 from rategate.domain.records import load_rate_file
-from rategate.gate import tally
+from rategate.errors import RategateError
 from rategate.gate.judge import judge
-from rategate.gate.tally import Tally
+from rategate.gate.tally import Counts, count
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
+from rategate.storage import files
 from rategate.storage.tree import Tree
-from rategate.terms import Axis, Pair, Problem
+from rategate.terms import Axis, Pair
 
 
 class Snapshot(Struct, frozen=True):
     domain: Domain
-    evidence: Evidence
-    tallies: dict[Pair, Tally]
-    recall: GateResult
-    precision: GateResult
+    counts: Counts
+    results: tuple[GateResult, ...]  # recall, then precision
+    inputs: dict[str, str]  # the sha256 of every file that the verdicts rest on
 
     @property
-    def results(self) -> tuple[GateResult, GateResult]:
-        return self.recall, self.precision
+    def recall(self) -> GateResult:
+        return self.results[0]
 
     @property
+    def precision(self) -> GateResult:
+        return self.results[1]
+
+    @property
+    def policy(self) -> Policy:
+        return self.recall.policy
+
+    @property
+    def problems(self) -> list[RategateError]:
+        return list(dict.fromkeys(self.recall.problems + self.precision.problems))
+
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates
 
-    @property
     def verdicts(self) -> dict[Pair, Verdict]:
-        return {verdict.pair: verdict for result in self.results for verdict in result.verdicts}
-
-    @property
-    def problems(self) -> list[Problem]:
-        return list(dict.fromkeys(self.recall.problems + self.precision.problems))
+        return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
 def take(tree: Tree, name: str, policy: Policy) -> Snapshot:
-    domain = load_domain(tree, tree.domain(name))
-    evidence = load_evidence(domain)
-    tallies = tally.current(domain, evidence)
-    files = (load_rate_file(tree, domain.rate_file(axis)) for axis in Axis)
-    recall, precision = (judge(file, domain, evidence, tallies, policy) for file in files)
-    return Snapshot(domain, evidence, tallies, recall, precision)
+    domain = load_domain(tree, name)
+    return judge_domain(domain, count(domain), policy)
+
+
+def judge_domain(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
+    inputs = domain.inputs | counts.inputs
+    results = []
+    for axis in Axis:
+        file = load_rate_file(domain.rate_file(axis), domain.tree.read)
+        results.append(judge(file, domain, counts, policy))
+        if file.sha256:
+            inputs[file.name] = file.sha256
+        del file  # a large one must be gone before the next is read
+    return Snapshot(domain, counts, tuple(results), inputs)
 
 
 def judge_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
     """Judge a rate file that the caller names, wherever it lies."""
-    evidence = load_evidence(domain)
-    file = load_rate_file(domain.tree, path, confined=False)
-    return judge(file, domain, evidence, tally.current(domain, evidence), policy)
+    file = load_rate_file(str(path), lambda name, limit: files.read(name, limit, name))
+    return judge(file, domain, count(domain), policy)

@@ -1,25 +1,47 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterable
+from sys import intern
+from typing import Literal
 
 from msgspec import Struct
 
-from rategate.domain.evidence import Evidence, Provenance, Roll
-from rategate.domain.findings import raises
-from rategate.domain.model import Cell, Detector, Domain
-from rategate.terms import AXIS_OF, MIN_K, Pair
+from rategate.domain.evidence import Reading
+from rategate.domain.model import Detector, Domain
+from rategate.domain.rolls import Roll
+from rategate.errors import RategateError
+from rategate.gate.outcome import Outcome, outcome
+from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
 
-NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
 
+class Tally(Struct, gc=False):
+    """A pair's rolls of one provenance and one set of hashes. An error is in neither `catches` nor `k`."""
 
-class Tally(Struct, frozen=True):
-    """A pair's current rolls of one provenance. An error is in neither `catches` nor `k`."""
+    provenance: Provenance | Literal["transcribed"]
+    catches: int = 0
+    k: int = 0
+    errors: int = 0
+    day: str = ""  # of the latest roll
+    models: tuple[str, ...] = ()  # as the server named them
 
-    provenance: Provenance
-    rolls: list[Roll]
-    catches: int
-    k: int
-    errors: list[str]
+    def add(self, roll: Roll, found: Outcome) -> None:
+        if found.kind == "error":
+            self.errors += 1
+        else:
+            self.k += 1
+            self.catches += found.kind == "good"
+        if roll.time and roll.time[:10] > self.day:
+            self.day = intern(roll.time[:10])
+        if roll.model and roll.model not in self.models:
+            self.models += (intern(roll.model),)
+
+    @property
+    def rate(self) -> float:
+        return self.catches / self.k
+
+    @property
+    def counts(self) -> str:
+        return f"{self.catches}/{self.k}"
 
     @property
     def makes_record(self) -> bool:
@@ -27,51 +49,66 @@ class Tally(Struct, frozen=True):
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
-        rolled_here = provenance == "rolled" and str(measured_against).lower() == detector.prompt_sha256
-        return self.makes_record and not (rolled_here and self.provenance == "imported")
+        if not self.makes_record:
+            return False
+        if self.provenance == "imported" and provenance == "rolled":
+            return str(measured_against).lower() != detector.prompt_sha256
+        return True
 
 
-def is_current(roll: Roll, detector_id: str, domain: Domain) -> bool:
-    """A rolled roll is bound to the prompt, the artifact and the settings; an imported one to the prompt."""
-    detector, cell = domain.detectors[detector_id], domain.cells.get(roll.cell_id)
-    if cell is None or roll.prompt_sha256 != detector.prompt_sha256:
-        return False
-    return roll.provenance == "imported" or (
-        roll.settings_sha256 == detector.settings_sha256
-        and roll.artifact_sha256 == cell.artifact_sha256(AXIS_OF[roll.artifact])
-    )
+class Counts(Struct, frozen=True):
+    """A domain's evidence, reduced to a tally for each pair with current rolls."""
+
+    rolled: dict[Pair, Tally]
+    imported: dict[Pair, Tally]
+    inputs: dict[str, str]  # the sha256 of each evidence file
+    problems: list[RategateError]
+    warnings: list[str]
+
+    def of(self, provenance: str) -> dict[Pair, Tally]:
+        return self.rolled if provenance == "rolled" else self.imported
+
+    def speaking(self) -> dict[Pair, Tally]:
+        """The tally that speaks for each pair: rolled before imported, never pooled."""
+        tallies = self.imported | self.rolled
+        for pair in self.imported.keys() & self.rolled.keys():
+            rivals = self.rolled[pair], self.imported[pair]
+            tallies[pair] = max(rivals, key=lambda tally: (tally.makes_record, tally.k > 0))
+        return tallies
 
 
-def count(domain: Domain, evidence: Evidence, provenance: Provenance) -> dict[Pair, Tally]:
-    tallies = {}
-    for detector, rolls in evidence.rolls.items():
-        groups = defaultdict(list)
-        for roll in rolls.values():
-            if roll.provenance == provenance and is_current(roll, detector, domain):
-                groups[roll.cell_id, roll.artifact].append(roll)
-        for (cell_id, side), group in groups.items():
-            tallies[Pair(detector, cell_id, AXIS_OF[side])] = _tally(group, domain.cells[cell_id])
-    return tallies
+def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
+    """Whether a roll is current: a rolled one by its prompt, artifact and settings, an imported one by its prompt."""
+    detector = domain.detectors[detector_id]
+    cells = domain.cells
+
+    def is_current(roll: Roll) -> bool:
+        if roll.prompt_sha256 != detector.prompt_sha256 or roll.cell_id not in cells:
+            return False
+        if roll.provenance == "imported":
+            return True
+        artifact = cells[roll.cell_id].artifact_sha256(AXIS_OF[roll.artifact])
+        return roll.artifact_sha256 == artifact and roll.settings_sha256 == detector.settings_sha256
+
+    return is_current
 
 
-def current(domain: Domain, evidence: Evidence) -> dict[Pair, Tally]:
-    """The tally that speaks for each pair: rolled before imported, never pooled."""
-    tallies = count(domain, evidence, "imported")
-    for pair, rolled in count(domain, evidence, "rolled").items():
-        rivals = rolled, tallies.get(pair, rolled)
-        tallies[pair] = max(rivals, key=lambda tally: (tally.makes_record, tally.k > 0))
-    return tallies
+def count(domain: Domain) -> Counts:
+    """Stream the evidence into tallies. No roll stays in memory."""
+    reading = Reading(domain)
+    counts = Counts({}, {}, reading.inputs, reading.problems, reading.warnings)
+    for detector in domain.detectors:
+        rolls = reading.rolls(reading.files(detector), Roll, current_for(domain, detector))
+        add_rolls(counts, domain, detector, rolls)
+    return counts
 
 
-def _tally(rolls: list[Roll], cell: Cell) -> Tally:
-    catches, errors = 0, []
+def add_rolls(counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll]) -> None:
     for roll in rolls:
-        if roll.error is not None:
-            errors.append(roll.error)
-        elif roll.findings is None:
-            catches += roll.raised == (roll.artifact == "vuln")
-        elif cell.rule is None:
-            errors.append(NO_RULE)
-        else:
-            catches += any(raises(finding, cell.rule) for finding in roll.findings) == (roll.artifact == "vuln")
-    return Tally(rolls[0].provenance, rolls, catches, len(rolls) - len(errors), errors)
+        cell = domain.cells[roll.cell_id]
+        pair = Pair(detector, cell.id, AXIS_OF[roll.artifact])
+        tallies = counts.rolled if roll.provenance == "rolled" else counts.imported
+        tally = tallies.get(pair)
+        if tally is None:
+            tally = tallies[pair] = Tally(roll.provenance)
+        tally.add(roll, outcome(roll, cell.rule))

@@ -8,10 +8,10 @@ from typing import Literal
 from msgspec import Struct, field
 
 from rategate.domain.records import Record
+from rategate.errors import RategateError
 from rategate.stats.rates import mean_rate
-from rategate.terms import Axis, Cause, Pair, Problem, Status, plural, some
-
-DEFAULT_FLOOR = Fraction(2, 3)
+from rategate.terms import DEFAULT_FLOOR, Axis, Pair, Status
+from rategate.wording import plural, some
 
 State = Literal["failed", "below floor", "pending", "measured"]
 
@@ -40,7 +40,7 @@ class Verdict(Struct, frozen=True, gc=False):
 
 
 class Rate(Struct, frozen=True, gc=False):
-    """A validated record. Nothing else may be shown or compared as a rate."""
+    """A validated record. Nothing else may be shown as a rate."""
 
     record: Record
     verdict: Verdict
@@ -56,7 +56,9 @@ class Standing(Struct, frozen=True):
     @property
     def overall(self) -> tuple[float, tuple[float, float]] | None:
         """No detector-wide rate while any routed cell is pending."""
-        return mean_rate(self.rates) if len(self.rates) == self.routed and not self.in_doubt else None
+        if self.in_doubt or len(self.rates) < self.routed:
+            return None
+        return mean_rate(self.rates)
 
 
 class GateResult(Struct, frozen=True):
@@ -65,21 +67,18 @@ class GateResult(Struct, frozen=True):
     comment: str | None
     policy: Policy
     verdicts: list[Verdict]
+    failing: list[Verdict]
     rates: dict[Pair, Rate]
     expected: list[Pair]  # the pairs that ought to have a record
     unmeasured: dict[Pair, int]  # those with none, and how many of their rolls errored
-    no_twin: list[str]
+    one_sided: list[str]  # the cells that lack this axis's artifact
     pinned: list[str]
-    problems: list[Problem]
+    problems: list[RategateError]
     warnings: list[str]
-
-    def fails(self, verdict: Verdict) -> bool:
-        below = verdict.status is Status.BELOW_FLOOR
-        return verdict.hard or (below and self.policy.strict_floor and not verdict.waived)
 
     @property
     def hard_failure(self) -> bool:
-        return bool(self.problems) or len(self.rates) < len(self.verdicts)
+        return bool(self.problems) or any(verdict.hard for verdict in self.failing)
 
     @property
     def passed(self) -> bool:
@@ -91,36 +90,49 @@ class GateResult(Struct, frozen=True):
 
     @property
     def measured(self) -> int:
-        return sum(pair in self.rates for pair in self.expected)
+        return sum(map(self.rates.__contains__, self.expected))
 
     def standings(self) -> dict[str, Standing]:
         pairs = defaultdict(list)
         for pair in self.expected:
             pairs[pair.detector].append(pair)
-        rates = {name: [self.rates[p].record.rate for p in own if p in self.rates] for name, own in pairs.items()}
-        return {name: Standing(rates[name], len(own), bool(self.problems)) for name, own in pairs.items()}
+        standings = {}
+        for detector, own in pairs.items():
+            rates = [rate.record.rate for rate in map(self.rates.get, own) if rate]
+            standings[detector] = Standing(rates, len(own), bool(self.problems))
+        return standings
 
     def states(self) -> dict[Pair, State]:
-        """Where each pair stands, the worst first."""
-        states: dict[Pair, State] = {verdict.pair: "failed" for verdict in self.verdicts if verdict.hard}
-        states |= {pair: "below floor" for pair, rate in self.rates.items() if rate.verdict.status is not Status.OK}
-        states |= dict.fromkeys(self.unmeasured, "pending")
-        return states | {pair: "measured" for pair in self.rates if pair not in states}
+        states: dict[Pair, State] = dict.fromkeys(self.unmeasured, "pending")
+        for verdict in self.verdicts:
+            if verdict.hard:
+                states[verdict.pair] = "failed"
+            else:
+                states[verdict.pair] = "measured" if verdict.status is Status.OK else "below floor"
+        return states
 
     def failures(self) -> list[list[Verdict]]:
         """The failing verdicts, grouped by cause."""
         groups = defaultdict(list)
-        for verdict in filter(self.fails, self.verdicts):
+        for verdict in self.failing:
             groups[verdict.status, verdict.reason, verdict.fix].append(verdict)
         return list(groups.values())
 
-    def causes(self) -> list[Cause]:
-        causes = [problem.cause for problem in self.problems]
+    def causes(self) -> list[RategateError]:
+        """Each reason why the gate fails, once, however many records share it."""
+        causes = list(self.problems)
         for group in self.failures():
-            first, cells = group[0], some([verdict.pair.cell_id or "?" for verdict in group])
-            message = f"{plural(len(group), 'record')} {first.status} ({cells}): {first.reason}. Fix: {first.fix}"
-            causes.append(Cause(message, self.path))
+            first = group[0]
+            cells = some([verdict.pair.cell_id or "?" for verdict in group])
+            what = f"{plural(len(group), 'record')} {first.status} ({cells}): {first.reason}"
+            causes.append(RategateError(what, first.fix, self.path))
         if self.policy.require_measured and self.unmeasured:
-            message = f"{plural(len(self.unmeasured), 'pair')} UNMEASURED under --require-measured"
-            causes.append(Cause(f"{message}. Fix: run `rategate roll` or `rategate import`", self.path))
+            what = f"{plural(len(self.unmeasured), 'pair')} UNMEASURED under --require-measured"
+            causes.append(RategateError(what, "run `rategate roll` or `rategate import`", self.path))
         return causes
+
+
+def fails(verdict: Verdict, policy: Policy) -> bool:
+    if verdict.status == "BELOW_FLOOR":
+        return policy.strict_floor and not verdict.waived
+    return verdict.status != "OK"

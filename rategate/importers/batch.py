@@ -7,13 +7,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.evidence import Evidence, Roll, encode, folder_of, storable
+from rategate.domain.evidence import any_roll, stored_rolls
 from rategate.domain.model import Domain
+from rategate.domain.rolls import Roll, encode, storable
+from rategate.errors import FileError, RategateError
 from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
 from rategate.storage.parsing import digest, dump, sha256
-from rategate.terms import AXIS_OF, Pair, Problem, RategateError, some
+from rategate.terms import AXIS_OF, Pair
+from rategate.wording import some
 
 ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
 UNCLASSIFIED = "unclassified"
@@ -25,19 +28,22 @@ class Options(Struct, frozen=True):
     prompt_sha256: str | None = None
     assume_current: bool = False
     create: bool = False
+    pick: int | None = None
 
 
 class Batch:
-    """The rolls of one command. `add` validates them and joins them to `evidence`; `write` stores them."""
+    """The rolls of one command. `add` validates them, and `write` stores them."""
 
-    def __init__(self, domain: Domain, evidence: Evidence, options: Options) -> None:
-        self.domain, self.evidence, self.options = domain, evidence, options
+    def __init__(self, domain: Domain, options: Options) -> None:
+        self.domain, self.options = domain, options
+        self.known: dict[str, dict[str, Roll]] = {}  # by detector and id: stored, or fresh
         self.fresh: dict[str, list[Roll]] = defaultdict(list)
         self.new_cells: dict[str, str] = {}  # with their classes
         self.new_detectors: dict[str, str] = {}  # with their pins
         self.pairs: set[Pair] = set()  # those with rolls of the current prompt
         self.fresh_pairs: set[Pair] = set()  # those of them with a new roll
         self.skipped: Counter[str] = Counter()
+        self.errors: Counter[str] = Counter()  # of the fresh rolls
         self.not_current = 0
         self._cells = Names("cell", domain.cells, options.create)
         self._detectors = Names("detector", domain.detectors, options.create)
@@ -54,7 +60,9 @@ class Batch:
             else:
                 groups[row.detector or default, row.prompt_sha256].append(row)
         if log.rows and not groups:
-            raise Problem(str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}")
+            raise FileError(
+                str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}"
+            )
         for (name, stated), rows in groups.items():
             place = "" if log.own_id else f"{rows[0].place}: "  # a tool's log is one run of one prompt
             try:
@@ -65,9 +73,9 @@ class Batch:
                     place = f"{row.place}: "
                     self._keep(detector, _roll(row, self._cell(row), detector, run, prompt_sha256, source, log))
             except UnicodeEncodeError:
-                raise Problem(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
+                raise FileError(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
             except ValueError as error:
-                raise Problem(str(path), f"{place}{error}") from None
+                raise FileError(str(path), f"{place}{error}") from None
 
     def _default_detector(self, path: Path, log: Log) -> str:
         names = [d.id for d in self.domain.detectors.values() if not d.deterministic]
@@ -75,13 +83,17 @@ class Batch:
             return names[0]
         if not names and self.options.create and log.model:
             return re.sub(r"[^\w.-]+", "-", log.model).strip(".-")
-        raise Problem(str(path), "does not say which detector made its rolls; give --detector ID")
+        raise FileError(str(path), "does not say which detector made its rolls; give --detector ID")
 
     def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
         """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
-        known = self.evidence.rolls.setdefault(detector, {}).values()
-        earlier = min((roll.run for roll in known if roll.source == source and roll.run), default=None)
-        return (earlier if log.own_id else None) or self.options.run or log.own_id or earlier or path.name
+        if detector not in self.known:
+            self.known[detector] = {roll.id: roll for roll in stored_rolls(self.domain, detector, Roll, any_roll)}
+        runs = (roll.run for roll in self.known[detector].values() if roll.source == source and roll.run)
+        earlier = min(runs, default=None)
+        if log.own_id:
+            return earlier or self.options.run or log.own_id
+        return self.options.run or earlier or path.name
 
     def _hash(self, log: Log, name: str, column: str) -> str:
         flag = self.options.prompt_sha256
@@ -102,9 +114,11 @@ class Batch:
         return name
 
     def _keep(self, detector: str, roll: Roll) -> None:
-        known = self.evidence.rolls[detector].setdefault(roll.id, roll)
+        known = self.known[detector].setdefault(roll.id, roll)
         if known is roll:
             self.fresh[detector].append(roll)
+            if roll.error is not None:
+                self.errors[roll.error] += 1
         elif known.agrees_with(roll):
             self.skipped["rolls already known (--run NAME marks another run of a table)"] += 1
         else:
@@ -123,7 +137,7 @@ class Batch:
 
     def check_limit(self) -> None:
         for detector in self.fresh:
-            usable = (roll for roll in self.evidence.rolls[detector].values() if roll.raised is not None)
+            usable = (roll for roll in self.known[detector].values() if roll.raised is not None)
             sizes = Counter((roll.cell_id, roll.artifact, roll.prompt_sha256) for roll in usable)
             for (cell_id, _, _), k in sizes.items():
                 if k > limits.K:
@@ -131,21 +145,20 @@ class Batch:
 
     def write(self) -> None:
         tree, folder = self.domain.tree, self.domain.folder
-        drafts = {
-            folder / "corpus" / name / "canonical.json": dump({"id": name, "class": class_id or UNCLASSIFIED})
-            for name, class_id in self.new_cells.items()
-        } | {
-            folder / "detectors" / name / "detector.json": dump({"id": name, "prompt_sha256": pin})
-            for name, pin in self.new_detectors.items()
-        }
-        for path in [*drafts, *(folder_of(self.domain, detector) for detector in self.fresh)]:
-            tree.confine(path)
-        for path, data in drafts.items():
-            tree.create(path.parent, {path.name: data})
+        folders = {}
+        for name, class_id in self.new_cells.items():
+            canonical = {"id": name, "class": class_id or UNCLASSIFIED}
+            folders[f"{folder}/corpus/{name}"] = {"canonical.json": dump(canonical)}
+        for name, pin in self.new_detectors.items():
+            folders[f"{folder}/detectors/{name}"] = {"detector.json": dump({"id": name, "prompt_sha256": pin})}
+        for name in [*folders, *map(self.domain.rolls_folder, self.fresh)]:
+            tree.locate(name)  # refuses a link that leads outside, before anything is written
+        for name, contents in folders.items():
+            tree.create(name, contents)
         for detector, rolls in self.fresh.items():
             for start in range(0, len(rolls), ROLLS_A_FILE):
                 data = encode(rolls[start : start + ROLLS_A_FILE])
-                tree.write(folder_of(self.domain, detector) / f"import-{sha256(data)[:16]}.jsonl", data)
+                tree.write(f"{self.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
 
 
 def _fingerprint(log: Log) -> str:

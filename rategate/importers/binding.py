@@ -1,6 +1,7 @@
 """Which prompt do imported rolls belong to? Rolls of one prompt must never pass as another's."""
 
-from rategate.domain.model import LINE_END_CHANGES, Detector
+from rategate.domain.model import Detector
+from rategate.gate.drift import LINE_END_CHANGES
 from rategate.importers.rows import Log
 from rategate.storage.parsing import sha256
 

@@ -12,7 +12,7 @@ class Names:
     def __init__(self, kind: str, existing: Mapping[str, Cell | Detector], create: bool) -> None:
         self.kind, self.create = kind, create
         self.resolved = {name: name for name in existing}
-        self.taken = {folded(item.folder.name) for item in existing.values()}
+        self.taken = {folded(item.folder.rpartition("/")[2]) for item in existing.values()}
         self.spellings = defaultdict(list)
         for name in existing:
             self.spellings[folded(name)].append(name)

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from rategate import limits
+from rategate.errors import FileError
 from rategate.importers import inspect_ai, promptfoo, table
 from rategate.importers.rows import Log
 from rategate.storage import files
 from rategate.storage.parsing import parse
-from rategate.terms import Problem
 
 
 def read_log(path: Path, pick: int | None) -> Log:
@@ -18,11 +18,11 @@ def read_log(path: Path, pick: int | None) -> Log:
         log = _read(data, path.suffix.lower(), pick)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Problem(str(path), f'line {line}: is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+        raise FileError(str(path), f'line {line}: is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
     except ValueError as error:
-        raise Problem(str(path), str(error)) from None
+        raise FileError(str(path), str(error)) from None
     if not log.rows and not log.replays:
-        raise Problem(str(path), "holds no rolls")
+        raise FileError(str(path), "holds no rolls")
     return log
 
 

@@ -5,9 +5,10 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from rategate.domain.findings import Finding, cwes
-from rategate.domain.manifests import Adapter
+from rategate.domain.adapters.base import Adapter
+from rategate.domain.rules import Finding
 from rategate.measure import sarif
+from rategate.measure.cwe import cwes
 from rategate.storage.parsing import parse
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")

@@ -6,8 +6,8 @@ from io import FileIO
 from pathlib import Path
 
 from rategate import limits
-from rategate.domain.evidence import RollLine, encode, folder_of
 from rategate.domain.model import Domain
+from rategate.domain.rolls import RollLine, encode
 from rategate.storage.files import writing
 
 
@@ -38,8 +38,8 @@ class Journal:
         if detector in self.files:
             self._close(detector)
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        path = folder_of(self.domain, detector) / f"{stamp}-{os.urandom(4).hex()}.jsonl"
-        name, real = self.domain.tree.name(path), Path(self.domain.tree.confine(path))
+        name = f"{self.domain.rolls_folder(detector)}/{stamp}-{os.urandom(4).hex()}.jsonl"
+        real = Path(self.domain.tree.locate(name))
         with writing(name):
             real.parent.mkdir(parents=True, exist_ok=True)
             self.files[detector] = name, FileIO(real, "x")

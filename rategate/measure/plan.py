@@ -1,16 +1,19 @@
 """Work out which rolls are missing under the current hashes. No I/O."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 
 from msgspec import Struct
 
-from rategate.domain.evidence import Evidence
-from rategate.domain.manifests import Adapter, CommandAdapter, OpenAIAdapter
+from rategate.domain.adapters import Known
+from rategate.domain.adapters.command import Command
+from rategate.domain.adapters.server import Server
 from rategate.domain.model import Cell, Detector, Domain
-from rategate.gate import tally
-from rategate.measure.call import Request
+from rategate.errors import FileError
+from rategate.gate.tally import Counts
+from rategate.measure.request import Request
 from rategate.storage.parsing import digest
-from rategate.terms import Axis, Pair, Problem, plural, some
+from rategate.terms import Axis, Pair
+from rategate.wording import plural, some
 
 
 class Selection(Struct, frozen=True):
@@ -23,20 +26,25 @@ class Selection(Struct, frozen=True):
         return self.detector in (None, pair.detector) and (not self.cells or pair.cell_id in self.cells)
 
     def in_shard(self, pair: Pair) -> bool:
-        return self.shard is None or int(digest(pair), 16) % self.shard[1] == self.shard[0] - 1
+        if self.shard is None:
+            return True
+        part, parts = self.shard
+        return int(digest([pair.detector, pair.cell_id, pair.axis]), 16) % parts == part - 1
 
 
 class Job(Struct):
     pair: Pair
     cell: Cell
     detector: Detector
-    adapter: OpenAIAdapter | CommandAdapter
+    adapter: Known
     request: Request
     missing: int
     tries_left: int
 
 
 class Plan(Struct, frozen=True):
+    domain: Domain
+    k: int
     jobs: list[Job]  # every chosen pair, also those that miss nothing
     rollable: bool  # in this shard or another
     warnings: list[str]
@@ -50,44 +58,51 @@ class Plan(Struct, frozen=True):
         return sum(job.tries_left for job in self.jobs if job.missing)
 
 
-def plan(domain: Domain, evidence: Evidence, selection: Selection) -> Plan:
-    done = tally.count(domain, evidence, "rolled")
+def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
     jobs = []
-    skipped: dict[str, set[str]] = {}
-    for pair in sorted(pair for axis in Axis for pair in domain.pairs(axis) if selection.takes(pair)):
+    skipped = defaultdict(set)
+    for pair in sorted(filter(selection.takes, domain.pairs(Axis.RECALL) + domain.pairs(Axis.PRECISION))):
         cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
         if detector.adapter is None:
-            skipped.setdefault("no adapter (add one, or use `rategate import`)", set()).add(detector.id)
+            skipped["no adapter (add one, or use `rategate import`)"].add(detector.id)
         elif detector.prompt is None:
-            skipped.setdefault("pinned (put its prompt file in place)", set()).add(detector.id)
+            skipped["pinned (put its prompt file in place)"].add(detector.id)
         elif pair.axis not in cell.artifacts:
-            skipped.setdefault("no artifact here", set()).add(cell.id)
+            skipped["no artifact here"].add(cell.id)
         else:
             request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis])
-            _refuse_unfit(domain, cell, detector, detector.adapter, request)
-            missing = max(0, selection.k - (done[pair].k if pair in done else 0))
+            _refuse_unfit(cell, detector, detector.adapter, request)
+            done = counts.rolled[pair].k if pair in counts.rolled else 0
+            missing = max(0, selection.k - done)
             jobs.append(Job(pair, cell, detector, detector.adapter, request, missing, 2 * selection.k))
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
-    return Plan([job for job in jobs if selection.in_shard(job.pair)], bool(jobs), warnings + list(_unversioned(jobs)))
+    warnings += _unversioned(jobs)
+    own = [job for job in jobs if selection.in_shard(job.pair)]
+    return Plan(domain, selection.k, own, bool(jobs), warnings)
 
 
-def _refuse_unfit(domain: Domain, cell: Cell, detector: Detector, adapter: Adapter, request: Request) -> None:
+def _refuse_unfit(cell: Cell, detector: Detector, adapter: Known, request: Request) -> None:
     if cell.rule is None and adapter.output != "verdict":
-        detail = "has no `canonical_symbol` or `match`, so no finding could ever raise it; add one"
-        raise Problem(domain.tree.name(cell.folder / "canonical.json"), detail)
+        what = "has no `canonical_symbol` or `match`, so no finding could ever raise it"
+        raise FileError(f"{cell.folder}/canonical.json", what, "add one")
     if not any(request.artifact.files.values()):
-        raise Problem(domain.tree.name(cell.folder), "has an empty artifact, which no detector could flag; fill it")
-    if isinstance(adapter, OpenAIAdapter):
-        parts = [(detector.folder, request.prompt)] + [(cell.folder, data) for data in request.artifact.files.values()]
-        for folder, data in parts:
-            try:
-                data.decode()
-            except UnicodeDecodeError:
-                detail = "holds a file that is not UTF-8, which a chat server cannot take; save it as UTF-8"
-                raise Problem(domain.tree.name(folder), detail) from None
+        raise FileError(cell.folder, "has an empty artifact, which no detector could flag", "fill it")
+    if isinstance(adapter, Server):
+        _refuse_binary(detector.folder, request.prompt)
+        for data in request.artifact.files.values():
+            _refuse_binary(cell.folder, data)
 
 
-def _unversioned(jobs: list[Job]) -> Iterator[str]:
-    names = {job.detector.id for job in jobs if isinstance(job.adapter, CommandAdapter) and not job.adapter.version}
-    if names:
-        yield f"{plural(len(names), 'command')} with no `version` ({some(sorted(names))}): an upgrade will go unseen"
+def _refuse_binary(folder: str, data: bytes) -> None:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        what = "holds a file that is not UTF-8, which a chat server cannot take"
+        raise FileError(folder, what, "save it as UTF-8") from None
+
+
+def _unversioned(jobs: list[Job]) -> list[str]:
+    names = {job.detector.id for job in jobs if isinstance(job.adapter, Command) and not job.adapter.version}
+    if not names:
+        return []
+    return [f"{plural(len(names), 'command')} with no `version` ({some(sorted(names))}): an upgrade will go unseen"]

@@ -1,163 +1,76 @@
-"""Make a plan's calls, several at a time, and store each roll as it lands."""
+"""`roll`: make the rolls that are missing, then rebuild the records."""
 
-import asyncio
-import signal
-import time
-import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import ExitStack
 
-from msgspec import Struct, field
-from tqdm import tqdm
+from msgspec import Struct
 
-from rategate.domain.evidence import RollLine, storable
-from rategate.domain.findings import Finding
-from rategate.domain.manifests import OpenAIAdapter
-from rategate.domain.model import Domain
-from rategate.measure.answers import read_answer
-from rategate.measure.call import Caller, Reply
-from rategate.measure.journal import Journal
-from rategate.measure.plan import Job, Plan
-from rategate.storage.parsing import sha256
-from rategate.terms import Pair, some
-
-ANSWER_KEPT = 4000  # characters; the findings are kept whole
-ERROR_KEPT = 500
-LONG_ANSWER = 80  # shorter answers repeat by nature
-SHORTEST_SECRET = 8
+from rategate.errors import RategateError, UsageError
+from rategate.gate.tally import Tally
+from rategate.measure.calls import Spent, execute
+from rategate.measure.plan import Plan, Selection, plan
+from rategate.rebuild import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.storage import lock
+from rategate.storage.tree import Tree
+from rategate.terms import MIN_K, Pair
+from rategate.wording import some
 
 
-class Spent(Struct):
-    calls: int = 0
-    errors: int = 0
-    tokens_in: int = 0
-    tokens_out: int = 0
-    long_answers: dict[Pair, list[str]] = field(default_factory=lambda: defaultdict(list))  # as hashes
+class Rolled(Struct, frozen=True):
+    plan: Plan
+    spent: Spent
+    tallies: dict[Pair, Tally]  # of every chosen pair
+    rebuilt: Rebuilt | None  # a shard writes only evidence
+
+    @property
+    def failed(self) -> int:
+        """How many pairs have too few usable rolls for a record."""
+        return sum(not tally.makes_record for tally in self.tallies.values())
+
+    @property
+    def short(self) -> int:
+        """How many have a record, but fewer rolls than were asked for."""
+        return sum(MIN_K <= tally.k < self.plan.k for tally in self.tallies.values())
 
 
-def execute(domain: Domain, plan: Plan, workers: int) -> Spent:
-    spent = Spent()
-    if plan.calls:
-        bar = tqdm(total=plan.calls, unit="roll", disable=None, leave=False)
-        with closing(Journal(domain)) as journal, bar:
-            try:
-                asyncio.run(_run(plan, workers, journal, spent, bar.update))
-            except asyncio.CancelledError:
-                raise KeyboardInterrupt from None
-    return spent
+def plans(tree: Tree, names: list[str], selection: Selection) -> list[Plan]:
+    """What `roll` would do in each domain. Calls nothing."""
+    found = [plan(*open_for_writing(tree, name), selection) for name in names]
+    _refuse_empty(found, selection)
+    return found
 
 
-async def _run(plan: Plan, workers: int, journal: Journal, spent: Spent, tick: Callable[[], object]) -> None:
-    callers: dict[str, Caller] = {}
-    slots = (job for job in plan.jobs for _ in range(job.missing))
-
-    async def work() -> None:
-        for job in slots:
-            while job.tries_left:
-                job.tries_left -= 1
-                if await _roll(job, callers[job.detector.id], journal, spent):
-                    break
-            tick()
-
-    if this := asyncio.current_task():
-        with suppress(NotImplementedError):  # Windows has no such signal
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
-    async with AsyncExitStack() as stack:
-        for job in plan.jobs:
-            if job.missing and job.detector.id not in callers:
-                callers[job.detector.id] = _caller(job)
-                stack.push_async_callback(callers[job.detector.id].close)
-        tasks = [asyncio.create_task(work()) for _ in range(min(workers, plan.calls))]
-        try:
-            await asyncio.gather(*tasks)
-        finally:  # the first fault stops every other call
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+def roll(
+    tree: Tree, names: list[str], selection: Selection, jobs: int, notify: Callable[[str], None]
+) -> Iterator[Plan | Rolled]:
+    """For each domain: its plan before the first call, and its result after the last."""
+    with ExitStack() as locks:
+        for name in names:
+            locks.enter_context(lock.writer(tree.root / "domains" / name, notify, selection.shard))
+        for todo in plans(tree, names, selection):
+            yield todo
+            if todo.jobs:
+                yield _carry_out(todo, selection, jobs)
 
 
-def _caller(job: Job) -> Caller:
-    if isinstance(job.adapter, OpenAIAdapter):
-        from rategate.measure.chat import Chat
-
-        return Chat(job.detector.id, job.adapter)
-    from rategate.measure.command import Command
-
-    return Command(job.detector, job.adapter)
+def _carry_out(todo: Plan, selection: Selection, jobs: int) -> Rolled:
+    spent = execute(todo, jobs)
+    counts = sound_counts(todo.domain)
+    tallies = {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
+    rebuilt = None if selection.shard else write_records(todo.domain, counts)
+    return Rolled(todo, spent, tallies, rebuilt)
 
 
-async def _roll(job: Job, caller: Caller, journal: Journal, spent: Spent) -> bool:
-    """Make one call and store it. Says whether it was usable."""
-    started = time.monotonic()
-    reply = await caller.call(job.request)
-    line = _line(job, reply, _cleaner(job, caller.secrets), time.monotonic() - started)
-    journal.add(job.detector.id, line)
-    spent.calls += 1
-    spent.errors += line.error is not None
-    spent.tokens_in += reply.tokens_in or 0
-    spent.tokens_out += reply.tokens_out or 0
-    if line.error is None and len(reply.text) >= LONG_ANSWER:
-        spent.long_answers[job.pair].append(sha256(reply.text.encode(errors="replace")))
-    return line.error is None
-
-
-def _line(job: Job, reply: Reply, clean: Callable[[str], str], seconds: float) -> RollLine:
-    outcome, error = None, reply.error
-    if error is None:
-        try:
-            outcome = read_answer(reply.text, job.adapter)
-        except ValueError as unusable:
-            error = str(unusable)
-    findings = None
-    if isinstance(outcome, tuple):
-        findings = tuple(Finding(clean(found.text), clean(found.rule), found.cwe) for found in outcome)
-    return RollLine(
-        id=uuid.uuid4().hex,
-        cell_id=job.cell.id,
-        artifact=job.pair.axis.side,
-        provenance="rolled",
-        prompt_sha256=sha256(job.request.prompt),
-        artifact_sha256=job.request.artifact.sha256,
-        settings_sha256=job.detector.settings_sha256,
-        findings=findings,
-        raised=outcome if isinstance(outcome, bool) else None,
-        error=error and clean(error)[:ERROR_KEPT],
-        model=reply.model and clean(reply.model)[:ERROR_KEPT],
-        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        answer=clean(reply.text)[:ANSWER_KEPT],
-        tokens_in=reply.tokens_in,
-        tokens_out=reply.tokens_out,
-        seconds=round(seconds, 3),
-    )
-
-
-def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
-    """Make text fit to store: no key, and no lone surrogate."""
-
-    def clean(text: str) -> str:
-        for secret in secrets:
-            if len(secret) >= SHORTEST_SECRET and secret in text and not _committed(secret, job):
-                text = text.replace(secret, "[redacted]")
-        return storable(text)
-
-    return clean
-
-
-def _committed(text: str, job: Job) -> bool:
-    """A word of the cell is no secret, and hiding it could turn a raised finding into a green roll."""
-    sources = [str(job.cell.rule).encode(errors="replace"), *job.request.artifact.files.values()]
-    return any(text.lower().encode(errors="replace") in source.lower() for source in sources)
-
-
-def doubts(spent: Spent) -> Iterator[str]:
-    """Signs that the rolls are not what their count suggests."""
-    repeats: dict[str, list[bool]] = defaultdict(list)
-    for pair, answers in spent.long_answers.items():
-        if len(answers) > 1:
-            repeats[pair.detector].append(len(set(answers)) == 1)
-    if stuck := [detector for detector, same in repeats.items() if all(same)]:
-        yield (
-            f"every long answer of {some(stuck)} repeats exactly: a cache, or sampling that is off, "
-            "makes k rolls worth one"
-        )
+def _refuse_empty(found: list[Plan], selection: Selection) -> None:
+    detectors, cells, warnings = set[str](), set[str](), []
+    for todo in found:
+        detectors.update(todo.domain.detectors)
+        cells.update(todo.domain.cells)
+        warnings += todo.warnings
+    if selection.detector and selection.detector not in detectors:
+        raise UsageError(f"no detector is named {selection.detector}")
+    if unknown := [cell for cell in selection.cells or () if cell not in cells]:
+        raise UsageError(f"no cell is named {some(unknown)}")
+    if not any(todo.rollable for todo in found):
+        why = "; ".join(warnings) or "no detector with a prompt is routed there"
+        raise RategateError(f"nothing can be rolled: {why}")

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from rategate.domain.findings import Finding, cwes
+from rategate.domain.rules import Finding
+from rategate.measure.cwe import cwes
 from rategate.storage.parsing import convert
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rategate.check import Check
 from rategate.gate.verdicts import GateResult
-from rategate.stats.rates import decimal, span
-from rategate.terms import Axis, Status, plural, some
+from rategate.terms import Axis, Status
+from rategate.wording import decimal, plural, some, span
 
 UNIT = {Axis.RECALL: "flaw", Axis.PRECISION: "safe twin"}
 FEW = 3
@@ -49,7 +49,7 @@ def claimed(check: Check) -> Iterator[str]:
             yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {rates[0]}."
         elif rates:
             yield f"{axis}: {', '.join(rates)}."
-    if not check.snapshot.rates:
+    if not check.snapshot.rates():
         yield "No rate at all: no record is valid."
 
 
@@ -62,7 +62,7 @@ def not_claimed(check: Check) -> Iterator[str]:
     yield "No mutant coverage: that axis is unbuilt."
     if check.ledger.pinned:
         yield f"No sight of drift for {some(check.ledger.pinned, FEW)}: the prompt is pinned, not in this repository."
-    sources = Counter(rate.record.provenance for rate in check.snapshot.rates.values())
+    sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())
     if sources["transcribed"]:
         yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."
     if sources["imported"]:

@@ -4,19 +4,14 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
-from rategate.render.lines import FEW, MOST, capped, failures
-from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
-from rategate.terms import MUTANT_NOTE, pinned_note
-
-
-def columns(table: Table, most: int = MOST) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
-    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
+from rategate.render.lines import FEW, MOST, capped, columns, failures
+from rategate.render.tables import axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.wording import MUTANT_NOTE, pinned_note
 
 
 def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
     yield f"== {name} =="
-    yield from capped([f"[ gap] {gap.kind}: {gap.message}" for gap in ledger.gaps])
+    yield from capped([f"[ gap] {gap.kind}: {gap}" for gap in ledger.gaps])
     yield from columns(ledger_table(ledger), 5 * MOST)
     if ledger.pinned:
         yield pinned_note(ledger.pinned)
@@ -25,7 +20,7 @@ def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
 
 def diff_lines(diff: Diff) -> Iterator[str]:
     yield f"diff {diff.title}: {diff.headline}"
-    yield from failures(diff.causes())
+    yield from failures(diff.causes)
     for table in (axes_table(diff), changes_table(diff)):
         if len(table) > 1:
             yield from ("", *columns(table))

@@ -8,9 +8,11 @@ import msgspec
 from rategate.check import Check
 from rategate.diff.changes import Change, Diff, Entry
 from rategate.domain.model import Domain
+from rategate.errors import RategateError
 from rategate.gate.ledger import Ledger
 from rategate.gate.verdicts import GateResult, Rate, Verdict
-from rategate.terms import MUTANT_NOTE, Pair
+from rategate.terms import Pair
+from rategate.wording import MUTANT_NOTE
 
 Data = dict[str, Any]
 
@@ -31,17 +33,24 @@ def gate_data(result: GateResult, domain: Domain) -> Data:
         "rate_validated_classes": sorted({domain.cells[cell].class_id for cell in cells}),
         "unmeasured": [_ids(pair) for pair in result.unmeasured],
         "unmeasured_errors": [_ids(pair) | {"errors": n} for pair, n in result.unmeasured.items() if n],
-        "no_safe_twin": result.no_twin,
+        "no_safe_twin": result.one_sided,
         "pinned": result.pinned,
         "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
         "warnings": result.warnings,
     }
 
 
+def gates_data(judged: list[tuple[Domain, GateResult]]) -> Data:
+    found: Data = {}
+    for domain, result in judged:
+        found.setdefault(domain.name, {})[result.axis.value] = gate_data(result, domain)
+    return found
+
+
 def ledger_data(ledger: Ledger) -> Data:
     return {
         "classes": msgspec.to_builtins(ledger.rows),
-        "gaps": msgspec.to_builtins(ledger.gaps),
+        "gaps": [{"kind": gap.kind} | _error(gap) for gap in ledger.gaps],
         "summary": {
             "n_classes": len(ledger.rows),
             "n_cells": sum(row.n_cells for row in ledger.rows),
@@ -71,7 +80,7 @@ def diff_data(diff: Diff) -> Data:
         "restamped": _entries(diff.restamped),
         "dropped": _entries(diff.dropped),
         "notes": diff.notes,
-        "problems": [cause._asdict() for cause in diff.problems],
+        "problems": [_error(cause) for cause in diff.problems],
     }
 
 
@@ -79,13 +88,17 @@ def check_data(check: Check) -> Data:
     return {
         "passed": check.passed,
         "gates": [
-            {"name": gate.name, "passed": gate.passed, "failures": [cause._asdict() for cause in gate.causes]}
+            {"name": gate.name, "passed": gate.passed, "failures": [_error(cause) for cause in gate.causes]}
             for gate in check.gates
         ],
         "ledger": ledger_data(check.ledger),
         **{result.axis.value: gate_data(result, check.domain) for result in check.snapshot.results},
         "diff": diff_data(check.diff) if check.diff else None,
     }
+
+
+def _error(error: RategateError) -> Data:
+    return {"message": str(error), "path": error.path}
 
 
 def _ids(pair: Pair) -> Data:
@@ -122,12 +135,15 @@ def _rate(rate: Rate) -> Data:
 def _change(change: Change) -> Data:
     return {
         "cell_id": change.pair.cell_id,
-        "before": {"catches": change.before.catches, "k": change.before.k, "errors": change.errors_before},
-        "after": {"catches": change.after.catches, "k": change.after.k, "errors": change.errors_after},
+        "before": {"catches": change.before.catches, "k": change.before.k, "errors": change.before.errors},
+        "after": {"catches": change.after.catches, "k": change.after.k, "errors": change.after.errors},
         "suspect": change.suspect,
         "left_out": change.left_out,
     }
 
 
 def _entries(entries: list[Entry]) -> list[Data]:
-    return [_ids(entry.pair) | {"axis": entry.pair.axis.value, "reason": entry.reason} for entry in entries]
+    return [
+        _ids(entry.pair) | {"axis": entry.pair.axis.value, "reason": entry.reason, "fix": entry.fix}
+        for entry in entries
+    ]

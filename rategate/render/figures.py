@@ -12,8 +12,8 @@ from rategate.check import Check
 from rategate.diff.changes import Diff
 from rategate.gate.verdicts import GateResult, State
 from rategate.render.escape import clip, plain
-from rategate.stats.rates import decimal
-from rategate.terms import Axis, Pair, Status, plural, some
+from rategate.terms import Axis, Pair, Status
+from rategate.wording import decimal, plural, some
 
 GOOD, LOW, BAD, GREY, RULE = "#15693c", "#b97a00", "#b3261e", "#566170", "#e4e8ed"
 LOOKS: dict[State, tuple[str, str, str]] = {  # marker, edge, face
@@ -106,7 +106,7 @@ def intervals(result: GateResult) -> Picture | None:
 
 def trade_off(check: Check) -> Picture | None:
     """Recall against green-on-safe, over the cells that every detector shown has measured on both axes."""
-    rates = check.snapshot.rates
+    rates = check.snapshot.rates()
     measured, common = _common_ground(check)
     if len(measured) < 2:
         return None
@@ -141,7 +141,7 @@ def _common_ground(check: Check) -> tuple[list[str], list[str]]:
     """The cells that all detectors measured on both axes; if there is none, those that the most did."""
     measured = defaultdict(set)
     for pair in check.snapshot.recall.rates:
-        if pair._replace(axis=Axis.PRECISION) in check.snapshot.precision.rates:
+        if Pair(pair.detector, pair.cell_id, Axis.PRECISION) in check.snapshot.precision.rates:
             measured[pair.detector].add(pair.cell_id)
     popular = Counter(cell for cells in measured.values() for cell in sorted(cells)).most_common(1)
     detectors = [name for name, cells in measured.items() if popular[0][0] in cells]

@@ -20,7 +20,7 @@ def annotations(checks: list[Check]) -> str:
                     properties["file"] = Path(os.path.relpath(tree.root / cause.path, tree.top)).as_posix()
                 head = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
                 key = f"{check.domain.name} {cause}"
-                lines.setdefault(key, f"::error {head}::{_message(clip(cause.message, 2000))}\n")
+                lines.setdefault(key, f"::error {head}::{_message(clip(str(cause), 2000))}\n")
     return "".join(list(lines.values())[:MOST])
 
 

@@ -6,16 +6,22 @@ import io
 import re
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 import matplotlib
 from msgspec import Struct
-from pandas import DataFrame
+from pandas import DataFrame, isna
 
 from rategate.render.escape import clip, plain
 from rategate.render.figures import Picture
-from rategate.render.frames import BAD, GOOD, LOW
+from rategate.terms import Status
+from rategate.wording import decimal, some
 
+GOOD, LOW, BAD = "✓", "▼", "✗"
+MARKS = dict.fromkeys(Status, BAD) | {Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
 WHOLE, OPEN_ROWS, MOST_ROWS = 20, 10, 400  # a table of up to WHOLE rows is never folded
+QUIET = {"errors"}  # columns in which 0 is not worth a look
 PROSE = 40  # a longer table cell wraps
 
 
@@ -25,10 +31,15 @@ class Html(Struct, frozen=True):
     markup: str
 
     def _repr_html_(self) -> str:
-        return self.markup
+        return f'<div class="rategate">{self.markup}</div>'
 
     def __repr__(self) -> str:
         return "<part of the verification record>"
+
+
+def style() -> str:
+    """It travels in the first output, so that Jupyter shows what the record shows."""
+    return f"<style>{Path(__file__).with_name('record.css').read_text('utf-8')}</style>"
 
 
 def text(value: str, most: int = 2000) -> str:
@@ -48,6 +59,7 @@ def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) ->
     """The first rows in the open, more behind a fold, and a count of the rest."""
     if frame.empty:
         return Html(aside(empty))
+    frame = _in_words(frame)
     if len(frame) <= WHOLE:
         return Html(_rows(frame))
     markup, folded = _rows(frame[:open_rows]), frame[open_rows:MOST_ROWS]
@@ -55,6 +67,30 @@ def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) ->
     if len(frame) > MOST_ROWS:
         markup += aside(f"Shown: the first {MOST_ROWS} of {len(frame)} rows; {len(frame) - MOST_ROWS} are left out.")
     return Html(markup)
+
+
+def _in_words(frame: DataFrame) -> DataFrame:
+    """Any frame as text. A column that says nothing in every row is dropped."""
+    columns = {}
+    for name in frame.columns:
+        words = [_word(name, value) for value in frame[name].tolist()]
+        if any(words):
+            columns[str(name)] = words
+    return DataFrame(columns, dtype=object)
+
+
+def _word(column: str, value: Any) -> str:
+    if isinstance(value, list):
+        return some([str(item) for item in value], 3)
+    if isna(value) or value is False or (column in QUIET and value == 0):
+        return ""
+    if value is True:
+        return "yes"
+    if isinstance(value, float):
+        return decimal(value, 2 if column in ("low", "high") else 3)
+    if column == "status" and value in MARKS:
+        return f"{MARKS[value]} {value}"
+    return str(value)
 
 
 def _rows(frame: DataFrame) -> str:

@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rategate.check import Check
-from rategate.gate.verdicts import GateResult
+from rategate.gate.verdicts import GateResult, fails
 from rategate.render.escape import plain
-from rategate.terms import Pair, Status, plural
+from rategate.render.text import flags
+from rategate.terms import Pair, Status
+from rategate.wording import plural
 
 
-def junit(checks: list[Check]) -> bytes:
+def junit_xml(checks: list[Check]) -> bytes:
     root = Element("testsuites", name="rategate")
     for check in checks:
         suite = SubElement(root, "testsuite", name=plain(check.domain.name))
         for gate in check.gates:
-            message = "; ".join(cause.message for cause in gate.causes[:20]) or gate.summary
+            message = "; ".join(str(cause) for cause in gate.causes[:20]) or gate.summary
             suite.append(_case(check.domain.name, gate.name, "system-out" if gate.passed else "failure", message))
         for result in check.snapshot.results:
             suite.extend(list(_pairs(f"{check.domain.name}.{result.axis}", result)))
@@ -31,9 +33,9 @@ def _pairs(group: str, result: GateResult) -> Iterator[Element]:
         facts = [verdict.status.value, verdict.reason]
         if verdict.record and not verdict.hard:
             facts += [verdict.record.counts, verdict.record.provenance]
-        facts += ["pinned" if verdict.pinned else "", _errors(verdict.errors), *verdict.notes]
+        facts += [*flags(verdict), *verdict.notes]
         outcome = "system-out" if verdict.status is Status.OK else "skipped"
-        if result.fails(verdict):
+        if fails(verdict, result.policy):
             outcome, facts = "failure", [*facts, f"fix: {verdict.fix}"]
         yield _case(group, _name(verdict.pair), outcome, "; ".join(filter(None, facts)))
     for pair, errors in result.unmeasured.items():

@@ -2,20 +2,30 @@
 
 from collections.abc import Sequence
 
+from rategate.errors import RategateError
 from rategate.render.escape import clip
-from rategate.terms import Cause
 
 MOST = 20  # lines of one kind
 FEW = 5
 INDENT = " " * 7
 
+Table = list[list[str]]  # the first row is the header
+
 
 def capped(lines: Sequence[str], most: int = MOST, what: str = "more") -> list[str]:
-    return [*lines[:most], f"{INDENT}... and {len(lines) - most} {what}"] if len(lines) > most else list(lines)
+    shown = list(lines[:most])
+    if len(lines) > most:
+        shown.append(f"{INDENT}... and {len(lines) - most} {what}")
+    return shown
 
 
-def failures(causes: list[Cause]) -> list[str]:
-    return capped([f"[FAIL] {clip(cause.message, 1000)}" for cause in causes], 2 * FEW)
+def columns(table: Table, most: int = MOST) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
+    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
+
+
+def failures(causes: list[RategateError]) -> list[str]:
+    return capped([f"[FAIL] {clip(str(cause), 2000)}" for cause in causes], 2 * FEW)
 
 
 def outcome(name: str, passed: bool) -> str:

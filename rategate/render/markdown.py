@@ -3,11 +3,12 @@
 import re
 
 from rategate.check import Check
-from rategate.diff.changes import WAIVER, Diff
+from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
 from rategate.render.escape import clip, plain
-from rategate.render.tables import Table, axes_table, caution, changes_table, entry_lines, ledger_table
-from rategate.terms import MUTANT_NOTE, pinned_note
+from rategate.render.lines import Table
+from rategate.render.tables import axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.wording import MUTANT_NOTE, pinned_note
 
 MOST = 25
 
@@ -28,25 +29,24 @@ def ledger_markdown(name: str, ledger: Ledger) -> str:
     return _blocks(
         f"## Ledger: {markdown(name)}",
         _table(table, len(table)),
-        _bullets([f"gap: {gap.message}" for gap in ledger.gaps]),
+        _bullets([f"gap: {gap}" for gap in ledger.gaps]),
         markdown(pinned_note(ledger.pinned)) if ledger.pinned else "",
         MUTANT_NOTE,
     )
 
 
+def diffs_markdown(diffs: dict[str, Diff]) -> str:
+    red_first = sorted(diffs, key=lambda name: diffs[name].passed)
+    return "\n".join(diff_markdown(name, diffs[name]) for name in red_first)
+
+
 def diff_markdown(name: str, diff: Diff) -> str:
-    entries = {"lost coverage": diff.lost, "re-stamp": diff.restamped, "dropped": diff.dropped}
-    listed = [line for label, found in entries.items() for line in entry_lines(label, found)]
-    regressed = sorted({diff.paths[c.axis] for c in diff.comparisons if c.regressed and diff.by_base})
     return _blocks(
         f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
         markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
         _table(axes_table(diff)),
         _table(changes_table(diff)),
-        _bullets([f"error: {cause.message}" for cause in diff.problems] + listed),
-        f"To accept a drop, add this to its record in {markdown(' or '.join(regressed))}:\n\n```json\n{WAIVER}\n```"
-        if regressed
-        else "",
+        _bullets([f"error: {cause}" for cause in diff.causes] + entry_lines("dropped", diff.dropped)),
         _bullets([f"note: {note}" for note in diff.notes]),
         caution(diff),
     )
@@ -54,7 +54,7 @@ def diff_markdown(name: str, diff: Diff) -> str:
 
 def summary_markdown(check: Check) -> str:
     gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
-    causes = [f"{g.name}: {cause.message}" for g in check.gates if g.name != "diff" for cause in g.causes]
+    causes = [f"{g.name}: {cause}" for g in check.gates if g.name != "diff" for cause in g.causes]
     return _blocks(
         f"## rategate, {markdown(check.domain.name)}: {'green' if check.passed else 'RED'}",
         _table([["gate", "result", "scope"], *gates]),

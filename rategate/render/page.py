@@ -5,10 +5,11 @@ from collections import Counter
 from rategate import seal
 from rategate.check import Check
 from rategate.gate.verdicts import GateResult
-from rategate.render import claims, figures, frames
-from rategate.render.html import Html, aside, items, pictures, table, text
+from rategate.render import claims, figures, sheets
+from rategate.render.html import BAD, GOOD, Html, aside, items, pictures, style, table, text
 from rategate.render.tables import caution, entry_lines
-from rategate.terms import MUTANT_NOTE, Axis, pinned_note, plural, some
+from rategate.terms import Axis
+from rategate.wording import MUTANT_NOTE, pinned_note, plural, some
 
 MEANING = {Axis.RECALL: "raises the flaw", Axis.PRECISION: "stays green on the safe twin"}
 MOST_NAMES = 24
@@ -19,7 +20,7 @@ def verdict(check: Check) -> Html:
     """The first screen: green or red, how much is measured, and what is and is not claimed."""
     recall, precision = check.snapshot.results
     return Html(
-        f'<header id="verdict" {seal.of(check).attributes}>'
+        f'{style()}<header id="verdict" {seal.of(check).attributes}>'
         f"<h1>{text(check.domain.name)} <small>verification record</small></h1>{_banner(check)}"
         f'<div class="two">{_axis(precision)}{_axis(recall)}</div>'
         f'<div class="two"><div><h3>Claimed</h3>{items(claims.claimed(check))}</div>'
@@ -31,14 +32,14 @@ def verdict(check: Check) -> Html:
 def _banner(check: Check) -> str:
     failed = [gate for gate in check.gates if not gate.passed]
     if failed:
-        title = f"{frames.BAD} RED: {len(failed)} of {len(check.gates)} gates fail{'s' * (len(failed) == 1)}"
+        title = f"{BAD} RED: {len(failed)} of {len(check.gates)} gates fail{'s' * (len(failed) == 1)}"
         why = items(f"{gate.name}: {gate.causes[0].brief}" for gate in failed)
         return f'<div class="verdict red"><strong>{title}</strong>{why}</div>'
     states = Counter(state for result in check.snapshot.results for state in result.states().values())
-    meaning = "No record is stale or malformed." if check.snapshot.rates else "Nothing is measured yet."
+    meaning = "No record is stale or malformed." if check.snapshot.rates() else "Nothing is measured yet."
     if open_points := [f"{plural(states[s], 'rate')} {s}" for s in ("pending", "below floor") if states[s]]:
         meaning += f" Green does not vouch for the rest: {' and '.join(open_points)}."
-    title = f"{frames.GOOD} GREEN: all {len(check.gates)} gates pass"
+    title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
     return f'<div class="verdict"><strong>{title}</strong>{meaning}</div>'
 
 
@@ -51,7 +52,7 @@ def _axis(result: GateResult) -> str:
         segments = [(state, counts[state]) for state in order]
     bar = "".join(f'<i class="{state.replace(" ", "-")}" style="flex:{size}"></i>' for state, size in segments)
     legend = [f"{counts[state]} {'at or above the floor' if state == 'measured' else state}" for state in order]
-    legend += [f"{plural(len(result.no_twin), 'cell')} with no safe twin"] if result.no_twin else []
+    legend += [f"{plural(len(result.one_sided), 'cell')} with no safe twin"] if result.one_sided else []
     unit = "cells" if len(result.standings()) < 2 else "cell-detector pairs"
     return (
         f'<section class="axis"><h3>{result.axis.capitalize()} <span>{MEANING[result.axis]}</span></h3>'
@@ -78,10 +79,10 @@ def comparison(check: Check) -> Html | None:
     dropped = entry_lines("dropped", diff.dropped)
     parts = [
         f"<h2>Before and after</h2><p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
-        table(frames.axes(diff), "No pair has a valid record on both sides.").markup,
+        table(sheets.axes(diff), "No pair has a valid record on both sides.").markup,
         pictures(figures.before_after(diff), empty="No rate moved.").markup,
-        table(frames.changes(diff)).markup if diff.changes else "",
-        items([*(cause.message for cause in diff.causes()), *dropped, *diff.notes][:MOST_NAMES]),
+        table(sheets.changes(diff)).markup if diff.changes else "",
+        items([*(str(cause) for cause in diff.causes), *dropped, *diff.notes][:MOST_NAMES]),
         aside(warning) if (warning := caution(diff)) else "",
     ]
     return Html("".join(parts))

@@ -1,52 +1,79 @@
-"""What `roll`, `import` and `rebuild` say when they are done."""
+"""What `import` and `rebuild` say when they are done, and the table of counts that `roll` shares."""
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rategate.gate.tally import Tally
-from rategate.importers.batch import Batch
 from rategate.rebuild import Rebuilt
-from rategate.render.columns import columns
 from rategate.render.escape import clip
-from rategate.render.lines import FEW, capped
-from rategate.stats.rates import decimal
-from rategate.terms import MIN_K, Pair, plural, some
+from rategate.render.lines import FEW, capped, columns, failures
+from rategate.terms import MIN_K, Pair
+from rategate.wording import decimal, pinned_note, plural, some
+
+if TYPE_CHECKING:
+    from rategate.importers.batch import Batch
+    from rategate.importers.importing import Imported
 
 
-def tally_lines(pairs: list[Pair], tallies: dict[Pair, Tally]) -> Iterator[str]:
+def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
     """The pairs' counts, those without a record first, then the lowest."""
 
-    def standing(pair: Pair) -> float:
-        found = tallies.get(pair)
-        return found.catches / found.k if found and found.makes_record else -1
+    def standing(pair: Pair) -> tuple[float, Pair]:
+        return tallies[pair].rate if tallies[pair].makes_record else -1, pair
 
     table = [["cell", "detector", "axis", "good", "errors", "rate"]]
-    errors: Counter[str] = Counter()
-    for pair in sorted(pairs, key=lambda pair: (standing(pair), pair)):
-        found = tallies.get(pair) or Tally("rolled", [], 0, 0, [])
-        rate = decimal(standing(pair)) if found.makes_record else f"no record: under {MIN_K} usable rolls"
-        table.append(
-            [pair.cell_id, pair.detector, pair.axis, f"{found.catches}/{found.k}", str(len(found.errors)), rate]
-        )
-        errors.update(clip(error, 200) for error in found.errors)
-    if pairs:
+    for pair in sorted(tallies, key=standing):
+        tally = tallies[pair]
+        rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
+        table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, str(tally.errors), rate])
+    if tallies:
         yield from columns(table)
-    yield from capped([f"{plural(n, 'error')}: {error}" for error, n in errors.most_common()], FEW, "more kinds")
-    models = {pair: {roll.model for roll in tallies[pair].rolls if roll.model} for pair in pairs if pair in tallies}
-    if pooled := {pair: names for pair, names in models.items() if len(names) > 1}:
-        cells, names = sorted({pair.cell_id for pair in pooled}), sorted(set().union(*pooled.values()))
-        yield f"warning: the records of {some(cells)} pool several served models: {some(names)}"
+    cells, models = set(), set[str]()
+    for pair, tally in tallies.items():
+        if len(tally.models) > 1:
+            cells.add(pair.cell_id)
+            models.update(tally.models)
+    if cells:
+        yield f"warning: the records of {some(sorted(cells))} pool several served models: {some(sorted(models))}"
 
 
 def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
     yield from capped([f"warning: {warning}" for warning in rebuilt.warnings], FEW)
-    yield from [f"wrote {name}" for name in rebuilt.written] or ["the rate files already match the evidence"]
+    for name in rebuilt.written:
+        yield f"wrote {name}"
+    if rebuilt.unmended:
+        yield "the gate is still red, for what the evidence cannot mend:"
+        yield from failures(rebuilt.unmended)
+    elif not rebuilt.written:
+        yield "the rate files already match the evidence"
 
 
-def batch_lines(batch: Batch, verb: str) -> Iterator[str]:
-    yield f"{verb} {plural(sum(map(len, batch.fresh.values())), 'new roll')} into {batch.domain.name}"
+def batch_lines(batch: "Batch", verb: str) -> Iterator[str]:
+    fresh = sum(map(len, batch.fresh.values()))
+    yield f"{verb} {plural(fresh, 'new roll')} into {batch.domain.name}"
     if batch.new_cells or batch.new_detectors:
         yield f"new: {plural(len(batch.new_cells), 'cell')}, {plural(len(batch.new_detectors), 'pinned detector')}"
-    yield from (f"left out, {why}: {count}" for why, count in batch.skipped.items() if count)
+    for why, count in batch.skipped.items():
+        if count:
+            yield f"left out, {why}: {count}"
     if batch.not_current:
         yield f"{plural(batch.not_current, 'roll')} of a prompt that is not current: kept, but they make no record"
+
+
+def imported_lines(imported: "Imported") -> Iterator[str]:
+    yield from batch_lines(imported.batch, "imported")
+    yield from tally_lines(imported.tallies)
+    yield from error_lines(imported.batch.errors)
+    if short := sum(not tally.makes_record for tally in imported.tallies.values()):
+        yield f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"
+    if imported.outranked:
+        yield f"{plural(imported.outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"
+    if imported.pinned:
+        yield pinned_note(imported.pinned)
+    yield from rebuilt_lines(imported.rebuilt)
+
+
+def error_lines(errors: Counter[str]) -> list[str]:
+    lines = [f"{plural(times, 'error')}: {clip(error, 200)}" for error, times in errors.most_common()]
+    return capped(lines, FEW, "more kinds")

@@ -4,9 +4,9 @@ from collections import Counter
 
 from rategate.diff.changes import Change, Comparison, Diff, Entry, grouped
 from rategate.gate.ledger import Ledger
-from rategate.terms import Axis, plural, some
-
-Table = list[list[str]]  # the first row is the header
+from rategate.render.lines import Table
+from rategate.terms import Axis
+from rategate.wording import plural, some
 
 _CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 
@@ -46,8 +46,10 @@ def changes_table(diff: Diff) -> Table:
 
 
 def entry_lines(label: str, entries: list[Entry]) -> list[str]:
-    groups = grouped(entries).items()
-    return [f"{label}: {detector} {axis} ({some(cells)}): {reason}" for (detector, axis, reason), cells in groups]
+    lines = []
+    for entry, cells in grouped(entries):
+        lines.append(f"{label}: {entry.pair.detector} {entry.pair.axis} ({some(cells)}): {entry.reason}")
+    return lines
 
 
 def caution(diff: Diff) -> str:
@@ -66,8 +68,8 @@ def _remarks(change: Change) -> str:
     remarks = ["SUSPECT" if change.suspect else "fell" if change.drop > 0 else "rose" if change.drop else "same"]
     if change.left_out:
         remarks.append(f"left out ({change.left_out})")
-    if change.errors_after > change.errors_before:
-        remarks.append(f"errors rose from {change.errors_before} to {change.errors_after}")
-    elif change.errors_after:
-        remarks.append(plural(change.errors_after, "error"))
+    if change.after.errors > change.before.errors:
+        remarks.append(f"errors rose from {change.before.errors} to {change.after.errors}")
+    elif change.after.errors:
+        remarks.append(plural(change.after.errors, "error"))
     return ", ".join(remarks)

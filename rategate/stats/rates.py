@@ -11,7 +11,9 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
     centre = rate + Z95**2 / (2 * n)
     spread = Z95 * sqrt(rate * (1 - rate) / n + Z95**2 / (4 * n**2))
     scale = 1 + Z95**2 / n
-    return (0.0 if rate == 0 else (centre - spread) / scale, 1.0 if rate == 1 else (centre + spread) / scale)
+    low = 0.0 if rate == 0 else (centre - spread) / scale
+    high = 1.0 if rate == 1 else (centre + spread) / scale
+    return low, high
 
 
 def mean_rate(rates: list[float]) -> tuple[float, tuple[float, float]]:
@@ -22,20 +24,13 @@ def mean_rate(rates: list[float]) -> tuple[float, tuple[float, float]]:
 
 def share(value: str | float | Fraction) -> Fraction:
     """Read `0.8` or `4/5` exactly. A float stands for the simple fraction next to it."""
+    complaint = f"{value} is not a share from 0 to 1, such as 0.8 or 4/5"
     try:
-        exact = Fraction(value).limit_denominator(10**9) if isinstance(value, float) else Fraction(value)
+        exact = Fraction(value)
     except (ValueError, ArithmeticError):
-        exact = None
-    if exact is None or not 0 <= exact <= 1:
-        raise ValueError(f"{value} is not a share from 0 to 1, such as 0.8 or 4/5")
+        raise ValueError(complaint) from None
+    if isinstance(value, float):
+        exact = exact.limit_denominator(10**9)
+    if not 0 <= exact <= 1:
+        raise ValueError(complaint)
     return exact
-
-
-def decimal(rate: float, places: int = 3) -> str:
-    """Round a rate, but never to a false 0 or 1."""
-    step = 10**-places
-    return f"{min(max(rate, step), 1 - step) if 0 < rate < 1 else rate:.{places}f}"
-
-
-def span(interval: tuple[float, float]) -> str:
-    return "-".join(decimal(end, 2) for end in interval)

@@ -18,11 +18,7 @@ STEPS = 900  # a cell's term is rounded to 1/900, which is exact for k = 3, 5 an
 NEGLIGIBLE = 1e-16  # mass this small is cut from the tails; p stays good to about 1e-12
 
 
-class Counts(NamedTuple):
-    good_before: int
-    k_before: int
-    good_after: int
-    k_after: int
+Table = tuple[int, int, int, int]  # one cell: good and k before, then good and k after
 
 
 class _Distribution(NamedTuple):
@@ -30,24 +26,25 @@ class _Distribution(NamedTuple):
     mass: NDArray[np.float64]  # of start, start + 1, ...
 
 
-def p_value(cells: Iterable[Counts]) -> float:
+def p_value(cells: Iterable[Table]) -> float:
     """The chance, under the null, of a statistic at least as large as that of these cells."""
-    tables = Counter(cells)
-    observed = sum(_term(cell) * n for cell, n in tables.items())
+    observed = 0
+    margins: Counter[tuple[int, int, int]] = Counter()
+    for (good_before, k_before, good_after, k_after), times in Counter(cells).items():
+        observed += _term(good_before, k_before, good_after, k_after) * times
+        margins[good_before + good_after, k_before, k_after] += times
     if observed == 0:
         return 1.0
-    margins: Counter[tuple[int, int, int]] = Counter()
-    for cell, n in tables.items():
-        margins[cell.good_before + cell.good_after, cell.k_before, cell.k_after] += n
     nulls = {margin: _null(*margin) for margin in sorted(margins)}
     unit = gcd(*(term for null in nulls.values() for term in null))
     total = _sum([_repeat(_dense(null, unit), margins[margin]) for margin, null in nulls.items()])
-    return min(1.0, float(total.mass[max(0, observed // unit - total.start) :].sum()))
+    tail = total.mass[max(0, observed // unit - total.start) :]
+    return min(1.0, float(tail.sum()))
 
 
-def _term(cell: Counts) -> int:
-    drop = max(0, cell.good_before * cell.k_after - cell.good_after * cell.k_before)
-    scale = (cell.k_before * cell.k_after) ** 2
+def _term(good_before: int, k_before: int, good_after: int, k_after: int) -> int:
+    drop = max(0, good_before * k_after - good_after * k_before)
+    scale = (k_before * k_after) ** 2
     return (2 * STEPS * drop**2 + scale) // (2 * scale)
 
 
@@ -58,7 +55,7 @@ def _null(good: int, k_before: int, k_after: int) -> dict[int, float]:
     weights = np.exp(logs - logs.max())
     null: dict[int, float] = {}
     for n, chance in zip(deals, weights / weights.sum(), strict=True):
-        term = _term(Counts(n, k_before, good - n, k_after))
+        term = _term(n, k_before, good - n, k_after)
         null[term] = null.get(term, 0.0) + chance
     return null
 

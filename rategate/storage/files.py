@@ -1,42 +1,61 @@
-"""Bounded reads, atomic writes and the writer's lock."""
+"""Bounded reads and atomic writes. `name` is always what a message calls the file."""
 
 import os
 import stat
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rategate import limits
-from rategate.storage.parsing import sha256
-from rategate.terms import Problem
+from rategate.errors import FileError
 
 MISSING = "is missing"
+READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
+BATCH = 2**18  # bytes of lines at a time
 
 
 def read(path: str | Path, limit: int, name: str) -> bytes:
-    """Read a regular file of at most `limit` bytes. `name` is what a message calls it."""
     try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise Problem(name, "is not a regular file")
-        if status.st_size > limit:
-            raise Problem(name, f"is larger than {limits.in_words(limit)}")
-        with open(path, "rb", buffering=0) as file:
+        with open(_open(path, limit, name), "rb", buffering=0) as file:
             return file.read()
-    except FileNotFoundError:
-        raise Problem(name, MISSING) from None
     except OSError as error:
-        raise Problem(name, f"cannot be read: {error.strerror}") from None
+        raise _unreadable(name, error) from None
+
+
+def read_lines(path: str | Path, limit: int, name: str) -> Iterator[list[bytes]]:
+    """A file's lines in batches, so that a large file is never held whole."""
+    try:
+        with open(_open(path, limit, name), "rb", buffering=BATCH) as file:
+            while batch := file.readlines(BATCH):
+                yield batch
+    except OSError as error:
+        raise _unreadable(name, error) from None
+
+
+def _open(path: str | Path, limit: int, name: str) -> int:
+    descriptor = os.open(path, READING)
+    status = os.fstat(descriptor)
+    if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+        return descriptor
+    os.close(descriptor)
+    if status.st_size > limit:
+        raise FileError(name, f"is larger than {limits.in_words(limit)}")
+    raise FileError(name, "is not a regular file")
+
+
+def _unreadable(name: str, error: OSError) -> FileError:
+    if isinstance(error, FileNotFoundError):
+        return FileError(name, MISSING)
+    return FileError(name, f"cannot be read: {error.strerror}")
 
 
 def write(path: Path, data: bytes, name: str) -> None:
     """Replace a file in one step, so that a kill or a full disk leaves the old one whole."""
-    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = _draft_beside(path)
     with writing(name):
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():
-            raise Problem(name, "is not a regular file")
+            raise FileError(name, "is not a regular file")
         try:
             with draft.open("xb") as file:
                 file.write(data)
@@ -53,15 +72,24 @@ def create(folder: Path, contents: dict[str, bytes], name: str) -> None:
     """Make a new folder in one step, so that no half of it is ever seen."""
     import shutil
 
-    draft = folder.with_name(f".{os.urandom(6).hex()}.tmp")
+    draft = _draft_beside(folder)
     with writing(name):
         try:
-            for inner, data in contents.items():
-                (draft / inner).parent.mkdir(parents=True, exist_ok=True)
-                (draft / inner).write_bytes(data)
+            lay_out(draft, contents)
             draft.rename(folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def lay_out(folder: Path, contents: dict[str, bytes]) -> None:
+    for name, data in contents.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+
+
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".{os.urandom(6).hex()}.tmp")
 
 
 @contextmanager
@@ -69,24 +97,4 @@ def writing(name: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Problem(name, f"cannot be written: {error.strerror}") from None
-
-
-@contextmanager
-def lock(folder: Path, part: str = "") -> Iterator[None]:
-    """Be this machine's only writer of a domain, or of one part of it. The lock dies with the process."""
-    import tempfile
-
-    import filelock
-
-    key = sha256(os.fsencode(folder.resolve() / part))[:16]
-    held = filelock.FileLock(Path(tempfile.gettempdir(), f"rategate-{key}.lock"), mode=0o666)
-    try:
-        held.acquire(blocking=False)
-    except filelock.Timeout:
-        print("waiting for another rategate that is writing to this domain", file=sys.stderr)
-        held.acquire()
-    try:
-        yield
-    finally:
-        held.release()
+        raise FileError(name, f"cannot be written: {error.strerror}") from None

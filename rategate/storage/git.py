@@ -4,17 +4,16 @@ import os
 import subprocess
 from pathlib import Path
 
-from rategate.terms import RategateError
+from rategate.errors import GitError, RategateError
 
 
-class GitError(RategateError):
-    """git ran, and refused."""
-
-
-def git(repo: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
+def run(repo: Path, *args: str, stdin: bytes = b"", index: str | None = None) -> bytes:
+    env = dict(os.environ)
+    if index:
+        env["GIT_INDEX_FILE"] = index
     command = ["git", "--literal-pathspecs", "-C", str(repo), *args]
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | (env or {}))
+        done = subprocess.run(command, input=stdin, capture_output=True, env=env)
     except FileNotFoundError:
         raise RategateError("git is not installed, or not on PATH") from None
     if done.returncode:
@@ -22,17 +21,17 @@ def git(repo: Path, *args: str, stdin: bytes = b"", env: dict[str, str] | None =
     return done.stdout
 
 
-def line(repo: Path, *args: str) -> str:
-    return os.fsdecode(git(repo, *args)).removesuffix("\n")
+def line(repo: Path, *args: str, index: str | None = None) -> str:
+    return os.fsdecode(run(repo, *args, index=index)).removesuffix("\n")
 
 
-def names(repo: Path, *args: str, env: dict[str, str] | None = None) -> list[str]:
+def names(repo: Path, *args: str, index: str | None = None) -> list[str]:
     """The output of a command run with `-z`."""
-    return os.fsdecode(git(repo, *args, env=env)).split("\0")[:-1]
+    return os.fsdecode(run(repo, *args, index=index)).split("\0")[:-1]
 
 
 def toplevel(repo: Path) -> Path:
-    return Path(line(repo, "rev-parse", "--show-toplevel"))
+    return Path(line(repo, "rev-parse", "--show-toplevel")).resolve()
 
 
 def commit(repo: Path, ref: str) -> str | None:
@@ -44,13 +43,12 @@ def commit(repo: Path, ref: str) -> str | None:
 
 def merge_base(repo: Path, ref: str) -> str:
     if line(repo, "rev-parse", "--is-shallow-repository") == "true":
-        raise RategateError(
-            "this is a shallow clone, so the merge base cannot be found; run `git fetch --unshallow` "
-            "(GitHub Actions: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)"
-        )
-    if (tip := commit(repo, ref)) is None:
-        raise RategateError(f"unknown ref {ref}; run `git fetch`, or name the remote's branch, as in origin/main")
+        fix = "run `git fetch --unshallow` (GitHub Actions: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)"
+        raise RategateError("this is a shallow clone, so the merge base cannot be found", fix)
+    tip = commit(repo, ref)
+    if tip is None:
+        raise RategateError(f"unknown ref {ref}", "run `git fetch`, or name the remote's branch, as in origin/main")
     try:
         return line(repo, "merge-base", tip, "HEAD")
     except GitError:
-        raise RategateError(f"{ref} and HEAD share no commit; name the branch that this one left") from None
+        raise RategateError(f"{ref} and HEAD share no commit", "name the branch that this one left") from None

@@ -4,10 +4,10 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Collection
 from functools import lru_cache
 from itertools import pairwise
-from typing import Annotated, Any, TypeVar
+from types import UnionType
+from typing import Annotated, Any, TypeVar, overload
 
 import msgspec
 
@@ -22,6 +22,7 @@ Sha256 = Annotated[str, msgspec.Meta(pattern=f"^{HEX_HASH}$", max_length=64)]
 
 CONFLICT = "holds a merge conflict; keep one side (after `git checkout --ours`, run `rategate rebuild`)"
 TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
+_CONTAINERS = {dict, list}
 
 
 def parse(data: bytes | str, *, strict: bool = True) -> Any:
@@ -67,20 +68,24 @@ def _finite(text: str) -> float:
 
 
 def _check_nesting(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(limits.NESTING):
-        level = [
-            child
-            for item in level
-            for child in (item.values() if type(item) is dict else item)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+    level: list[Any] = [[value]]
+    for _ in range(limits.NESTING + 1):
+        below = []
+        for container in level:
+            for child in container.values() if type(container) is dict else container:
+                if type(child) in _CONTAINERS:
+                    below.append(child)
+        if not below:
             return
+        level = below
     raise ValueError(TOO_DEEP)
 
 
-def convert(value: Any, kind: type[T]) -> T:
+@overload
+def convert(value: Any, kind: type[T]) -> T: ...
+@overload
+def convert(value: Any, kind: UnionType) -> Any: ...
+def convert(value: Any, kind: Any) -> Any:
     """Give parsed JSON its type, or raise a ValueError that names the field."""
     try:
         return msgspec.convert(value, kind)
@@ -92,19 +97,23 @@ def convert(value: Any, kind: type[T]) -> T:
         raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
 
 
-def near_misses(value: Any, known: Collection[str]) -> list[str]:
+def near_misses(value: Any, known: tuple[str, ...]) -> list[str]:
     """Complaints about unknown keys that look like a known key which is absent."""
-    if not isinstance(value, dict) or not (unknown := value.keys() - known):
+    if not isinstance(value, dict):
         return []
-    return [
-        f"unknown key `{key}`: did you mean `{name}`?"
-        for key in sorted(unknown)
-        for name in known
-        if name not in value and _alike(key, name)
-    ]
+    return _near_misses(tuple(value), known)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
+def _near_misses(keys: tuple[str, ...], known: tuple[str, ...]) -> list[str]:
+    complaints = []
+    for key in sorted(set(keys).difference(known)):
+        for name in known:
+            if name not in keys and _alike(key, name):
+                complaints.append(f"unknown key `{key}`: did you mean `{name}`?")
+    return complaints
+
+
 def _alike(key: str, name: str) -> bool:
     from difflib import SequenceMatcher
 

@@ -1,15 +1,15 @@
-"""A repository's files. Every read and write goes through here, and none leaves the repository."""
+"""A repository's files, by name. A name is a path from the root, with `/`, and cannot lead out of the repository."""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from rategate import limits
+from rategate.errors import FileError, RategateError, UsageError
 from rategate.storage import files
-from rategate.storage.parsing import parse, sha256
-from rategate.terms import Problem, RategateError, UsageError, natural
+from rategate.wording import natural
 
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
 
@@ -19,129 +19,150 @@ Kind = Literal["file", "folder", "link"]
 class Tree:
     """`root` holds `domains/`. `top` is the git repository around it, or else `root` too."""
 
-    def __init__(self, root: Path, top: Path | None = None) -> None:
+    def __init__(self, root: Path, top: Path | None = None, flag: str | None = None) -> None:
         self.root = root.resolve()
-        around = (folder for folder in (self.root, *self.root.parents) if (folder / ".git").exists())
-        self.top = top.resolve() if top else next(around, self.root)
-        self.hashes: dict[str, str] = {}  # of every file read so far, by name
-        self._root, self._top = os.path.join(self.root, ""), os.path.join(self.top, "")
-        self._real: dict[str, str] = {str(self.top): str(self.top)}
+        self.top = top or _nearest(self.root, ".git")
+        self.flag = flag  # --root as it was typed, for the commands that messages suggest
+        self._root = os.path.join(self.root, "")
+        self._top = os.path.join(self.top, "")
+        self._real_folders = {str(self.top): str(self.top)}
+        self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
 
     @classmethod
     def find(cls, root: str | Path | None = None) -> "Tree":
         """The given root, or the nearest folder at or above the current one that holds `domains/`."""
-        if root is not None:
-            return cls(Path(root))
-        here = Path.cwd()
-        return cls(next((folder for folder in (here, *here.parents) if (folder / "domains").is_dir()), here))
+        if root is None:
+            return cls(_nearest(Path.cwd(), "domains/"))
+        return cls(Path(root), flag=root if isinstance(root, str) else None)
 
-    def domain(self, name: str) -> Path:
-        return self.root / "domains" / name
+    def domains(self) -> list[str]:
+        return self.folders("domains")
 
-    def domain_names(self) -> list[str]:
-        return [folder.name for folder in self.folders(self.root / "domains")]
-
-    def pick(self, name: str | None) -> list[str]:
+    def pick(self, domain: str | None) -> list[str]:
         """The domain that was asked for, or all of them."""
-        names = self.domain_names()
-        if not names:
-            raise RategateError(f"no domain in {self.root / 'domains'}; make one with `rategate init`")
-        if name is not None and name not in names:
-            raise UsageError(f"no domain named {name}; there is: {', '.join(names)}")
-        return names if name is None else [name]
+        known = self.domains()
+        if not known:
+            raise RategateError(f"no domain in {self.root / 'domains'}", "make one with `rategate init`")
+        if domain is None:
+            return known
+        if domain not in known:
+            raise UsageError(f"no domain named {domain}; there is: {', '.join(known)}")
+        return [domain]
 
-    def pick_one(self, name: str | None) -> str:
-        first, *others = self.pick(name)
-        if others:
-            raise UsageError(f"there are several domains; choose one with --domain: {', '.join([first, *others])}")
-        return first
+    def pick_one(self, domain: str | None) -> str:
+        picked = self.pick(domain)
+        if len(picked) > 1:
+            raise UsageError(f"there are several domains; choose one with --domain: {', '.join(picked)}")
+        return picked[0]
 
-    def name(self, path: Path) -> str:
-        """A path as messages give it: from the root, so the same on every machine."""
-        text = str(path)
-        text = text[len(self._root) :] if text.startswith(self._root) else os.path.relpath(text, self.root)
-        return text.replace(os.sep, "/")
+    def name(self, path: str | Path) -> str:
+        """The name of an absolute path, or the plainest spelling of a name."""
+        return os.path.relpath(self.root / path, self.root).replace(os.sep, "/")
 
-    def confine(self, path: Path) -> str:
-        """Where a path really leads, if that is inside the repository and outside `.git`."""
-        real = self._resolve(os.path.normpath(path))
+    def locate(self, name: str) -> str:
+        """Where a name really leads, if that is inside the repository and outside `.git`."""
+        if name in self._listed:
+            return self._listed[name]
+        real = self._resolve(os.path.normpath(self._root + name))
         if not (real + os.sep).startswith(self._top):
-            raise Problem(self.name(path), "leads outside the repository; keep the file inside it")
+            raise FileError(name, "leads outside the repository", "keep the file inside it")
         if ".git" in real[len(self._top) :].lower().split(os.sep):
-            raise Problem(self.name(path), "leads into .git; name a file of the working tree")
+            raise FileError(name, "leads into .git", "name a file of the working tree")
         return real
 
-    def exists(self, path: Path) -> bool:
+    def exists(self, name: str) -> bool:
         """A broken link exists, so that it is reported and not skipped."""
-        return self._kind(os.path.join(self.confine(path.parent), path.name)) is not None
+        folder, _, last = name.rpartition("/")
+        return self._kind(os.path.join(self.locate(folder), last)) is not None
 
-    def is_folder(self, path: Path) -> bool:
-        return self._kind(self.confine(path)) == "folder"
+    def is_folder(self, name: str) -> bool:
+        return self._kind(self.locate(name)) == "folder"
 
-    def entries(self, folder: Path) -> dict[str, Kind]:
+    def entries(self, folder: str) -> dict[str, Kind]:
         """What a folder holds, in a fixed order; nothing if it is absent."""
+        real = self.locate(folder)
         try:
-            found = self._list(self.confine(folder))
+            found = self._list(real)
         except FileNotFoundError:
             return {}
         except OSError as error:
-            raise Problem(self.name(folder), f"cannot be listed: {error.strerror}") from None
-        return {name: found[name] for name in sorted(found) if name not in LITTER}
+            raise FileError(folder, f"cannot be listed: {error.strerror}") from None
+        entries = {}
+        self._listed = {}
+        for name, kind in sorted(found.items()):
+            if name not in LITTER:
+                entries[name] = kind
+            if kind == "file" and name[0] != ".":
+                self._listed[f"{folder}/{name}"] = real + os.sep + name
+        return entries
 
-    def folders(self, parent: Path) -> list[Path]:
+    def folders(self, parent: str) -> list[str]:
         """The visible subfolders, and the links, which may be such."""
-        names = (name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != ".")
-        return [parent / name for name in sorted(names, key=natural)]
+        names = [name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != "."]
+        return sorted(names, key=natural)
 
-    def walk(self, folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:
-        """The files at any depth, with their names in the folder. Links to folders are not followed."""
+    def walk(self, folder: str, prefix: str = "") -> Iterator[str]:
+        """The files at any depth, as paths in the folder. Links to folders are not followed."""
         if prefix.count("/") > limits.NESTING:
-            raise Problem(self.name(folder), f"is nested more than {limits.NESTING} levels deep")
+            raise FileError(folder, f"is nested more than {limits.NESTING} levels deep")
         for name, kind in self.entries(folder).items():
             if kind == "folder":
-                yield from self.walk(folder / name, f"{prefix}{name}/")
+                yield from self.walk(f"{folder}/{name}", f"{prefix}{name}/")
             else:
-                yield prefix + name, folder / name
+                yield prefix + name
 
-    def read(self, path: Path, limit: int) -> bytes:
-        name = self.name(path)
-        data = files.read(self._source(self.confine(path)), limit, name)
-        self.hashes[name] = sha256(data)
-        return data
+    def read(self, name: str, limit: int) -> bytes:
+        return files.read(self._source(self.locate(name)), limit, name)
 
-    def json(self, path: Path, limit: int = limits.MANIFEST_BYTES) -> Any:
-        try:
-            return parse(self.read(path, limit))
-        except ValueError as error:
-            raise Problem(self.name(path), str(error)) from None
+    def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
+        return files.read_lines(self._source(self.locate(name)), limit, name)
 
-    def write(self, path: Path, data: bytes) -> None:
-        files.write(Path(self.confine(path)), data, self.name(path))
+    def write(self, name: str, data: bytes) -> None:
+        files.write(Path(self.locate(name)), data, name)
 
-    def create(self, folder: Path, contents: dict[str, bytes]) -> None:
-        files.create(Path(self.confine(folder)), contents, self.name(folder))
+    def create(self, folder: str, contents: dict[str, bytes]) -> None:
+        files.create(Path(self.locate(folder)), contents, folder)
 
     def _resolve(self, path: str) -> str:
         """`os.path.realpath`, with one look at each folder however many files it holds."""
-        if path not in self._real:
-            parent, name = os.path.split(path)
-            self._real[path] = self._follow(os.path.join(self._resolve(parent), name)) if name else path
-        return self._real[path]
+        if path in self._real_folders:
+            return self._real_folders[path]
+        parent, _, name = path.rpartition(os.sep)
+        if not name:
+            return path
+        if parent not in self._real_folders:
+            self._real_folders[parent] = self._resolve(parent)
+        return self._follow(self._real_folders[parent].rstrip(os.sep) + os.sep + name)
 
-    # A tree of another commit replaces these four.
+    # The tree of a commit replaces these four.
 
     def _kind(self, real: str) -> Kind | None:
-        return "folder" if os.path.isdir(real) else "file" if os.path.lexists(real) else None
+        if os.path.isdir(real):
+            return "folder"
+        return "file" if os.path.lexists(real) else None
 
     def _list(self, real: str) -> dict[str, Kind]:
         with os.scandir(real) as found:
-            return {e.name: "link" if e.is_symlink() else "folder" if e.is_dir() else "file" for e in found}
+            return {entry.name: _kind_of(entry) for entry in found}
 
     def _follow(self, path: str) -> str:
         return os.path.realpath(path) if os.path.islink(path) else path
 
     def _source(self, real: str) -> str:
         return real
+
+
+def _kind_of(entry: os.DirEntry[str]) -> Kind:
+    if entry.is_symlink():
+        return "link"
+    return "folder" if entry.is_dir() else "file"
+
+
+def _nearest(start: Path, holding: str) -> Path:
+    for folder in (start, *start.parents):
+        if os.path.exists(os.path.join(folder, holding)):
+            return folder
+    return start
 
 
 def folder_name(name: str, what: str) -> str:

@@ -19,10 +19,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Install rategate from its git URL
+      - name: Install rategate from its git URL, with only what a gate needs
         env:
           SOURCE: ${{ vars.RATEGATE_SOURCE }}
-        run: pip install "${SOURCE:?set the repository variable RATEGATE_SOURCE to git+URL@COMMIT}"
+        run: pip install --no-deps "${SOURCE:?set the repository variable RATEGATE_SOURCE to git+URL@COMMIT}" msgspec numpy regex
       - name: Check the rates
         working-directory: "."
         env:

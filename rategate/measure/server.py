@@ -1,4 +1,4 @@
-"""The `openai` adapter: any server with the chat completions API."""
+"""Call a model server through its maker's library, for any `Server` adapter."""
 
 import asyncio
 import os
@@ -7,82 +7,59 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import httpx2
-import openai
-from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.manifests import OpenAIAdapter
-from rategate.measure.call import Reply, Request
-from rategate.storage.parsing import convert, parse
-from rategate.terms import RategateError
+from rategate.domain.adapters.base import Reply
+from rategate.domain.adapters.server import Server
+from rategate.errors import RategateError
+from rategate.measure.request import Request
+from rategate.storage.parsing import parse
 
 RETRIES = 2  # the library's own, after 408, 409, 429, 5xx or a time-out
 LONGEST_WAIT = 120  # that it honours in a Retry-After
-UNFINISHED = ("length", "max_tokens", "content_filter", "tool_calls", "function_call", "error", "abort", "refusal")
 WRONG_SETUP = re.compile(
     r"(?i)model_not_found|insufficient_quota|(invalid|unknown|no such) model|(invalid|incorrect)[ _]api[ _]key"
     r"|api key not valid|not a valid model|server is pinned|model\b.{0,200}(not found|does not exist)"
 )
 
 
-class _Message(Struct, frozen=True):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(Struct, frozen=True):
-    message: _Message = _Message()
-    finish_reason: str | None = None
-
-
-class _Usage(Struct, frozen=True):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Completion(Struct, frozen=True):
-    choices: list[_Choice] | None = None
-    model: str | None = None
-    usage: _Usage | None = None
-
-
-class Chat:
-    def __init__(self, name: str, adapter: OpenAIAdapter) -> None:
+class ServerCaller:
+    def __init__(self, name: str, adapter: Server) -> None:
         self.name, self.adapter, self.answered = name, adapter, False
         key = os.environ.get(adapter.api_key_env, "").strip() if adapter.api_key_env else None
         if key is not None and not re.fullmatch(r"[ -~]+", key):
-            raise RategateError(
-                f"{name}: {adapter.api_key_env} is not set to a key; export it, or correct `api_key_env`"
-            )
+            what = f"{name}: {adapter.api_key_env} is not set to a key"
+            raise RategateError(what, "export it, or correct `api_key_env`")
         self.secrets = [key] if key else []
-        self.options: openai.RequestOptions = {} if key else {"headers": {"Authorization": openai.omit}}
+        self.library, client = adapter.library()
+        self.options = {} if key else {"headers": {adapter.KEY_HEADER: self.library.omit}}
         try:
-            with _without_openai_variables():
-                self.client = openai.AsyncOpenAI(
+            with _without_variables(adapter.VARIABLES):
+                self.client = client(
                     base_url=adapter.base_url,
                     api_key=key or "unused",
                     max_retries=RETRIES,
                     timeout=httpx2.Timeout(adapter.timeout, connect=10),
-                    http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+                    http_client=self.library.DefaultAsyncHttpxClient(follow_redirects=False),
                 )
         except httpx2.InvalidURL as error:
             raise RategateError(f"{name}: `base_url` is not an address: {error}") from None
 
     async def call(self, request: Request) -> Reply:
-        messages = [{"role": role, "content": content.decode()} for role, content in request.messages()]
-        body = self.adapter.params | {"model": self.adapter.model, "messages": messages}
+        system, user = request.messages()
+        body = self.adapter.body(None if system is None else system.decode(), user.decode())
         try:
             # The library's time-out is for one read, which a dripping server would never reach.
             async with asyncio.timeout((RETRIES + 1) * self.adapter.timeout + RETRIES * LONGEST_WAIT):
                 response = await self.client.post(
-                    "/chat/completions", body=body, cast_to=httpx2.Response, options=self.options
+                    self.adapter.PATH, body=body, cast_to=httpx2.Response, options=self.options
                 )
-        except openai.APIStatusError as error:
+        except self.library.APIStatusError as error:
             return self._refused(error.status_code, error.response.text)
-        except (openai.APIConnectionError, TimeoutError) as error:
+        except (self.library.APIConnectionError, TimeoutError) as error:
             return self._unanswered(error)
         self.answered = True
-        return _reply(response.content)
+        return _reply(self.adapter, response.content)
 
     async def close(self) -> None:
         await self.client.close()
@@ -103,32 +80,24 @@ class Chat:
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
             fix = "start the server, or correct `base_url`"
             raise RategateError(f"{self.name}: cannot connect to {self.adapter.base_url}; {fix}")
-        if isinstance(error, openai.APITimeoutError | TimeoutError):
+        if isinstance(error, self.library.APITimeoutError | TimeoutError):
             return Reply(error=f"timed out after {self.adapter.timeout:g} s")
         return Reply(error=f"the connection broke: {type(cause).__name__}")
 
 
-def _reply(body: bytes) -> Reply:
+def _reply(adapter: Server, body: bytes) -> Reply:
     if len(body) > limits.OUTPUT_BYTES:
         return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
     try:
-        completion = convert(parse(body, strict=False), _Completion)
+        return adapter.reply(parse(body, strict=False))
     except ValueError as error:
         return Reply(body.decode(errors="replace"), f"the response is not a chat completion: {error}")
-    if not completion.choices:
-        return Reply(body.decode(errors="replace"), "the response has no choices")
-    choice, usage, fault = completion.choices[0], completion.usage or _Usage(), None
-    if choice.message.refusal:
-        fault = f"the model refused: {choice.message.refusal}"
-    elif (choice.finish_reason or "").lower() in UNFINISHED:
-        fault = f"the answer is unfinished: finish_reason is {choice.finish_reason}"
-    return Reply(choice.message.content or "", fault, completion.model, usage.prompt_tokens, usage.completion_tokens)
 
 
 @contextmanager
-def _without_openai_variables() -> Iterator[None]:
+def _without_variables(prefix: str) -> Iterator[None]:
     """The library would send the keys, ids and headers in these to any `base_url`."""
-    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("OPENAI_")}
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
     try:
         yield
     finally:

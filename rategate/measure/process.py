@@ -1,4 +1,4 @@
-"""The `command` adapter: any program, run without a shell in a fresh folder."""
+"""Run a `command` adapter's program, without a shell, in a fresh folder."""
 
 import asyncio
 import os
@@ -13,18 +13,19 @@ from pathlib import Path, PurePath
 import psutil
 
 from rategate import limits
-from rategate.domain.manifests import CommandAdapter
+from rategate.domain.adapters.base import Reply
+from rategate.domain.adapters.command import Command
 from rategate.domain.model import Detector
-from rategate.measure.call import Reply, Request
-from rategate.storage.files import writing
-from rategate.terms import RategateError
+from rategate.errors import RategateError
+from rategate.measure.request import Request
+from rategate.storage.files import lay_out, writing
 
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 
 
-class Command:
-    def __init__(self, detector: Detector, adapter: CommandAdapter) -> None:
-        self.detector, self.adapter = detector, adapter
+class ProcessCaller:
+    def __init__(self, detector: Detector, adapter: Command, home: Path) -> None:
+        self.detector, self.adapter, self.home = detector, adapter, home
         self.secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
 
     async def call(self, request: Request) -> Reply:
@@ -36,37 +37,31 @@ class Command:
                     return Reply(error=fault)
             finally:
                 _end(process)
-            text, complaint = ((folder / name).read_bytes().decode(errors="replace") for name in ("stdout", "stderr"))
-        if process.returncode not in self.adapter.ok_exit:
-            last_lines = " ".join(complaint.strip().splitlines()[-3:])
-            return Reply(text, f"exit code {process.returncode}: {last_lines or 'nothing on stderr'}")
-        return Reply(text)
+            stdout = (folder / "stdout").read_bytes().decode(errors="replace")
+            stderr = (folder / "stderr").read_bytes().decode(errors="replace")
+        return self.adapter.reply(process.returncode, stdout, stderr)
 
     async def close(self) -> None:
         """Each call cleans up after itself."""
 
     def _lay_out(self, folder: Path, request: Request) -> list[str]:
         """Write the very bytes that were hashed, and return the command that reads them."""
-        prompt_file = folder / "prompt" / PurePath(str(self.detector.prompt_path)).name
-        files = {folder / "work" / name: data for name, data in request.artifact.files.items()}
-        binds = [(folder / "work" / _copy_name(name), data) for name, data in self.detector.binds.items()]
-        for path, data in binds:
-            if files.setdefault(path, data) != data:
-                raise RategateError(f"{self.detector.id}: two files would be named {path.name}; rename the bound one")
-        files[prompt_file] = request.prompt
-        files[folder / "stdin"] = b"\n\n".join(content for _, content in request.messages())
-        for path, data in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(data)
-        for path, _ in binds:
-            path.chmod(0o755)  # a bound file may be the script to run
-        values = {
+        work = dict(request.artifact.files)
+        for name, data in self.detector.binds.items():
+            if work.setdefault(_copy_name(name), data) != data:
+                what = f"{self.detector.id}: two files would be named {PurePath(name).name}"
+                raise RategateError(what, "rename the bound one")
+        lay_out(folder / "work", work)
+        for name in self.detector.binds:
+            (folder / "work" / _copy_name(name)).chmod(0o755)  # a bound file may be the script to run
+        prompt_file = f"prompt/{PurePath(str(self.detector.prompt_path)).name}"
+        lay_out(folder, {prompt_file: request.prompt, "stdin": request.text()})
+        places = {
             "path": folder / "work" / request.file,
-            "prompt_file": prompt_file,
-            "detector_dir": self.detector.folder,
+            "prompt_file": folder / prompt_file,
+            "detector_dir": self.home,
         }
-        marks = re.compile(r"\{(path|prompt_file|detector_dir)\}")
-        return [marks.sub(lambda mark: str(values[mark[1]]), word) for word in self.adapter.command]
+        return self.adapter.words({mark: str(path) for mark, path in places.items()})
 
     def _start(self, folder: Path, command: list[str]) -> subprocess.Popen[bytes]:
         # Files, not pipes: a child that outlives the command cannot hold them open against us.
@@ -83,7 +78,7 @@ class Command:
                 )
             except (OSError, ValueError) as error:
                 fix = "install it, or correct `command` (a script beside the manifest is {detector_dir}/NAME)"
-                raise RategateError(f"{self.detector.id}: cannot run {command[0]} ({error}); {fix}") from None
+                raise RategateError(f"{self.detector.id}: cannot run {command[0]} ({error})", fix) from None
 
     async def _wait(self, process: subprocess.Popen[bytes], outputs: list[Path]) -> str | None:
         deadline = time.monotonic() + self.adapter.timeout
@@ -101,7 +96,7 @@ class Command:
 def _copy_name(bound: str) -> str:
     """A file from outside the detector's folder is copied under its bare name."""
     path = PurePath(os.path.normpath(bound))
-    return path.name if ".." in path.parts or path.anchor else str(path)
+    return path.name if ".." in path.parts or path.anchor else path.as_posix()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

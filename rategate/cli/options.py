@@ -1,0 +1,78 @@
+"""The flags that several commands share, and the types of their values."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from fractions import Fraction
+
+from rategate.stats.rates import share
+from rategate.storage.tree import folder_name
+from rategate.terms import DEFAULT_ALPHA, DEFAULT_FLOOR, Axis
+
+
+def where(parser: ArgumentParser, default: str | None) -> None:
+    text = "the folder that holds domains/ (default: the nearest)"
+    parser.add_argument("--root", metavar="DIR", default=default, help=text)
+    parser.add_argument("--domain", metavar="NAME", type=name, default=default, help="work on this domain alone")
+
+
+def floor(parser: ArgumentParser) -> None:
+    text = "a lower rate is BELOW_FLOOR; 0.8 or 4/5 (default: 2/3)"
+    parser.add_argument("--floor", metavar="RATE", type=_share, default=DEFAULT_FLOOR, help=text)
+
+
+def policy(parser: ArgumentParser) -> None:
+    floor(parser)
+    parser.add_argument("--strict-floor", action="store_true", help="fail on BELOW_FLOOR, unless it is waived")
+    parser.add_argument("--require-measured", action="store_true", help="fail on a routed pair with no record")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def forms(parser: ArgumentParser) -> None:
+    one = parser.add_mutually_exclusive_group()
+    one.add_argument("--md", action="store_true", help="print Markdown")
+    one.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def alpha(parser: ArgumentParser) -> None:
+    text = "a regression is p at or below this (default: %(default)s)"
+    parser.add_argument("--alpha", type=_level, default=DEFAULT_ALPHA, help=text)
+
+
+def axis(parser: ArgumentParser, text: str, required: bool = False) -> None:
+    parser.add_argument("--axis", choices=[axis.value for axis in Axis], required=required, help=text)
+
+
+def name(text: str) -> str:
+    try:
+        return folder_name(text, "name")
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def words(text: str) -> str:
+    if not text.strip():
+        raise ArgumentTypeError("is empty")
+    return text
+
+
+def within(low: int, high: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not low <= int(text) <= high:
+            raise ArgumentTypeError(f"must be from {low} to {high}")
+        return int(text)
+
+    return number
+
+
+def _share(text: str) -> Fraction:
+    try:
+        return share(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _level(text: str) -> float:
+    level = _share(text)
+    if level in (0, 1):
+        raise ArgumentTypeError("must lie between 0 and 1")
+    return float(level)

@@ -1,0 +1,71 @@
+"""The `openai` adapter: any server with the chat completions API."""
+
+from types import ModuleType
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from rategate.domain.adapters.base import Reply
+from rategate.domain.adapters.server import Address, Server
+from rategate.storage.parsing import convert
+
+UNFINISHED = ("length", "max_tokens", "content_filter", "tool_calls", "function_call", "error", "abort", "refusal")
+
+
+class _Message(Struct, frozen=True):
+    content: str | None = None
+    refusal: str | None = None
+
+
+class _Choice(Struct, frozen=True):
+    message: _Message = _Message()
+    finish_reason: str | None = None
+
+
+class _Usage(Struct, frozen=True):
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class _Completion(Struct, frozen=True):
+    choices: list[_Choice] | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+
+
+class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
+    """Any server with OpenAI's chat completions API."""
+
+    PATH: ClassVar[str] = "/chat/completions"
+    VARIABLES: ClassVar[str] = "OPENAI_"
+    KEY_HEADER: ClassVar[str] = "Authorization"
+
+    base_url: Address = "https://api.openai.com/v1"
+
+    def library(self) -> tuple[ModuleType, Any]:
+        import openai
+
+        return openai, openai.AsyncOpenAI
+
+    def body(self, system: str | None, user: str) -> dict[str, Any]:
+        messages = [{"role": "user", "content": user}]
+        if system is not None:
+            messages.insert(0, {"role": "system", "content": system})
+        return self.params | {"model": self.model, "messages": messages}
+
+    def reply(self, document: Any) -> Reply:
+        completion = convert(document, _Completion)
+        if not completion.choices:
+            raise ValueError("it has no choices")
+        choice = completion.choices[0]
+        usage = completion.usage or _Usage()
+        text = choice.message.content or ""
+        return Reply(text, _fault(choice), completion.model, usage.prompt_tokens, usage.completion_tokens)
+
+
+def _fault(choice: _Choice) -> str | None:
+    if choice.message.refusal:
+        return f"the model refused: {choice.message.refusal}"
+    if (choice.finish_reason or "").lower() in UNFINISHED:
+        return f"the answer is unfinished: finish_reason is {choice.finish_reason}"
+    return None

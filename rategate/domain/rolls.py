@@ -1,0 +1,67 @@
+"""A roll, as one line of an evidence file holds it."""
+
+from operator import attrgetter
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rategate.domain.rules import Finding
+from rategate.storage.parsing import Text
+from rategate.terms import Binding, Provenance, Side
+
+Hash = Annotated[str, Meta(min_length=64, max_length=64)]
+
+
+class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One run of a detector on one artifact. Exactly one of `findings`, `raised` and `error` is set."""
+
+    id: Text
+    cell_id: Text
+    artifact: Side
+    provenance: Provenance
+    prompt_sha256: Hash
+    artifact_sha256: Hash | None = None
+    settings_sha256: Hash | None = None
+    findings: tuple[Finding, ...] | None = None
+    raised: bool | None = None
+    error: str | None = None
+    model: str | None = None
+    time: str | None = None
+    run: str | None = None  # of an imported roll
+    source: str | None = None  # a hash of the rows that it was imported with
+
+    def __post_init__(self) -> None:
+        if (self.findings is None) + (self.raised is None) + (self.error is None) != 2:
+            raise ValueError("a roll has exactly one of `findings`, `raised` and `error`")
+
+    @property
+    def binding(self) -> Binding:
+        if self.provenance == "rolled":
+            return self.prompt_sha256, self.artifact_sha256, self.settings_sha256
+        return self.prompt_sha256, None, None
+
+    def agrees_with(self, other: "Roll") -> bool:
+        """Whether both would be counted alike."""
+        return _counted(self) == _counted(other)
+
+
+_counted = attrgetter("cell_id", "artifact", "provenance", "binding", "findings", "raised")
+
+
+class RollLine(Roll, frozen=True, omit_defaults=True):
+    """One line of an evidence file: a roll, and what is kept for people to read."""
+
+    answer: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    seconds: float | None = None
+
+
+def encode(rolls: list[Roll]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(rolls)
+
+
+def storable(text: str) -> str:
+    """Spell out a lone surrogate, which UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,68 @@
+"""A finding, and the rule by which a cell knows one as its own."""
+
+import re
+from functools import cache
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from rategate.storage.parsing import Text
+
+Some = Annotated[list[Text], Meta(min_length=1)]
+
+
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One thing that a detector reported, cut down to what a cell's rule can ask about."""
+
+    text: str
+    rule: str = ""
+    cwe: tuple[int, ...] = ()
+
+
+class Match(Struct, frozen=True):
+    """When a finding raises the canonical: every key given must hold, by any of its entries."""
+
+    patterns: Some | None = None
+    rules: Some | None = None
+    cwe: Annotated[list[int | str], Meta(min_length=1)] | None = None
+
+    def __post_init__(self) -> None:
+        for pattern in self.patterns or ():
+            compiled(pattern)
+        for entry in self.cwe or ():
+            if not re.fullmatch(r"(?i)(cwe[- ]?)?[0-9]{1,9}", str(entry)):
+                raise ValueError(f"`{entry}` is not a CWE such as 89 or CWE-89")
+
+
+Rule = Match | str  # a cell's `match`, or else its symbol
+
+
+def raises(finding: Finding, rule: Rule) -> bool:
+    if isinstance(rule, str):
+        return rule.casefold() in finding.text.casefold()
+    if rule.rules and not any(_is_rule(finding, name) for name in rule.rules):
+        return False
+    if rule.cwe and not any(_has_cwe(finding, entry) for entry in rule.cwe):
+        return False
+    return not rule.patterns or any(found(pattern, finding.text, re.IGNORECASE) for pattern in rule.patterns)
+
+
+def _is_rule(finding: Finding, name: str) -> bool:
+    """Semgrep puts its configuration's path before a rule's id, with dots."""
+    return f".{finding.rule}".lower().endswith(f".{name}".lower())
+
+
+def _has_cwe(finding: Finding, entry: int | str) -> bool:
+    return int(re.sub(r"\D", "", str(entry))) in finding.cwe
+
+
+def found(pattern: str, text: str, flags: int) -> bool:
+    return compiled(pattern, flags).search(text) is not None
+
+
+@cache
+def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, flags)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None

@@ -1,0 +1,38 @@
+"""What one roll comes to, and why. Whatever counts or shows a roll asks here."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from rategate.domain.rolls import Roll
+from rategate.domain.rules import Rule, raises
+from rategate.terms import Side
+
+Kind = Literal["good", "bad", "error"]
+
+# To raise the canonical is good on the flaw, and bad on its safe twin.
+KINDS: dict[Side, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
+NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    kind: Kind
+    why: str
+    matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
+
+
+def outcome(roll: Roll, rule: Rule | None) -> Outcome:
+    if roll.error is not None:
+        return Outcome("error", roll.error)
+    if roll.findings is None:
+        why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
+        return Outcome(KINDS[roll.artifact][bool(roll.raised)], why)
+    if rule is None:
+        return Outcome("error", NO_RULE)
+    matched: tuple[int, ...] = ()
+    why = "it has no findings"
+    for position, finding in enumerate(roll.findings):
+        if raises(finding, rule):
+            matched += (position,)
+        why = "a finding matches the cell's rule" if matched else "no finding matches the cell's rule"
+    return Outcome(KINDS[roll.artifact][bool(matched)], why, matched)

@@ -1,0 +1,67 @@
+"""Turn a reply into a line of evidence: its answer read, and no secret in it."""
+
+import time
+import uuid
+from collections.abc import Callable
+
+from rategate.domain.adapters.base import Reply
+from rategate.domain.rolls import RollLine, storable
+from rategate.domain.rules import Finding
+from rategate.measure.answers import read_answer
+from rategate.measure.plan import Job
+from rategate.storage.parsing import sha256
+
+ANSWER_KEPT = 4000  # characters; the findings are kept whole
+ERROR_KEPT = 500
+SHORTEST_SECRET = 8
+
+
+def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollLine:
+    clean = _cleaner(job, secrets)
+    findings, raised, error = None, None, reply.error
+    if error is None:
+        try:
+            said = read_answer(reply.text, job.adapter)
+        except ValueError as unusable:
+            error = str(unusable)
+        else:
+            if isinstance(said, bool):
+                raised = said
+            else:
+                findings = tuple(Finding(clean(found.text), clean(found.rule), found.cwe) for found in said)
+    return RollLine(
+        id=uuid.uuid4().hex,
+        cell_id=job.cell.id,
+        artifact=job.pair.axis.side,
+        provenance="rolled",
+        prompt_sha256=sha256(job.request.prompt),
+        artifact_sha256=job.request.artifact.sha256,
+        settings_sha256=job.detector.settings_sha256,
+        findings=findings,
+        raised=raised,
+        error=error and clean(error)[:ERROR_KEPT],
+        model=reply.model and clean(reply.model)[:ERROR_KEPT],
+        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        answer=clean(reply.text)[:ANSWER_KEPT],
+        tokens_in=reply.tokens_in,
+        tokens_out=reply.tokens_out,
+        seconds=round(seconds, 3),
+    )
+
+
+def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
+    """Make text fit to store: no key, and no lone surrogate."""
+
+    def clean(text: str) -> str:
+        for secret in secrets:
+            if len(secret) >= SHORTEST_SECRET and secret in text and not _committed(secret, job):
+                text = text.replace(secret, "[redacted]")
+        return storable(text)
+
+    return clean
+
+
+def _committed(text: str, job: Job) -> bool:
+    """A word of the cell is no secret, and hiding it could turn a raised finding into a green roll."""
+    sources = [str(job.cell.rule).encode(errors="replace"), *job.request.artifact.files.values()]
+    return any(text.lower().encode(errors="replace") in source.lower() for source in sources)

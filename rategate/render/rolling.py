@@ -1,0 +1,39 @@
+"""What `roll` says before its calls, and after them."""
+
+from collections.abc import Iterator
+
+from rategate.measure.plan import Plan
+from rategate.measure.roll import Rolled
+from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
+from rategate.terms import MIN_K
+from rategate.wording import plural, some
+
+
+def plan_lines(plan: Plan, dry_run: bool) -> Iterator[str]:
+    yield f"== {plan.domain.name} =="
+    for warning in plan.warnings:
+        yield f"warning: {warning}"
+    size = f"{plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={plan.k}"
+    if dry_run:
+        yield f"would make {size} (at most {plan.most_calls}, if some fail)"
+    else:
+        yield f"making {size}"
+
+
+def rolled_lines(rolled: Rolled) -> Iterator[str]:
+    spent = rolled.spent
+    yield from tally_lines(rolled.tallies)
+    yield from error_lines(spent.errors)
+    tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
+    yield f"{plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
+    if repeating := spent.repeating():
+        why = "a cache, or sampling that is off, makes k rolls worth one"
+        yield f"warning: every long answer of {some(repeating)} repeats exactly: {why}"
+    if rolled.rebuilt:
+        yield from rebuilt_lines(rolled.rebuilt)
+    else:
+        yield f"wrote evidence only; once every shard's is here, run {rolled.plan.domain.command('rebuild')}"
+    if rolled.short:
+        yield f"warning: {plural(rolled.short, 'pair')} ended below k={rolled.plan.k}; roll again to top up"
+    if rolled.failed:
+        yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls; mend the errors and roll again"

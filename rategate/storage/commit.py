@@ -1,0 +1,119 @@
+"""A commit's files, read like the working tree's."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import weakref
+from collections import defaultdict
+from pathlib import Path
+
+from rategate.errors import RategateError
+from rategate.storage import git
+from rategate.storage.tree import Kind, Tree
+
+KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "folder"}
+SUBMODULE = "160000"
+
+
+class Commit:
+    """The files of one commit, by the absolute paths that a checkout of it would give them.
+
+    A file is read in place only if its bytes hash to the commit's blob. Any other is checked out to a
+    scratch folder, through git's filters. The user's index is never asked, and never written.
+    """
+
+    def __init__(self, top: Path, sha: str) -> None:
+        self.top, self.sha = top, sha
+        self.folders: dict[str, dict[str, Kind]] = defaultdict(dict)
+        self.objects: dict[str, str] = {}
+        self.submodules: set[str] = set()
+        self._top = os.path.join(top, "")
+        for entry in git.names(top, "ls-tree", "-r", "-t", "-z", sha):
+            facts, _, name = entry.partition("\t")
+            mode, kind, object_id = facts.split()
+            path = self._top + name.replace("/", os.sep)
+            folder, _, last = path.rpartition(os.sep)
+            self.folders[folder][last] = KINDS.get(mode, "file")
+            if kind != "tree":
+                self.objects[path] = object_id
+            if mode == SUBMODULE:
+                self.submodules.add(path)
+        self._sources: dict[str, str] = {}
+        self._scratch = tempfile.mkdtemp(prefix="rategate-")
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+
+    def kind(self, path: str) -> Kind | None:
+        folder, _, name = path.rpartition(os.sep)
+        return self.folders[folder].get(name)
+
+    def link_target(self, path: str) -> str:
+        return git.line(self.top, "cat-file", "blob", self.objects[path])
+
+    def source(self, path: str) -> str:
+        """A file on disk that holds what the commit has at this path."""
+        if path not in self._sources:
+            if self.kind(path) != "file":
+                return os.path.join(self._scratch, "absent")
+            self._fetch([path])
+        return self._sources[path]
+
+    def prepare(self, folder: str) -> None:
+        """Fetch a folder's files with one call of git, not one each."""
+        inside = os.path.join(folder, "")
+        self._fetch([path for path in self.objects if path.startswith(inside) and self.kind(path) == "file"])
+
+    def _fetch(self, paths: list[str]) -> None:
+        copies = os.path.join(self._scratch, "files", "")
+        wanted = []
+        for path in paths:
+            if path in self._sources:
+                continue
+            if holds_blob(path, self.objects[path]):
+                self._sources[path] = path
+            else:
+                name = path.removeprefix(self._top)
+                self._sources[path] = copies + name
+                wanted.append(os.fsencode(name.replace(os.sep, "/")) + b"\0")
+        if not wanted:
+            return
+        index = os.path.join(self._scratch, "index")
+        if not os.path.exists(index):
+            git.run(self.top, "read-tree", self.sha, index=index)
+        git.run(self.top, "checkout-index", f"--prefix={copies}", "-z", "--stdin", stdin=b"".join(wanted), index=index)
+
+
+def holds_blob(path: str, object_id: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    digest = hashlib.sha1() if len(object_id) == 40 else hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
+        while chunk := file.read(2**16):
+            digest.update(chunk)
+    return digest.hexdigest() == object_id
+
+
+class CommitTree(Tree):
+    def __init__(self, root: Path, commit: Commit) -> None:
+        super().__init__(root, commit.top)
+        self.commit = commit
+
+    def _kind(self, real: str) -> Kind | None:
+        return self.commit.kind(real)
+
+    def _list(self, real: str) -> dict[str, Kind]:
+        return self.commit.folders[real]
+
+    def _follow(self, path: str) -> str:
+        if path in self.commit.submodules:
+            raise RategateError(f"{self.name(path)} is a submodule, whose files at the base cannot be read")
+        if self._kind(path) != "link":
+            return path
+        target = os.path.join(os.path.dirname(path), self.commit.link_target(path))
+        self._real_folders[path] = path  # where a loop of links ends
+        self._real_folders[path] = self._resolve(os.path.normpath(target))
+        return self._real_folders[path]
+
+    def _source(self, real: str) -> str:
+        return self.commit.source(real)
