@@ -1,15 +1,20 @@
-"""Build a project on disk and run the real command in it."""
+"""Build a project on disk, and run rategate in it."""
 
 import hashlib
+import io
 import json
 import os
+import shutil
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 import rategate
+from rategate.cli import main
 
 CHECKOUT = Path(__file__).parent.parent
 SHARED = CHECKOUT.parent / "shared" / "data"
@@ -117,8 +122,24 @@ class Project:
     def files(self):
         return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
 
-    def run(self, *args, code=0, env=None, cwd=None, **options):
-        """Run the command, hold it to an exit code and to no traceback, and return all that it printed."""
+    def run(self, *args, code=0, env=None, cwd=None):
+        """Call the command in this process, hold it to an exit code, and return all that it printed."""
+        output = io.StringIO()
+        with (
+            chdir(cwd or self.root),
+            patch.dict(os.environ, env or {}),
+            redirect_stdout(output),
+            redirect_stderr(output),
+        ):
+            try:
+                found = main([str(arg) for arg in args])
+            except SystemExit as stop:
+                found = stop.code
+        assert found == code, output.getvalue()
+        return output.getvalue()
+
+    def spawn(self, *args, code=0, env=None, cwd=None, **options):
+        """The same as a real process, which must show no traceback."""
         done = subprocess.run(
             [*COMMAND, *map(str, args)],
             cwd=cwd or self.root,
@@ -131,6 +152,20 @@ class Project:
         assert "Traceback" not in output, output
         assert done.returncode == code, output
         return output
+
+    def invoke(self, *args, code=0, tasks=CHECKOUT / "tasks.py"):
+        """Run a task of a copy of `tasks` in this project, from a subfolder."""
+        shutil.copy(tasks, self.root / "tasks.py")
+        done = subprocess.run([sys.executable, "-m", "invoke", *args], cwd=self.domain, capture_output=True, text=True)
+        assert (done.returncode, "Traceback" in done.stderr) == (code, False), done.stdout + done.stderr
+        return done
+
+    def with_library(self, notebook):
+        """Make this project a fork of rategate, with its own notebook. Gives the environment that runs it."""
+        shutil.copytree(CHECKOUT / "rategate", self.root / "rategate")
+        (self.root / "notebooks").mkdir()
+        shutil.copy(notebook, self.root / "notebooks/verification.ipynb")
+        return {"PYTHONPATH": str(self.root)}
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options))[self.name]

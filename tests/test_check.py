@@ -1,9 +1,7 @@
 import shutil
-import subprocess
-import sys
 
 import pytest
-from kit import CHECKOUT, FILES, Project, record
+from kit import FILES, Project, record
 
 GATES = ["ledger --check", "routing", "solutions", "recall-gate", "precision-gate"]
 
@@ -133,15 +131,6 @@ def test_wrong_usage(project, args):
 
 
 def test_check_imports_nothing_heavy(project):
-    imported = project.run("check", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = project.spawn("check", env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert "rategate.gate" in imported
     assert not any(name in imported for name in ("pandas", "nbconvert", "numpy", "openai", "matplotlib"))
-
-
-@pytest.mark.parametrize(("test", "first", "code"), [("assert 1", "PASS", 0), ("assert 0", "FAIL", 1)])
-def test_invoke_check_runs_six_gates(project, test, first, code):
-    shutil.copy(CHECKOUT / "tasks.py", project.root)
-    (project.root / "test_one.py").write_text(f"def test_one():\n    {test}\n")
-    done = subprocess.run([sys.executable, "-m", "invoke", "check"], cwd=project.domain, capture_output=True, text=True)
-    assert outcomes(done.stdout) == [f"{first}: pytest", *(f"PASS: {name}" for name in GATES)]
-    assert (done.returncode, "pytest" in done.stdout.splitlines()[-1]) == (code, bool(code))

@@ -82,3 +82,12 @@ def test_rebuild_joins_duplicates_and_reads_subfolders(measured):
     path.unlink()
     measured.run("rebuild")
     assert measured.stored("precision") == [a | {"note": "ours / theirs"}, b]
+
+
+@pytest.mark.parametrize(("edit", "words"), [({"artifact": "x"}, "is not a roll"), ({"raised": False}, "stored twice")])
+def test_a_fault_in_old_evidence_still_fails(measured, edit, words):
+    first = measured.rolls()[0]
+    measured.prompt("another")
+    measured.measure("two", a_safe="111", b_safe="111")
+    measured.write("rolls/rev/z.jsonl", json.dumps(first | edit) + "\n")
+    assert words in measured.run("check", code=1)

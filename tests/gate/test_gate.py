@@ -81,7 +81,7 @@ def test_the_result_has_the_documented_shape(project, capsys):
     assert result["unmeasured"] == [{"cell_id": "b", "detector": "rev"}]
     assert json.loads(project.run("gate", "--records", path, "--json")) == project.judge()[1]
     assert project.json("gate") == {axis: project.judge(axis)[1] for axis in FILES}
-    assert rategate.__all__ == ["run"]
+    assert rategate.__all__ == ["load", "run"]
 
 
 def test_a_file_of_another_name_takes_any_metric(project, tmp_path):
@@ -179,3 +179,15 @@ def test_one_cause_prints_as_one_group(project):
     assert output.count("re-roll required") == 1
     assert "195 more" in output
     assert len(output.splitlines()) < 45
+
+
+def test_a_file_of_another_name_may_hold_both_axes_of_a_pair(project):
+    path = project.write("both.json", {"schema": "recall-records/v1", "records": [record("recall"), record()]})
+    code, result = rategate.run(path, project.domain / "corpus", project.domain / "detectors")
+    assert (code, [found["status"] for found in result["records"]]) == (0, ["OK", "OK"])
+
+
+def test_a_key_given_twice_in_a_sound_record_is_refused(project):
+    path = project.records("precision", record())
+    path.write_text(path.read_text().replace('"catches": 3', '"catches": 0, "catches": 3'))
+    assert "`catches` twice" in project.judge()[1]["problems"][0]["message"]

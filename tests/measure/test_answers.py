@@ -3,8 +3,8 @@ import json
 import pytest
 from kit import SHARED, needs_shared
 
-from rategate.domain.findings import Finding, raises
-from rategate.domain.manifests import Adapter, Match
+from rategate.domain.adapters.base import Adapter
+from rategate.domain.rules import Finding, Match, raises
 from rategate.measure.answers import read_answer
 
 SARIF = Adapter(output="sarif")

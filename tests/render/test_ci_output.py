@@ -61,9 +61,10 @@ def test_non_ascii_ids_from_a_subfolder_on_a_cp1252_console(tmp_path):
     project = Project.standard(tmp_path / "my répo 日本", "sécu rité")
     project.cell("注入")
     project.measure("one", 注入_safe="111")
-    output = project.run("check", cwd=project.domain / "corpus", env={"PYTHONIOENCODING": "cp1252"})
+    output = project.spawn("check", cwd=project.domain / "corpus", env={"PYTHONIOENCODING": "cp1252"})
     assert "\\u6ce8\\u5165" in output
-    assert project.json("gate", env={"PYTHONIOENCODING": "cp1252"})["precision"]["rate_validated_cells"] == ["注入"]
+    found = json.loads(project.spawn("gate", "--json", env={"PYTHONIOENCODING": "cp1252"}))
+    assert found["sécu rité"]["precision"]["rate_validated_cells"] == ["注入"]
 
 
 def test_a_closed_pipe_keeps_the_exit_code(project):

@@ -3,8 +3,10 @@ import shutil
 from html.parser import HTMLParser
 
 import nbformat
+import pytest
 from kit import CHECKOUT, PROMPT, record, sha
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 
 MARKUP = '<script>alert("x")</script> $\\bad{$ {{ 7*7 }}'
 
@@ -40,7 +42,7 @@ def test_the_record_of_a_green_domain(project):
         "GREEN: all 5 gates pass",
         "n=1: one of 2 safe twins is measured; no corpus rate is claimed.",
         "No mutant coverage",
-        "| a | rev | ✓ OK | 3/3 | 1.000 | 0.44-1.00 | transcribed, pinned",
+        "| rev | a | ✓ OK | 3 | 3 | 1.000 | 0.44 | 1.00 | transcribed | yes",
         "| precision | 1 | 1 STALE | 1 as before | ✓ demonstrated",
         "| recall | 0 | - | - | not demonstrated",
         f"| {MARKUP} | rev | precision, recall",
@@ -85,3 +87,33 @@ def test_the_notebook_is_stripped_and_runs_with_its_defaults(project):
     (project.root / "notebooks").mkdir()
     NotebookClient(notebook).execute(cwd=project.root / "notebooks")
     assert "GREEN" in str(notebook.cells)
+    assert "<style>" in str(notebook.cells)
+
+
+def test_a_wrong_root_is_one_line_in_jupyter(tmp_path):
+    notebook = nbformat.read(CHECKOUT / "notebooks/verification.ipynb", as_version=4)
+    with pytest.raises(CellExecutionError):
+        NotebookClient(notebook).execute(cwd=tmp_path)
+    [error] = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert error.traceback == [f"rategate: no domain in {tmp_path}/domains. Fix: make one with `rategate init`"]
+
+
+def test_only_the_published_cells_are_run_and_sealed(project):
+    env = project.with_library(CHECKOUT / "notebooks/verification.ipynb")
+    path = project.root / "notebooks/verification.ipynb"
+    notebook = nbformat.read(path, as_version=4)
+    [title] = [cell for cell in notebook.cells if cell.id == "gates-title"]
+    pasted = nbformat.v4.new_markdown_cell("a private copy", metadata=title.metadata)
+    notebook.cells[3:3] = [nbformat.v4.new_code_cell("1 / 0"), nbformat.v4.new_markdown_cell("a private note"), pasted]
+    nbformat.write(notebook, path)
+    project.spawn("report", env=env)
+    assert "private" not in (project.root / "docs/validation/sec.html").read_text()
+    notebook.cells[3].source = "2 / 0"
+    nbformat.write(notebook, path)
+    project.spawn("report", "--check", env=env)
+    title.source = "## Other words"
+    nbformat.write(notebook, path)
+    assert "out of date" in project.spawn("report", "--check", env=env, code=1)
+    project.run(
+        "report", "--check", env={"PYTHONSAFEPATH": "1"}
+    )  # an installed rategate's notebook is not this repository's

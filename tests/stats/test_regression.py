@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rategate.stats.regression import Counts, p_value
+from rategate.stats.regression import p_value
 
-STEADY = [Counts(3, 3, 3, 3)] * 16
+STEADY = [(3, 3, 3, 3)] * 16
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ STEADY = [Counts(3, 3, 3, 3)] * 16
     ],
 )
 def test_known_p_values(cells, p):
-    assert p_value([Counts(*cell) for cell in cells] + STEADY) == pytest.approx(p, abs=1e-13)
+    assert p_value([*cells, *STEADY]) == pytest.approx(p, abs=1e-13)
 
 
 def term(a, k_a, b, k_b):
@@ -41,7 +41,7 @@ def deals(a, k_a, b, k_b):
 sides = st.integers(3, 4).flatmap(lambda k: st.tuples(st.integers(0, k), st.just(k)))
 
 
-@given(st.lists(st.builds(lambda a, b: Counts(*a, *b), sides, sides), min_size=1, max_size=3))
+@given(st.lists(st.builds(lambda a, b: (*a, *b), sides, sides), min_size=1, max_size=3))
 def test_agrees_with_brute_force(cells):
     observed = sum(term(*cell) for cell in cells)
     totals = list(map(sum, itertools.product(*(deals(*cell) for cell in cells))))
@@ -50,7 +50,7 @@ def test_agrees_with_brute_force(cells):
 
 def test_the_fft_path_agrees_with_integer_arithmetic():
     chance = random.Random(1)
-    cells = [Counts(chance.randint(2, 5), 5, chance.randint(1, 4), 4) for _ in range(40)]
+    cells = [(chance.randint(2, 5), 5, chance.randint(1, 4), 4) for _ in range(40)]
     ways = Counter({0: 1})
     for cell in cells:
         grown = Counter()

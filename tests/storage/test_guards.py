@@ -89,14 +89,14 @@ def test_reading_commands_never_run_a_detector_or_the_repositorys_code(project, 
         (project.root / name).write_text(trap)
     project.commit()
     for args in (["check"], ["ledger"], ["diff", "--base", "main"], ["report"]):
-        project.run(*args, env={"PYTHONSAFEPATH": "1"})  # as the installed command runs
+        project.spawn(*args, env={"PYTHONSAFEPATH": "1"})  # as the installed command runs
     assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("name", [FILES["recall"], "corpus/a/canonical.json", "corpus/a/safe.ts", "rolls/rev/r.jsonl"])
 def test_a_huge_file_is_refused_under_a_memory_cap(project, name):
     os.truncate(project.write(name, ""), 2**32)
-    output = project.run("check", code=1, preexec_fn=capped(resource.RLIMIT_AS, 200 * limits.MIB))
+    output = project.spawn("check", code=1, preexec_fn=capped(resource.RLIMIT_AS, 200 * limits.MIB))
     assert f"{name}: is larger than the limit" in output
 
 
@@ -114,7 +114,7 @@ def test_an_archive_bomb_is_refused_under_a_memory_cap(project, tmp_path):
         for _ in range(limits.LOG_BYTES // limits.MIB + 1):
             member.write(bytes(limits.MIB))
     cap = capped(resource.RLIMIT_AS, 250 * limits.MIB)
-    assert "unpacks to more than" in project.run("import", tmp_path / "log.eval", code=1, preexec_fn=cap)
+    assert "unpacks to more than" in project.spawn("import", tmp_path / "log.eval", code=1, preexec_fn=cap)
 
 
 def test_an_import_past_the_limit_of_k_writes_nothing(project, tmp_path):
@@ -134,7 +134,7 @@ def outdated(project):
 
 def test_a_full_disk_leaves_the_old_file_whole(outdated):
     before = outdated.files()
-    assert "cannot be written" in outdated.run("rebuild", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 100))
+    assert "cannot be written" in outdated.spawn("rebuild", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 100))
     assert outdated.files() == before
 
 
@@ -150,7 +150,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_whole(outdated):
 
 
 def test_a_failed_write_stops_further_calls(chat, server):
-    output = chat.run("roll", "--jobs", "1", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 1500))
+    output = chat.spawn("roll", "--jobs", "1", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 1500))
     assert "cannot be written" in output
     assert len(server.requests) == len(chat.rolls()) + 1 < 12
     chat.run("roll")

@@ -1,0 +1,25 @@
+import pytest
+
+from rategate.domain.rolls import Roll
+from rategate.domain.rules import Finding
+from rategate.gate.outcome import outcome
+
+FINDINGS = (Finding("a slow loop"), Finding("runQuery is injectable"))
+
+
+@pytest.mark.parametrize(
+    ("side", "said", "rule", "kind", "matched", "why"),
+    [
+        ("vuln", {"findings": FINDINGS}, "runquery", "good", (1,), "matches"),
+        ("safe", {"findings": FINDINGS}, "runquery", "bad", (1,), "matches"),
+        ("safe", {"findings": FINDINGS}, "other", "good", (), "no finding matches"),
+        ("vuln", {"findings": ()}, "other", "bad", (), "no findings"),
+        ("safe", {"findings": ()}, None, "error", (), "canonical_symbol"),
+        ("safe", {"raised": True}, None, "bad", (), "verdict"),
+        ("safe", {"error": "timed out"}, "other", "error", (), "timed out"),
+    ],
+)
+def test_an_outcome_says_why(side, said, rule, kind, matched, why):
+    found = outcome(Roll("r", "a", side, "rolled", "0" * 64, **said), rule)
+    assert (found.kind, found.matched) == (kind, matched)
+    assert why in found.why

@@ -1,0 +1,22 @@
+import shutil
+
+import pytest
+
+from rategate.rebuild import rebuild
+from rategate.storage.tree import Tree
+
+
+@pytest.mark.parametrize("fields", [{"k": 3.0}, {"catches": True}, {"errors": False}])
+def test_a_count_of_the_wrong_type_is_written_again(project, fields):
+    project.measure("one", a_safe="100")
+    project.edit("precision", "a", **fields)
+    rebuilt = rebuild(Tree(project.root), "sec", print)
+    assert (len(rebuilt.written), rebuilt.unmended, project.statuses()) == (1, [], ["BELOW_FLOOR"])
+
+
+def test_what_the_evidence_cannot_mend_is_named(project):
+    project.measure("one", a_safe="111")
+    shutil.rmtree(project.domain / "detectors/rev")
+    output = project.run("rebuild")
+    assert "UNKNOWN_DETECTOR (a)" in output
+    assert "already match" not in output
