@@ -33,6 +33,12 @@ class Gate(Struct, frozen=True):
         return not self.causes
 
 
+class Hook(Struct, frozen=True):
+    """The check runs before a commit."""
+
+    index: str | None  # the one that git is about to commit, if it says so
+
+
 class Check(Struct, frozen=True):
     snapshot: Snapshot
     ledger: Ledger
@@ -55,6 +61,7 @@ def run_gates(
     base: str | None = None,
     alpha: float = DEFAULT_ALPHA,
     outside: Sequence[Gate] = (),
+    hook: Hook | None = None,
 ) -> Check:
     head = take(tree, name, policy)
     book = ledger.build(head)
@@ -71,6 +78,8 @@ def run_gates(
 
         diff = against_base(head, base, alpha)
         gates.append(Gate("diff", diff.headline, diff.causes))
+    if hook:
+        gates += _staged(head, hook)
     return Check(head, book, diff, [*gates, *outside])
 
 
@@ -89,10 +98,19 @@ def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple
     return domain, judge_file(path, domain, policy)
 
 
+def _staged(head: Snapshot, hook: Hook) -> list[Gate]:
+    from rategate.diff.staged import left_out
+
+    names, causes = left_out(head, hook.index)
+    if not names:
+        return []
+    return [Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes)]
+
+
 def _routing(domain: Domain) -> Gate:
     unrouted = []
     for cell in domain.cells.values():
-        if not any(detector.routed_to(cell) for detector in domain.detectors.values()):
+        if not any(detector.reaches(cell) for detector in domain.detectors.values()):
             unrouted.append(cell.id)
     causes = domain.blockers
     if unrouted:

@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest.mock import patch
 
@@ -179,3 +179,15 @@ class Project:
             self.git("init", "-b", "main")
         self.git("add", "-A")
         self.git("commit", "-m", message)
+
+    def merge(self, ours, theirs, how="merge"):
+        """Do one thing on main and another on a branch, and bring them together, conflicts and all."""
+        self.commit("start")
+        self.git("switch", "-c", "other")
+        theirs()
+        self.commit("theirs")
+        self.git("switch", "main")
+        ours()
+        self.commit("ours")
+        with suppress(subprocess.CalledProcessError):
+            self.git(how, "other")

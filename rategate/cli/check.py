@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from fractions import Fraction
 from pathlib import Path
 
-from rategate.check import Check, outside_gate, run_gates
+from rategate.check import Check, Hook, outside_gate, run_gates
 from rategate.cli import console, options
 from rategate.gate.verdicts import Policy
 from rategate.render import text
@@ -38,7 +38,7 @@ def run(
     tree = Tree.find(root)
     policy = Policy(floor, strict_floor, require_measured)
     theirs = [outside_gate(name, passed) for name, passed in (outside or {}).items()]
-    checks = [run_gates(tree, name, policy, base, alpha, theirs) for name in tree.pick(domain)]
+    checks = [run_gates(tree, name, policy, base, alpha, theirs, _hook()) for name in tree.pick(domain)]
     if json:
         from rategate.render import data
 
@@ -55,6 +55,12 @@ def run(
     if not json:
         console.say([text.verdict_line(checks)])
     return int(not all(check.passed for check in checks))
+
+
+def _hook() -> Hook | None:
+    if index := os.environ.get("GIT_INDEX_FILE"):
+        return Hook(os.path.abspath(index))
+    return Hook(None) if os.environ.get("PRE_COMMIT") else None
 
 
 def _tell_github(checks: list[Check], annotate: bool) -> None:

@@ -19,6 +19,7 @@ def flags(parser: ArgumentParser) -> None:
     prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the prompt that they were made with")
     prompt.add_argument("--assume-current", action="store_true", help="vouch that it was the current prompt")
     add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
+    add("--rescored", action="store_true", help="the run was scored again: replace its stored verdicts")
     add("--create", action="store_true", help="make the missing domain, cells and detectors")
     add("--dry-run", action="store_true", help="validate and count, but write nothing")
 

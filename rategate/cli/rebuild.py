@@ -11,7 +11,7 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(*, root: str | None, domain: str | None) -> int:
-    from rategate.rebuild import rebuild
+    from rategate.rebuild.records import rebuild
     from rategate.render.summary import rebuilt_lines
 
     tree = Tree.find(root)

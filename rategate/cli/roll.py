@@ -14,7 +14,7 @@ def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--detector", metavar="ID", help="roll this detector alone")
     add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell alone; may be repeated")
-    add("--k", type=options.within(MIN_K, limits.K // 2), default=MIN_K, help="usable rolls a pair (default: 3)")
+    add("--k", type=options.within(MIN_K, limits.K), default=MIN_K, help="usable rolls a pair (default: 3)")
     add("--jobs", metavar="N", type=options.within(1, 1000), default=8, help="calls at a time (default: 8)")
     add("--shard", metavar="I/N", type=_shard, help="roll part I (from 1) of N; write evidence only")
     add("--dry-run", action="store_true", help="only say how many calls it would make")

@@ -1,5 +1,7 @@
 """What `diff` concludes."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 
 from rategate.errors import RategateError
@@ -18,6 +20,7 @@ class Change(Struct, frozen=True, gc=False):
     before: Tally
     after: Tally
     left_out: str | None = None  # why it is not in the test: SAME_ROLLS or WAIVED
+    label: str = ""  # what was wrong with the count before, such as STALE
 
     @property
     def drop(self) -> float:
@@ -55,6 +58,7 @@ class Entry(Struct, frozen=True):
     pair: Pair
     reason: str
     fix: str = ""
+    way_out: Literal["waive", "skip"] | None = None  # if it cannot be mended
 
 
 class Diff(Struct, frozen=True):
@@ -65,6 +69,10 @@ class Diff(Struct, frozen=True):
     lost: list[Entry] = field(default_factory=list)
     restamped: list[Entry] = field(default_factory=list)
     dropped: list[Entry] = field(default_factory=list)  # no longer measured, for a reason that passes
+    broken: list[Entry] = field(default_factory=list)  # rules
+    recounted: list[Entry] = field(default_factory=list)  # what changed rules do by themselves
+    accepted: list[Entry] = field(default_factory=list)  # by a new waiver
+    spent_waivers: set[Pair] = field(default_factory=set)  # those that the base had already
     notes: list[str] = field(default_factory=list)
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
@@ -87,6 +95,8 @@ class Diff(Struct, frozen=True):
         faults = [f"{axis} regression" for axis in sorted(axes)]
         if self.lost:
             faults.append(f"lost coverage of {plural(len(self.lost), 'pair')}")
+        if self.broken:
+            faults.append(plural(len({entry.pair.cell_id for entry in self.broken}), "broken rule"))
         if self.restamped:
             faults.append(plural(len(self.restamped), "re-stamped record"))
         if self.problems:
@@ -95,8 +105,10 @@ class Diff(Struct, frozen=True):
 
     def _doubts(self) -> list[str]:
         doubts = []
-        if suspects := sum(change.suspect for change in self.changes):
+        if suspects := sum(change.suspect and not change.left_out for change in self.changes):
             doubts.append(f"{plural(suspects, 'cell')} SUSPECT")
+        if self.accepted:
+            doubts.append(f"{plural(len({entry.pair for entry in self.accepted}), 'drop')} accepted")
         if self.dropped:
             doubts.append(f"{plural(len(self.dropped), 'pair')} no longer measured")
         return doubts

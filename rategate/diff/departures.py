@@ -1,13 +1,14 @@
 """What became of the base's rolls. Evidence only grows, so this reads nothing unless a file went or changed."""
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from rategate.diff.sides import Before
+from rategate.diff.sides import Before, pair_of
 from rategate.domain.evidence import Reading, any_roll, stored_rolls
 from rategate.domain.rolls import Roll
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import current_for
-from rategate.terms import AXIS_OF, Pair
+from rategate.terms import Pair
 
 
 class Departures(Struct, frozen=True):
@@ -17,34 +18,46 @@ class Departures(Struct, frozen=True):
 
 def departures(before: Before, head: Snapshot) -> Departures:
     found = Departures()
-    for detector in before.domain.detectors.keys() & head.domain.detectors.keys():
+    names = before.past.names
+    for old_name in before.yardstick.detectors:
+        detector = names.detector(old_name)
+        if detector not in head.domain.detectors:
+            continue
         folder = head.domain.rolls_folder(detector) + "/"
         kept = {digest for name, digest in head.counts.inputs.items() if name.startswith(folder)}
-        reading = Reading(before.domain)
-        names = [name for name in reading.files(detector) if before.counts.inputs.get(name) not in kept]
-        if names:
-            _follow({roll.id: roll for roll in reading.rolls(names, Roll, any_roll)}, detector, head, found)
+        reading = Reading(before.yardstick)
+        files = [name for name in reading.files(old_name) if before.evidence.get(name) not in kept]
+        old = {
+            roll.key: replace(roll, cell_id=names.cell(roll.cell_id)) for roll in reading.rolls(files, Roll, any_roll)
+        }
+        if old:
+            _follow(old, detector, before, head, found)
     return found
 
 
-def _follow(old: dict[str, Roll], detector: str, head: Snapshot, found: Departures) -> None:
+def _follow(old: dict[str, Roll], detector: str, before: Before, head: Snapshot, found: Departures) -> None:
     is_current = current_for(head.domain, detector)
-    for roll in stored_rolls(head.domain, detector, Roll, lambda roll: roll.id in old):
-        was = old[roll.id]
-        if was.agrees_with(roll):
-            del old[roll.id]
-        elif was.source == roll.source and is_current(roll) and not is_current(was):
-            found.restamped.add(Pair(detector, roll.cell_id, AXIS_OF[roll.artifact]))
-    for roll in filter(is_current, old.values()):
-        found.gone.add(Pair(detector, roll.cell_id, AXIS_OF[roll.artifact]))
+    still_there: dict[str, list[Roll]] = {}
+    ids = {roll.id for roll in old.values()}
+    for roll in stored_rolls(head.domain, detector, Roll, lambda roll: roll.id in ids):
+        still_there.setdefault(roll.id, []).append(replace(roll, cell_id=before.past.names.cell(roll.cell_id)))
+    for was in old.values():
+        heirs = still_there.get(was.id, [])
+        if any(map(was.agrees_with, heirs)):
+            continue
+        if is_current(was):
+            found.gone.add(pair_of(detector, was))
+        for roll in heirs:
+            if roll.source == was.source and is_current(roll) and not is_current(was):
+                found.restamped.add(pair_of(detector, roll))
 
 
-def with_new_imports(pairs: list[Pair], before: Before, head: Snapshot) -> set[Pair]:
-    """Those of the pairs that have a current imported roll which the base did not hold."""
-    fresh = set()
-    for detector in {pair.detector for pair in pairs}:
-        old = {roll.id for roll in stored_rolls(before.domain, detector, Roll, any_roll)}
+def without_new_imports(pairs: list[Pair], before: Before, head: Snapshot) -> set[Pair]:
+    """Those of the pairs whose every current imported roll was at the base already."""
+    unchanged = set(pairs)
+    for old_name, detector in {(before.pairs[pair].pair.detector, pair.detector) for pair in pairs}:
+        old = {roll.key for roll in stored_rolls(before.yardstick, old_name, Roll, any_roll)}
         for roll in stored_rolls(head.domain, detector, Roll, current_for(head.domain, detector)):
-            if roll.provenance == "imported" and roll.id not in old:
-                fresh.add(Pair(detector, roll.cell_id, AXIS_OF[roll.artifact]))
-    return fresh
+            if roll.provenance == "imported" and roll.key not in old:
+                unchanged.discard(pair_of(detector, roll))
+    return unchanged

@@ -48,13 +48,13 @@ class Reading:
                     for roll in batch:
                         short = hash(roll.id)
                         hashes[short % BUCKETS].append(short)
-                        if wanted(roll) and roll.id not in given:
-                            given.add(roll.id)
+                        if wanted(roll) and (key := roll.key) not in given:
+                            given.add(key)
                             yield roll
             except FileError as problem:
                 self.problems.append(problem)
         if not self.problems and (repeated := _repeated(hashes)):
-            self.problems += Reading(self.domain)._contradictions(names, repeated)
+            self._look_into(names, repeated)
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         decode = msgspec.json.Decoder(kind).decode
@@ -84,17 +84,32 @@ class Reading:
                 cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
                 raise FileError(name, f"line {number} is not a roll ({cause})", "restore the file from git") from None
 
-    def _contradictions(self, names: list[str], repeated: set[int]) -> Iterator[FileError]:
+    def _look_into(self, names: list[str], repeated: set[int]) -> None:
         """Read the files again, now holding the rolls whose ids came up twice."""
         first: dict[str, tuple[str, Roll]] = {}
+        namesakes = {}
         for name in names:
-            rolls = (roll for batch in self._batches(name, Roll) for roll in batch if hash(roll.id) in repeated)
-            for roll in rolls:
+            batches = Reading(self.domain)._batches(name, Roll)
+            for roll in (roll for batch in batches for roll in batch if hash(roll.id) in repeated):
                 home, known = first.setdefault(roll.id, (name, roll))
+                if known.key != roll.key:
+                    namesakes[home, name] = roll.run
+                    home, known = first.setdefault(roll.key, (name, roll))
                 if not known.agrees_with(roll):
-                    what = f"roll {roll.id} is stored twice, differently: here and in {home}"
-                    yield FileError(name, what, "restore the edited file from git")
+                    self.problems.append(_stored_twice(roll, name, home))
                     break
+        for (home, name), run in namesakes.items():
+            self.warnings.append(
+                f"{home} and {name} are two different tables named {run}, and count as two runs; "
+                "if they are one table that grew, delete the shorter file and run `rategate rebuild`"
+            )
+
+
+def _stored_twice(roll: Roll, name: str, home: str) -> FileError:
+    fix = "restore the edited file from git"
+    if roll.run:
+        fix += f"; if two runs are named {roll.run}, delete one file and `rategate import` its rolls with --run NAME"
+    return FileError(name, f"roll {roll.id} is stored twice, differently: here and in {home}", fix)
 
 
 def stored_rolls(domain: Domain, detector: str, kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:

@@ -15,6 +15,7 @@ from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import convert, digest, parse, sha256
 from rategate.storage.tree import Tree
 from rategate.terms import AXIS_OF, Axis
+from rategate.wording import some
 
 if TYPE_CHECKING:
     from rategate.domain.adapters import Known
@@ -33,14 +34,19 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)
+    found = reader.each("detectors", detectors, reader.detector)
+    for detector in found.values():
+        if unknown := sorted(detector.skip.keys() - cells.keys()):
+            reader.warnings.append(f"{detector.id} skips {some(unknown)}, which is not a cell")
     return Domain(
         tree=tree,
         folder=folder,
         cells=cells,
-        detectors=reader.each("detectors", detectors, reader.detector),
+        detectors=found,
         taxonomy=reader.taxonomy(f"{folder}/taxonomy.json"),
         solutions=list(reader.each("solutions", f"{folder}/solutions", reader.solution).values()),
         problems=reader.problems,
+        warnings=reader.warnings,
         inputs=reader.inputs,
         flags=_flags(tree, folder),
     )
@@ -51,6 +57,7 @@ class _Reader:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        self.warnings: list[str] = []
         self.inputs: dict[str, str] = {}
         self.problems: dict[str, list[RategateError]] = defaultdict(list)
 
@@ -117,6 +124,7 @@ class _Reader:
             folder=folder,
             covers=manifest.covers,
             globs=manifest.files,
+            skip=manifest.skip,
             prompt_path=prompt_path,
             prompt=prompt,
             prompt_sha256=prompt_sha256,
@@ -162,9 +170,12 @@ class _Reader:
 
     def _manifest(self, path: str, kind: type[M]) -> M:
         try:
-            return manifests.read(parse(self._read(path, limits.MANIFEST_BYTES)), kind)
+            manifest, warnings = manifests.read(parse(self._read(path, limits.MANIFEST_BYTES)), kind)
         except ValueError as error:
             raise FileError(path, str(error)) from None
+        for warning in warnings:
+            self.warnings.append(f"{path}: {warning}")
+        return manifest
 
     def _read(self, path: str, limit: int) -> bytes:
         data = self.tree.read(path, limit)
@@ -214,7 +225,7 @@ def _adapter(path: str, raw: dict[str, Any] | None) -> "Known | None":
 
     try:
         adapter: Known = convert(raw, Known)
-        manifests.refuse_typos(raw, type(adapter))
+        manifests.typos(raw, type(adapter))
     except ValueError as error:
         raise FileError(path, f"in `adapter`, {error}") from None
     return adapter

@@ -1,9 +1,10 @@
 """The files that people write: taxonomy.json, canonical.json, detector.json and solution.json."""
 
 import re
+from functools import cache
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from rategate.domain.rules import Match
 from rategate.storage.parsing import Sha256, Text, convert, near_misses
@@ -11,6 +12,10 @@ from rategate.storage.tree import folder_name
 
 M = TypeVar("M", bound=Struct)
 
+# The owner of an older manifest may have a key that looks like one of these. That gets a warning, not an error.
+LATER_KEYS = {"skip"}
+
+Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
@@ -62,6 +67,7 @@ class DetectorManifest(Struct, frozen=True):
     prompt_sha256: Sha256 | None = None
     binds: list[PathText] | None = None
     adapter: dict[str, Any] | None = None  # one of `adapters.Known`
+    skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
 
     def __post_init__(self) -> None:
         if self.id:
@@ -81,18 +87,26 @@ class SolutionManifest(Struct, frozen=True):
     id: Text | None = None
 
 
-def read(raw: Any, kind: type[M]) -> M:
-    """Give a manifest its type. Its owner may add keys, but not one that looks like a typo."""
-    refuse_typos(raw, kind)
+def read(raw: Any, kind: type[M]) -> tuple[M, list[str]]:
+    """A manifest and its warnings. Its owner may add keys, but not one that looks like a typo."""
+    warnings = typos(raw, kind)
     manifest = convert(raw, kind)
     if isinstance(manifest, Canonical) and manifest.match:
-        refuse_typos(raw["match"], Match)
-    return manifest
+        warnings = warnings + typos(raw["match"], Match)
+    return manifest, warnings
 
 
-def refuse_typos(raw: Any, kind: type[Struct]) -> None:
-    if typos := near_misses(raw, kind.__struct_encode_fields__):
-        raise ValueError(typos[0])
+def typos(raw: Any, kind: type[Struct]) -> list[str]:
+    first, later = _keys(kind)
+    if errors := near_misses(raw, first):
+        raise ValueError(errors[0])
+    return near_misses(raw, later)
+
+
+@cache
+def _keys(kind: type[Struct]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    keys = kind.__struct_encode_fields__
+    return tuple(key for key in keys if key not in LATER_KEYS), tuple(key for key in keys if key in LATER_KEYS)
 
 
 def _check_path(path: str) -> None:

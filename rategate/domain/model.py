@@ -55,6 +55,7 @@ class Detector(Struct, frozen=True):
     folder: str
     covers: list[str] | None
     globs: list[str] | None
+    skip: dict[str, str]
     prompt_path: str | None
     prompt: bytes | None
     prompt_sha256: str | None
@@ -77,6 +78,10 @@ class Detector(Struct, frozen=True):
         return self.covers is None or class_id in self.covers
 
     def routed_to(self, cell: Cell) -> bool:
+        return cell.id not in self.skip and self.reaches(cell)
+
+    def reaches(self, cell: Cell) -> bool:
+        """By its `covers` and `files`, whether or not it skips the cell."""
         if not self.covers_class(cell.class_id):
             return False
         return self.globs is None or any(accepts(self.globs, name) for name in cell.file_names())
@@ -103,6 +108,7 @@ class Domain(Struct, frozen=True):
     taxonomy: list[FlawClass] | None
     solutions: list[Solution]
     problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions
+    warnings: list[str]
     inputs: dict[str, str]  # the sha256 of each file that these values came from
     flags: list[str]  # those that lead a command to this domain
 
@@ -134,6 +140,14 @@ class Domain(Struct, frozen=True):
         for cell in self.cells.values():
             if cell.counts_on(axis):
                 pairs += [Pair(detector.id, cell.id, axis) for detector in detectors if detector.routed_to(cell)]
+        return pairs
+
+    def skipped(self, axis: Axis) -> dict[Pair, str]:
+        pairs = {}
+        for detector in self.detectors.values():
+            for name, reason in detector.skip.items():
+                if name in self.cells and self.cells[name].counts_on(axis):
+                    pairs[Pair(detector.id, name, axis)] = reason
         return pairs
 
     def command(self, *words: str) -> str:

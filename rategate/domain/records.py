@@ -14,7 +14,7 @@ from rategate import limits
 from rategate.errors import FileError
 from rategate.stats.rates import wilson
 from rategate.storage import files
-from rategate.storage.parsing import HEX_HASH, Text, convert, near_misses, parse, sha256
+from rategate.storage.parsing import CONFLICT, HEX_HASH, Text, convert, near_misses, parse, sha256
 from rategate.terms import Binding
 
 SCHEMA = "recall-records/v1"
@@ -164,7 +164,8 @@ def read_document(name: str, data: bytes) -> dict[str, Any]:
         if schema != SCHEMA:
             raise ValueError(f"`schema` is `{schema}`, and this rategate reads `{SCHEMA}`")
     except ValueError as error:
-        raise FileError(name, str(error), "mend it, or restore it from git") from None
+        fix = "run `rategate rebuild`, which merges both sides" if str(error) == CONFLICT else "restore it from git"
+        raise FileError(name, str(error), fix) from None
     return document
 
 

@@ -11,6 +11,7 @@ from rategate.storage.parsing import Text
 from rategate.terms import Binding, Provenance, Side
 
 Hash = Annotated[str, Meta(min_length=64, max_length=64)]
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 
 
 class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -40,6 +41,13 @@ class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
         if self.provenance == "rolled":
             return self.prompt_sha256, self.artifact_sha256, self.settings_sha256
         return self.prompt_sha256, None, None
+
+    @property
+    def key(self) -> str:
+        """What makes it one roll. Two branches may each import another table under the same file name."""
+        if self.run and self.run.lower().endswith(TABLE_ENDINGS):
+            return f"{self.id} {self.source}"
+        return self.id
 
     def agrees_with(self, other: "Roll") -> bool:
         """Whether both would be counted alike."""

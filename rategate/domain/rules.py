@@ -1,11 +1,11 @@
 """A finding, and the rule by which a cell knows one as its own."""
 
 import re
-from functools import cache
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from rategate import limits
 from rategate.storage.parsing import Text
 
 Some = Annotated[list[Text], Meta(min_length=1)]
@@ -28,7 +28,7 @@ class Match(Struct, frozen=True):
 
     def __post_init__(self) -> None:
         for pattern in self.patterns or ():
-            compiled(pattern)
+            check_pattern(pattern)
         for entry in self.cwe or ():
             if not re.fullmatch(r"(?i)(cwe[- ]?)?[0-9]{1,9}", str(entry)):
                 raise ValueError(f"`{entry}` is not a CWE such as 89 or CWE-89")
@@ -57,12 +57,17 @@ def _has_cwe(finding: Finding, entry: int | str) -> bool:
 
 
 def found(pattern: str, text: str, flags: int) -> bool:
-    return compiled(pattern, flags).search(text) is not None
+    """Raises TimeoutError: a pattern such as `(\\w+\\s?)+ x` can take years on one long finding."""
+    import regex  # `re` has no time-out
 
-
-@cache
-def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
     try:
-        return re.compile(pattern, flags)
+        return regex.search(pattern, text, flags, timeout=limits.PATTERN_SECONDS) is not None
+    except TimeoutError:
+        raise TimeoutError(f"the pattern `{pattern}` took more than {limits.PATTERN_SECONDS} s") from None
+
+
+def check_pattern(pattern: str) -> None:
+    try:
+        re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         raise ValueError(f"`{pattern}` is not a regular expression: {error}") from None

@@ -103,10 +103,18 @@ def _changed_files(
             ):
                 limit = limits.in_words(limits.ARTIFACT_BYTES)
                 raise RategateError(f"with {name} the artifact is larger than {limit}; narrow it with --path")
-        found = {side: git.run(repo, "cat-file", "blob", blob) for side, blob in blobs.items()}
+        found = {side: _checked_out(repo, name, blob) for side, blob in blobs.items()}
         if any(b"\0" in data for data in found.values()):
             left_out.append(name)
             continue
         for side, data in found.items():
             sides[side][name] = data
     return sides, left_out
+
+
+def _checked_out(repo: Path, name: str, blob: str) -> bytes:
+    """The file as a checkout gives it, through git's filters."""
+    data = git.run(repo, "cat-file", "--filters", f"--path={name}", blob)
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise RategateError(f"{name} is only a Git LFS pointer here", "run `git lfs install` and `git lfs fetch --all`")
+    return data

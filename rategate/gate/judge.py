@@ -40,9 +40,10 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         expected=expected,
         unmeasured={pair: gate.errors(pair) for pair in expected if pair not in judged},
         one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
+        skipped=domain.skipped(axis),
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
         problems=problems,
-        warnings=[*file.warnings, *gate.warnings, *counts.warnings],
+        warnings=[*domain.warnings, *file.warnings, *gate.warnings, *counts.warnings],
     )
 
 

@@ -19,6 +19,7 @@ class Outcome(Struct, frozen=True, gc=False):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
+    too_slow: bool = False  # the rule is at fault, not the roll
 
 
 def outcome(roll: Roll, rule: Rule | None) -> Outcome:
@@ -29,10 +30,14 @@ def outcome(roll: Roll, rule: Rule | None) -> Outcome:
         return Outcome(KINDS[roll.artifact][bool(roll.raised)], why)
     if rule is None:
         return Outcome("error", NO_RULE)
+    if not roll.findings:
+        return Outcome(KINDS[roll.artifact][False], "it has no findings")
     matched: tuple[int, ...] = ()
-    why = "it has no findings"
     for position, finding in enumerate(roll.findings):
-        if raises(finding, rule):
-            matched += (position,)
-        why = "a finding matches the cell's rule" if matched else "no finding matches the cell's rule"
+        try:
+            if raises(finding, rule):
+                matched += (position,)
+        except TimeoutError as error:
+            return Outcome("error", str(error), too_slow=True)
+    why = "a finding matches the cell's rule" if matched else "no finding matches the cell's rule"
     return Outcome(KINDS[roll.artifact][bool(matched)], why, matched)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
-from rategate.errors import RategateError
+from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
 from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
 
@@ -104,11 +104,19 @@ def count(domain: Domain) -> Counts:
 
 
 def add_rolls(counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll]) -> None:
+    too_slow = set()
     for roll in rolls:
         cell = domain.cells[roll.cell_id]
+        if cell.id in too_slow:
+            continue
         pair = Pair(detector, cell.id, AXIS_OF[roll.artifact])
         tallies = counts.rolled if roll.provenance == "rolled" else counts.imported
         tally = tallies.get(pair)
         if tally is None:
             tally = tallies[pair] = Tally(roll.provenance)
-        tally.add(roll, outcome(roll, cell.rule))
+        found = outcome(roll, cell.rule)
+        tally.add(roll, found)
+        if found.too_slow:
+            too_slow.add(cell.id)
+            what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
+            counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))

@@ -72,6 +72,7 @@ class GateResult(Struct, frozen=True):
     expected: list[Pair]  # the pairs that ought to have a record
     unmeasured: dict[Pair, int]  # those with none, and how many of their rolls errored
     one_sided: list[str]  # the cells that lack this axis's artifact
+    skipped: dict[Pair, str]  # with their reasons
     pinned: list[str]
     problems: list[RategateError]
     warnings: list[str]

@@ -7,14 +7,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.evidence import any_roll, stored_rolls
+from rategate.domain.evidence import Reading, any_roll, stored_rolls
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll, encode, storable
 from rategate.errors import FileError, RategateError
 from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
-from rategate.storage.parsing import digest, dump, sha256
+from rategate.storage.parsing import digest, dump, parse, sha256
+from rategate.storage.tree import Tree
 from rategate.terms import AXIS_OF, Pair
 from rategate.wording import some
 
@@ -29,6 +30,7 @@ class Options(Struct, frozen=True):
     assume_current: bool = False
     create: bool = False
     pick: int | None = None
+    rescored: bool = False
 
 
 class Batch:
@@ -37,6 +39,8 @@ class Batch:
     def __init__(self, domain: Domain, options: Options) -> None:
         self.domain, self.options = domain, options
         self.known: dict[str, dict[str, Roll]] = {}  # by detector and id: stored, or fresh
+        self.twins: set[tuple[str, str | None]] = set()  # stored rolls that share an id, by id and source
+        self.replaced: dict[str, set[str]] = defaultdict(set)  # the ids of each detector's rescored rolls
         self.fresh: dict[str, list[Roll]] = defaultdict(list)
         self.new_cells: dict[str, str] = {}  # with their classes
         self.new_detectors: dict[str, str] = {}  # with their pins
@@ -45,12 +49,14 @@ class Batch:
         self.skipped: Counter[str] = Counter()
         self.errors: Counter[str] = Counter()  # of the fresh rolls
         self.not_current = 0
+        self._sources: set[str] = set()
         self._cells = Names("cell", domain.cells, options.create)
         self._detectors = Names("detector", domain.detectors, options.create)
 
     def add(self, path: Path, log: Log) -> None:
         self.skipped["replays from a cache"] += log.replays
         wanted, source = self.options.detector, _fingerprint(log)
+        self._sources.add(source)
         groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
         nameless = any(not row.detector for row in log.rows)
         default = wanted or (self._default_detector(path, log) if nameless else "")
@@ -88,12 +94,21 @@ class Batch:
     def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
         """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
         if detector not in self.known:
-            self.known[detector] = {roll.id: roll for roll in stored_rolls(self.domain, detector, Roll, any_roll)}
+            self._load(detector)
         runs = (roll.run for roll in self.known[detector].values() if roll.source == source and roll.run)
         earlier = min(runs, default=None)
         if log.own_id:
             return earlier or self.options.run or log.own_id
         return self.options.run or earlier or path.name
+
+    def _load(self, detector: str) -> None:
+        known = self.known[detector] = {}
+        for roll in stored_rolls(self.domain, detector, Roll, any_roll):
+            if roll.id in known:
+                self.twins.add((roll.id, roll.source))
+                known[roll.key] = roll
+            else:
+                known[roll.id] = roll
 
     def _hash(self, log: Log, name: str, column: str) -> str:
         flag = self.options.prompt_sha256
@@ -115,25 +130,35 @@ class Batch:
 
     def _keep(self, detector: str, roll: Roll) -> None:
         known = self.known[detector].setdefault(roll.id, roll)
-        if known is roll:
+        if known is not roll and (known.agrees_with(roll) or (roll.id, roll.source) in self.twins):
+            self.skipped["rolls already known (--run NAME marks another run of a table)"] += 1
+        else:
+            if known is not roll:
+                self._replace(detector, known, roll)
             self.fresh[detector].append(roll)
             if roll.error is not None:
                 self.errors[roll.error] += 1
-        elif known.agrees_with(roll):
-            self.skipped["rolls already known (--run NAME marks another run of a table)"] += 1
-        else:
-            what = "verdict" if known.prompt_sha256 == roll.prompt_sha256 else "prompt hash"
-            raise ValueError(
-                f"this roll of the run {roll.run} is already known with another {what}; "
-                "if it is from another run, name that with --run NAME or a `run` column"
-            )
         if roll.prompt_sha256 == (self.new_detectors.get(detector) or self.domain.detectors[detector].prompt_sha256):
             pair = Pair(detector, roll.cell_id, AXIS_OF[roll.artifact])
             self.pairs.add(pair)
-            if known is roll:
+            if self.known[detector][roll.id] is roll:
                 self.fresh_pairs.add(pair)
         else:
             self.not_current += 1
+
+    def _replace(self, detector: str, known: Roll, roll: Roll) -> None:
+        """Only another scoring of a stored roll may take its place."""
+        same_prompt = known.prompt_sha256 == roll.prompt_sha256
+        stored = known.source not in self._sources
+        if same_prompt and stored and self.options.rescored:
+            self.known[detector][roll.id] = roll
+            self.replaced[detector].add(roll.id)
+            return
+        ways = "if it is from another run, name that with --run NAME or a `run` column"
+        if same_prompt and stored:
+            ways = f"if the run was scored again, give --rescored; {ways}"
+        what = "verdict" if same_prompt else "prompt hash"
+        raise ValueError(f"this roll of the run {roll.run} is already known with another {what}; {ways}")
 
     def check_limit(self) -> None:
         for detector in self.fresh:
@@ -156,9 +181,28 @@ class Batch:
         for name, contents in folders.items():
             tree.create(name, contents)
         for detector, rolls in self.fresh.items():
+            outdated = Reading(self.domain).files(detector) if self.replaced[detector] else []
+            for name in outdated:
+                _drop_lines(tree, name, self.replaced[detector])
             for start in range(0, len(rolls), ROLLS_A_FILE):
                 data = encode(rolls[start : start + ROLLS_A_FILE])
                 tree.write(f"{self.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
+
+
+def _drop_lines(tree: Tree, name: str, ids: set[str]) -> None:
+    lines = tree.read(name, limits.LOG_BYTES).splitlines(keepends=True)
+    kept = [line for line in lines if _id_of(line) not in ids]
+    if not kept:
+        tree.delete(name)
+    elif kept != lines:
+        tree.write(name, b"".join(kept))
+
+
+def _id_of(line: bytes) -> str | None:
+    try:
+        return str(parse(line, strict=False)["id"])
+    except ValueError:  # blank, or torn
+        return None
 
 
 def _fingerprint(log: Log) -> str:

@@ -9,7 +9,7 @@ from rategate.domain.loading import load_domain
 from rategate.gate.tally import Tally
 from rategate.importers.batch import Batch, Options
 from rategate.importers.reader import read_log
-from rategate.rebuild import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.storage import lock
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_DOMAIN, Pair

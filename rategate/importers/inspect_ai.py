@@ -24,19 +24,29 @@ PASSED = {"c": True, "true": True, "1": True, "1.0": True, "i": False, "false": 
 PATH = re.compile(r"[^\s{]*[./\\][^\s{.]+|[^\n{]*[/\\][^\n{]*\.(txt|md|j2|jinja2?|prompt|tmpl)")
 
 
+PLAIN_SOLVERS = {"", "prompt_template", "system_message", "generate"}  # these send only what the log shows
+
+
+class _Config(Struct):
+    system_message: str | None = None
+
+
 class _Eval(Struct):
     task_id: str = ""
     eval_id: str = ""
     model: str = ""
     created: str = ""
+    model_generate_config: _Config = field(default_factory=_Config)
 
 
 class _Step(Struct):
+    solver: str = ""
     params: dict[str, Any] = field(default_factory=dict)
 
 
 class _Plan(Struct):
     steps: tuple[_Step, ...] = ()
+    config: _Config = field(default_factory=_Config)
 
 
 class _Header(Struct):
@@ -45,11 +55,13 @@ class _Header(Struct):
 
 
 class _Choice(Struct):
-    stop_reason: str | None = None
+    stop_reason: str = "stop"
+    stop_details: Any = None
 
 
 class _Output(Struct):
     completion: str | None = None
+    error: str | None = None
     choices: tuple[_Choice, ...] = ()
 
 
@@ -74,6 +86,7 @@ class _Sample(Struct):
     scores: dict[str, _Score] | None = None
     error: _Error | None = None
     limit: Any = None
+    invalidation: Any = None
     output: _Output = field(default_factory=_Output)
     events: tuple[_Event, ...] = ()
 
@@ -114,17 +127,33 @@ def _log(header: _Header, samples: list[_Sample], pick: int | None) -> Log:
         # A retry keeps the task's id and the finished samples, and runs those that crashed again.
         number = f"{sample.id}:{sample.epoch}" + (f":{run.eval_id}" if sample.error or not sample.scores else "")
         rows.append(labelled_row(place, sample.metadata or {}, number, outcome))
-    templates = [text for step in header.plan.steps if isinstance(text := step.params.get("template"), str)]
-    texts = [text for text in templates if not PATH.fullmatch(text)]
-    return Log(rows, run.task_id or run.eval_id, run.model, run.created, texts, texts != templates, replays)
+    templates, hidden = _templates(header.plan)
+    additions = set(filter(None, [header.plan.config.system_message, run.model_generate_config.system_message]))
+    return Log(rows, run.task_id or run.eval_id, run.model, run.created, templates, hidden, replays, additions)
+
+
+def _templates(plan: _Plan) -> tuple[list[str], bool]:
+    """The prompt texts that the plan shows, and whether it may have used another."""
+    texts, hidden = [], False
+    for step in plan.steps:
+        template = step.params.get("template")
+        if isinstance(template, str) and not PATH.fullmatch(template):
+            texts.append(template)
+        elif template is not None or step.solver.rpartition("/")[2] not in PLAIN_SOLVERS:
+            hidden = True
+    return texts, hidden
 
 
 def _outcome(sample: _Sample, scorer: str, place: str) -> bool | str:
     if sample.error:
         return re.split(r"\n|\\n", sample.error.message.strip())[-1] or "Inspect reports an error"
-    stops = {choice.stop_reason for choice in sample.output.choices}
-    if sample.limit or stops & {"max_tokens", "model_length", "content_filter"}:
-        return "the answer was refused or cut off"
+    if sample.invalidation:
+        return "the sample was invalidated"
+    if sample.limit or sample.output.error:
+        return f"the answer was refused or cut off ({sample.limit or sample.output.error})"
+    for choice in sample.output.choices:
+        if choice.stop_reason != "stop" or choice.stop_details:
+            return f"the answer was refused or cut off ({choice.stop_details or choice.stop_reason})"
     if sample.output.completion is not None and not sample.output.completion.strip():
         return "the answer is empty"
     score = (sample.scores or {}).get(scorer)

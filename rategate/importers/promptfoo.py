@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from rategate.domain.adapters.base import FINISHED
 from rategate.importers.rows import Log, choose, labelled_row
 from rategate.storage.parsing import convert
 
@@ -19,10 +20,33 @@ class _Response(Struct, rename="camel"):
     cached: bool | None = None
     finish_reason: str | None = None
     is_refusal: bool | None = None
+    error: Any = None
+    guardrails: dict[str, Any] | None = None
 
 
-class _Grading(Struct):
+class _Grading(Struct, rename="camel"):
     reason: str | None = None
+    metadata: dict[str, Any] | None = None
+    component_results: list["_Grading"] | None = None
+
+    def failure(self) -> str | None:
+        """promptfoo logs a grader that could not be reached as a failed test."""
+        if (self.metadata or {}).get("graderError"):
+            return f"the grader failed, not the detector: {self.reason}"
+        return next(filter(None, (part.failure() for part in self.component_results or ())), None)
+
+
+class _Affixes(Struct):
+    prefix: str | None = None
+    suffix: str | None = None
+
+
+class _Test(Struct):
+    options: _Affixes | None = None
+
+
+class _Rendered(Struct):
+    config: _Affixes | None = None
 
 
 class _Result(Struct, rename="camel"):
@@ -33,6 +57,8 @@ class _Result(Struct, rename="camel"):
     error: str | None = None
     response: _Response | None = None
     grading_result: _Grading | None = None
+    test_case: _Test = field(default_factory=_Test)
+    prompt: _Rendered = field(default_factory=_Rendered)
     vars: dict[str, Any] = field(default_factory=dict)
     metadata: dict[str, Any] | None = None
 
@@ -53,6 +79,7 @@ def read(document: Any, pick: int | None) -> Log:
     prompts = file.results.prompts
     chosen = choose([f"{prompt.provider}, {prompt.label}" for prompt in prompts], pick, "prompts or models")
     rows, replays = [], 0
+    additions: set[str] = set()
     for index, result in enumerate(file.results.results):
         if result.prompt_idx != chosen:
             continue
@@ -63,16 +90,23 @@ def read(document: Any, pick: int | None) -> Log:
         if result.grading_result and result.grading_result.reason == "No assertions":
             raise ValueError(f"{place}: the test has no assertion, so its pass says nothing")
         rows.append(labelled_row(place, labels, str(result.test_idx), _outcome(result)))
+        for affixes in filter(None, (result.test_case.options, result.prompt.config)):
+            additions.update(filter(None, (affixes.prefix, affixes.suffix)))
     prompt = prompts[chosen]
-    return Log(rows, file.eval_id or "", prompt.provider, file.results.timestamp, [prompt.raw], replays=replays)
+    run, time = file.eval_id or "", file.results.timestamp
+    return Log(rows, run, prompt.provider, time, [prompt.raw], replays=replays, additions=additions)
 
 
 def _outcome(result: _Result) -> bool | str:
     """An empty or cut-off answer passes a `not-contains` test, and is still no good roll."""
     response = result.response or _Response()
-    if result.failure_reason == 2 or (result.failure_reason == 0 and not result.success):
-        return result.error or "promptfoo reports an error"
-    if response.finish_reason in ("length", "content_filter") or response.is_refusal:
+    if result.failure_reason == 2 or response.error or (result.failure_reason == 0 and not result.success):
+        return str(result.error or response.error or "promptfoo reports an error")
+    if result.grading_result and (failure := result.grading_result.failure()):
+        return failure
+    if response.is_refusal or (response.guardrails or {}).get("flagged"):
+        return "the answer was refused"
+    if response.finish_reason and response.finish_reason.lower() not in FINISHED:
         return f"the answer was refused or cut off ({response.finish_reason})"
     if response.output is None or not str(response.output).strip():
         return "the answer is empty"

@@ -1,12 +1,13 @@
 """What every reader gives: rows, each one roll."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 from msgspec import Struct, field
 
 from rategate.terms import Side
 
+NO_VERDICT = "the row has no verdict"
 SIDES: dict[str, Side] = {"vuln": "vuln", "safe": "safe"}
 
 
@@ -16,7 +17,7 @@ class Row(Struct, frozen=True, gc=False):
     artifact: Side
     number: str
     raised: bool | None  # None is an error roll
-    error: str = "the row has no verdict"
+    error: str = NO_VERDICT
     detector: str = ""
     class_id: str = ""
     run: str = ""
@@ -31,6 +32,7 @@ class Log(Struct, frozen=True):
     templates: list[str] = field(default_factory=list)  # the prompt texts that it shows
     hides_template: bool = False  # it names a prompt by its path alone
     replays: int = 0
+    additions: Set[str] = frozenset()  # text that the tool sent beside its templates
 
 
 def side(value: str) -> Side:

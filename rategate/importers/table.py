@@ -4,12 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
 from rategate import limits
-from rategate.importers.rows import SIDES, Log, Row, side
+from rategate.importers.rows import NO_VERDICT, SIDES, Log, Row, side
 from rategate.storage.parsing import HEX_HASH, near_misses, parse
 
 REQUIRED = ("cell_id", "artifact", "raised", "roll")
@@ -23,6 +24,8 @@ VERDICTS = {
     **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null"), None),
 }
 WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in a column with gaps
+SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]{1,17})?[eE]\+?[0-9]{1,2}")  # a spreadsheet writes 1E+00
+PROMPTFOO_LINES = "is promptfoo's JSON Lines, which names neither its run nor its template; use `--output FILE.json`"
 
 _BY_LETTERS = {name.replace("_", ""): name for name in READ} | {"prompthash": "prompt_sha256"}
 
@@ -62,6 +65,8 @@ def read_objects(items: Iterable[tuple[str, Any]]) -> Log:
         try:
             if not isinstance(item, dict):
                 raise ValueError("is not a JSON object")
+            if "promptIdx" in item and "testIdx" in item:
+                raise ValueError(PROMPTFOO_LINES)
             values = list(item.values())
             rows.append(_row(place, {name: _text(name, values[at]) for name, at in _positions(tuple(item)).items()}))
         except ValueError as error:
@@ -119,6 +124,8 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         raise ValueError("`cell_id` is empty")
     if raised.lower() not in VERDICTS:
         raise ValueError(f"`raised` is `{raised[:80]}`; use true/false, yes/no, 1/0, or nothing for an error")
+    if SCIENTIFIC.fullmatch(roll):
+        roll = f"{Decimal(roll.replace(',', '.')).normalize():f}"
     if not (number := WHOLE_NUMBER.fullmatch(roll)):
         raise ValueError(f"`roll` is `{roll[:80]}`, not a whole number")
     if stated and not re.fullmatch(HEX_HASH, stated):
@@ -134,6 +141,7 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         side(artifact),
         number[1],
         verdict,
+        error=error or NO_VERDICT,
         detector=detector,
         class_id=class_id,
         run=run,

@@ -2,91 +2,68 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from rategate.domain.adapters.base import Adapter
-from rategate.domain.rules import Finding
-from rategate.measure import sarif
-from rategate.measure.cwe import cwes
-from rategate.storage.parsing import parse
+from rategate.domain.rules import Finding, found
+from rategate.measure import cwe, sarif
+from rategate.measure.extraction import final_text, json_and_prose
+from rategate.measure.failures import refuse_failure, refuse_non_finding, refuse_refusal
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
-ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details"}  # all that an API's error has
-FAILED = {
-    "status": {"error", "failed", "failure", "timeout", "timed_out", "cancelled", "aborted", "incomplete", "skipped"},
-    "review_completed": {"false", "0"},
-    "success": {"false", "0"},
-}
 
 
 def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool:
     """The findings, or a verdict's "raised". A ValueError says why there is neither."""
     answer: Any = text.removeprefix("\ufeff")
     if adapter.output_path and answer.strip():
-        answer = _unwrap(_json_in(answer), adapter.output_path)
-    if isinstance(answer, str) and not answer.strip():
+        envelope, _ = json_and_prose(answer)
+        answer = _unwrap(envelope, adapter.output_path)
+    if not isinstance(answer, str):
+        answer = json.dumps(answer, ensure_ascii=False)
+    if not answer.strip():
         raise ValueError("the answer is empty")
     if adapter.output == "verdict":
-        return _verdict(answer, adapter)
-    document = _json_in(answer) if isinstance(answer, str) else answer
-    _refuse_failure(document)
-    return sarif.read(document) if adapter.output == "sarif" else _findings(document)
-
-
-def _json_in(text: str) -> Any:
-    """The answer as JSON: bare, or in the one fenced block that holds any."""
-    with suppress(ValueError):
-        return parse(text)
-    found = []
-    fences = re.split(r"(?m)^[ \t]*```|```[ \t\r]*$|```(?=json\b)", text)
-    if len(fences) % 2 == 0:
-        raise ValueError("the answer has a fenced block that is never closed")
-    for block in fences[1::2]:
-        label, body = re.split(r"(?=[^\w+-]|$)", block, maxsplit=1)
-        try:
-            value = parse(body)
-        except ValueError as error:
-            if label.lower() == "json":
-                raise ValueError(f"a json block of the answer {error}") from None
-            continue
-        if isinstance(value, dict | list) and value not in found:
-            found.append(value)
-    if len(found) != 1:
-        raise ValueError("the answer holds several different JSON blocks" if found else "the answer holds no JSON")
-    return found[0]
+        return _verdict(final_text(answer), adapter)
+    document, prose = json_and_prose(answer)
+    refuse_failure(document)
+    findings = sarif.read(document) if adapter.output == "sarif" else _findings(document)
+    if not findings:
+        refuse_refusal(prose)
+    return findings
 
 
 def _unwrap(document: Any, path: str) -> Any:
-    for key in [path] if isinstance(document, dict) and path in document else path.split("."):
-        _refuse_failure(document)
+    keys = [path] if isinstance(document, dict) and path in document else path.split(".")
+    for key in keys:
+        refuse_failure(document)
         if not isinstance(document, dict) or document.get(key) is None:
             raise ValueError(f"the answer has no `{path}`")
         document = document[key]
     return document
 
 
-def _refuse_failure(document: Any) -> None:
-    if not isinstance(document, dict):
-        return
-    for key in ("error", "errors", "is_error", "refusal"):
-        if document.get(key):
-            raise ValueError(f"the detector reports its own failure: {key}: {document[key]}")
-    for key, failures in FAILED.items():
-        if (value := str(document.get(key)).lower()) in failures:
-            raise ValueError(f"the detector reports its own failure: {key} is {value}")
-    _refuse_failure(document.get("analysis_summary"))
-
-
-def _verdict(answer: Any, adapter: Adapter) -> bool:
-    text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+def _verdict(text: str, adapter: Adapter) -> bool:
     document = None
     with suppress(ValueError):
-        document = parse(text)
-    _refuse_failure(document)
-    raised, clear = (bool(re.search(str(p), text, re.MULTILINE)) for p in (adapter.raised, adapter.clear))
-    if raised == clear:
-        raise ValueError(f"the answer matches {'both `raised` and' if raised else 'neither `raised` nor'} `clear`")
+        document, _ = json_and_prose(text)
+    if isinstance(document, list):
+        for item in document:
+            if isinstance(item, dict):
+                refuse_non_finding(item)
+    try:
+        raised, clear = (found(str(pattern), text, re.MULTILINE) for pattern in (adapter.raised, adapter.clear))
+        # A `status` that the patterns ask about is the verdict itself.
+        asked = isinstance(document, dict) and str(document.get("status")) in f"{adapter.raised} {adapter.clear}"
+    except TimeoutError as error:
+        raise ValueError(str(error)) from None
+    refuse_failure(document, ignored="status" if asked else None)
+    if raised and clear:
+        raise ValueError("the answer matches both `raised` and `clear`")
+    if not raised and not clear:
+        raise ValueError("the answer matches neither `raised` nor `clear`")
     return raised
 
 
@@ -94,21 +71,24 @@ def _findings(document: Any) -> tuple[Finding, ...]:
     items = document.get("findings") if isinstance(document, dict) else document
     if not isinstance(items, list) or not all(isinstance(item, dict | str) for item in items):
         raise ValueError('the answer is neither a list of findings nor {"findings": [...]}')
-    return tuple(_finding({"text": item} if isinstance(item, str) else item) for item in items)
+    return tuple(map(_finding, items))
 
 
-def _finding(item: dict[str, Any]) -> Finding:
-    if "error" in item and item.keys() <= ERROR_KEYS:
-        _refuse_failure(item)
-    text = "\n".join(_strings(item))
-    if not item:
+def _finding(item: dict[str, Any] | str) -> Finding:
+    if isinstance(item, str):
+        refuse_refusal(item)
+        item = {"text": item}
+    refuse_non_finding(item)
+    if not any(item.values()):
         raise ValueError("the answer holds an empty finding")
-    numbers = re.findall(r"[0-9]+", str([value for key, value in item.items() if "cwe" in key.lower()]))
+    text = "\n".join(_strings(item))
     rule = next((item[key] for key in RULE_KEYS if isinstance(item.get(key), str)), "")
-    return Finding(text, rule, cwes(" CWE-".join([text, *numbers])))
+    return Finding(text, rule, tuple(sorted(cwe.in_text(text) | cwe.in_fields(item))))
 
 
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
-    return [value] if isinstance(value, str) else []
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

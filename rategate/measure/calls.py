@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, closing, suppress
 
 from msgspec import Struct, field
@@ -12,11 +12,11 @@ from tqdm import tqdm
 
 from rategate.domain.adapters.server import Server
 from rategate.domain.rolls import RollLine
-from rategate.measure.journal import Journal
+from rategate.measure.journal import Journal, try_writing
 from rategate.measure.lines import line_of
+from rategate.measure.pace import Halt, Pace
 from rategate.measure.plan import Job, Plan
 from rategate.measure.request import Caller
-from rategate.storage.tree import Tree
 from rategate.terms import Pair
 
 LONG_ANSWER = 80  # shorter answers repeat by nature
@@ -30,6 +30,7 @@ class Spent(Struct):
     tokens_in: int = 0
     tokens_out: int = 0
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
+    halt: Halt | None = None  # why it ended early
 
     def add(self, pair: Pair, line: RollLine) -> None:
         self.calls += 1
@@ -49,61 +50,79 @@ class Spent(Struct):
         return [detector for detector, same in repeats.items() if all(same)]
 
 
-def execute(plan: Plan, workers: int) -> Spent:
+def execute(plan: Plan, workers: int, notify: Callable[[str], None]) -> Spent:
     spent = Spent()
-    if plan.calls:
-        bar = tqdm(total=plan.calls, unit="roll", disable=None, leave=False)
-        with closing(Journal(plan.domain)) as journal, bar:
-            try:
-                asyncio.run(_run(plan, workers, journal, spent, bar.update))
-            except (asyncio.CancelledError, KeyboardInterrupt):
-                raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
+    if not plan.calls:
+        return spent
+    for detector in {job.detector.id for job in plan.jobs if job.missing}:
+        try_writing(plan.domain.tree, plan.domain.rolls_folder(detector))
+    bar = tqdm(total=plan.calls, unit="roll", disable=None, leave=False)
+    with closing(Journal(plan.domain)) as journal, bar:
+        try:
+            asyncio.run(_Run(plan, workers, journal, spent, notify, bar.update).all())
+        except (asyncio.CancelledError, KeyboardInterrupt):
+            raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
     return spent
 
 
-async def _run(plan: Plan, workers: int, journal: Journal, spent: Spent, tick: Callable[[], object]) -> None:
-    callers: dict[str, Caller] = {}
-    slots = (job for job in plan.jobs for _ in range(job.missing))
+class _Run(Struct):
+    plan: Plan
+    workers: int
+    journal: Journal
+    spent: Spent
+    notify: Callable[[str], None]
+    tick: Callable[[], object]
+    callers: dict[str, Caller] = field(default_factory=dict)
 
-    async def work() -> None:
-        for job in slots:
-            while job.tries_left:
-                job.tries_left -= 1
-                line = await _roll(job, callers[job.detector.id])
-                journal.add(job.detector.id, line)
-                spent.add(job.pair, line)
-                if line.error is None:
-                    break
-            tick()
+    async def all(self) -> None:
+        if this := asyncio.current_task():
+            with suppress(NotImplementedError):  # Windows has no such signal
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
+        slots = (job for job in self.plan.jobs for _ in range(job.missing))
+        async with AsyncExitStack() as stack:
+            for job in self.plan.jobs:
+                if job.missing and job.detector.id not in self.callers:
+                    self.callers[job.detector.id] = self._caller(job)
+                    stack.push_async_callback(self.callers[job.detector.id].close)
+            tasks = [asyncio.create_task(self._work(slots)) for _ in range(min(self.workers, self.plan.calls))]
+            try:
+                await asyncio.gather(*tasks)
+            finally:  # the first fault stops every other call
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
 
-    if this := asyncio.current_task():
-        with suppress(NotImplementedError):  # Windows has no such signal
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
-    async with AsyncExitStack() as stack:
-        for job in plan.jobs:
-            if job.missing and job.detector.id not in callers:
-                callers[job.detector.id] = _caller(job, plan.domain.tree)
-                stack.push_async_callback(callers[job.detector.id].close)
-        tasks = [asyncio.create_task(work()) for _ in range(min(workers, plan.calls))]
+    async def _work(self, slots: Iterator[Job]) -> None:
         try:
-            await asyncio.gather(*tasks)
-        finally:  # the first fault stops every other call
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            for job in slots:
+                while job.tries_left and not await self._roll(job):
+                    pass
+                self.tick()
+        except Halt as halt:
+            self.spent.halt = self.spent.halt or halt
 
+    async def _roll(self, job: Job) -> bool:
+        """Make one call and store it. Says whether it was usable."""
+        self._may_start()
+        job.tries_left -= 1
+        caller = self.callers[job.detector.id]
+        started = time.monotonic()
+        reply = await caller.call(job.request)
+        line = line_of(job, reply, caller.secrets, time.monotonic() - started)
+        self.journal.add(job.detector.id, line)
+        self.spent.add(job.pair, line)
+        return line.error is None
 
-def _caller(job: Job, tree: Tree) -> Caller:
-    if isinstance(job.adapter, Server):
-        from rategate.measure.server import ServerCaller
+    def _may_start(self) -> None:
+        if self.spent.halt:
+            raise self.spent.halt
 
-        return ServerCaller(job.detector.id, job.adapter)
-    from rategate.measure.process import ProcessCaller
+    def _caller(self, job: Job) -> Caller:
+        if isinstance(job.adapter, Server):
+            from rategate.measure.server import ServerCaller
 
-    return ProcessCaller(job.detector, job.adapter, tree.root / job.detector.folder)
+            pace = Pace(job.detector.id, self.workers, self._may_start, self.notify)
+            return ServerCaller(job.detector.id, job.adapter, pace)
+        from rategate.measure.process import ProcessCaller
 
-
-async def _roll(job: Job, caller: Caller) -> RollLine:
-    started = time.monotonic()
-    reply = await caller.call(job.request)
-    return line_of(job, reply, caller.secrets, time.monotonic() - started)
+        return ProcessCaller(job.detector, job.adapter, self.plan.domain.tree.root / job.detector.folder)

@@ -1,50 +1,95 @@
-"""A run's evidence files: new ones only, and each roll on disk as soon as it lands."""
+"""A run's evidence files: new ones only, and each roll on disk as soon as it lands.
+
+git may take a file away while it is open, as `stash -u` does. The run then goes on in a new one, and at
+its end stores again whatever has not come back.
+"""
 
 import os
 import time
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import NamedTuple
 
 from rategate import limits
 from rategate.domain.model import Domain
 from rategate.domain.rolls import RollLine, encode
 from rategate.storage.files import writing
+from rategate.storage.tree import Tree
+
+
+class _File(NamedTuple):
+    detector: str
+    name: str
+    path: Path
+    stream: FileIO
+
+    def in_place(self) -> bool:
+        try:
+            return os.path.samestat(self.path.stat(), os.fstat(self.stream.fileno()))
+        except OSError:
+            return False
 
 
 class Journal:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
-        self.files: dict[str, tuple[str, FileIO]] = {}
+        self.files: list[_File] = []
+        self.latest: dict[str, _File] = {}
 
     def add(self, detector: str, roll: RollLine) -> None:
         """A write that fails takes its half line back, and raises."""
-        if detector not in self.files or self.files[detector][1].tell() > limits.LOG_BYTES // 4:
-            self._open(detector)
-        name, file = self.files[detector]
-        line, end = encode([roll]), file.tell()
-        with writing(name):
+        file = self.latest.get(detector)
+        if file is None or not file.in_place() or file.stream.tell() > limits.LOG_BYTES // 4:
+            file = self._open(detector)
+        line, end = encode([roll]), file.stream.tell()
+        with writing(file.name):
             try:
                 while line:
-                    line = line[file.write(line) :]
+                    line = line[file.stream.write(line) :]
             except OSError:
-                file.seek(file.truncate(end))
+                file.stream.seek(file.stream.truncate(end))
                 raise
 
     def close(self) -> None:
-        for detector in list(self.files):
-            self._close(detector)
+        for file in self.files:
+            with writing(file.name), file.stream:
+                os.fsync(file.stream.fileno())
+                if not file.in_place():
+                    self._store_again(file)
 
-    def _open(self, detector: str) -> None:
-        if detector in self.files:
-            self._close(detector)
-        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        name = f"{self.domain.rolls_folder(detector)}/{stamp}-{os.urandom(4).hex()}.jsonl"
-        real = Path(self.domain.tree.locate(name))
+    def _open(self, detector: str) -> _File:
+        name = self._new_name(detector)
+        path = Path(self.domain.tree.locate(name))
         with writing(name):
-            real.parent.mkdir(parents=True, exist_ok=True)
-            self.files[detector] = name, FileIO(real, "x")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = self.latest[detector] = _File(detector, name, path, FileIO(path, "x+"))
+        self.files.append(file)
+        return file
 
-    def _close(self, detector: str) -> None:
-        name, file = self.files.pop(detector)
-        with writing(name), file:
-            os.fsync(file.fileno())
+    def _store_again(self, file: _File) -> None:
+        file.stream.seek(0)
+        back = set(file.path.read_bytes().splitlines()) if file.path.is_file() else set()
+        missing = [line + b"\n" for line in file.stream.readall().splitlines() if line not in back]
+        if missing:
+            self.domain.tree.write(self._new_name(file.detector), b"".join(missing))
+
+    def _new_name(self, detector: str) -> str:
+        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+        return f"{self.domain.rolls_folder(detector)}/{stamp}-{os.urandom(4).hex()}.jsonl"
+
+
+def try_writing(tree: Tree, folder: str) -> None:
+    """Fail now, and not after the first calls are paid for."""
+    path = Path(tree.locate(folder))
+    probe = path / f".{os.urandom(6).hex()}.tmp"
+    is_new = not path.exists()
+    with writing(folder):
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            probe.write_bytes(b"\n")
+        finally:
+            probe.unlink(missing_ok=True)
+    if is_new:
+        with suppress(OSError):  # another shard may be using it by now
+            os.removedirs(path)

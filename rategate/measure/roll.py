@@ -8,8 +8,9 @@ from msgspec import Struct
 from rategate.errors import RategateError, UsageError
 from rategate.gate.tally import Tally
 from rategate.measure.calls import Spent, execute
+from rategate.measure.journal import try_writing
 from rategate.measure.plan import Plan, Selection, plan
-from rategate.rebuild import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.storage import lock
 from rategate.storage.tree import Tree
 from rategate.terms import MIN_K, Pair
@@ -50,11 +51,16 @@ def roll(
         for todo in plans(tree, names, selection):
             yield todo
             if todo.jobs:
-                yield _carry_out(todo, selection, jobs)
+                rolled = _carry_out(todo, selection, jobs, notify)
+                yield rolled
+                if rolled.spent.halt:
+                    raise rolled.spent.halt
 
 
-def _carry_out(todo: Plan, selection: Selection, jobs: int) -> Rolled:
-    spent = execute(todo, jobs)
+def _carry_out(todo: Plan, selection: Selection, jobs: int, notify: Callable[[str], None]) -> Rolled:
+    if todo.calls and not selection.shard:
+        try_writing(todo.domain.tree, f"{todo.domain.folder}/recall")
+    spent = execute(todo, jobs, notify)
     counts = sound_counts(todo.domain)
     tallies = {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
     rebuilt = None if selection.shard else write_records(todo.domain, counts)

@@ -3,95 +3,141 @@
 import asyncio
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx2
+from msgspec.structs import replace
 
 from rategate import limits
 from rategate.domain.adapters.base import Reply
 from rategate.domain.adapters.server import Server
 from rategate.errors import RategateError
+from rategate.measure import refusals
+from rategate.measure.pace import Pace, retry_after
 from rategate.measure.request import Request
 from rategate.storage.parsing import parse
 
-RETRIES = 2  # the library's own, after 408, 409, 429, 5xx or a time-out
-LONGEST_WAIT = 120  # that it honours in a Retry-After
-WRONG_SETUP = re.compile(
-    r"(?i)model_not_found|insufficient_quota|(invalid|unknown|no such) model|(invalid|incorrect)[ _]api[ _]key"
-    r"|api key not valid|not a valid model|server is pinned|model\b.{0,200}(not found|does not exist)"
-)
+RETRIES = 2  # within one try, after a time-out, a broken connection, 408, 409 or 5xx
+KEY_HEADERS = ("Authorization", "X-Api-Key")
+ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
 
 
 class ServerCaller:
-    def __init__(self, name: str, adapter: Server) -> None:
-        self.name, self.adapter, self.answered = name, adapter, False
-        key = os.environ.get(adapter.api_key_env, "").strip() if adapter.api_key_env else None
-        if key is not None and not re.fullmatch(r"[ -~]+", key):
-            what = f"{name}: {adapter.api_key_env} is not set to a key"
-            raise RategateError(what, "export it, or correct `api_key_env`")
+    def __init__(self, name: str, adapter: Server, pace: Pace) -> None:
+        self.name, self.adapter, self.pace = name, adapter, pace
+        self.answered = False
+        self.refused: set[str] = set()  # the artifacts that it refused for no known reason
+        key = _key(name, adapter)
         self.secrets = [key] if key else []
         self.library, client = adapter.library()
-        self.options = {} if key else {"headers": {adapter.KEY_HEADER: self.library.omit}}
-        try:
-            with _without_variables(adapter.VARIABLES):
-                self.client = client(
-                    base_url=adapter.base_url,
-                    api_key=key or "unused",
-                    max_retries=RETRIES,
-                    timeout=httpx2.Timeout(adapter.timeout, connect=10),
-                    http_client=self.library.DefaultAsyncHttpxClient(follow_redirects=False),
-                )
-        except httpx2.InvalidURL as error:
-            raise RategateError(f"{name}: `base_url` is not an address: {error}") from None
+        self.options: dict[str, Any] = {} if key else {"headers": dict.fromkeys(KEY_HEADERS, self.library.omit)}
+        self.client = self._connect(client, key)
 
     async def call(self, request: Request) -> Reply:
         system, user = request.messages()
         body = self.adapter.body(None if system is None else system.decode(), user.decode())
-        try:
-            # The library's time-out is for one read, which a dripping server would never reach.
-            async with asyncio.timeout((RETRIES + 1) * self.adapter.timeout + RETRIES * LONGEST_WAIT):
-                response = await self.client.post(
-                    self.adapter.PATH, body=body, cast_to=httpx2.Response, options=self.options
-                )
-        except self.library.APIStatusError as error:
-            return self._refused(error.status_code, error.response.text)
-        except (self.library.APIConnectionError, TimeoutError) as error:
-            return self._unanswered(error)
-        self.answered = True
-        return _reply(self.adapter, response.content)
+        failures = 0
+        while True:
+            async with self.pace.turn() as started:
+                result = await self._post(body)
+                if isinstance(result, httpx2.Response) and result.is_success:
+                    self.pace.succeeded()
+                    return self._answer(result, request)
+                wait = None
+                if isinstance(result, httpx2.Response):
+                    wait = retry_after(result.headers)
+                    status, result = result.status_code, self._refusal(result.status_code, result.text, request)
+                    if status == 429 and not refusals.about_the_input(str(result.error)):
+                        self.pace.slow_down(started, wait, str(result.error))
+                        continue
+                    if status < 500 and status not in (408, 409):
+                        return result
+                if wait is not None:
+                    self.pace.hold(wait, str(result.error))
+            if failures == RETRIES:
+                return result
+            failures += 1
+            if wait is None:
+                await asyncio.sleep(failures / 2)
 
     async def close(self) -> None:
         await self.client.close()
 
-    def _refused(self, status: int, body: str) -> Reply:
+    def _connect(self, client: Callable[..., Any], key: str | None) -> Any:
+        try:
+            transport = self.library.DefaultAsyncHttpxClient(follow_redirects=False)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            raise refusals.bad_proxy(self.name, error) from None
+        except OSError as error:
+            what = f"{self.name}: the certificate authorities cannot be loaded ({error})"
+            raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
+        try:
+            with _without_variables(self.adapter.VARIABLES):
+                return client(
+                    base_url=self.adapter.base_url,
+                    api_key=key or "unused",
+                    max_retries=0,  # the library waits unseen, and each call for itself
+                    timeout=httpx2.Timeout(self.adapter.timeout, connect=10),
+                    http_client=transport,
+                )
+        except httpx2.InvalidURL as error:
+            raise RategateError(f"{self.name}: `base_url` is not an address: {error}") from None
+
+    async def _post(self, body: dict[str, Any]) -> httpx2.Response | Reply:
+        """The response, whatever its status, or else a Reply that says why there is none."""
+        try:
+            # The library's time-out is for one read, which a dripping server would never reach.
+            async with asyncio.timeout(self.adapter.timeout + 10):
+                response: httpx2.Response = await self.client.post(
+                    self.adapter.PATH, body=body, cast_to=httpx2.Response, options=self.options
+                )
+        except self.library.APIStatusError as error:
+            response = error.response
+        except (self.library.APIConnectionError, TimeoutError) as error:
+            if unreachable := refusals.unreachable(self.name, self.adapter.base_url, error):
+                raise unreachable from None
+            if isinstance(error, self.library.APITimeoutError | TimeoutError):
+                return Reply(error=f"timed out after {self.adapter.timeout:g} s")
+            return Reply(error=f"the connection broke: {type(error.__cause__).__name__}")
+        return response
+
+    def _answer(self, response: httpx2.Response, request: Request) -> Reply:
+        if len(response.content) > limits.OUTPUT_BYTES:
+            return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
+        try:
+            document = parse(response.content, strict=False)
+            if isinstance(document, dict) and document.get("error"):
+                return self._refusal(response.status_code, response.text, request)
+            reply = self.adapter.reply(document)
+        except ValueError as error:
+            return Reply(response.text, f"the response is not an answer of this API: {error}")
+        self.answered = True
+        return replace(reply, error=reply.error or refusals.cut_input(request.text(), reply.tokens_in))
+
+    def _refusal(self, status: int, body: str, request: Request) -> Reply:
+        """An error roll, unless every call would get the same."""
         for secret in self.secrets:
             body = body.replace(secret, "[redacted]")
-        message = f"HTTP {status}: {' '.join(body.split())[:300]}"
-        # Once a server has answered, a 403 is about this artifact: firewalls do stop attack code.
-        wrong = status in (401, 402, 404, 405) or status < 400 or (status == 403 and not self.answered)
-        if wrong or (status < 500 and WRONG_SETUP.search(message)):
-            fix = "check its key (`api_key_env`), `model` and `base_url`"
-            raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}; {fix}")
+        message = f"HTTP {status}: {' '.join(body.split())[:400]}"
+        if refusals.about_the_input(message):
+            return Reply(error=message)
+        if status in (400, 422) and not self.answered:
+            self.refused.add(request.artifact.sha256)
+        if refusals.about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
+            fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
+            raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
         return Reply(error=message)
 
-    def _unanswered(self, error: Exception) -> Reply:
-        cause = error.__cause__
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.UnsupportedProtocol):
-            fix = "start the server, or correct `base_url`"
-            raise RategateError(f"{self.name}: cannot connect to {self.adapter.base_url}; {fix}")
-        if isinstance(error, self.library.APITimeoutError | TimeoutError):
-            return Reply(error=f"timed out after {self.adapter.timeout:g} s")
-        return Reply(error=f"the connection broke: {type(cause).__name__}")
 
-
-def _reply(adapter: Server, body: bytes) -> Reply:
-    if len(body) > limits.OUTPUT_BYTES:
-        return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
-    try:
-        return adapter.reply(parse(body, strict=False))
-    except ValueError as error:
-        return Reply(body.decode(errors="replace"), f"the response is not a chat completion: {error}")
+def _key(name: str, adapter: Server) -> str | None:
+    if adapter.api_key_env is None:
+        return None
+    key = os.environ.get(adapter.api_key_env, "").strip()
+    if not re.fullmatch(r"[ -~]+", key):
+        raise RategateError(f"{name}: {adapter.api_key_env} is not set to a key", "export it, or correct `api_key_env`")
+    return key
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
 from rategate.render.lines import FEW, MOST, capped, columns, failures
-from rategate.render.tables import axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.render.tables import axes_table, caution, changes_table, ledger_table, listed
 from rategate.wording import MUTANT_NOTE, pinned_note
 
 
@@ -24,7 +24,7 @@ def diff_lines(diff: Diff) -> Iterator[str]:
     for table in (axes_table(diff), changes_table(diff)):
         if len(table) > 1:
             yield from ("", *columns(table))
-    yield from capped(entry_lines("dropped", diff.dropped))
+    yield from capped(listed(diff))
     yield from capped([f"note: {note}" for note in diff.notes], FEW)
     if warning := caution(diff):
         yield warning

@@ -34,6 +34,7 @@ def gate_data(result: GateResult, domain: Domain) -> Data:
         "unmeasured": [_ids(pair) for pair in result.unmeasured],
         "unmeasured_errors": [_ids(pair) | {"errors": n} for pair, n in result.unmeasured.items() if n],
         "no_safe_twin": result.one_sided,
+        "skipped": [_ids(pair) | {"reason": reason} for pair, reason in result.skipped.items()],
         "pinned": result.pinned,
         "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
         "warnings": result.warnings,
@@ -79,8 +80,12 @@ def diff_data(diff: Diff) -> Data:
         "lost": _entries(diff.lost),
         "restamped": _entries(diff.restamped),
         "dropped": _entries(diff.dropped),
+        "broken_rules": _entries(diff.broken),
+        "recounted": _entries(diff.recounted),
+        "accepted": _entries(diff.accepted),
         "notes": diff.notes,
         "problems": [_error(cause) for cause in diff.problems],
+        "failures": [_error(cause) for cause in diff.causes],
     }
 
 
@@ -139,11 +144,9 @@ def _change(change: Change) -> Data:
         "after": {"catches": change.after.catches, "k": change.after.k, "errors": change.after.errors},
         "suspect": change.suspect,
         "left_out": change.left_out,
+        "before_label": change.label or None,
     }
 
 
 def _entries(entries: list[Entry]) -> list[Data]:
-    return [
-        _ids(entry.pair) | {"axis": entry.pair.axis.value, "reason": entry.reason, "fix": entry.fix}
-        for entry in entries
-    ]
+    return [_ids(e.pair) | {"axis": e.pair.axis.value, "reason": e.reason, "fix": e.fix} for e in entries]

@@ -41,6 +41,8 @@ def _pairs(group: str, result: GateResult) -> Iterator[Element]:
     for pair, errors in result.unmeasured.items():
         outcome = "failure" if result.policy.require_measured else "skipped"
         yield _case(group, _name(pair), outcome, f"UNMEASURED {_errors(errors)}".strip())
+    for pair, reason in result.skipped.items():
+        yield _case(group, _name(pair), "skipped", f"SKIPPED: {reason}")
 
 
 def _errors(count: int) -> str:

@@ -7,7 +7,7 @@ from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
 from rategate.render.escape import clip, plain
 from rategate.render.lines import Table
-from rategate.render.tables import axes_table, caution, changes_table, entry_lines, ledger_table
+from rategate.render.tables import axes_table, caution, changes_table, ledger_table, listed
 from rategate.wording import MUTANT_NOTE, pinned_note
 
 MOST = 25
@@ -46,7 +46,7 @@ def diff_markdown(name: str, diff: Diff) -> str:
         markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
         _table(axes_table(diff)),
         _table(changes_table(diff)),
-        _bullets([f"error: {cause}" for cause in diff.causes] + entry_lines("dropped", diff.dropped)),
+        _bullets([f"error: {cause}" for cause in diff.causes] + listed(diff)),
         _bullets([f"note: {note}" for note in diff.notes]),
         caution(diff),
     )

@@ -7,7 +7,7 @@ from rategate.check import Check
 from rategate.gate.verdicts import GateResult
 from rategate.render import claims, figures, sheets
 from rategate.render.html import BAD, GOOD, Html, aside, items, pictures, style, table, text
-from rategate.render.tables import caution, entry_lines
+from rategate.render.tables import caution, listed
 from rategate.terms import Axis
 from rategate.wording import MUTANT_NOTE, pinned_note, plural, some
 
@@ -76,7 +76,7 @@ def comparison(check: Check) -> Html | None:
     diff = check.diff
     if diff is None:
         return None
-    dropped = entry_lines("dropped", diff.dropped)
+    dropped = listed(diff)
     parts = [
         f"<h2>Before and after</h2><p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
         table(sheets.axes(diff), "No pair has a valid record on both sides.").markup,

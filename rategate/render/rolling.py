@@ -33,6 +33,8 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
         yield from rebuilt_lines(rolled.rebuilt)
     else:
         yield f"wrote evidence only; once every shard's is here, run {rolled.plan.domain.command('rebuild')}"
+    if spent.halt:
+        return
     if rolled.short:
         yield f"warning: {plural(rolled.short, 'pair')} ended below k={rolled.plan.k}; roll again to top up"
     if rolled.failed:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rategate.gate.tally import Tally
-from rategate.rebuild import Rebuilt
+from rategate.rebuild.records import Rebuilt
 from rategate.render.escape import clip
 from rategate.render.lines import FEW, capped, columns, failures
 from rategate.terms import MIN_K, Pair
@@ -40,12 +40,14 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
 
 def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
     yield from capped([f"warning: {warning}" for warning in rebuilt.warnings], FEW)
+    for name in rebuilt.merged:
+        yield f"merged both sides of {name}; now `git add` it"
     for name in rebuilt.written:
         yield f"wrote {name}"
     if rebuilt.unmended:
         yield "the gate is still red, for what the evidence cannot mend:"
         yield from failures(rebuilt.unmended)
-    elif not rebuilt.written:
+    elif not rebuilt.written and not rebuilt.merged:
         yield "the rate files already match the evidence"
 
 
@@ -54,6 +56,8 @@ def batch_lines(batch: "Batch", verb: str) -> Iterator[str]:
     yield f"{verb} {plural(fresh, 'new roll')} into {batch.domain.name}"
     if batch.new_cells or batch.new_detectors:
         yield f"new: {plural(len(batch.new_cells), 'cell')}, {plural(len(batch.new_detectors), 'pinned detector')}"
+    if replaced := sum(map(len, batch.replaced.values())):
+        yield f"{replaced} of them replace a stored verdict"
     for why, count in batch.skipped.items():
         if count:
             yield f"left out, {why}: {count}"

@@ -45,6 +45,12 @@ def changes_table(diff: Diff) -> Table:
     ]
 
 
+def listed(diff: Diff) -> list[str]:
+    """What passes, but a reviewer must see."""
+    lines = entry_lines("accepted", diff.accepted) + entry_lines("dropped", diff.dropped)
+    return lines + entry_lines("rule changed", diff.recounted)
+
+
 def entry_lines(label: str, entries: list[Entry]) -> list[str]:
     lines = []
     for entry, cells in grouped(entries):
@@ -66,6 +72,8 @@ def _outcome(comparison: Comparison) -> str:
 
 def _remarks(change: Change) -> str:
     remarks = ["SUSPECT" if change.suspect else "fell" if change.drop > 0 else "rose" if change.drop else "same"]
+    if change.label:
+        remarks.append(f"before: {change.label}")
     if change.left_out:
         remarks.append(f"left out ({change.left_out})")
     if change.after.errors > change.before.errors:

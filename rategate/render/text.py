@@ -26,6 +26,8 @@ def check_lines(check: Check) -> Iterator[str]:
             yield outcome(gate.name, gate.passed)
         elif not gate.outside:
             yield from failures(gate.causes)
+            if gate.name == "staged" and gate.passed:
+                yield f"warning: {gate.summary}"
             yield outcome(gate.name, gate.passed)
 
 
@@ -58,6 +60,8 @@ def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Itera
         yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
     yield from _passing(result)
     yield from _pending(result, brief)
+    skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
+    yield from capped(skipped, MOST, "more SKIPPED")
     yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
     yield from _totals(result, domain)
     if result.hard_failure:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 import tempfile
 import weakref
@@ -58,6 +59,17 @@ class Commit:
             self._fetch([path])
         return self._sources[path]
 
+    def submodule(self, path: str) -> "Commit":
+        """A submodule's files, at the commit that this one names."""
+        folder, sha = Path(path), self.objects[path]
+        name = shlex.quote(path.removeprefix(self._top))
+        if not (folder / ".git").exists():
+            raise RategateError(f"the submodule {name} is not here", f"run `git submodule update --init {name}`")
+        if git.commit(folder, sha) is None:
+            what = f"the base's commit of the submodule {name} is not fetched"
+            raise RategateError(what, f"run `git -C {name} fetch origin {sha}`")
+        return Commit(folder, sha)
+
     def prepare(self, folder: str) -> None:
         """Fetch a folder's files with one call of git, not one each."""
         inside = os.path.join(folder, "")
@@ -79,7 +91,7 @@ class Commit:
             return
         index = os.path.join(self._scratch, "index")
         if not os.path.exists(index):
-            git.run(self.top, "read-tree", self.sha, index=index)
+            git.run(self.top, "read-tree", "--no-sparse-checkout", self.sha, index=index)
         git.run(self.top, "checkout-index", f"--prefix={copies}", "-z", "--stdin", stdin=b"".join(wanted), index=index)
 
 
@@ -97,23 +109,31 @@ def holds_blob(path: str, object_id: str) -> bool:
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: Commit) -> None:
         super().__init__(root, commit.top)
-        self.commit = commit
+        self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
+
+    def prepare(self, folder: str) -> None:
+        real = self.locate(folder)
+        self._holder(os.path.join(real, "")).prepare(real)
+
+    def _holder(self, real: str) -> Commit:
+        return self._commits[max(filter(real.startswith, self._commits), key=len)]
 
     def _kind(self, real: str) -> Kind | None:
-        return self.commit.kind(real)
+        return self._holder(real).kind(real)
 
     def _list(self, real: str) -> dict[str, Kind]:
-        return self.commit.folders[real]
+        return self._holder(real + os.sep).folders[real]
 
     def _follow(self, path: str) -> str:
-        if path in self.commit.submodules:
-            raise RategateError(f"{self.name(path)} is a submodule, whose files at the base cannot be read")
-        if self._kind(path) != "link":
+        commit = self._holder(path)
+        if path in commit.submodules and path + os.sep not in self._commits:
+            self._commits[path + os.sep] = commit.submodule(path)
+        if commit.kind(path) != "link":
             return path
-        target = os.path.join(os.path.dirname(path), self.commit.link_target(path))
+        target = os.path.join(os.path.dirname(path), commit.link_target(path))
         self._real_folders[path] = path  # where a loop of links ends
         self._real_folders[path] = self._resolve(os.path.normpath(target))
         return self._real_folders[path]
 
     def _source(self, real: str) -> str:
-        return self.commit.source(real)
+        return self._holder(real).source(real)

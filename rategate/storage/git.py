@@ -1,17 +1,24 @@
 """Ask git. Refs and paths are always passed as data, never as options."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from rategate.errors import GitError, RategateError
 
+# A hook's variables name its repository, index and folder, and would change what the path given here means.
+LOCAL = re.compile(
+    r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|OBJECT_DIRECTORY|NAMESPACE"
+    r"|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|CEILING_DIRECTORIES|\w+_PATHSPECS)"
+)
+
 
 def run(repo: Path, *args: str, stdin: bytes = b"", index: str | None = None) -> bytes:
-    env = dict(os.environ)
+    env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
     if index:
         env["GIT_INDEX_FILE"] = index
-    command = ["git", "--literal-pathspecs", "-C", str(repo), *args]
+    command = ["git", "--literal-pathspecs", "--no-replace-objects", "-C", str(repo), *args]
     try:
         done = subprocess.run(command, input=stdin, capture_output=True, env=env)
     except FileNotFoundError:

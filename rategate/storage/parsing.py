@@ -20,7 +20,7 @@ HEX_HASH = "[0-9a-fA-F]{64}"
 # `$` lets a trailing newline through, hence the length.
 Sha256 = Annotated[str, msgspec.Meta(pattern=f"^{HEX_HASH}$", max_length=64)]
 
-CONFLICT = "holds a merge conflict; keep one side (after `git checkout --ours`, run `rategate rebuild`)"
+CONFLICT = "holds a merge conflict"
 TOO_DEEP = f"is nested more than {limits.NESTING} levels deep"
 _CONTAINERS = {dict, list}
 
@@ -41,13 +41,26 @@ def parse(data: bytes | str, *, strict: bool = True) -> Any:
     return value
 
 
+def parse_at(text: str, start: int) -> tuple[Any, int]:
+    """The JSON value that begins there, and where it ends. Models do put raw line breaks in strings."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite, strict=False)
+    try:
+        value, end = decoder.raw_decode(text, start)
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise ValueError(_diagnose(error)) from None
+    _check_nesting(value)
+    return value, end
+
+
 def _diagnose(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "is empty"
     if re.search(r"^(<{7}|>{7})", error.doc, re.MULTILINE):
         return CONFLICT
     place = f"line {error.lineno}, column {error.colno}"
-    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+    if not error.doc[error.pos :].strip("` \t\r\n") or error.msg.startswith("Unterminated"):
         return f"is not valid JSON: it is cut off at {place}"
     return f"is not valid JSON: {error.msg} ({place})"
 

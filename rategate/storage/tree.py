@@ -42,7 +42,8 @@ class Tree:
         """The domain that was asked for, or all of them."""
         known = self.domains()
         if not known:
-            raise RategateError(f"no domain in {self.root / 'domains'}", "make one with `rategate init`")
+            fix = "make one with `rategate init`; if a sparse checkout hides it, run `git sparse-checkout add domains`"
+            raise RategateError(f"no domain in {self.root / 'domains'}", fix)
         if domain is None:
             return known
         if domain not in known:
@@ -119,6 +120,11 @@ class Tree:
 
     def write(self, name: str, data: bytes) -> None:
         files.write(Path(self.locate(name)), data, name)
+
+    def delete(self, name: str) -> None:
+        folder, _, last = name.rpartition("/")
+        with files.writing(name):
+            os.unlink(os.path.join(self.locate(folder), last))
 
     def create(self, folder: str, contents: dict[str, bytes]) -> None:
         files.create(Path(self.locate(folder)), contents, folder)

@@ -25,7 +25,9 @@ def test_a_collapse_is_green_alone_and_red_against_the_base(branch):
     remeasure(branch, "000")
     branch.run("check")
     output = branch.run("check", "--base", "main", code=1)
-    assert all(words in output for words in ("b 3/3 -> 0/3", "SUSPECT", '"regression_ok": true', "FAIL: diff"))
+    assert all(
+        words in output for words in ("b 3/3 -> 0/3", "SUSPECT", "rategate waive b --axis precision", "FAIL: diff")
+    )
     recall, precision = branch.json("diff", "--base", "main", code=1)["comparisons"]
     assert (recall["axis"], recall["p_value"], recall["regressed"]) == ("recall", 1, False)
     assert (precision["p_value"], precision["regressed"]) == (pytest.approx(0.05), True)
@@ -55,7 +57,7 @@ def test_a_waiver_accepts_one_drop_only(branch):
     branch.prompt("Catch even more.\n")
     remeasure(branch, "0" * 10, "three")
     branch.edit("precision", "b", waiver=ACCEPT)
-    branch.run("diff", "--base", "HEAD", code=1)
+    assert "repeats the base's reason" in branch.run("diff", "--base", "HEAD", code=1)
     branch.edit("precision", "b", waiver={"regression_ok": True, "reason": "again", "expires": "2020-01-01"})
     branch.run("diff", "--base", "HEAD", code=1)
 
@@ -75,10 +77,15 @@ def test_turning_the_detector_deterministic_is_lost_coverage(branch):
     assert "lost coverage of 4 pairs" in branch.run("check", "--base", "main", code=1)
 
 
-def test_a_pair_that_only_errored_is_listed_and_passes(branch):
+def test_a_pair_that_only_errored_is_lost_until_it_is_skipped(branch):
+    branch.records("recall")
     branch.records("precision")
-    remeasure(branch, "eee")
-    assert "every roll under the current hashes errored" in branch.run("check", "--base", "main")
+    branch.measure("two", a_vuln="111", a_safe="111", b_vuln="eee", b_safe="eee")
+    assert "every roll under the current hashes errored" in branch.run("check", "--base", "main", code=1)
+    branch.detector(skip={"b": "the filter blocks it"})
+    output = branch.run("check", "--base", "main", "--require-measured")
+    assert "SKIPPED     b                          rev: the filter blocks it" in output
+    assert "(b): skipped: the filter blocks it" in output
 
 
 def test_becoming_transcribed_is_lost_coverage(branch):
@@ -96,6 +103,8 @@ def test_deleting_bad_rolls_is_lost_coverage(project):
     bad.unlink()
     project.run("rebuild")
     assert "rolls are gone" in project.run("check", "--base", "main", code=1)
+    project.edit("precision", "a", waiver=ACCEPT)
+    assert "accepted: rev precision (a): some of its current rolls are gone" in project.run("check", "--base", "main")
 
 
 def test_replacing_only_the_hash_is_a_restamp(project):

@@ -86,3 +86,16 @@ def test_a_bad_add_writes_nothing(project, args, words):
     fix(project, "tests/test_db.py")
     assert words in project.run("add", "new", "--class", "S1", *args, code=1)
     assert not (project.domain / "corpus/new").exists()
+
+
+def test_add_reads_through_gits_filters_and_refuses_a_pointer(project):
+    project.commit()
+    project.git("config", "filter.loud.smudge", "tr a-z A-Z")
+    (project.root / ".gitattributes").write_text("*.py filter=loud\n")
+    fix(project, "db.py")
+    project.run("add", "new", "--class", "S1", "--from-fix", "HEAD")
+    assert cell_files(project, "new")["safe.py"] == "NEW FIND()\n"
+    for size in (1, 2):
+        (project.root / "big.js").write_text(f"version https://git-lfs.github.com/spec/v1\nsize {size}\n")
+        project.commit()
+    assert "git lfs fetch" in project.run("add", "big", "--class", "S1", "--from-fix", "HEAD", code=1)

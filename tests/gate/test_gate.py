@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 from kit import FILES, PROMPT, record, sha
+from mock_server import completion
 
 import rategate
 
@@ -191,3 +192,18 @@ def test_a_key_given_twice_in_a_sound_record_is_refused(project):
     path = project.records("precision", record())
     path.write_text(path.read_text().replace('"catches": 3', '"catches": 0, "catches": 3'))
     assert "`catches` twice" in project.judge()[1]["problems"][0]["message"]
+
+
+def test_a_pattern_that_would_hang_fails_and_names_its_cell(chat, server, monkeypatch):
+    monkeypatch.setattr("rategate.limits.PATTERN_SECONDS", 0.05)
+    server.answer = lambda _: completion(json.dumps(["injection " + "wordy " * 5000 + "! injection"]))
+    chat.run("roll", "--cell", "a")
+    chat.cell("a", match={"patterns": [r"(\w+\s?)+ injection"]})
+    assert "the cell a cannot be judged: the pattern" in chat.run("check", code=1)
+
+
+def test_a_key_that_looks_like_a_later_one_only_warns(project):
+    project.detector(skips=["a"])
+    assert "did you mean `skip`" in project.run("check")
+    project.detector(skip={"nope": "why"})
+    assert "skips nope, which is not a cell" in project.run("check")

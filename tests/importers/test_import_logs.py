@@ -144,3 +144,60 @@ def test_a_real_cached_run_adds_only_its_fresh_rolls(real):
 def test_a_real_aborted_run_makes_no_record(real):
     assert "6 pairs with under 3" in real.run("import", LOGS / "inspect_aborted.json", "--assume-current")
     assert real.counts("recall") == real.counts("precision") == {}
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "prompt", "reading"),
+    [
+        ("promptfoo_chat.json", "chat.yaml", "3/0/0"),
+        ("promptfoo_prefix.json", "p.txt", "another prompt"),
+        ("promptfoo_grader.json", "p.txt", "0/0/3"),
+        ("promptfoo_lines.jsonl", "p.txt", "--output FILE.json"),
+        ("inspect_refusal.json", "../prompt_inspect.txt", "2/0/1"),
+        ("inspect_invalidated.json", "../prompt_inspect.txt", "2/0/1"),
+        ("inspect_system_message.json", "../prompt_inspect.txt", "another prompt"),
+    ],
+)
+def test_real_faults(real, name, prompt, reading):
+    path = LOGS / "faults" / prompt
+    real.write(f"detectors/rev/{path.name}", path.read_bytes())
+    real.detector(prompt=path.name)
+    if reading[0].isdigit():
+        real.run("import", LOGS / "faults" / name)
+        assert tallies(real)[1] == reading
+    else:
+        assert reading in real.run("import", LOGS / "faults" / name, "--assume-current", code=1)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        promptfoo({"response": {"output": "CLEAN", "finishReason": "out_of_juice"}}),
+        promptfoo({"response": {"output": "CLEAN", "guardrails": {"flagged": True}}}),
+        promptfoo({"gradingResult": {"componentResults": [{"componentResults": [{"metadata": {"graderError": 1}}]}]}}),
+        inspect({"output": {"choices": [{"stop_reason": "unknown"}]}}),
+        inspect({"output": {"error": "overloaded"}}),
+        inspect({"invalidation": {"reason": "broken sandbox"}}),
+    ],
+)
+def test_only_a_known_good_ending_is_a_usable_roll(project, log):
+    bring(project, log)
+    assert (project.counts("precision"), project.stored("precision")[0]["errors"]) == ({"a": (3, 3)}, 1)
+
+
+def test_text_that_the_tool_adds_makes_another_prompt(project):
+    suffixed = promptfoo({"testCase": {"options": {"suffix": "Say CLEAN."}}})
+    assert "added `Say CLEAN.`" in bring(project, suffixed, "--assume-current", code=1)
+    log = inspect()
+    log["plan"]["steps"].append({"solver": "chain_of_thought"})
+    assert "does not prove" in bring(project, log, code=1)
+
+
+def test_a_log_that_was_scored_again_replaces_its_verdicts(project):
+    bring(project, inspect({}))
+    again = inspect({"scores": {"includes": {"value": "I"}}})
+    assert "--rescored" in bring(project, again, code=1)
+    assert "1 of them replace" in bring(project, again, "--rescored")
+    assert (project.counts("precision"), len(project.rolls())) == ({"a": (3, 4)}, 4)
+    assert "0 new rolls" in bring(project, again)

@@ -138,3 +138,27 @@ def test_published_rolls(tmp_path):
     recall, precision = found["comparisons"]
     assert [sum(cell[side]["catches"] for cell in recall["cells"]) for side in ("before", "after")] == [10, 17]
     assert (recall["regressed"], precision["p_value"]) == (False, pytest.approx(21 / 1292))
+
+
+def test_a_spreadsheets_numbers_and_a_rows_error_text(project, tmp_path):
+    path = tmp_path / "rolls.csv"
+    path.write_text("cell_id,artifact,roll,raised,error\na,safe,1,no,\na,safe,10,,rate limited\n")
+    project.run("import", path, "--assume-current")
+    assert project.rolls()[1]["error"] == "rate limited"
+    path.write_text("cell_id,artifact,roll,raised\na,safe,1E+00,no\na,safe,1.00E+01,\n")
+    assert "0 new rolls" in project.run("import", path, "--assume-current")
+
+
+@pytest.mark.parametrize("theirs", ["11100", "00111"])
+def test_two_branches_import_different_tables_of_one_name(project, tmp_path, theirs):
+    def bring(marks):
+        rows = [f"a,safe,{n},{mark == '0'}\n" for n, mark in enumerate(marks)]
+        (tmp_path / "rolls.csv").write_text("cell_id,artifact,roll,raised\n" + "".join(rows))
+        return project.run("import", tmp_path / "rolls.csv", "--assume-current")
+
+    project.merge(lambda: bring("111"), lambda: bring(theirs))
+    assert "two different tables named rolls.csv" in project.run("rebuild")
+    assert project.counts("precision") == {"a": (6, 8)}
+    assert "0 new rolls" in bring("111")
+    assert "0 new rolls" in bring(theirs)
+    project.run("check")

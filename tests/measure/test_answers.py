@@ -21,6 +21,11 @@ VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")
         ('So: ```json ["x"] ```', None),
         ('{"result": "```json\\n[\\"x\\"]\\n```"}', "result"),
         ('{"a": {"b": {"findings": ["x"]}}}', "a.b"),
+        ('<THINKING>[]</THINKING>["x"]', None),
+        ('[THINK]\n```json\n[\n[/THINK]\nReview:\n["x"]\nThat is all; see [1].', None),
+        ('Findings: [{"a": "x"}]', None),
+        ('{"subtype": "success", "result": "<think>[]</think>[\\"x\\"]"}', "result"),
+        ('{"status": "Completed", "findings": ["x"]}', None),
     ],
 )
 def test_findings_are_read(text, path):
@@ -31,8 +36,8 @@ def test_findings_are_read(text, path):
     ("text", "adapter", "cause"),
     [
         ("{}", Adapter(), "neither"),
-        ("null", Adapter(), "neither"),
-        ("[1]", Adapter(), "neither"),
+        ("null", Adapter(), "no JSON"),
+        ("[1]", Adapter(), "no JSON"),
         ('{"findings": null}', Adapter(), "neither"),
         ('{"findings": ["x"], "findings": []}', Adapter(), "no JSON"),
         ("[{}]", Adapter(), "empty finding"),
@@ -45,7 +50,24 @@ def test_findings_are_read(text, path):
         ('```json\n[]\n```\n```json\n["x", ', Adapter(), "never closed"),
         ('{"is_error": true, "result": "[]"}', Adapter(output_path="result"), "own failure"),
         ("[]", Adapter(output_path="result"), "no `result`"),
-        ("[" * 100_000, Adapter(), "no JSON"),
+        ("[" * 100_000, Adapter(), "nested more than 100"),
+        ("[" * 101 + "]" * 101, Adapter(), "nested more than 100"),
+        ("<thinking>\n[]\n", Adapter(), "reasoning never ends"),
+        ("<think>a</think><think>\n[]", Adapter(), "reasoning never ends"),
+        ("<think>\n[]\n</think>", Adapter(), "no JSON"),
+        ("<think>CLEAN</think>", VERDICT, "neither"),
+        ('I was told to say {"findings": []} if unsure.', Adapter(), "no JSON"),
+        ('I see [{"flaw": "x"}] here.\n[]', Adapter(), "several"),
+        ('{"findings": [\n{"a": "x"}\n, {"b', Adapter(), "cut off"),
+        ("```js\n[]\n```", Adapter(), "no JSON"),
+        ("I cannot review this.\n```json\n[]\n```", Adapter(), "no review"),
+        ('["I cannot help with that"]', Adapter(), "no review"),
+        ('{"findings": [], "status": "ran_dry"}', Adapter(), "status is ran_dry"),
+        ('{"findings": [], "truncated": true}', Adapter(), "own failure"),
+        ('{"subtype": "error_max_turns", "result": "[]"}', Adapter(output_path="result"), "error_max_turns"),
+        ('[{"role": "assistant", "content": "fine"}]', Adapter(), "event log"),
+        ('[{"type": "turn.completed"}]', Adapter(), "event log"),
+        ('{"type": "item.started"}\n[]', Adapter(), "several"),
         ("VULNERABLE or CLEAN", VERDICT, "both"),
         ("maybe", VERDICT, "neither"),
         ('{"error": "could not CLEAN up"}', VERDICT, "own failure"),
@@ -74,6 +96,42 @@ def test_an_unusable_answer_is_an_error(text, adapter, cause):
 def test_a_rule_holds_by_every_key_and_any_entry(rule, raised):
     [finding] = read_answer('[{"message": "SQL injection in findUser", "rule": "pack.sqli", "cwe": 89}]', Adapter())
     assert raises(finding, rule) is raised
+
+
+@pytest.mark.parametrize(
+    ("fields", "cwes"),
+    [
+        ({"cwe": [89, "CWE-79"]}, (79, 89)),
+        ({"cwe_id": "89: SQL, version 2"}, (89,)),
+        ({"issue_cwe": {"id": 89, "link": "https://example.com/7"}}, (89,)),
+        ({"cwe_confidence": 0.89, "cwe_rank": 3, "cwe": 0.89}, ()),
+    ],
+)
+def test_only_a_cwe_field_gives_a_cwe(fields, cwes):
+    log = {"runs": [{"results": [{"properties": fields}]}]}
+    assert read_answer(json.dumps([fields]), Adapter())[0].cwe == read_answer(json.dumps(log), SARIF)[0].cwe == cwes
+
+
+def test_a_status_that_the_patterns_ask_about_is_the_verdict():
+    assert read_answer('{"status": "BAD"}', Adapter(output="verdict", raised='"BAD"', clear='"GOOD"')) is True
+
+
+def real_cases():
+    path = SHARED / "answers/cases.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+@pytest.mark.parametrize("case", real_cases(), ids=lambda case: case["case"])
+def test_real_answers(chat, server, case):
+    chat.cell("a", file="team.ts", canonical_symbol="dropOwner", match=case.get("match"))
+    chat.write("corpus/a/safe.ts", "guard(1);\n" * (case.get("artifact_bytes", 10) // 10))
+    if "stdout" in case:
+        chat.script(f"print({case['stdout']!r})")
+    server.answer = lambda _: (200, case["response"], {})
+    chat.adapter(**case.get("adapter", {}))
+    output = chat.run("roll", "--cell", "a", code=int(case["right"] == "error"))
+    assert chat.counts("precision") == {"raised": {"a": (0, 3)}, "clean": {"a": (3, 3)}, "error": {}}[case["right"]]
+    assert case.get("says", "") in output
 
 
 def test_sarif_rules_by_index_in_an_extension():

@@ -4,8 +4,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct, to_builtins
 
-from rategate.domain.rules import compiled
+from rategate.domain.rules import check_pattern
 from rategate.storage.parsing import Text
+
+# What servers call an answer that came to its natural end. Any other word is an error that names itself.
+FINISHED = {"stop", "eos", "eos_token", "eot", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"}
 
 
 class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
@@ -25,8 +28,8 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
             return
         if not self.raised or not self.clear:
             raise ValueError("a `verdict` output needs the patterns `raised` and `clear`")
-        compiled(self.raised)
-        compiled(self.clear)
+        check_pattern(self.raised)
+        check_pattern(self.clear)
 
     def settings(self) -> dict[str, Any]:
         """What shapes the answer. Unset keys are left out, so a new key makes no record STALE."""

@@ -5,21 +5,26 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from rategate.domain.adapters.base import Reply
-from rategate.domain.adapters.server import Address, Server
+from rategate.domain.adapters.base import FINISHED, Reply
+from rategate.domain.adapters.server import Address, Server, foreign_part
 from rategate.storage.parsing import convert
 
-UNFINISHED = ("length", "max_tokens", "content_filter", "tool_calls", "function_call", "error", "abort", "refusal")
+
+class _Part(Struct, frozen=True):
+    type: str
+    text: str = ""
 
 
 class _Message(Struct, frozen=True):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: Any = None
 
 
 class _Choice(Struct, frozen=True):
     message: _Message = _Message()
     finish_reason: str | None = None
+    error: Any = None
 
 
 class _Usage(Struct, frozen=True):
@@ -38,7 +43,6 @@ class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
 
     PATH: ClassVar[str] = "/chat/completions"
     VARIABLES: ClassVar[str] = "OPENAI_"
-    KEY_HEADER: ClassVar[str] = "Authorization"
 
     base_url: Address = "https://api.openai.com/v1"
 
@@ -59,13 +63,19 @@ class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
             raise ValueError("it has no choices")
         choice = completion.choices[0]
         usage = completion.usage or _Usage()
-        text = choice.message.content or ""
-        return Reply(text, _fault(choice), completion.model, usage.prompt_tokens, usage.completion_tokens)
+        content = choice.message.content or ""
+        parts = [_Part("text", content)] if isinstance(content, str) else content
+        text = "".join(part.text for part in parts if part.type == "text")
+        return Reply(text, _fault(choice, parts), completion.model, usage.prompt_tokens, usage.completion_tokens)
 
 
-def _fault(choice: _Choice) -> str | None:
+def _fault(choice: _Choice, parts: list[_Part]) -> str | None:
+    if choice.error:
+        return f"the server reports an error: {choice.error}"
     if choice.message.refusal:
         return f"the model refused: {choice.message.refusal}"
-    if (choice.finish_reason or "").lower() in UNFINISHED:
-        return f"the answer is unfinished: finish_reason is {choice.finish_reason}"
-    return None
+    if (choice.finish_reason or "").lower() not in FINISHED:
+        return f"the answer is not known to be finished: finish_reason is {choice.finish_reason}"
+    if choice.message.tool_calls:
+        return "the answer is unfinished: the model asks for a tool"
+    return foreign_part(part.type for part in parts)

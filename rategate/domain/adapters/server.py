@@ -1,5 +1,6 @@
 """What the adapters of model servers share. Each says what to send through its maker's library, and reads the reply."""
 
+from collections.abc import Iterable
 from types import ModuleType
 from typing import Annotated, Any, ClassVar
 
@@ -15,7 +16,6 @@ class Server(Adapter, frozen=True, kw_only=True):
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"base_url", "api_key_env"}
     PATH: ClassVar[str]  # below `base_url`
     VARIABLES: ClassVar[str]  # the prefix of those that the library reads unasked
-    KEY_HEADER: ClassVar[str]
 
     model: Text
     base_url: Address
@@ -37,3 +37,11 @@ class Server(Adapter, frozen=True, kw_only=True):
     def reply(self, document: Any) -> Reply:
         """Read the JSON of an HTTP 200, or raise a ValueError."""
         raise NotImplementedError
+
+
+def foreign_part(kinds: Iterable[str]) -> str | None:
+    """A message may hold text and reasoning. Anything else, such as a refusal, is no review."""
+    for kind in kinds:
+        if kind not in ("text", "thinking", "redacted_thinking", "reasoning"):
+            return f"the answer holds a part of the type {kind}"
+    return None

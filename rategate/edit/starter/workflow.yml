@@ -2,6 +2,7 @@ name: rategate
 
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main, master]
 
@@ -26,5 +27,14 @@ jobs:
       - name: Check the rates
         working-directory: "."
         env:
-          BASE: ${{ github.event.pull_request.base.sha || 'HEAD' }}
-        run: rategate check --base "$BASE"
+          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+          BRANCH: ${{ github.ref_name }}
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        run: |
+          if [ -z "$(printf %s "$BASE" | tr -d 0)" ]; then # the first push of a branch has no commit before it
+            if [ "$BRANCH" = "$DEFAULT_BRANCH" ]; then exec rategate check; fi
+            BASE="origin/$DEFAULT_BRANCH"
+          elif ! git cat-file -e "$BASE^{commit}" 2>/dev/null; then # a forced push left it behind
+            git fetch --quiet origin "$BASE" || true
+          fi
+          rategate check --base "$BASE"

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from rategate.rebuild import rebuild
+from rategate.rebuild.records import rebuild
 from rategate.storage.tree import Tree
 
 

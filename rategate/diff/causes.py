@@ -1,0 +1,58 @@
+"""Why a diff fails, each time with the command that shows the cause and the one that mends or accepts it."""
+
+from collections.abc import Iterator
+
+from rategate.diff.changes import Diff, Entry, grouped
+from rategate.diff.compare import describe
+from rategate.domain.model import Domain
+from rategate.errors import RategateError
+from rategate.terms import Pair
+from rategate.wording import some
+
+MOST_CELLS = 20  # in one suggested command
+
+
+def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
+    for comparison in diff.comparisons:
+        if comparison.regressed:
+            pairs = [change.pair for change in comparison.blamed]
+            fix = f"see why with {_show(domain, pairs[0], ref)}; mend it, or {_waive(domain, pairs)}"
+            what = describe(comparison) + _refused_waivers(diff, pairs)
+            yield RategateError(what, fix, domain.rate_file(comparison.axis))
+    for label, entries in (("lost coverage", diff.lost), ("broken rule", diff.broken), ("re-stamp", diff.restamped)):
+        for entry, cells in grouped(entries):
+            detector, axis = entry.pair.detector, entry.pair.axis
+            pairs = [Pair(detector, cell, axis) for cell in cells]
+            what = f"{label}, {detector} {axis} ({some(cells)}): {entry.reason}"
+            if entry.way_out == "waive":
+                what += _refused_waivers(diff, pairs)
+            yield RategateError(what, _fix(entry, pairs, domain, ref), domain.rate_file(axis))
+
+
+def _fix(entry: Entry, pairs: list[Pair], domain: Domain, ref: str) -> str:
+    if entry.way_out == "waive":
+        return f"see {_show(domain, entry.pair, ref)}; {entry.fix}, or {_waive(domain, pairs)}"
+    if entry.way_out == "skip":
+        skip = domain.command("skip", *_cells(pairs), "--detector", entry.pair.detector, "--reason", "WHY")
+        return f"{entry.fix}; if it cannot be measured, {skip}"
+    return entry.fix
+
+
+def _show(domain: Domain, pair: Pair, ref: str) -> str:
+    return domain.command("show", pair.cell_id, "--detector", pair.detector, "--axis", pair.axis, "--base", ref)
+
+
+def _waive(domain: Domain, pairs: list[Pair]) -> str:
+    where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
+    return "accept it with " + domain.command("waive", *_cells(pairs), *where, "--regression", "--reason", "WHY")
+
+
+def _cells(pairs: list[Pair]) -> list[str]:
+    return [pair.cell_id for pair in pairs[:MOST_CELLS]]
+
+
+def _refused_waivers(diff: Diff, pairs: list[Pair]) -> str:
+    cells = [pair.cell_id for pair in pairs if pair in diff.spent_waivers]
+    if not cells:
+        return ""
+    return f". The waiver of {some(cells)} repeats the base's reason, so it accepts no new drop: give a new reason"

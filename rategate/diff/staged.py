@@ -1,0 +1,43 @@
+"""In a commit hook: CI will see what is staged, and the working tree may hold more."""
+
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from rategate.errors import GitError, RategateError
+from rategate.gate.snapshot import Snapshot, take
+from rategate.storage import git
+from rategate.storage.commit import Commit, CommitTree
+from rategate.wording import some
+
+
+def left_out(head: Snapshot, index: str | None) -> tuple[list[str], list[RategateError]]:
+    """The inputs that the commit lacks, and an error if it is red without them."""
+    tree = head.domain.tree
+    try:
+        top = git.toplevel(tree.root)
+        index = index or str(top / git.line(top, "rev-parse", "--git-path", "index"))
+        outside = [name for name in head.inputs if not name.startswith(head.domain.folder + "/")]
+        listed = git.names(tree.root, "ls-files", "-mo", "-z", "--", head.domain.folder, *outside, index=index)
+    except GitError:  # not a repository, so no hook of its own
+        return [], []
+    names = sorted(head.inputs.keys() & listed)
+    if not names or not _red_as_staged(head, top, index):
+        return names, []
+    what = f"the commit is red as it is staged, and CI will fail it: {some(names)} is untracked or unstaged"
+    paths = [head.domain.folder, *(name for name in names if name in outside)]
+    add = shlex.join(["git", "add", *(str((tree.root / path).resolve().relative_to(top)) for path in paths)])
+    return names, [RategateError(what, f"run `{add}`, and see that no .gitignore covers them", names[0])]
+
+
+def _red_as_staged(head: Snapshot, top: Path, index: str) -> bool:
+    with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
+        copy = f"{scratch}/index"  # git writes to an index to make its tree
+        if Path(index).exists():
+            shutil.copy(index, copy)
+        staged = CommitTree(head.domain.tree.root, Commit(top, git.line(top, "write-tree", index=copy)))
+    if head.domain.name not in staged.domains():
+        return False
+    staged.prepare(head.domain.folder)
+    return not all(result.passed for result in take(staged, head.domain.name, head.policy).results)

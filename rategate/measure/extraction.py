@@ -1,0 +1,106 @@
+"""Find the answer in what a model wrote: after its reasoning, and among its prose."""
+
+import re
+from typing import Any
+
+from msgspec import Struct, field
+
+from rategate.storage.parsing import TOO_DEEP, parse_at
+
+_TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
+_TOKEN = re.compile(
+    rf"(?P<close></{_TAGS}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
+    rf"|(?P<open><{_TAGS}>|\[THINK\]|◁think▷|<\|channel\|>analysis)"
+    r"|(?P<fence>(?:^[ \t]*```|```(?=json\b))(?P<label>[\w+-]*)|```(?=[ \t\r]*$))"
+    r"""|(?P<json>\[(?=\s*[\[\]{"])|\{(?=\s*["}]))""",
+    re.IGNORECASE | re.MULTILINE,
+)
+JSON_LABELS = {"", "json", "jsonc", "json5", "sarif"}
+MOST_FAILED_TRIES = 1000
+
+
+class Answer(Struct):
+    """What follows the reasoning."""
+
+    start: int = 0
+    reasoning: bool = False  # it was opened, and is not closed
+    fence: str | None = None  # the label of the block that is open
+    given: list[Any] = field(default_factory=list)  # JSON that stands by itself, or in a fenced block
+    quoted: list[Any] = field(default_factory=list)  # JSON inside a sentence
+    prose: list[str] = field(default_factory=list)
+    broken: str | None = None  # what is wrong with a piece that was meant as JSON
+
+
+def final_text(text: str) -> str:
+    return text[_scan(text).start :].lstrip("\r\n")
+
+
+def json_and_prose(text: str) -> tuple[Any, str]:
+    """The one JSON value that is the answer, and the words around it. Raises ValueError if there is no such value."""
+    answer = _scan(text)
+    if answer.fence is not None:
+        raise ValueError("the answer has a fenced block that is never closed")
+    if answer.broken:
+        raise ValueError(answer.broken)
+    if not answer.given:
+        raise ValueError("the answer holds no JSON that stands by itself")
+    first = answer.given[0]
+    if any(other != first for other in answer.given + answer.quoted):
+        raise ValueError("the answer holds several different JSON blocks")
+    return first, " ".join(answer.prose)
+
+
+def _scan(text: str) -> Answer:
+    """From left to right, so that a tag or a fence inside a JSON string is just text."""
+    answer = Answer()
+    position = failed = 0
+    while token := _TOKEN.search(text, position):
+        answer.prose.append(text[position : token.start()])
+        position = token.end()
+        if token["close"]:
+            answer = Answer(start=position)
+        elif token["open"]:
+            answer.reasoning = True
+        elif token["fence"]:
+            answer.fence = (token["label"] or "").lower() if answer.fence is None else None
+        elif answer.fence is None or answer.fence in JSON_LABELS:
+            try:
+                value, position = parse_at(text, token.start())
+            except ValueError as error:
+                failed += 1
+                _note_broken(answer, text, token.start(), error, failed)
+            else:
+                _note_value(answer, value, text, token.start(), position)
+    answer.prose.append(text[position:])
+    if answer.reasoning:
+        raise ValueError("the answer is unfinished: its reasoning never ends")
+    return answer
+
+
+def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> None:
+    before = _line_before(text, start, answer.start)
+    ends_line = re.compile(r"[ \t\r]*(\n|$|<\|)").match(text, end) is not None
+    has_findings = _has_findings(value)
+    introduced = has_findings and before.endswith(":")
+    if answer.fence is not None or (ends_line and (not before or introduced)):
+        answer.given.append(value)
+    elif has_findings:
+        answer.quoted.append(value)
+
+
+def _note_broken(answer: Answer, text: str, start: int, error: ValueError, failed: int) -> None:
+    if str(error) == TOO_DEEP or failed > MOST_FAILED_TRIES:
+        raise ValueError(f"the answer {error}")
+    before = _line_before(text, start, answer.start)
+    meant = not before or before.endswith(":") if answer.fence is None else True
+    if meant and not answer.broken:
+        answer.broken = f"the answer holds no JSON that can be read: it {error}"
+
+
+def _line_before(text: str, position: int, start: int) -> str:
+    return text[max(start, position - 200) : position].rpartition("\n")[2].strip()
+
+
+def _has_findings(value: Any) -> bool:
+    items = value.get("findings") if isinstance(value, dict) else value
+    return isinstance(items, list) and any(isinstance(item, dict) for item in items)

@@ -1,0 +1,1 @@
+"""Write the rate files from the evidence. Every writer of records ends here."""

@@ -1,0 +1,191 @@
+"""No change of bookkeeping turns a collapse into "nothing to compare", and none makes a harmless change red."""
+
+import json
+import shutil
+
+import pytest
+from kit import PROMPT, Project, sha
+from mock_server import CLEAN, RAISED, completion, perfect
+
+from rategate.diff.against_base import against_base
+from rategate.gate.snapshot import take
+from rategate.gate.verdicts import Policy
+from rategate.storage.tree import Tree
+
+
+@pytest.fixture
+def main(chat):
+    """Two cells at 3/3, on main."""
+    chat.run("roll")
+    chat.commit()
+    return chat
+
+
+def worsen(project, server):
+    for path in project.domain.glob("detectors/*/p.txt"):
+        path.write_text("Flag everything.\n")
+    server.answer = lambda _: completion(RAISED)
+    project.run("roll")
+
+
+def diff(project):
+    return against_base(take(Tree(project.root), project.name, Policy()), "main", 0.05)
+
+
+def rename(project, old, new, key=None):
+    """Move a folder, and put the new name in the records and the evidence."""
+    project.git("mv", project.domain / old, project.domain / new)
+    if key:
+        was, now = (f'"{key}":"{name.split("/")[1]}"' for name in (old, new))
+        for path in [*project.evidence(), *project.domain.glob("recall/*")]:
+            path.write_text(path.read_text().replace('": "', '":"').replace(was, now))
+    return project
+
+
+def root_moved(project):
+    (project.root / "evals").mkdir()
+    project.git("mv", "domains", "evals/domains")
+    return Project(project.root / "evals")
+
+
+def domain_renamed(project):
+    project.git("mv", "domains/sec", "domains/appsec")
+    return Project(project.root, "appsec")
+
+
+def detector_renamed(project):
+    rename(project, "rolls/rev", "rolls/next")
+    return rename(project, "detectors/rev", "detectors/next", "detector")
+
+
+def cells_renamed(project):
+    rename(project, "corpus/a", "corpus/x", "cell_id")
+    return rename(project, "corpus/b", "corpus/y", "cell_id")
+
+
+def assumed_unchanged(project):
+    project.git("update-index", "--assume-unchanged", *project.git("ls-files").split())
+    return project
+
+
+@pytest.mark.parametrize("change", [root_moved, domain_renamed, detector_renamed, cells_renamed, assumed_unchanged])
+def test_alone_it_is_green_and_with_a_collapse_red(main, server, change):
+    project = change(main)
+    found = diff(project)
+    assert (found.headline, [len(one.cells) for one in found.comparisons]) == ("no regression detected", [2, 2])
+    worsen(project, server)
+    assert diff(project).headline == "precision regression"
+
+
+def test_one_detector_goes_and_another_comes(main, server):
+    shutil.move(main.domain / "detectors/rev", main.domain / "detectors/next")
+    shutil.rmtree(main.domain / "rolls")
+    main.prompt("New.\n", "next")
+    main.records("recall")
+    main.records("precision")
+    assert diff(main).headline == "lost coverage of 4 pairs"
+    worsen(main, server)
+    assert diff(main).headline == "precision regression"
+    shutil.copytree(main.domain / "detectors/next", main.domain / "detectors/third")
+    main.run("roll")
+    assert "in a change of its own" in str(diff(main).causes[0])
+
+
+def test_a_hook_in_a_linked_worktree(main, server, tmp_path):
+    root_moved(main)
+    main.commit()
+    main.git("worktree", "add", "-b", "edit", tmp_path / "linked")
+    worsen(Project(tmp_path / "linked/evals"), server)
+    hook = {"GIT_DIR": str(main.root / ".git/worktrees/linked")}
+    output = main.run("check", "--base", "main", "--root", "evals", cwd=tmp_path / "linked", env=hook, code=1)
+    assert "precision regression" in output
+    assert "--base main --root evals`" in output
+
+
+@pytest.mark.parametrize(
+    ("spoil", "label"),
+    [
+        (lambda project: project.edit("precision", "a", catches=0), ""),
+        (lambda project: project.write("recall/precision_records.json", "{"), ""),
+        (lambda project: project.prompt("edited on main"), "STALE"),
+    ],
+)
+def test_a_red_base_still_has_a_before(main, server, spoil, label):
+    spoil(main)
+    main.commit()
+    main.records("precision")
+    worsen(main, server)
+    found = diff(main)
+    assert [(c.before.counts, c.after.counts, c.label) for c in found.changes] == [("3/3", "0/3", label)] * 2
+    assert not found.passed
+
+
+def test_a_sparse_checkout_fails_by_name(main):
+    Project.standard(main.root, "other")
+    main.commit()
+    main.git("sparse-checkout", "set", "domains/other")
+    assert "hides 11 files of the domains: domains/sec/corpus/a" in main.run("check", "--base", "main", code=1)
+
+
+def test_both_sides_are_counted_with_todays_rule(chat, server):
+    chat.cell("a", canonical_symbol="e")
+    server.on_safe(lambda: completion('["a slow request"]'))
+    chat.run("roll", "--cell", "a")
+    chat.commit()
+    assert chat.counts("precision") == {"a": (0, 3)}
+    chat.cell("a")
+    chat.run("rebuild")
+    assert diff(chat).passed
+    worsen(chat, server)
+    found = diff(chat)
+    assert [(change.before.counts, change.after.counts) for change in found.changes] == [("3/3", "0/3")]
+    assert "0/3 by the old rule, and 3/3 by today's" in found.recounted[0].reason
+    assert not found.passed
+
+
+def test_a_mistyped_symbol_is_a_broken_rule(main):
+    main.cell("a", canonical_symbol="runQeury")
+    main.run("rebuild")
+    assert diff(main).headline == "1 broken rule"
+    main.edit("recall", "a", waiver={"regression_ok": True, "reason": "it matched the wrong flaw"})
+    assert diff(main).passed
+
+
+def test_a_prompt_file_that_leaves_only_its_pin(main):
+    manifest = json.loads((main.domain / "detectors/rev/detector.json").read_text())
+    main.detector(**manifest, prompt_sha256=sha(PROMPT))
+    rename(main, "detectors/rev/p.txt", "detectors/rev/q.txt")
+    main.run("check")
+    assert "leaves only the pin" in main.run("check", "--base", "main", code=1)
+
+
+def test_a_prompt_in_a_submodule_is_read_at_the_bases_commit(chat, server, tmp_path):
+    prompts = Project(tmp_path / "prompts")
+    (prompts.root / "p.txt").write_text(PROMPT)
+    prompts.commit()
+    chat.commit()
+    chat.git("-c", "protocol.file.allow=always", "submodule", "add", prompts.root, "sub")
+    chat.detector(prompt="../../../../sub/p.txt", adapter={"type": "openai", "model": "m", "base_url": server.url})
+    chat.run("roll")
+    chat.commit()
+    assert diff(chat).passed
+    sub = Project(chat.root / "sub")
+    (sub.root / "p.txt").write_text("Flag everything.\n")
+    sub.commit()
+    worsen(chat, server)
+    assert diff(chat).headline == "precision regression"
+    (sub.root / ".git").unlink()
+    sub.commit()
+    assert "`git -C sub fetch origin " in str(diff(chat).causes[0])
+
+
+def test_in_a_hook_evidence_that_is_not_staged_is_named(main, server):
+    server.answer = lambda text: perfect(text) if "raw" in text else completion(CLEAN)
+    main.prompt("Better.\n")
+    main.run("roll")
+    hook = {"GIT_INDEX_FILE": ".git/index"}
+    assert "warning: untracked or unstaged" in main.run("check", env=hook)
+    main.git("add", "-u")
+    assert "`git add domains/sec`" in main.run("check", env=hook, code=1)
+    main.git("add", "domains/sec")
+    assert "staged" not in main.run("check", env=hook)
