@@ -11,8 +11,7 @@ from rategate.check import Check
 from rategate.domain.evidence import any_roll, stored_rolls
 from rategate.domain.model import Domain
 from rategate.domain.rolls import RollLine, storable
-from rategate.gate.outcome import outcome
-from rategate.gate.tally import current_for
+from rategate.gate.tally import current_for, judge_roll
 from rategate.gate.verdicts import GateResult, Verdict
 from rategate.terms import AXIS_OF, Pair
 
@@ -25,6 +24,8 @@ RECORDS = PAIR | {
     "catches": COUNT,
     "k": COUNT,
     "errors": COUNT,
+    "overruled": COUNT,
+    "unmatched": COUNT,
     "rate": RATE,
     "low": RATE,
     "high": RATE,
@@ -40,6 +41,7 @@ ROLLS = (
         "current": FLAG,
         "outcome": TEXT,
         "why": TEXT,
+        "overruled": FLAG,
         "provenance": TEXT,
         "model": TEXT,
         "tokens_in": COUNT,
@@ -131,6 +133,7 @@ def _record_row(verdict: Verdict) -> Row:
     if record and not verdict.hard:
         low, high = record.interval
         row |= {"catches": record.catches, "k": record.k, "rate": record.rate, "low": low, "high": high}
+        row |= {"overruled": verdict.overruled, "unmatched": verdict.unmatched}
     return row
 
 
@@ -149,14 +152,14 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
 def _roll_rows(domain: Domain, detector: str) -> Iterator[Row]:
     is_current = current_for(domain, detector) if detector in domain.detectors else None
     for roll in stored_rolls(domain, detector, RollLine, any_roll):
-        cell = domain.cells.get(roll.cell_id)
-        found = outcome(roll, cell.rule if cell else None)
+        found = judge_roll(roll, domain, detector)
         yield msgspec.structs.asdict(roll) | {
             "detector": detector,
             "axis": AXIS_OF[roll.artifact].value,
             "current": is_current is not None and is_current(roll),
             "outcome": found.kind,
             "why": found.why,
+            "overruled": found.overruled,
         }
 
 

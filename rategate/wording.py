@@ -1,6 +1,7 @@
 """Phrases and numbers that must read the same wherever they appear."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
 MUTANT_NOTE = (
@@ -44,3 +45,7 @@ def decimal(rate: float, places: int = 3) -> str:
 def span(interval: tuple[float, float]) -> str:
     low, high = interval
     return f"{decimal(low, 2)}-{decimal(high, 2)}"
+
+
+def restore(path: str) -> str:
+    return f"`git restore {shlex.quote(path)}`"

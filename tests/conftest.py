@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 from kit import Project
-from mock_server import MockServer
+from mock_server import MockServer, completion
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -36,3 +36,14 @@ def chat(project, server):
     """The project, with its detector pointed at the mock server."""
     project.detector(adapter={"type": "openai", "model": "m", "base_url": server.url})
     return project
+
+
+@pytest.fixture
+def red(chat, server):
+    """Measured on main; then a prompt that flags every safe twin, rolled."""
+    chat.run("roll")
+    chat.commit()
+    chat.prompt("Flag everything.\n")
+    server.answer = lambda _: completion('[{"about": "style"}, {"about": "runQuery is unsafe"}]')
+    chat.run("roll")
+    return chat

@@ -4,6 +4,8 @@ import hashlib
 import io
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -166,6 +168,11 @@ class Project:
         (self.root / "notebooks").mkdir()
         shutil.copy(notebook, self.root / "notebooks/verification.ipynb")
         return {"PYTHONPATH": str(self.root)}
+
+    def paste(self, output, command, **options):
+        """Run the first such command that a message suggests."""
+        suggested = re.search(f"`rategate ({command}[^`]*)`", output)
+        return self.run(*shlex.split(suggested[1]), **options)
 
     def json(self, *args, **options):
         return json.loads(self.run(*args, "--json", **options))[self.name]

@@ -9,9 +9,9 @@ CLEAN = '{"findings": []}'
 AT_ONCE = {"retry-after-ms": "1"}
 
 
-def completion(content, finish="stop", model="m-1", **message):
+def completion(content, finish="stop", model="m-1", tokens=10, **message):
     choice = {"message": {"role": "assistant", "content": content} | message, "finish_reason": finish}
-    return 200, {"model": model, "choices": [choice], "usage": {"prompt_tokens": 10, "completion_tokens": 2}}, {}
+    return 200, {"model": model, "choices": [choice], "usage": {"prompt_tokens": tokens, "completion_tokens": 2}}, {}
 
 
 def perfect(text):

@@ -14,12 +14,17 @@ COMMANDS = {
     "gate": "give every record its status",
     "ledger": "show by class what is measured and what is pending",
     "diff": "test whether a change made either axis worse",
+    "show": "show a cell's rolls, why each counted, and what changed",
     "report": "write the HTML verification record",
     "init": "make a working domain; overwrites nothing",
     "add": "make a cell from a commit that fixed a flaw",
     "roll": "call the detectors for the missing rolls, then rebuild",
     "import": "take in rolls made elsewhere, then rebuild",
     "rebuild": "write the rate files from the evidence; calls nothing",
+    "overrule": "correct how one roll was judged, then rebuild",
+    "waive": "accept a drop or a low rate, for a reason",
+    "skip": "take a detector off cells that it cannot be measured on",
+    "prune": "delete the evidence that backs nothing, and that git holds",
 }
 
 

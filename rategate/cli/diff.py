@@ -3,12 +3,13 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console, options
+from rategate.explain import of_drops
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
 from rategate.render import data
 from rategate.render.columns import diff_lines
 from rategate.render.lines import outcome
-from rategate.render.markdown import diffs_markdown
+from rategate.render.markdown import EXPLAINED, comment_markdown
 from rategate.storage.tree import Tree
 
 
@@ -36,7 +37,9 @@ def run(
     if json:
         console.write(data.as_json({name: data.diff_data(diff) for name, diff in diffs.items()}))
     elif md:
-        console.write(diffs_markdown(diffs))
+        compared = [head for head in heads if head.domain.name in diffs]
+        accounts = {head.domain.name: of_drops(head, diffs[head.domain.name], EXPLAINED) for head in compared}
+        console.write(comment_markdown(diffs, accounts))
     else:
         for name, diff in diffs.items():
             console.say([f"== {name} ==", *diff_lines(diff), outcome("diff", diff.passed)])

@@ -42,6 +42,10 @@ def axis(parser: ArgumentParser, text: str, required: bool = False) -> None:
     parser.add_argument("--axis", choices=[axis.value for axis in Axis], required=required, help=text)
 
 
+def reason(parser: ArgumentParser) -> None:
+    parser.add_argument("--reason", metavar="TEXT", type=words, required=True, help="why; reviewers will read it")
+
+
 def name(text: str) -> str:
     try:
         return folder_name(text, "name")

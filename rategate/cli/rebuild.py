@@ -7,14 +7,15 @@ from rategate.storage.tree import Tree
 
 
 def flags(parser: ArgumentParser) -> None:
-    """It has none of its own."""
+    text = "also delete the failing records of cells and detectors that are gone, or no longer routed"
+    parser.add_argument("--drop-orphans", action="store_true", help=text)
 
 
-def run(*, root: str | None, domain: str | None) -> int:
+def run(*, root: str | None, domain: str | None, drop_orphans: bool) -> int:
     from rategate.rebuild.records import rebuild
     from rategate.render.summary import rebuilt_lines
 
     tree = Tree.find(root)
     for name in tree.pick(domain):
-        console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain))])
+        console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain, drop_orphans))])
     return 0

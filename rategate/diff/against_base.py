@@ -1,12 +1,14 @@
 """Is each detector worse on these cells than it was? The working tree against its merge base."""
 
+import shlex
+
 from rategate.diff import coverage, sides
 from rategate.diff.base import open_base
 from rategate.diff.causes import causes
 from rategate.diff.changes import SAME_ROLLS, WAIVED, Change, Diff, Entry, incomplete
 from rategate.diff.compare import compare, moved
 from rategate.diff.departures import departures, without_new_imports
-from rategate.diff.rules import rule_effects
+from rategate.diff.rules import new_overrulings, rule_effects
 from rategate.diff.sides import Before, Was
 from rategate.domain.records import Record
 from rategate.errors import RategateError
@@ -23,12 +25,14 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
         base = open_base(head, ref)
         if head.problems:
             return incomplete(base.title, alpha, head.problems)
-        diff = Diff(base.title, alpha)
+        before = sides.before(base.past, head.domain) if base.past else None
+        diff = Diff(base.title, alpha, before=before)
+        diff.overrulings.extend(new_overrulings(base.past.domain if base.past else None, head.domain))
         if head.recall.pinned:
             diff.notes.append(pinned_note(head.recall.pinned))
         diff.notes.extend(base.notes)
-        if base.past:
-            _Pairing(diff, sides.before(base.past, head.domain), head).fill()
+        if before:
+            _Pairing(diff, before, head).fill()
     except RategateError as error:
         return incomplete(f"against {ref}", alpha, [error])
     diff.causes.extend(causes(diff, head.domain, ref))
@@ -67,10 +71,10 @@ class _Pairing:
                 continue
             was = self.before.pairs.get(pair)
             old = was and was.record and was.record.waiver
-            if old and old.regression_ok and old.reason == waiver.reason:
+            if old and old.drop_reason == waiver.drop_reason:
                 self.diff.spent_waivers.add(pair)
             else:
-                waived[pair] = waiver.reason
+                waived[pair] = str(waiver.drop_reason)
         return waived
 
     def _fell_back(self) -> set[Pair]:
@@ -86,7 +90,9 @@ class _Pairing:
             if pair not in self.after:
                 self.diff.dropped.append(Entry(pair, reason))
         elif pair in self.departed.gone and pair in self.after:
-            gone = Entry(pair, "some of its current rolls are gone or edited", "restore them under rolls/", "waive")
+            rolls = shlex.quote(self.head.domain.rolls_folder(pair.detector))
+            fix = f"bring them back with `git checkout {self.before.past.sha[:10]} -- {rolls}`"
+            gone = Entry(pair, "some of its current rolls are gone or edited", fix, "waive")
             self._fail_unless_waived(gone, self.diff.lost)
         elif lost := coverage.lost(pair, was, self.verdicts.get(pair), self.before, self.head):
             self.diff.lost.append(lost)
@@ -119,9 +125,8 @@ class _Pairing:
         effects = rule_effects(self.before, self.head)
         self.diff.recounted.extend(effects.recounted)
         for pair in effects.broken:
-            if pair in self.after:  # any other is lost, or dropped
-                reason = "the cell's rule used to match a stored finding on vuln, and now matches none"
-                self._fail_unless_waived(Entry(pair, reason, "correct the rule", "waive"), self.diff.broken)
+            reason = "the cell's rule used to match a stored finding on vuln, and now matches none"
+            self._fail_unless_waived(Entry(pair, reason, "correct the rule", "waive"), self.diff.broken)
 
     def _fail_unless_waived(self, entry: Entry, failures: list[Entry]) -> None:
         if entry.pair in self.waived:

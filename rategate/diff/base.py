@@ -20,6 +20,7 @@ from rategate.wording import plural, some
 class Past(Struct, frozen=True):
     """A domain at the base, under its old names."""
 
+    sha: str
     domain: Domain
     files: dict[Axis, RateFile]
     names: Names
@@ -60,7 +61,7 @@ def open_base(head: Snapshot, ref: str) -> Base:
         return Base(ref, commit.sha, None, notes)
     files = {axis: load_rate_file(domain.rate_file(axis), domain.tree.read) for axis in Axis}
     names = follow_names(commit, domain, files, head)
-    return Base(ref, commit.sha, Past(domain, files, names), notes + names.notes())
+    return Base(ref, commit.sha, Past(commit.sha, domain, files, names), notes + names.notes())
 
 
 def refuse_hidden(root: Path) -> None:

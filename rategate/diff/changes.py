@@ -1,13 +1,17 @@
 """What `diff` concludes."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
 
+from rategate.domain.overrulings import Overruling
 from rategate.errors import RategateError
 from rategate.gate.tally import Tally
 from rategate.terms import Axis, Pair
 from rategate.wording import plural
+
+if TYPE_CHECKING:
+    from rategate.diff.sides import Before
 
 SAME_ROLLS = "same rolls"
 WAIVED = "waived"
@@ -26,6 +30,10 @@ class Change(Struct, frozen=True, gc=False):
     def drop(self) -> float:
         before, after = self.before, self.after
         return (before.catches * after.k - after.catches * before.k) / (before.k * after.k)
+
+    @property
+    def unmatched_rose(self) -> bool:
+        return self.after.unmatched > 0 and self.after.more_unmatched_than(self.before)
 
     @property
     def suspect(self) -> bool:
@@ -72,10 +80,12 @@ class Diff(Struct, frozen=True):
     broken: list[Entry] = field(default_factory=list)  # rules
     recounted: list[Entry] = field(default_factory=list)  # what changed rules do by themselves
     accepted: list[Entry] = field(default_factory=list)  # by a new waiver
+    overrulings: list[Overruling] = field(default_factory=list)  # those that are new since the base
     spent_waivers: set[Pair] = field(default_factory=set)  # those that the base had already
     notes: list[str] = field(default_factory=list)
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
+    before: "Before | None" = None  # for those who go on to explain it
 
     @property
     def passed(self) -> bool:
@@ -87,7 +97,7 @@ class Diff(Struct, frozen=True):
             return ", ".join(faults)
         verdict = "no regression detected" if self.comparisons else "nothing to compare"
         if doubts := self._doubts():
-            return f"{verdict}, but {' and '.join(doubts)}"
+            return f"{verdict}, but {', '.join(doubts)}"
         return verdict
 
     def _faults(self) -> list[str]:
@@ -109,6 +119,8 @@ class Diff(Struct, frozen=True):
             doubts.append(f"{plural(suspects, 'cell')} SUSPECT")
         if self.accepted:
             doubts.append(f"{plural(len({entry.pair for entry in self.accepted}), 'drop')} accepted")
+        if self.overrulings:
+            doubts.append(plural(len(self.overrulings), "new overruling"))
         if self.dropped:
             doubts.append(f"{plural(len(self.dropped), 'pair')} no longer measured")
         return doubts

@@ -1,16 +1,16 @@
 """What a changed rule does by itself. Both sides are counted with today's, so the test cannot see it."""
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rategate.diff.changes import Entry
-from rategate.diff.sides import Before, Was, among, count_again
-from rategate.domain.evidence import stored_rolls
-from rategate.domain.model import Domain
+from rategate.diff.sides import Before
+from rategate.domain.model import Cell, Domain
+from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
+from rategate.gate.bound import bound_rolls, bound_tallies, of_records
 from rategate.gate.outcome import outcome
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally, current_for
+from rategate.gate.tally import Tally
 from rategate.terms import Axis, Pair
 
 
@@ -20,35 +20,42 @@ class RuleEffects(Struct, frozen=True):
 
 
 def rule_effects(before: Before, head: Snapshot) -> RuleEffects:
-    old_cells, new_cells = before.past.domain.cells, before.yardstick.cells
-    changed = {name for name, cell in old_cells.items() if cell is not new_cells[name]}
-    affected = {pair: was for pair, was in before.pairs.items() if was.pair.cell_id in changed}
-    by_old_rules = count_again(before.past.domain, list(affected.values()))
-    by_new_rules = count_again(before.yardstick, list(affected.values()))
+    then, now = before.past.domain, before.yardstick
+    reruled = {name for name, cell in then.cells.items() if cell is not now.cells[name]}
+    affected = [pair for pair, was in before.pairs.items() if was.pair.cell_id in reruled]
+    broken = _broken([pair for pair in affected if pair.axis is Axis.RECALL], before, head)
+    if then.overrulings != now.overrulings:
+        once = {overruling.cell_id for overruling in then.overrulings.values()}
+        affected += [pair for pair, was in before.pairs.items() if was.tally.overruled or was.pair.cell_id in once]
+    bound = before.bound(affected)
+    old_tallies, new_tallies = bound_tallies(then, bound), bound_tallies(now, bound)
     recounted = []
-    for pair, was in affected.items():
-        old, new = (tallies.get(was.pair, Tally("rolled")).counts for tallies in (by_old_rules, by_new_rules))
+    for pair in bound:
+        old, new = (tallies.get(pair, Tally("rolled")).counts for tallies in (old_tallies, new_tallies))
         if old != new:
-            recounted.append(Entry(pair, f"the base's rolls count {old} by the old rule, and {new} by today's"))
-    on_vuln = {pair: was for pair, was in affected.items() if pair.axis is Axis.RECALL}
-    return RuleEffects(recounted, _broken(on_vuln, before, head.domain))
+            reason = f"the base's rolls count {old} by its own rule and overrulings, and {new} by today's"
+            recounted.append(Entry(before.past.names.pair(pair), reason))
+    return RuleEffects(recounted, broken)
 
 
-def _broken(pairs: dict[Pair, Was], before: Before, today: Domain) -> list[Pair]:
+def new_overrulings(then: Domain | None, today: Domain) -> list[Overruling]:
+    old = then.overrulings if then else {}
+    return [overruling for roll, overruling in today.overrulings.items() if old.get(roll) != overruling]
+
+
+def _broken(pairs: list[Pair], before: Before, head: Snapshot) -> list[Pair]:
     """The old rule matched a finding of the pair on `vuln`. Today's matches none, old or new."""
+    records = {pair: head.recall.rates[pair].record for pair in pairs if pair in head.recall.rates}
+    old_rolls = before.rolls(list(records), Roll)
+    new_rolls = bound_rolls(head.domain, of_records(records), Roll)
     broken = []
-    for detector in sorted({pair.detector for pair in pairs} & today.detectors.keys()):
-        own = [was for pair, was in pairs.items() if pair.detector == detector]
-        old_name = own[0].pair.detector
-        names = {before.past.names.cell(was.pair.cell_id): was.pair.cell_id for was in own}
-        rolls = list(stored_rolls(before.yardstick, old_name, Roll, among(own)))
-        for roll in stored_rolls(today, detector, Roll, current_for(today, detector)):
-            if roll.artifact == "vuln" and roll.cell_id in names:
-                rolls.append(replace(roll, cell_id=names[roll.cell_id]))
-        lost = _matched(rolls, before.past.domain) - _matched(rolls, before.yardstick)
-        broken += [Pair(detector, cell, Axis.RECALL) for cell, old in names.items() if old in lost]
+    for pair in records:
+        rolls = old_rolls[pair] + new_rolls[pair]
+        old_cell = before.past.domain.cells[before.pairs[pair].pair.cell_id]
+        if _matches(old_cell, rolls) and not _matches(head.domain.cells[pair.cell_id], rolls):
+            broken.append(pair)
     return broken
 
 
-def _matched(rolls: list[Roll], domain: Domain) -> set[str]:
-    return {roll.cell_id for roll in rolls if outcome(roll, domain.cells[roll.cell_id].rule).matched}
+def _matches(cell: Cell, rolls: list[Roll]) -> bool:
+    return any(outcome(roll, cell.rule).matched for roll in rolls)

@@ -1,20 +1,17 @@
 """The two sides of a diff. Both are counted with today's rules, and a red base still has a before."""
 
-from collections import defaultdict
-from collections.abc import Callable
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.diff.base import Past
-from rategate.domain.evidence import stored_rolls
+from rategate.domain.evidence import R
 from rategate.domain.model import Domain
 from rategate.domain.records import Record
-from rategate.domain.rolls import Roll
+from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records
 from rategate.gate.drift import drift
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Counts, Tally, add_rolls, count
-from rategate.terms import AXIS_OF, MIN_K, Binding, Pair
+from rategate.gate.tally import Tally, count
+from rategate.terms import MIN_K, Binding, Pair
 from rategate.wording import plural
 
 STALE = "STALE"
@@ -37,6 +34,15 @@ class Before(Struct, frozen=True):
     pairs: dict[Pair, Was]  # by today's names
     evidence: dict[str, str]  # the sha256 of each of its files
     notes: list[str]
+
+    def bound(self, pairs: list[Pair]) -> Bound:
+        """The hashes behind these pairs' counts, under the base's names."""
+        known = (self.pairs[pair] for pair in pairs if pair in self.pairs)
+        return {was.pair: (was.tally.provenance, was.binding) for was in known}
+
+    def rolls(self, pairs: list[Pair], kind: type[R]) -> dict[Pair, list[R]]:
+        found = bound_rolls(self.yardstick, self.bound(pairs), kind)
+        return {pair: found[self.pairs[pair].pair] if pair in self.pairs else [] for pair in pairs}
 
 
 def validated(snapshot: Snapshot) -> dict[Pair, Tally]:
@@ -70,35 +76,13 @@ def before(past: Past, today: Domain) -> Before:
     return Before(past, yardstick, renamed, counts.inputs, notes)
 
 
-def among(pairs: list[Was]) -> Callable[[Roll], bool]:
-    """Whether a roll is one of those behind these counts of one detector."""
-    wanted = {(was.pair.cell_id, was.pair.axis.side, was.tally.provenance, was.binding) for was in pairs}
-    return lambda roll: (roll.cell_id, roll.artifact, roll.provenance, roll.binding) in wanted
-
-
-def count_again(domain: Domain, pairs: list[Was]) -> dict[Pair, Tally]:
-    """The rolls behind these counts, by the rules of this domain."""
-    by_detector = defaultdict(list)
-    for was in pairs:
-        if was.tally.provenance != "transcribed" and was.pair.cell_id in domain.cells:
-            by_detector[was.pair.detector].append(was)
-    counts = Counts({}, {}, {}, [], [])
-    for detector, own in by_detector.items():
-        add_rolls(counts, domain, detector, stored_rolls(domain, detector, Roll, among(own)))
-    return counts.speaking()
-
-
-def pair_of(detector: str, roll: Roll) -> Pair:
-    return Pair(detector, roll.cell_id, AXIS_OF[roll.artifact])
-
-
 def _with_todays_rules(past: Past, today: Domain) -> Domain:
     cells = dict(past.domain.cells)
     for name, cell in cells.items():
         now = today.cells.get(past.names.cell(name))
         if now and now.rule != cell.rule:
             cells[name] = replace(cell, rule=now.rule)
-    return replace(past.domain, cells=cells)
+    return replace(past.domain, cells=cells, overrulings=today.overrulings, overruling_files=today.overruling_files)
 
 
 def _records(past: Past) -> tuple[dict[Pair, Record], list[str]]:
@@ -129,7 +113,8 @@ def _as_recorded(pair: Pair, record: Record, domain: Domain) -> Was:
 
 def _recounted(recorded: list[Was], yardstick: Domain) -> list[Was]:
     """A STALE record's rolls are most likely still there, and are counted like any others."""
-    tallies = count_again(yardstick, [was for was in recorded if was.label == STALE])
+    stale = {was.pair: was.record for was in recorded if was.record and was.label == STALE}
+    tallies = bound_tallies(yardstick, of_records(stale))
     pairs = []
     for was in recorded:
         tally = tallies.get(was.pair)

@@ -14,6 +14,7 @@ from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
 from rategate.storage.tree import Tree
+from rategate.wording import restore
 
 R = TypeVar("R", bound=Roll)
 
@@ -28,6 +29,7 @@ class Reading:
         self.inputs: dict[str, str] = {}  # the sha256 of each file
         self.problems: list[RategateError] = []
         self.warnings: list[str] = []
+        self.unseen = set(domain.overrulings)  # the overruled rolls that have not come by
 
     def files(self, detector: str) -> list[str]:
         folder = self.domain.rolls_folder(detector)
@@ -53,6 +55,7 @@ class Reading:
                             yield roll
             except FileError as problem:
                 self.problems.append(problem)
+        self.unseen = {name for name in self.unseen if hash(name) not in hashes[hash(name) % BUCKETS]}
         if not self.problems and (repeated := _repeated(hashes)):
             self._look_into(names, repeated)
 
@@ -82,7 +85,7 @@ class Reading:
                     continue
                 self.inputs[name] = _whole_hash(self.domain.tree, name)
                 cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
-                raise FileError(name, f"line {number} is not a roll ({cause})", "restore the file from git") from None
+                raise FileError(name, f"line {number} is not a roll ({cause})", f"run {restore(name)}") from None
 
     def _look_into(self, names: list[str], repeated: set[int]) -> None:
         """Read the files again, now holding the rolls whose ids came up twice."""
@@ -106,7 +109,7 @@ class Reading:
 
 
 def _stored_twice(roll: Roll, name: str, home: str) -> FileError:
-    fix = "restore the edited file from git"
+    fix = f"if this is the edited file, run {restore(name)}"
     if roll.run:
         fix += f"; if two runs are named {roll.run}, delete one file and `rategate import` its rolls with --run NAME"
     return FileError(name, f"roll {roll.id} is stored twice, differently: here and in {home}", fix)

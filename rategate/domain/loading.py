@@ -10,12 +10,13 @@ from rategate import limits
 from rategate.domain import manifests
 from rategate.domain.manifests import Canonical, DetectorManifest, FlawClass, M, SolutionManifest, Taxonomy
 from rategate.domain.model import Artifact, Cell, Detector, Domain, Solution, artifact_hash, setting_hashes
+from rategate.domain.overrulings import Overruling
 from rategate.domain.rules import Match, Rule
 from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import convert, digest, parse, sha256
 from rategate.storage.tree import Tree
 from rategate.terms import AXIS_OF, Axis
-from rategate.wording import some
+from rategate.wording import restore, some
 
 if TYPE_CHECKING:
     from rategate.domain.adapters import Known
@@ -38,6 +39,7 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
     for detector in found.values():
         if unknown := sorted(detector.skip.keys() - cells.keys()):
             reader.warnings.append(f"{detector.id} skips {some(unknown)}, which is not a cell")
+    overrulings, overruling_files = reader.overrulings(f"{folder}/overrulings")
     return Domain(
         tree=tree,
         folder=folder,
@@ -45,6 +47,8 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
         detectors=found,
         taxonomy=reader.taxonomy(f"{folder}/taxonomy.json"),
         solutions=list(reader.each("solutions", f"{folder}/solutions", reader.solution).values()),
+        overrulings=overrulings,
+        overruling_files=overruling_files,
         problems=reader.problems,
         warnings=reader.warnings,
         inputs=reader.inputs,
@@ -86,6 +90,21 @@ class _Reader:
             self.problems["taxonomy"].append(problem)
         return None
 
+    def overrulings(self, folder: str) -> tuple[dict[str, Overruling], dict[str, str]]:
+        """Each overruling, and its file, by roll."""
+        found: dict[str, Overruling] = {}
+        paths: dict[str, str] = {}
+        problems = self.problems["overrulings"]
+        try:
+            for path in (f"{folder}/{name}" for name in self.tree.walk(folder) if name.endswith(".json")):
+                overruling = self._manifest(path, Overruling)
+                if overruling.roll in found:
+                    raise FileError(path, f"overrules the same roll as {paths[overruling.roll]}", "`git rm` one")
+                found[overruling.roll], paths[overruling.roll] = overruling, path
+        except FileError as problem:
+            problems.append(problem)
+        return found, paths
+
     def cell(self, folder: str, name: str) -> Cell:
         entries = self.tree.entries(folder)
         canonical = self._manifest(f"{folder}/canonical.json", Canonical)
@@ -114,7 +133,7 @@ class _Reader:
             prompt = self._read(prompt_path, limits.ARTIFACT_BYTES)
             prompt_sha256 = sha256(prompt)
         elif prompt_path and not prompt_sha256:
-            fix = "restore it, or pin its hash in `prompt_sha256`"
+            fix = f"run {restore(prompt_path)}, or pin its hash in `prompt_sha256`"
             raise FileError(path, f"its prompt {prompt_path} is missing", fix)
         binds = self._binds(folder, manifest.binds or [])
         settings = setting_hashes(adapter, binds)

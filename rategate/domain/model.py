@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from rategate.domain.manifests import FlawClass
+from rategate.domain.overrulings import Overruling
 from rategate.domain.rules import Rule
 from rategate.errors import RategateError
 from rategate.storage.parsing import digest, sha256
@@ -107,7 +108,9 @@ class Domain(Struct, frozen=True):
     detectors: dict[str, Detector]
     taxonomy: list[FlawClass] | None
     solutions: list[Solution]
-    problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions
+    overrulings: dict[str, Overruling]  # by roll
+    overruling_files: dict[str, str]  # the same
+    problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions, overrulings
     warnings: list[str]
     inputs: dict[str, str]  # the sha256 of each file that these values came from
     flags: list[str]  # those that lead a command to this domain
@@ -125,7 +128,7 @@ class Domain(Struct, frozen=True):
     @property
     def blockers(self) -> list[RategateError]:
         """The problems that put a rate in doubt."""
-        return self.problems["corpus"] + self.problems["detectors"]
+        return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
 
     def rate_file(self, axis: Axis) -> str:
         return f"{self.folder}/recall/{axis.filename}"

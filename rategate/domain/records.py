@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
 from sys import intern
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -16,6 +16,7 @@ from rategate.stats.rates import wilson
 from rategate.storage import files
 from rategate.storage.parsing import CONFLICT, HEX_HASH, Text, convert, near_misses, parse, sha256
 from rategate.terms import Binding
+from rategate.wording import restore
 
 SCHEMA = "recall-records/v1"
 
@@ -26,14 +27,26 @@ Hash = Annotated[str, Meta(extra_json_schema={"pattern": f"^{HEX_HASH}$"})]  # c
 class Waiver(Struct, frozen=True, omit_defaults=True):
     """Accepts a low rate or a drop, for a reason. It never lifts a hard status."""
 
+    JOINT: ClassVar[str] = " / "
+
     reason: Text
     below_floor_ok: bool = False
     regression_ok: bool = False
     expires: date | None = None
+    regression_reason: str | None = None  # of a waiver of both kinds: the part of `reason` that is about the drop
 
     def __post_init__(self) -> None:
         if not self.reason.strip():
             raise ValueError("`reason` is empty")
+
+    @property
+    def drop_reason(self) -> str | None:
+        """Kept apart, so that accepting a low rate cannot make an old `regression_ok` look new."""
+        return (self.regression_reason or self.reason) if self.regression_ok else None
+
+    @property
+    def floor_reason(self) -> str | None:
+        return self.reason.removesuffix(f"{self.JOINT}{self.regression_reason}") if self.below_floor_ok else None
 
     def holds(self, today: date) -> bool:
         return self.expires is None or today <= self.expires
@@ -50,6 +63,7 @@ class Record(Struct, omit_defaults=True, gc=False):
     measured_against: Hash
     provenance: Literal["rolled", "imported", "transcribed"] = "transcribed"
     errors: Annotated[int, Meta(ge=0, le=10**9)] | None = None
+    overruled: Count = 0
     measured_when: str | None = None
     artifact_sha256: Hash | None = None
     settings_sha256: Hash | None = None
@@ -143,7 +157,7 @@ def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:
         data = read(name, limits.RATE_FILE_BYTES)
     except FileError as problem:
         if problem.what == files.MISSING:
-            problem = FileError(name, files.MISSING, "restore it from git, or make it with `rategate rebuild`")
+            problem = FileError(name, files.MISSING, f"run {restore(name)}, or make it with `rategate rebuild`")
         return RateFile(name, problem=problem)
     if flawless := _read_flawless(data):
         return RateFile(name, flawless.records, flawless.comment, sha256=sha256(data))
@@ -164,7 +178,9 @@ def read_document(name: str, data: bytes) -> dict[str, Any]:
         if schema != SCHEMA:
             raise ValueError(f"`schema` is `{schema}`, and this rategate reads `{SCHEMA}`")
     except ValueError as error:
-        fix = "run `rategate rebuild`, which merges both sides" if str(error) == CONFLICT else "restore it from git"
+        fix = f"correct it, or run {restore(name)}"
+        if str(error) == CONFLICT:
+            fix = "run `rategate rebuild`, which merges both sides"
         raise FileError(name, str(error), fix) from None
     return document
 

@@ -1,9 +1,9 @@
 """A finding, and the rule by which a cell knows one as its own."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 
 from rategate import limits
 from rategate.storage.parsing import Text
@@ -19,7 +19,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     cwe: tuple[int, ...] = ()
 
 
-class Match(Struct, frozen=True):
+class Match(Struct, frozen=True, omit_defaults=True):
     """When a finding raises the canonical: every key given must hold, by any of its entries."""
 
     patterns: Some | None = None
@@ -32,6 +32,9 @@ class Match(Struct, frozen=True):
         for entry in self.cwe or ():
             if not re.fullmatch(r"(?i)(cwe[- ]?)?[0-9]{1,9}", str(entry)):
                 raise ValueError(f"`{entry}` is not a CWE such as 89 or CWE-89")
+
+    def given(self) -> dict[str, Any]:
+        return dict(to_builtins(self))
 
 
 Rule = Match | str  # a cell's `match`, or else its symbol

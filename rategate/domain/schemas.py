@@ -6,6 +6,7 @@ import msgspec
 
 from rategate.domain.adapters import Known
 from rategate.domain.manifests import Canonical, DetectorManifest, SolutionManifest, Taxonomy
+from rategate.domain.overrulings import Overruling
 from rategate.domain.records import Flawless
 from rategate.domain.rolls import RollLine
 
@@ -26,6 +27,7 @@ def all_schemas() -> dict[str, dict[str, Any]]:
         "detector": detector,
         "taxonomy": Taxonomy,
         "solution": SolutionManifest,
+        "overruling": Overruling,
         "roll": RollLine,
     }
     return {f"{name}.schema.json": DIALECT | msgspec.json.schema(kind) for name, kind in kinds.items()}

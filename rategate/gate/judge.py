@@ -10,6 +10,9 @@ from rategate.gate.drift import drift
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
 from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
+from rategate.wording import restore
+
+OK = Status.OK
 
 
 class _Failure(NamedTuple):
@@ -32,6 +35,7 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
     return GateResult(
         axis=axis,
         path=file.name,
+        readable=file.problem is None,
         comment=file.comment,
         policy=policy,
         verdicts=verdicts,
@@ -76,19 +80,21 @@ class _Gate:
         self.copies = copies
         self.floor = policy.floor.as_integer_ratio()
         self.rebuild = f"run {domain.command('rebuild')}"
+        self.drop = f"delete the record with {domain.command('rebuild', '--drop-orphans')}"
+        self.below_floor = f"below the floor of {policy.floor}"
         self.warnings: list[str] = []
 
     def verdict(self, record: Record | Malformed, pair: Pair) -> Verdict:
+        tally = self.tallies.get(pair)
         if isinstance(record, Malformed):
-            return Verdict(pair, Status.MALFORMED, None, record.reason, "correct the record")
+            return Verdict(pair, Status.MALFORMED, None, record.reason, self._or_rebuild(tally, "correct the record"))
         cell = self.domain.cells.get(pair.cell_id)
         detector = self.domain.detectors.get(pair.detector)
-        tally = self.tallies.get(pair)
         pinned = detector is not None and detector.pinned
         errors = tally.errors if tally else record.errors or 0
         notes: tuple[str, ...] = (record.note,) if record.note else ()
 
-        failure = _misfiled(record, pair, detector)
+        failure = self._misfiled(record, pair, detector, tally)
         if cell is None or detector is None:
             failure = failure or self._unknown(pair)
         else:
@@ -98,16 +104,15 @@ class _Gate:
         if failure:
             return Verdict(pair, failure.status, record, failure.reason, failure.fix, False, pinned, errors, notes)
 
+        status, reason, fix, waived = OK, "", "", False
         below = record.catches * self.floor[1] < self.floor[0] * record.k
-        waived = False
+        if below:
+            status, reason, fix = Status.BELOW_FLOOR, self.below_floor, self._accept_low_rate(pair)
         if record.waiver:
             waived = below and record.waiver.below_floor_ok and record.waiver.holds(self.policy.today)
             notes += (self._waiver_note(record.waiver, below),)
-        if not below:
-            return Verdict(pair, Status.OK, record, "", "", False, pinned, errors, notes)
-        reason = f"below the floor of {self.policy.floor}"
-        fix = 'improve the detector, or add "waiver": {"below_floor_ok": true, "reason": "..."}'
-        return Verdict(pair, Status.BELOW_FLOOR, record, reason, fix, waived, pinned, errors, notes)
+        unmatched = tally.unmatched if tally and tally.provenance == record.provenance else 0
+        return Verdict(pair, status, record, reason, fix, waived, pinned, errors, notes, record.overruled, unmatched)
 
     def missing_records(self, axis: Axis) -> list[Verdict]:
         reason = "its current evidence makes a record that is missing"
@@ -121,11 +126,34 @@ class _Gate:
     def errors(self, pair: Pair) -> int:
         return self.tallies[pair].errors if pair in self.tallies else 0
 
+    def _or_rebuild(self, tally: Tally | None, fix: str) -> str:
+        """Whatever is wrong with a record, evidence that makes one is the cure."""
+        return self.rebuild if tally and tally.makes_record else fix
+
+    def _accept_low_rate(self, pair: Pair) -> str:
+        if not self.policy.strict_floor:
+            return "improve the detector, or accept it with `rategate waive --below-floor`"
+        where = pair.cell_id, "--axis", pair.axis, "--detector", pair.detector
+        waive = self.domain.command("waive", *where, "--below-floor", "--reason", "WHY")
+        return f"see why with {self.domain.command('show', *where)}; mend it, or accept it with {waive}"
+
+    def _misfiled(self, record: Record, pair: Pair, detector: Detector | None, tally: Tally | None) -> _Failure | None:
+        if pair.axis == "recall" and record.metric.strip().lower() == PRECISION_METRIC:
+            fix = self._or_rebuild(tally, "move it to precision_records.json")
+            return _Failure(Status.MALFORMED, "`metric` is the precision metric", fix)
+        if pair.axis == "precision" and record.metric != PRECISION_METRIC:
+            fix = self._or_rebuild(tally, "correct it, or move it to records.json")
+            return _Failure(Status.MALFORMED, f"`metric` is not {PRECISION_METRIC}", fix)
+        if detector and detector.deterministic:
+            reason = f"{detector.id} is deterministic (no prompt, pin or adapter), so it has no rate"
+            return _Failure(Status.MALFORMED, reason, f"name its `prompt` in detector.json, or {self.drop}")
+        return None
+
     def _unknown(self, pair: Pair) -> _Failure:
         if pair.cell_id in self.domain.cells:
-            fix = "correct `detector`, add or mend its detector.json, or delete the record"
+            fix = f"restore or mend the detector, or {self.drop}"
             return _Failure(Status.UNKNOWN_DETECTOR, f"no readable detector is named {pair.detector}", fix)
-        fix = "correct `cell_id`, add or mend the cell, or delete the record"
+        fix = f"restore or mend the cell, or {self.drop}"
         for detector in self.domain.detectors.values():
             if pair.cell_id in detector.own_cells:
                 reason = f"a conformance cell of the detector {detector.id}: its own cells are never corpus cells"
@@ -136,22 +164,24 @@ class _Gate:
         self, record: Record, pair: Pair, cell: Cell, detector: Detector, tally: Tally | None
     ) -> _Failure | None:
         if self.copies[pair] > 1:
-            fix = f"keep one; if the pair has evidence, {self.rebuild}"
+            fix = self._or_rebuild(tally, f"keep one, or {how_to_measure(self.domain, detector)}")
             return _Failure(Status.DUPLICATE, "another record has the same detector and cell", fix)
         if record.k < MIN_K:
             reason = f"k is below {MIN_K}: too few rolls for a rate"
-            return _Failure(Status.SINGLE_RUN, reason, how_to_measure(self.domain, detector))
+            return _Failure(Status.SINGLE_RUN, reason, self._or_rebuild(tally, how_to_measure(self.domain, detector)))
         if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
             tally = None
         if reasons := drift(record, cell, detector, pair.axis):
-            fix = self.rebuild if tally else f"undo the change, or {how_to_measure(self.domain, detector)}"
+            routed = detector.routed_to(cell) and cell.counts_on(pair.axis)
+            renew = how_to_measure(self.domain, detector) if routed else self.drop
+            fix = self._or_rebuild(tally, f"undo the change, or {renew}")
             return _Failure(Status.STALE, "; ".join(reasons), fix)
         if tally:
             return self._mismatch(record, tally)
         if record.provenance == "transcribed":
             return None
         reason = f"it says {record.provenance}, but too few current rolls back it"
-        fix = f"restore its files under rolls/, or {how_to_measure(self.domain, detector)}"
+        fix = f"run {restore(self.domain.rolls_folder(detector.id))}, or {how_to_measure(self.domain, detector)}"
         return _Failure(Status.EVIDENCE_MISMATCH, reason, fix)
 
     def _mismatch(self, record: Record, tally: Tally) -> _Failure | None:
@@ -159,6 +189,8 @@ class _Gate:
             reason = f"it is {record.provenance}, but {tally.provenance} evidence makes a record"
         elif record.catches != tally.catches or record.k != tally.k:
             reason = f"its evidence recounts to {tally.catches}/{tally.k}"
+        elif record.overruled != tally.overruled:
+            reason = f"{tally.overruled} of its rolls are overruled, not {record.overruled}"
         else:
             return None
         return _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild)
@@ -176,19 +208,7 @@ class _Gate:
         return "its waiver is not needed; remove it"
 
     def _warn_if_unexpected(self, pair: Pair, cell: Cell, detector: Detector) -> None:
-        if not detector.routed_to(cell):
+        if not detector.reaches(cell):
             self.warnings.append(f"{cell.id} has a record, but {detector.id} is not routed to it")
         elif not cell.counts_on(pair.axis):
             self.warnings.append(f"{cell.id} has a precision record of {detector.id}, but no safe twin")
-
-
-def _misfiled(record: Record, pair: Pair, detector: Detector | None) -> _Failure | None:
-    if pair.axis == "recall" and record.metric.strip().lower() == PRECISION_METRIC:
-        return _Failure(Status.MALFORMED, "`metric` is the precision metric", "move it to precision_records.json")
-    if pair.axis == "precision" and record.metric != PRECISION_METRIC:
-        fix = "correct it, or move it to records.json"
-        return _Failure(Status.MALFORMED, f"`metric` is not {PRECISION_METRIC}", fix)
-    if detector and detector.deterministic:
-        reason = f"{detector.id} is deterministic (no prompt, pin or adapter), so it has no rate"
-        return _Failure(Status.MALFORMED, reason, "name its `prompt` in detector.json, or delete the record")
-    return None

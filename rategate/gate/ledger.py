@@ -38,6 +38,8 @@ class Ledger(Struct, frozen=True):
     rows: list[Row]
     gaps: list[RategateError]  # structural faults: a low, pending or stale rate is never one
     pinned: list[str]
+    overruled: int  # rolls behind its rates
+    unmatched: int
     unused: list[RategateError]  # the rate files and evidence that could not be read
 
     @property
@@ -65,7 +67,11 @@ def build(snapshot: Snapshot) -> Ledger:
     rows = [_row(name, facts[name], domain) for name in known + outside]
     blockers = set(domain.blockers)
     unused = [problem for problem in snapshot.problems if problem not in blockers]
-    return Ledger(rows, list(_gaps(domain, rows, outside)), snapshot.precision.pinned, unused)
+    overruled = unmatched = 0
+    for verdict in snapshot.recall.verdicts + snapshot.precision.verdicts:
+        overruled += verdict.overruled
+        unmatched += verdict.unmatched
+    return Ledger(rows, list(_gaps(domain, rows, outside)), snapshot.precision.pinned, overruled, unmatched, unused)
 
 
 def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detector]) -> tuple[Grade, str | None]:

@@ -3,7 +3,9 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Rule, raises
 from rategate.terms import Side
@@ -19,10 +21,19 @@ class Outcome(Struct, frozen=True, gc=False):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
+    overruled: bool = False
     too_slow: bool = False  # the rule is at fault, not the roll
 
 
-def outcome(roll: Roll, rule: Rule | None) -> Outcome:
+def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None) -> Outcome:
+    found = _by_rule(roll, rule)
+    if overruling is None or found.kind == "error":
+        return found
+    kind = KINDS[roll.artifact][overruling.verdict == "raised"]
+    return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
+
+
+def _by_rule(roll: Roll, rule: Rule | None) -> Outcome:
     if roll.error is not None:
         return Outcome("error", roll.error)
     if roll.findings is None:

@@ -1,5 +1,6 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
+import shlex
 from collections.abc import Callable, Iterable
 from sys import intern
 from typing import Literal
@@ -21,6 +22,8 @@ class Tally(Struct, gc=False):
     catches: int = 0
     k: int = 0
     errors: int = 0
+    overruled: int = 0
+    unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
     day: str = ""  # of the latest roll
     models: tuple[str, ...] = ()  # as the server named them
 
@@ -29,7 +32,11 @@ class Tally(Struct, gc=False):
             self.errors += 1
         else:
             self.k += 1
-            self.catches += found.kind == "good"
+            self.overruled += found.overruled
+        if found.kind == "good":
+            self.catches += 1
+            if roll.findings and roll.artifact == "safe":
+                self.unmatched += 1
         if roll.time and roll.time[:10] > self.day:
             self.day = intern(roll.time[:10])
         if roll.model and roll.model not in self.models:
@@ -46,6 +53,10 @@ class Tally(Struct, gc=False):
     @property
     def makes_record(self) -> bool:
         return self.k >= MIN_K
+
+    def more_unmatched_than(self, before: "Tally") -> bool:
+        """As a share, since k may differ."""
+        return self.unmatched * max(1, before.k) > before.unmatched * self.k
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
@@ -93,6 +104,12 @@ def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     return is_current
 
 
+def judge_roll(roll: Roll, domain: Domain, detector: str) -> Outcome:
+    """The outcome of any stored roll, by this domain's rules."""
+    cell = domain.cells.get(roll.cell_id)
+    return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.id))
+
+
 def count(domain: Domain) -> Counts:
     """Stream the evidence into tallies. No roll stays in memory."""
     reading = Reading(domain)
@@ -100,6 +117,9 @@ def count(domain: Domain) -> Counts:
     for detector in domain.detectors:
         rolls = reading.rolls(reading.files(detector), Roll, current_for(domain, detector))
         add_rolls(counts, domain, detector, rolls)
+    for roll_id in sorted(reading.unseen):
+        path = domain.overruling_files[roll_id]
+        counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
@@ -114,7 +134,7 @@ def add_rolls(counts: Counts, domain: Domain, detector: str, rolls: Iterable[Rol
         tally = tallies.get(pair)
         if tally is None:
             tally = tallies[pair] = Tally(roll.provenance)
-        found = outcome(roll, cell.rule)
+        found = outcome(roll, cell.rule, domain.overrulings.get(roll.id))
         tally.add(roll, found)
         if found.too_slow:
             too_slow.add(cell.id)

@@ -33,6 +33,8 @@ class Verdict(Struct, frozen=True, gc=False):
     pinned: bool = False
     errors: int = 0
     notes: tuple[str, ...] = ()
+    overruled: int = 0
+    unmatched: int = 0
 
     @property
     def hard(self) -> bool:
@@ -64,6 +66,7 @@ class Standing(Struct, frozen=True):
 class GateResult(Struct, frozen=True):
     axis: Axis
     path: str
+    readable: bool
     comment: str | None
     policy: Policy
     verdicts: list[Verdict]
@@ -104,12 +107,13 @@ class GateResult(Struct, frozen=True):
         return standings
 
     def states(self) -> dict[Pair, State]:
-        states: dict[Pair, State] = dict.fromkeys(self.unmeasured, "pending")
-        for verdict in self.verdicts:
-            if verdict.hard:
-                states[verdict.pair] = "failed"
-            else:
-                states[verdict.pair] = "measured" if verdict.status is Status.OK else "below floor"
+        """Where each routed pair stands. Pending means that it has no record: an unreadable file is a failure."""
+        states: dict[Pair, State] = dict.fromkeys(self.expected, "failed")
+        for pair in states:
+            if rate := self.rates.get(pair):
+                states[pair] = "measured" if rate.verdict.status is Status.OK else "below floor"
+            elif self.readable and pair in self.unmeasured:
+                states[pair] = "pending"
         return states
 
     def failures(self) -> list[list[Verdict]]:

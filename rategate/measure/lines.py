@@ -12,6 +12,7 @@ from rategate.measure.plan import Job
 from rategate.storage.parsing import sha256
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
+CUT = "\n[... not stored ...]\n"
 ERROR_KEPT = 500
 SHORTEST_SECRET = 8
 
@@ -42,11 +43,19 @@ def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollL
         error=error and clean(error)[:ERROR_KEPT],
         model=reply.model and clean(reply.model)[:ERROR_KEPT],
         time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
-        answer=clean(reply.text)[:ANSWER_KEPT],
+        answer=_shortened(clean(reply.text)),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
         seconds=round(seconds, 3),
     )
+
+
+def _shortened(answer: str) -> str:
+    """Both ends are kept: after long reasoning, the answer proper comes last."""
+    if len(answer) <= ANSWER_KEPT:
+        return answer
+    half = (ANSWER_KEPT - len(CUT)) // 2
+    return answer[:half] + CUT + answer[-half:]
 
 
 def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:

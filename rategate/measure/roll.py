@@ -5,7 +5,10 @@ from contextlib import ExitStack
 
 from msgspec import Struct
 
+from rategate.domain.model import Domain
+from rategate.domain.records import Record, load_rate_file
 from rategate.errors import RategateError, UsageError
+from rategate.gate.bound import bound_tallies, of_records
 from rategate.gate.tally import Tally
 from rategate.measure.calls import Spent, execute
 from rategate.measure.journal import try_writing
@@ -13,7 +16,7 @@ from rategate.measure.plan import Plan, Selection, plan
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.storage import lock
 from rategate.storage.tree import Tree
-from rategate.terms import MIN_K, Pair
+from rategate.terms import MIN_K, Axis, Pair
 from rategate.wording import some
 
 
@@ -22,6 +25,7 @@ class Rolled(Struct, frozen=True):
     spent: Spent
     tallies: dict[Pair, Tally]  # of every chosen pair
     rebuilt: Rebuilt | None  # a shard writes only evidence
+    more_unmatched: list[Pair]  # than the rolls of their last record had
 
     @property
     def failed(self) -> int:
@@ -63,8 +67,22 @@ def _carry_out(todo: Plan, selection: Selection, jobs: int, notify: Callable[[st
     spent = execute(todo, jobs, notify)
     counts = sound_counts(todo.domain)
     tallies = {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
+    more_unmatched = _more_unmatched(todo.domain, tallies) if spent.calls else []
     rebuilt = None if selection.shard else write_records(todo.domain, counts)
-    return Rolled(todo, spent, tallies, rebuilt)
+    return Rolled(todo, spent, tallies, rebuilt, more_unmatched)
+
+
+def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
+    suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched}
+    if not suspects:
+        return []
+    records = {}
+    for record in load_rate_file(domain.rate_file(Axis.PRECISION), domain.tree.read).entries:
+        pair = Pair(record.detector, record.cell_id, Axis.PRECISION)
+        if isinstance(record, Record) and pair in suspects:
+            records[pair] = record
+    before = bound_tallies(domain, of_records(records))
+    return [pair for pair, tally in suspects.items() if tally.more_unmatched_than(before.get(pair, Tally("rolled")))]
 
 
 def _refuse_empty(found: list[Plan], selection: Selection) -> None:

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rategate import limits
-from rategate.domain.records import Record, empty_document, identity, read_document
+from rategate.domain.records import empty_document, identity, read_document
 from rategate.errors import FileError, RategateError
+from rategate.rebuild.entries import MEASURED
 from rategate.storage import git
 from rategate.storage.tree import Tree
 from rategate.wording import some
-
-PEOPLES_FIELDS = ("note", "waiver", "report_ref")
 
 Document = dict[str, Any]
 
@@ -100,7 +99,7 @@ def _split(record: Any) -> tuple[Document, Document]:
     """A record's measurement, which moves as one, and its other fields, which merge one by one."""
     count, words = {}, {}
     for key, value in record.items() if isinstance(record, dict) else ():
-        if key in Record.__struct_fields__ and key not in PEOPLES_FIELDS:
+        if key in MEASURED:
             count[key] = value
         else:
             words[key] = value

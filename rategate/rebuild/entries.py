@@ -5,14 +5,14 @@ from typing import Any
 
 from rategate import limits
 from rategate.domain.model import Domain
-from rategate.domain.records import Record, identity
+from rategate.domain.records import Record, Waiver, identity
 from rategate.errors import RategateError
 from rategate.gate.drift import settings_parts
 from rategate.gate.tally import Tally
 from rategate.terms import Axis, Pair
 
 HASHES = ("measured_against", "artifact_sha256", "settings_sha256")
-OWNED_BY_PEOPLE = {"report_ref", "note", "waiver"}
+MEASURED = set(Record.__struct_fields__) - {"report_ref", "note", "waiver"}  # all other fields are people's
 
 Entry = dict[str, Any]
 
@@ -69,6 +69,8 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
         "provenance": tally.provenance,
         "errors": tally.errors,
     }
+    if tally.overruled:
+        record["overruled"] = tally.overruled
     if tally.day:
         record["measured_when"] = tally.day
     if tally.provenance == "rolled":
@@ -81,17 +83,22 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
 
 def _carry_over(old: Entry, new: Entry) -> Entry:
     """Keep what people wrote, except what spoke only of the replaced measurement."""
-    kept = {
-        name: value for name, value in old.items() if name in OWNED_BY_PEOPLE or name not in Record.__struct_fields__
-    }
+    kept = {name: value for name, value in old.items() if name not in MEASURED}
     if old.get("provenance", "transcribed") == "transcribed":
         kept.pop("report_ref", None)
     waiver = kept.get("waiver")
     if isinstance(waiver, dict) and waiver.get("regression_ok") and not _same_hashes(old, new):
-        kept["waiver"] = {name: value for name, value in waiver.items() if name != "regression_ok"}
-        if not waiver.get("below_floor_ok"):
-            del kept["waiver"]
+        del kept["waiver"]
+        if waiver.get("below_floor_ok"):
+            kept["waiver"] = _floor_part(waiver)
     return new | kept
+
+
+def _floor_part(waiver: Entry) -> Entry:
+    part = {name: value for name, value in waiver.items() if not name.startswith("regression_")}
+    if isinstance(part.get("reason"), str):
+        part["reason"] = part["reason"].removesuffix(f"{Waiver.JOINT}{waiver.get('regression_reason')}")
+    return part
 
 
 def _same_hashes(old: Entry, new: Entry) -> bool:

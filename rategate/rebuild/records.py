@@ -29,13 +29,16 @@ class Rebuilt(Struct, frozen=True):
     unmended: list[RategateError] = field(default_factory=list)  # what still fails the gate
 
 
-def rebuild(tree: Tree, name: str, notify: Callable[[str], None]) -> Rebuilt:
+def rebuild(tree: Tree, name: str, notify: Callable[[str], None], orphans: bool = False) -> Rebuilt:
+    """With `orphans`, also drop the records that nothing can renew."""
     with lock.writer(tree.root / "domains" / name, notify):
         domain = sound_domain(tree, name)
         counts = sound_counts(domain)
         merged = _mend_conflicts(domain, counts)
         rebuilt = write_records(domain, counts)
         rebuilt.merged.extend(merged)
+        if orphans:
+            rebuilt.written.extend(set(drop_orphans(domain, counts, lambda pair: True)) - set(rebuilt.written))
         for result in judge_domain(domain, counts, Policy()).results:
             rebuilt.unmended.extend(result.causes())
     return rebuilt
@@ -80,6 +83,20 @@ def write_records(domain: Domain, counts: Counts, just_imported: Set[Pair] = fro
     for name, data in drafts.items():
         domain.tree.write(name, data)
     return Rebuilt(list(drafts), counts.warnings)
+
+
+def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool]) -> list[str]:
+    """Delete the failing records of pairs that nobody is asked to measure. Gives the files that it wrote."""
+    written = []
+    for result in judge_domain(domain, counts, Policy()).results:
+        failing = {verdict.pair for verdict in result.failing if verdict.record}
+        orphans = set(filter(chosen, failing.difference(result.expected)))
+        if orphans:
+            document = document_of(domain, result.axis)
+            records = [entry for entry in document["records"] if Pair(*identity(entry), result.axis) not in orphans]
+            domain.tree.write(result.path, dump(document | {"records": records}))
+            written.append(result.path)
+    return written
 
 
 def document_of(domain: Domain, axis: Axis) -> dict[str, Any]:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rategate.check import Check
-from rategate.gate.verdicts import GateResult
+from rategate.gate.verdicts import GateResult, Rate
+from rategate.render.text import flags
 from rategate.terms import Axis, Status
 from rategate.wording import decimal, plural, some, span
 
@@ -29,28 +30,29 @@ def extent(result: GateResult) -> str:
 def claimed(check: Check) -> Iterator[str]:
     for result in reversed(check.snapshot.results):
         axis = result.axis.capitalize()
-        overall = [
-            f"{name} {decimal(found[0], 2)} (95% {span(found[1])}, n={standing.routed})"
-            for name, standing in result.standings().items()
-            if (found := standing.overall)
-        ]
-        rates = [
-            f"{pair.cell_id} {rate.record.counts} ({pair.detector}, 95% {span(rate.record.interval)}"
-            + ("" if rate.verdict.status is Status.OK else ", below the floor")
-            + (f", {plural(rate.verdict.errors, 'error')}" if rate.verdict.errors else "")
-            + (", waived)" if rate.verdict.waived else ")")
-            for pair, rate in sorted(result.rates.items(), key=lambda item: item[1].record.rate)[:FEW]
-        ]
-        if len(overall) > FEW:
-            yield f"{axis}: a mean for each of the {len(overall)} detectors with no cell pending (see By detector)."
-        elif overall:
-            yield f"{axis}, as the mean over all of a detector's routed cells: {', '.join(overall)}."
+        means = []
+        for name, standing in result.standings().items():
+            if overall := standing.overall:
+                means.append(f"{name} {decimal(overall[0], 2)} (95% {span(overall[1])}, n={standing.routed})")
+        lowest = [_rate(rate) for rate in sorted(result.rates.values(), key=lambda rate: rate.record.rate)[:FEW]]
+        if len(means) > FEW:
+            yield f"{axis}: a mean for each of the {len(means)} detectors with every cell measured (see Detectors)."
+        elif means:
+            yield f"{axis}, as the mean over all of a detector's routed cells: {', '.join(means)}."
         elif len(result.rates) > FEW:
-            yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {rates[0]}."
-        elif rates:
-            yield f"{axis}: {', '.join(rates)}."
+            yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {lowest[0]}."
+        elif lowest:
+            yield f"{axis}: {', '.join(lowest)}."
     if not check.snapshot.rates():
         yield "No rate at all: no record is valid."
+
+
+def _rate(rate: Rate) -> str:
+    verdict, record = rate.verdict, rate.record
+    facts = [verdict.pair.detector, f"95% {span(record.interval)}"]
+    if verdict.status is not Status.OK:
+        facts.append("below the floor")
+    return f"{verdict.pair.cell_id} {record.counts} ({', '.join([*facts, *flags(verdict)])})"
 
 
 def not_claimed(check: Check) -> Iterator[str]:
@@ -59,9 +61,10 @@ def not_claimed(check: Check) -> Iterator[str]:
         yield "No corpus rate, and no rate for a detector on an axis where a cell is pending or failed."
     else:
         yield "No rate for code outside this corpus."
-    yield "No mutant coverage: that axis is unbuilt."
+    yield "No mutant coverage: reworded or renamed copies of a flaw are not tested."
     if check.ledger.pinned:
-        yield f"No sight of drift for {some(check.ledger.pinned, FEW)}: the prompt is pinned, not in this repository."
+        pinned = some(check.ledger.pinned, FEW)
+        yield f"No sight of drift for {pinned}: the prompt is pinned, that is, known here only by its hash."
     sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())
     if sources["transcribed"]:
         yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
 from rategate.render.lines import FEW, MOST, capped, columns, failures
-from rategate.render.tables import axes_table, caution, changes_table, ledger_table, listed
-from rategate.wording import MUTANT_NOTE, pinned_note
+from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed
 
 
 def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
     yield f"== {name} =="
     yield from capped([f"[ gap] {gap.kind}: {gap}" for gap in ledger.gaps])
     yield from columns(ledger_table(ledger), 5 * MOST)
-    if ledger.pinned:
-        yield pinned_note(ledger.pinned)
-    yield MUTANT_NOTE
+    yield from ledger_notes(ledger)
 
 
 def diff_lines(diff: Diff) -> Iterator[str]:

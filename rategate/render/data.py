@@ -1,7 +1,7 @@
 """The JSON forms. Programs rest on these keys: add to them, but never rename or remove one."""
 
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -10,9 +10,13 @@ from rategate.diff.changes import Change, Diff, Entry
 from rategate.domain.model import Domain
 from rategate.errors import RategateError
 from rategate.gate.ledger import Ledger
+from rategate.gate.tally import Tally
 from rategate.gate.verdicts import GateResult, Rate, Verdict
 from rategate.terms import Pair
 from rategate.wording import MUTANT_NOTE
+
+if TYPE_CHECKING:
+    from rategate.explain import Judged, Shown
 
 Data = dict[str, Any]
 
@@ -58,6 +62,8 @@ def ledger_data(ledger: Ledger) -> Data:
             "pending": sum(row.pending for row in ledger.rows),
             "routed_pairs": sum(row.routed_pairs for row in ledger.rows),
             "pinned": ledger.pinned,
+            "overruled": ledger.overruled,
+            "unmatched": ledger.unmatched,
             "discriminator_mutant": MUTANT_NOTE,
         },
     }
@@ -82,10 +88,31 @@ def diff_data(diff: Diff) -> Data:
         "dropped": _entries(diff.dropped),
         "broken_rules": _entries(diff.broken),
         "recounted": _entries(diff.recounted),
+        "overrulings": msgspec.to_builtins(diff.overrulings),
         "accepted": _entries(diff.accepted),
         "notes": diff.notes,
         "problems": [_error(cause) for cause in diff.problems],
         "failures": [_error(cause) for cause in diff.causes],
+    }
+
+
+def shown_data(shown: "Shown") -> Data:
+    edits, rule = shown.account.edits, shown.cell.rule
+    return {
+        "cell_id": shown.cell.id,
+        "rule": msgspec.to_builtins(rule),
+        "prompt_diffs": {detector: edit.text for detector, edit in edits.items() if edit.text},
+        "settings_changes": {detector: edit.settings for detector, edit in edits.items() if edit.settings},
+        "pairs": [
+            {
+                "detector": story.pair.detector,
+                "axis": story.pair.axis.value,
+                "status": story.verdict.status.value if story.verdict else "UNMEASURED",
+                "rolls": list(map(_judged, story.rolls)),
+                "before": list(map(_judged, story.before)),
+            }
+            for story in shown.account.stories
+        ],
     }
 
 
@@ -117,6 +144,7 @@ def _verdict(verdict: Verdict) -> Data:
         "fix": verdict.fix,
         "pinned": verdict.pinned,
         "errors": verdict.errors,
+        "overruled": verdict.overruled,
         "notes": list(verdict.notes),
     }
 
@@ -134,17 +162,39 @@ def _rate(rate: Rate) -> Data:
         "provenance": record.provenance,
         "pinned": verdict.pinned,
         "errors": verdict.errors,
+        "overruled": verdict.overruled,
+        "unmatched": verdict.unmatched,
     }
 
 
 def _change(change: Change) -> Data:
     return {
         "cell_id": change.pair.cell_id,
-        "before": {"catches": change.before.catches, "k": change.before.k, "errors": change.before.errors},
-        "after": {"catches": change.after.catches, "k": change.after.k, "errors": change.after.errors},
+        "before": _count(change.before),
+        "after": _count(change.after),
         "suspect": change.suspect,
         "left_out": change.left_out,
         "before_label": change.label or None,
+    }
+
+
+def _count(tally: Tally) -> Data:
+    return {name: getattr(tally, name) for name in ("catches", "k", "errors", "overruled", "unmatched")}
+
+
+def _judged(judged: "Judged") -> Data:
+    roll, outcome = judged.roll, judged.outcome
+    findings = []
+    for position, finding in enumerate(roll.findings or ()):
+        findings.append(msgspec.to_builtins(finding) | {"matched": position in outcome.matched})
+    return {
+        "id": roll.id,
+        "outcome": outcome.kind,
+        "why": outcome.why,
+        "overruled": outcome.overruled,
+        "current": judged.current,
+        "answer": roll.answer,
+        "findings": findings,
     }
 
 

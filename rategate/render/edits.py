@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from rategate.wording import some
+from rategate.render.lines import capped
+from rategate.wording import plural, some
 
 if TYPE_CHECKING:
     from rategate.edit.fixes import Added
+    from rategate.edit.overrule import Overruled
+    from rategate.edit.prune import Pruned
     from rategate.edit.scaffold import Scaffolded
+    from rategate.edit.waive import Waived
 
 NEXT_STEPS = [
     "rategate check: see what is measured and what is pending",
@@ -38,3 +42,35 @@ def added_lines(added: "Added") -> Iterator[str]:
     for warning in added.warnings:
         yield f"warning: {warning}"
     yield "next: see that no comment gives the fix away, then run `rategate roll`"
+
+
+def overruled_lines(done: "Overruled") -> Iterator[str]:
+    pair = done.pair
+    yield f"{pair.cell_id} ({pair.detector}, {pair.axis}): the roll was {done.was.kind}, and is now {done.now.kind}"
+    if done.tally:
+        yield f"the pair now counts {done.tally.counts}, with {done.tally.overruled} overruled"
+    else:
+        yield "the roll is not current, so no record changes; `diff` counts it so at the base"
+    for name in done.rebuilt.written:
+        yield f"wrote {name}"
+    yield f"wrote {done.path}; to undo it, delete that file and run `rategate rebuild`"
+
+
+def waived_lines(done: "Waived") -> Iterator[str]:
+    for pair, waiver in done.waivers.items():
+        accepts = []
+        if waiver.regression_ok:
+            accepts.append("its drop")
+        if waiver.below_floor_ok:
+            accepts.append("a rate below the floor")
+        until = f" until {waiver.expires}" if waiver.expires else ""
+        yield f"{pair.cell_id} ({pair.detector}, {pair.axis}): accepted {' and '.join(accepts)}{until}: {waiver.reason}"
+    yield f"wrote {done.path}"
+
+
+def pruned_lines(done: "Pruned", dry_run: bool) -> Iterator[str]:
+    verb = "would delete" if dry_run else "deleted"
+    yield from capped([f"{verb} {name}" for name in done.deleted], 100)
+    yield f"{verb} {plural(len(done.deleted), 'file')}, {done.size / 1000:,.0f} kB; {done.needed} still needed"
+    if done.uncommitted:
+        yield f"kept, since git does not hold them as they are: {some(done.uncommitted)}"

@@ -1,6 +1,7 @@
 """The verification record's pictures. Shape says whatever colour says, and a caption what was left out."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from statistics import fmean
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from rategate.check import Check
 from rategate.diff.changes import Diff
 from rategate.gate.verdicts import GateResult, State
 from rategate.render.escape import clip, plain
+from rategate.render.ranking import cohorts
 from rategate.terms import Axis, Pair, Status
 from rategate.wording import decimal, plural, some
 
@@ -22,8 +24,8 @@ LOOKS: dict[State, tuple[str, str, str]] = {  # marker, edge, face
     "failed": ("X", BAD, BAD),
     "pending": ("s", GREY, "white"),
 }
-WEIGHT: dict[State, int] = {"failed": 10**12, "below floor": 10**6, "pending": 1, "measured": 0}
 MOST_ROWS, MOST_COLUMNS, MOST_LABELS = 30, 10, 8
+UNRATED = 0.999  # what has no rate comes after all that is flawed, and before what is perfect
 ROW = 0.23  # inches
 
 
@@ -31,34 +33,22 @@ class Picture(NamedTuple):
     figure: Figure
     title: str
     caption: str
+    partial: bool = False  # it shows only the worst, and is folded
 
 
 def coverage_map(check: Check) -> Picture | None:
     """Cells down and detectors across, or the other way round when detectors are the many."""
-    domain = check.domain
-    states = {
-        pair: state
-        for result in check.snapshot.results
-        for pair, state in result.states().items()
-        if pair.cell_id in domain.cells and pair.detector in domain.detectors
-    }
+    states = check.snapshot.recall.states() | check.snapshot.precision.states()
     if not states:
         return None
-    cells, detectors = (
-        [n for n in known if n in used]
-        for known, used in (
-            (domain.cells, {pair.cell_id for pair in states}),
-            (domain.detectors, {pair.detector for pair in states}),
-        )
-    )
+    cells = _worst_first(check, states, lambda pair: pair.cell_id)
+    detectors = _worst_first(check, states, lambda pair: pair.detector)
     flip = len(detectors) > max(len(cells), MOST_COLUMNS)
     places = {pair: (pair.detector, pair.cell_id) if flip else (pair.cell_id, pair.detector) for pair in states}
-    trouble: tuple[Counter[str], Counter[str]] = Counter(), Counter()
-    for pair, place in places.items():
-        for tally, name in zip(trouble, place, strict=True):
-            tally[name] += WEIGHT[states[pair]]
     down, across = (detectors, cells) if flip else (cells, detectors)
-    rows, columns = _worst(down, trouble[0], MOST_ROWS), _worst(across, trouble[1], MOST_COLUMNS)
+    rows = down[:MOST_ROWS]
+    with_marks = {place[1] for pair, place in places.items() if place[0] in rows and states[pair] != "pending"}
+    columns = sorted(across, key=lambda name: name not in with_marks)[:MOST_COLUMNS]
     figure = Figure(figsize=(2 * max(0.9, 0.3 * len(columns)), ROW * len(rows)))
     figure.subplots_adjust(0, 0, 1, 1, wspace=0.12)
     for panel, axis in zip(figure.subplots(1, 2, sharey=True), Axis, strict=True):
@@ -76,10 +66,9 @@ def coverage_map(check: Check) -> Picture | None:
     ]
     figure.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.1)
     nouns = ("detectors", "cells") if flip else ("cells", "detectors")
-    caption = "A blank means no safe twin, or not routed."
-    for shown_names, names, noun in ((rows, down, nouns[0]), (columns, across, nouns[1])):
-        caption += _left_out(len(shown_names), len(names), noun)
-    return Picture(figure, "What is measured", caption)
+    caption = "Failed records come first, then the lowest mean rates. A blank means no such side, or not routed."
+    caption += _left_out(len(rows), len(down), nouns[0]) + _left_out(len(columns), len(across), nouns[1])
+    return Picture(figure, "What is measured", caption, len(rows) < len(down))
 
 
 def intervals(result: GateResult) -> Picture | None:
@@ -101,27 +90,29 @@ def intervals(result: GateResult) -> Picture | None:
     panel.set_title(f"floor {result.policy.floor}", x=float(result.policy.floor), fontsize=9)
     caption = "Each line is one record's 95% Wilson interval; a triangle is below the floor."
     title = f"{result.axis.capitalize()} against the floor"
-    return Picture(figure, title, caption + _left_out(len(shown), len(rates), noun))
+    return Picture(figure, title, caption + _left_out(len(shown), len(rates), noun), len(shown) < len(rates))
 
 
 def trade_off(check: Check) -> Picture | None:
     """Recall against green-on-safe, over the cells that every detector shown has measured on both axes."""
-    rates = check.snapshot.rates()
-    measured, common = _common_ground(check)
-    if len(measured) < 2:
+    found = cohorts(check.snapshot)
+    if not found:
         return None
+    common, measured = found[0]
     spots = defaultdict(list)
-    for name in measured:
-        x, y = (fmean(rates[Pair(name, cell, axis)].record.rate for cell in common) for axis in Axis)
-        spots[float(decimal(x, 2)), float(decimal(y, 2))].append(name)
+    for name, recall, precision in measured:
+        spots[float(decimal(recall, 2)), float(decimal(precision, 2))].append(name)
     figure = Figure(figsize=(3.6, 3.3))
     panel = figure.add_axes((0, 0, 1, 1), xlim=(-0.05, 1.05), ylim=(-0.05, 1.05))
     panel.set(xlabel="recall", ylabel="green on safe")
     panel.grid(color=RULE)
     for rank, ((x, y), names) in enumerate(sorted(spots.items(), key=lambda spot: -sum(spot[0]))):
-        label = f"{some([_label(name) for name in names], 1)} ({decimal(x, 2)}, {decimal(y, 2)})" * (rank < MOST_LABELS)
-        size, colour = min(6 + 2 * (len(names) - 1) ** 0.5, 20), f"C{rank}" if label else "#aab2bd"
-        panel.plot(x, y, "osD^vP*X"[rank] if label else "o", ms=size, color=colour, label=label, zorder=2 + bool(label))
+        size = min(6 + 2 * (len(names) - 1) ** 0.5, 20)
+        if rank < MOST_LABELS:
+            label = f"{some([_label(name) for name in names], 1)} ({decimal(x, 2)}, {decimal(y, 2)})"
+            panel.plot(x, y, "osD^vP*X"[rank], ms=size, color=f"C{rank}", label=label, zorder=3)
+        else:
+            panel.plot(x, y, "o", ms=size, color="#aab2bd", zorder=2)
     handles = panel.get_lines()[:MOST_LABELS]
     legend = panel.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for key in legend.get_lines():
@@ -132,20 +123,9 @@ def trade_off(check: Check) -> Picture | None:
     )
     if len(spots) > MOST_LABELS:
         caption += f" The best {MOST_LABELS} of {len(spots)} marks are named."
-    if absent := len(check.snapshot.recall.standings().keys() - set(measured)):
+    if absent := len(check.snapshot.recall.standings()) - len(measured):
         caption += f" Left out: {plural(absent, 'detector')} that did not."
     return Picture(figure, "Recall against green-on-safe", caption)
-
-
-def _common_ground(check: Check) -> tuple[list[str], list[str]]:
-    """The cells that all detectors measured on both axes; if there is none, those that the most did."""
-    measured = defaultdict(set)
-    for pair in check.snapshot.recall.rates:
-        if Pair(pair.detector, pair.cell_id, Axis.PRECISION) in check.snapshot.precision.rates:
-            measured[pair.detector].add(pair.cell_id)
-    popular = Counter(cell for cells in measured.values() for cell in sorted(cells)).most_common(1)
-    detectors = [name for name, cells in measured.items() if popular[0][0] in cells]
-    return detectors, sorted(set.intersection(*(measured[name] for name in detectors))) if detectors else []
 
 
 def before_after(diff: Diff) -> Picture | None:
@@ -186,10 +166,14 @@ def _marks(panel: Axes, points: list[tuple[float, int]] | list[tuple[int, int]],
     panel.plot([x for x, _ in points], [y for _, y in points], marker, mec=edge, mfc=face, ms=8, clip_on=False)
 
 
-def _worst(names: list[str], trouble: Counter[str], most: int) -> list[str]:
-    """The names with the most trouble, in their own order."""
-    kept = set(sorted(names, key=lambda name: -trouble[name])[:most])
-    return [name for name in names if name in kept]
+def _worst_first(check: Check, states: dict[Pair, State], name_of: Callable[[Pair], str]) -> list[str]:
+    """By failed records, then by the mean of what is measured. How much is pending says nothing of quality."""
+    failed = Counter(name_of(pair) for pair, state in states.items() if state == "failed")
+    rates = defaultdict(list)
+    for pair, rate in check.snapshot.rates().items():
+        rates[name_of(pair)].append(rate.record.rate)
+    names = dict.fromkeys(map(name_of, states))
+    return sorted(names, key=lambda name: (-failed[name], fmean(rates[name] or [UNRATED])))
 
 
 def _names(pairs: list[Pair]) -> list[str]:

@@ -2,73 +2,109 @@
 
 from collections import Counter
 
-from rategate import seal
+from rategate import explain, seal
 from rategate.check import Check
 from rategate.gate.verdicts import GateResult
-from rategate.render import claims, figures, sheets
-from rategate.render.html import BAD, GOOD, Html, aside, items, pictures, style, table, text
-from rategate.render.tables import caution, listed
+from rategate.render import claims, drops, figures, sheets
+from rategate.render.banner import banner
+from rategate.render.html import Html, aside, fold, items, pictures, style, table, text
+from rategate.render.ranking import cohorts
+from rategate.render.tables import caution, ledger_notes, listed
 from rategate.terms import Axis
-from rategate.wording import MUTANT_NOTE, pinned_note, plural, some
+from rategate.wording import plural, some
 
-MEANING = {Axis.RECALL: "raises the flaw", Axis.PRECISION: "stays green on the safe twin"}
-MOST_NAMES = 24
+QUESTION = {
+    Axis.RECALL: "How often does the detector raise the flaw?",
+    Axis.PRECISION: "How often does it leave the safe twin alone?",
+}
+STATES = {
+    "measured": "at or above the floor",
+    "below floor": "below the floor",
+    "failed": "failed: the record is stale, faulty or unreadable",
+    "pending": "pending: no record yet",
+}
+SECTIONS = [
+    "Gates",
+    "Before and after",
+    "Rates",
+    "Detectors",
+    "Pictures",
+    "Ledger",
+    "Rate-pending",
+    "Drift drill",
+    "Inputs",
+]
+MOST_NAMES = 20
 MOST_SEGMENTS = 40
 
 
 def verdict(check: Check) -> Html:
-    """The first screen: green or red, how much is measured, and what is and is not claimed."""
-    recall, precision = check.snapshot.results
+    """The first screen: what is verified, green or red, how much is measured, and what is and is not claimed."""
+    head = check.snapshot
     return Html(
         f'{style()}<header id="verdict" {seal.of(check).attributes}>'
-        f"<h1>{text(check.domain.name)} <small>verification record</small></h1>{_banner(check)}"
-        f'<div class="two">{_axis(precision)}{_axis(recall)}</div>'
+        f"<h1>{text(check.domain.name)} <small>verification record</small></h1>"
+        f"{_opening(check)}{banner(check)}"
+        f'<div class="two">{_axis(head.recall)}{_axis(head.precision)}</div>'
         f'<div class="two"><div><h3>Claimed</h3>{items(claims.claimed(check))}</div>'
         f"<div><h3>Not claimed</h3>{items(claims.not_claimed(check))}</div></div>"
-        f"{_pending(precision)}</header>"
+        f"{_pending(head.precision)}{_contents(check)}</header>"
     )
 
 
-def _banner(check: Check) -> str:
-    failed = [gate for gate in check.gates if not gate.passed]
-    if failed:
-        title = f"{BAD} RED: {len(failed)} of {len(check.gates)} gates fail{'s' * (len(failed) == 1)}"
-        why = items(f"{gate.name}: {gate.causes[0].brief}" for gate in failed)
-        return f'<div class="verdict red"><strong>{title}</strong>{why}</div>'
-    states = Counter(state for result in check.snapshot.results for state in result.states().values())
-    meaning = "No record is stale or malformed." if check.snapshot.rates() else "Nothing is measured yet."
-    if open_points := [f"{plural(states[s], 'rate')} {s}" for s in ("pending", "below floor") if states[s]]:
-        meaning += f" Green does not vouch for the rest: {' and '.join(open_points)}."
-    title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
-    return f'<div class="verdict"><strong>{title}</strong>{meaning}</div>'
+def _opening(check: Check) -> str:
+    rated = [detector.id for detector in check.domain.detectors.values() if not detector.deterministic]
+    who = f"the LLM detector {rated[0]}" if len(rated) == 1 else plural(len(rated), "LLM detector")
+    return (
+        f"<p>This page checks whether the rates of {text(who)} were measured with today's prompt, "
+        f"on {plural(len(check.domain.cells), 'known flaw')}. "
+        "Each flaw is a <dfn>cell</dfn>, and most have a <dfn>safe twin</dfn>: the same code with the flaw fixed, "
+        "which a good detector leaves alone.</p>"
+        '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '
+        f"is the share of good rolls. The <dfn>floor</dfn>, {check.snapshot.policy.floor}, is the lowest rate that "
+        "counts as healthy. A <dfn>gate</dfn> is one check that CI runs, and a rate's record is <dfn>STALE</dfn> "
+        "once the prompt has changed.</p>"
+    )
 
 
 def _axis(result: GateResult) -> str:
     counts = Counter(result.states().values())
     order = [state for state in figures.LOOKS if counts[state]]
-    if counts.total() <= MOST_SEGMENTS:
-        segments = [(state, 1) for state in order for _ in range(counts[state])]
-    else:
-        segments = [(state, counts[state]) for state in order]
-    bar = "".join(f'<i class="{state.replace(" ", "-")}" style="flex:{size}"></i>' for state, size in segments)
-    legend = [f"{counts[state]} {'at or above the floor' if state == 'measured' else state}" for state in order]
-    legend += [f"{plural(len(result.one_sided), 'cell')} with no safe twin"] if result.one_sided else []
-    unit = "cells" if len(result.standings()) < 2 else "cell-detector pairs"
+    segments = []
+    for state in order:
+        sizes = [1] * counts[state] if counts.total() <= MOST_SEGMENTS else [counts[state]]
+        segments += [f'<i class="{state.replace(" ", "-")}" style="flex:{size}"></i>' for size in sizes]
+    unit = "cell" if len(result.standings()) < 2 else "cell-detector pair"
+    parts = "".join(f"<li><b>{counts[state]}</b> {STATES[state]}</li>" for state in order)
+    apart = []
+    if result.one_sided:
+        lacks = "safe twin" if result.axis is Axis.PRECISION else "flawed side"
+        apart.append(f"{plural(len(result.one_sided), 'cell')} with no {lacks}")
+    if result.skipped:
+        apart.append(f"{len(result.skipped)} skipped")
+    if strays := len({verdict.pair for verdict in result.verdicts}.difference(result.expected)):
+        apart.append(f"{plural(strays, 'record')} of no routed pair")
     return (
-        f'<section class="axis"><h3>{result.axis.capitalize()} <span>{MEANING[result.axis]}</span></h3>'
-        f"<p><b>{result.measured} of {len(result.expected)}</b> {unit} measured</p>"
-        f'<div class="bar" aria-hidden="true">{bar}</div>{aside(" · ".join(legend))}'
+        f'<section class="axis"><h3>{result.axis.capitalize()}</h3>{aside(QUESTION[result.axis])}'
+        f'<div class="bar" aria-hidden="true">{"".join(segments)}</div>'
+        f'<p>Of {plural(counts.total(), unit)}:</p><ul class="parts">{parts}</ul>'
+        f"{aside('Apart from these: ' + ', '.join(apart) + '.') if apart else ''}"
         f"<p>{text(claims.extent(result))}</p></section>"
     )
 
 
 def _pending(precision: GateResult) -> str:
-    cells = list(dict.fromkeys(pair.cell_id for pair in precision.unmeasured))
+    cells = list(dict.fromkeys(pair.cell_id for pair, state in precision.states().items() if state == "pending"))
     if not cells:
         return ""
-    rest = [f"and {len(cells) - MOST_NAMES} more"] if len(cells) > MOST_NAMES else []
-    title = f"<h3>Rate-pending on precision: {plural(len(cells), 'cell')}</h3>"
-    return title + items(cells[:MOST_NAMES] + rest, "chips")
+    names = cells if len(cells) <= MOST_NAMES else [*cells[: MOST_NAMES - 1], f"and {len(cells) - MOST_NAMES + 1} more"]
+    return f"<h3>Rate-pending on precision: {plural(len(cells), 'cell')}</h3>" + items(names, "chips")
+
+
+def _contents(check: Check) -> str:
+    titles = [title for title in SECTIONS if check.diff or title != "Before and after"]
+    links = "".join(f'<li><a href="#{title.replace(" ", "-")}">{title}</a></li>' for title in titles)
+    return f'<nav aria-label="Contents"><h3>Contents</h3><ul>{links}</ul></nav>'
 
 
 def comparison(check: Check) -> Html | None:
@@ -76,30 +112,56 @@ def comparison(check: Check) -> Html | None:
     diff = check.diff
     if diff is None:
         return None
-    dropped = listed(diff)
     parts = [
-        f"<h2>Before and after</h2><p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
-        table(sheets.axes(diff), "No pair has a valid record on both sides.").markup,
-        pictures(figures.before_after(diff), empty="No rate moved.").markup,
-        table(sheets.changes(diff)).markup if diff.changes else "",
-        items([*(str(cause) for cause in diff.causes), *dropped, *diff.notes][:MOST_NAMES]),
-        aside(warning) if (warning := caution(diff)) else "",
+        '<h2 id="Before-and-after">Before and after</h2>',
+        f"<p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
+        aside("p is the chance of so large a drop if nothing had changed. SUSPECT marks a fall by two thirds or more."),
+        table(sheets.axes(diff), "No pair has a count on both sides.").markup,
+        items([*listed(diff), *diff.notes]),
+        table(sheets.changes(diff), "No rate moved.").markup,
+        drops.why(explain.of_drops(check.snapshot, diff, drops.MOST_CELLS)),
     ]
+    if picture := figures.before_after(diff):
+        parts.append(pictures(picture).markup)
+    if warning := caution(diff):
+        parts.append(aside(warning))
+    return Html("".join(parts))
+
+
+def ranking(check: Check) -> Html | None:
+    """With several detectors: a table for each group that has cells in common."""
+    everyone = {name for result in check.snapshot.results for name in result.standings()}
+    if len(everyone) < 2:
+        return None
+    parts = ["<h3>Ranking on shared cells</h3>"]
+    for number, cohort in enumerate(cohorts(check.snapshot)):
+        everyone -= {score.detector for score in cohort.scores}
+        title = f"{len(cohort.scores)} detectors, over the {plural(len(cohort.cells), 'cell')} that they all measured"
+        scope = f"Means over only {some(cohort.cells)}: not a corpus rate. In order of the two means' sum."
+        parts.append(fold(title, aside(scope) + table(sheets.ranking(cohort)).markup, is_open=number == 0))
+    if everyone:
+        why = "they share no cell, measured on both axes, with a group above"
+        parts.append(aside(f"Not ranked, as {why}: {some(sorted(everyone), 50)}."))
     return Html("".join(parts))
 
 
 def caveats(check: Check) -> Html:
-    warnings = list(dict.fromkeys(warning for result in check.snapshot.results for warning in result.warnings))
-    notes = [MUTANT_NOTE, *([pinned_note(check.ledger.pinned)] if check.ledger.pinned else [])]
-    notes += [f"{plural(len(warnings), 'warning')}: {some(warnings)}"] if warnings else []
-    return Html("".join(f"<p>{text(note)}</p>" for note in notes))
+    results = check.snapshot.results
+    skipped = {f"{p.detector} skips {p.cell_id}: {why}" for result in results for p, why in result.skipped.items()}
+    overruled = [
+        f"roll {one.roll} ({one.cell_id}) is overruled as {one.verdict}: {one.reason}"
+        for one in check.domain.overrulings.values()
+    ]
+    warnings = dict.fromkeys(f"warning: {warning}" for result in results for warning in result.warnings)
+    notes = "".join(f"<p>{text(note)}</p>" for note in ledger_notes(check.ledger))
+    return Html(notes + items([*sorted(skipped), *overruled, *warnings]))
 
 
 def comments(check: Check) -> Html:
     """The rate files' own notes, and the digest that `report --check` compares."""
-    quotes = "".join(
-        f"<h3>Note in {text(result.path)}</h3><blockquote>{text(result.comment, 20_000)}</blockquote>"
-        for result in reversed(check.snapshot.results)
-        if result.comment
-    )
-    return Html(quotes + aside(f"Digest of the inputs and verdicts: {seal.of(check).digest}"))
+    parts = []
+    for result in reversed(check.snapshot.results):
+        if result.comment:
+            parts.append(f"<h3>Note in {text(result.path)}</h3><blockquote>{text(result.comment, 20_000)}</blockquote>")
+    parts.append(aside(f"Digest of the inputs and verdicts: {seal.of(check).digest}"))
+    return Html("".join(parts))

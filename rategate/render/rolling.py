@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rategate.measure.plan import Plan
 from rategate.measure.roll import Rolled
 from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
+from rategate.render.tables import unmatched_warning
 from rategate.terms import MIN_K
 from rategate.wording import plural, some
 
@@ -23,9 +24,13 @@ def plan_lines(plan: Plan, dry_run: bool) -> Iterator[str]:
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent = rolled.spent
     yield from tally_lines(rolled.tallies)
-    yield from error_lines(spent.errors)
     tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
-    yield f"{plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
+    yield f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
+    yield from error_lines(spent.errors)
+    if rolled.more_unmatched:
+        yield unmatched_warning(
+            rolled.more_unmatched, rolled.plan.domain.command("show", rolled.more_unmatched[0].cell_id)
+        )
     if repeating := spent.repeating():
         why = "a cache, or sampling that is off, makes k rolls worth one"
         yield f"warning: every long answer of {some(repeating)} repeats exactly: {why}"
@@ -38,4 +43,12 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
     if rolled.short:
         yield f"warning: {plural(rolled.short, 'pair')} ended below k={rolled.plan.k}; roll again to top up"
     if rolled.failed:
-        yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls; mend the errors and roll again"
+        yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls. Fix: {_ways_out(rolled)}"
+
+
+def _ways_out(rolled: Rolled) -> str:
+    domain = rolled.plan.domain
+    pair = next(pair for pair, tally in rolled.tallies.items() if not tally.makes_record)
+    where = pair.cell_id, "--detector", pair.detector
+    skip = domain.command("skip", *where, "--reason", "WHY")
+    return f"see the errors with {domain.command('show', *where)}; mend them and roll again, or {skip}"

@@ -1,6 +1,6 @@
 """The verification record's tables of words. Its tables of numbers are the notebook's own pandas."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from pandas import DataFrame
 
@@ -8,67 +8,109 @@ from rategate.check import Check
 from rategate.diff.changes import Diff
 from rategate.drill import Drill
 from rategate.gate.judge import how_to_measure
+from rategate.gate.verdicts import GateResult
 from rategate.render import tables
 from rategate.render.html import BAD, GOOD
 from rategate.render.lines import Table
+from rategate.render.ranking import Cohort
 from rategate.terms import Axis
 from rategate.wording import decimal, natural, plural, some, span
 
+MOST_PENDING = 100  # past this, the cells of a detector share a row
+
 
 def gates(check: Check) -> DataFrame:
-    rows = [
-        [
-            gate.name,
-            f"{GOOD} PASS" if gate.passed else f"{BAD} FAIL",
-            gate.summary,
-            some([c.brief for c in gate.causes], 2),
-        ]
-        for gate in check.gates
-    ]
-    return _frame([["gate", "result", "scope", "why it fails"], *rows])
+    """A row for each gate that passes, and for each cause of one that fails."""
+    rows = []
+    for gate in check.gates:
+        if gate.passed:
+            rows.append([gate.name, f"{GOOD} PASS", gate.summary, "", ""])
+        for cause in gate.causes:
+            rows.append([gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix])
+    return _frame([["gate", "result", "scope", "why it fails", "fix"], *rows])
 
 
 def detectors(check: Check) -> DataFrame:
-    """Counts of cells for each detector; a mean only where none of its cells is pending."""
-    rows: dict[str, dict[Axis, str]] = {}
-    for result in check.snapshot.results:
-        low = Counter(pair.detector for pair, state in result.states().items() if state == "below floor")
-        for name, standing in result.standings().items():
-            text = f"{len(standing.rates)} of {standing.routed} measured"
-            text += f", {low[name]} below floor" if low[name] else ""
-            if overall := standing.overall:
-                text += f"; mean {decimal(overall[0], 2)} (95% {span(overall[1])})"
-            rows.setdefault(name, {})[result.axis] = text
-    body = [[name, *(row.get(axis, "no cells") for axis in Axis)] for name, row in rows.items()]
-    return _frame([["detector", "recall", "precision"], *body])
+    """Every detector, with its counts of cells; a mean only where all of them are measured."""
+    texts = [_standings(result) for result in check.snapshot.results]
+    rows = []
+    for detector in check.domain.detectors.values():
+        absent = "deterministic: no rates" if detector.deterministic else "no cells"
+        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts)])
+    return _frame([["detector", "recall", "precision"], *rows])
 
 
-def ledger(check: Check) -> DataFrame:
-    frame = _frame(tables.ledger_table(check.ledger))
-    frame.insert(1, "title", [row.title for row in check.ledger.rows])
+def _standings(result: GateResult) -> dict[str, str]:
+    states = Counter((pair.detector, state) for pair, state in result.states().items())
+    errors: Counter[str] = Counter()
+    for pair, count in result.unmeasured.items():
+        errors[pair.detector] += count
+    for verdict in result.verdicts:
+        errors[verdict.pair.detector] += verdict.errors
+    texts = {}
+    for name, standing in result.standings().items():
+        facts = [f"{len(standing.rates)} of {standing.routed} measured"]
+        facts += [f"{states[name, state]} {state}" for state in ("below floor", "failed") if states[name, state]]
+        if errors[name]:
+            facts.append(plural(errors[name], "error"))
+        if overall := standing.overall:
+            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
+        texts[name] = ", ".join(facts)
+    return texts
+
+
+def ranking(cohort: Cohort) -> DataFrame:
+    frame = DataFrame(cohort.scores).rename(columns={"precision": "green on safe"})
+    for mean in ("recall", "green on safe"):
+        frame[f"rank on {mean}"] = frame[mean].round(9).rank(method="min", ascending=False).astype(int)
     return frame
 
 
+def ledger(check: Check) -> DataFrame:
+    """The terminal's ledger counts a failed record as pending. The record keeps the two apart."""
+    head = check.snapshot
+    class_of = {cell.id: cell.class_id for cell in check.domain.cells.values()}
+    failed: Counter[tuple[str, Axis]] = Counter()
+    for result in head.results:
+        failed.update((class_of[p.cell_id], p.axis) for p, state in result.states().items() if state == "failed")
+    frame = _frame(tables.ledger_table(check.ledger))
+    rows = check.ledger.rows
+    frame.insert(1, "title", [row.title for row in rows])
+    for index, row in enumerate(rows):
+        lacking = failed[row.class_id, Axis.PRECISION]
+        frame.loc[index, "pending"] = f"{row.pending - lacking} of {row.routed_pairs}"
+        if row.recall == "pending" and failed[row.class_id, Axis.RECALL]:
+            frame.loc[index, "recall"] = "failed"
+    frame.insert(9, "failed", [failed[row.class_id, Axis.PRECISION] or None for row in rows])
+    return frame.astype({"failed": "Int64"})
+
+
 def pending(check: Check) -> DataFrame:
-    """One row for each cell and detector, those that lack a precision record first."""
-    lacking: dict[tuple[str, str], list[str]] = {}
+    """For each detector and cell, the axes that have no record; those with errors first."""
+    lacking = defaultdict(list)
+    errors: Counter[tuple[str, str]] = Counter()
     for result in reversed(check.snapshot.results):
-        for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
-            label = result.axis + (f" ({plural(errors, 'error')})" if errors else "")
-            lacking.setdefault((pair.cell_id, pair.detector), []).append(label)
+        for pair, count in result.unmeasured.items() if result.readable else ():
+            lacking[pair.cell_id, pair.detector].append(pair.axis.value)
+            errors[pair.cell_id, pair.detector] += count
     steps = {name: how_to_measure(check.domain, detector) for name, detector in check.domain.detectors.items()}
-    rows = [[cell, detector, ", ".join(axes), steps[detector]] for (cell, detector), axes in lacking.items()]
-    return _frame([["cell", "detector", "pending on", "next step"], *rows])
+    groups = defaultdict(list)
+    for key in sorted(lacking, key=lambda key: -errors[key]):
+        cell, detector = key
+        apart = cell if errors[key] or len(lacking) <= MOST_PENDING else None
+        groups[detector, ", ".join(lacking[key]), errors[key], apart].append(cell)
+    rows = [[some(cells, 50), *facts[:3], steps[facts[0]]] for facts, cells in groups.items()]
+    return DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"])
 
 
 def drill(drills: list[Drill]) -> DataFrame:
-    marks = {"demonstrated": f"{GOOD} demonstrated", "failed": f"{BAD} failed"}
-    rows = [
-        [one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", marks[one.outcome]]
-        if one.valid
-        else [one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"]
-        for one in drills
-    ]
+    rows = []
+    for one in drills:
+        if one.valid:
+            result = f"{BAD if one.outcome == 'failed' else GOOD} {one.outcome}"
+            rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
+        else:
+            rows.append([one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"])
     return _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
 
 

@@ -8,6 +8,7 @@ from rategate.gate.tally import Tally
 from rategate.rebuild.records import Rebuilt
 from rategate.render.escape import clip
 from rategate.render.lines import FEW, capped, columns, failures
+from rategate.render.text import doubts
 from rategate.terms import MIN_K, Pair
 from rategate.wording import decimal, pinned_note, plural, some
 
@@ -22,12 +23,13 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
     def standing(pair: Pair) -> tuple[float, Pair]:
         return tallies[pair].rate if tallies[pair].makes_record else -1, pair
 
-    table = [["cell", "detector", "axis", "good", "errors", "rate"]]
+    table = [["cell", "detector", "axis", "good", "rate", "left out, or in doubt"]]
     for pair in sorted(tallies, key=standing):
         tally = tallies[pair]
         rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
-        table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, str(tally.errors), rate])
+        table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, rate, ", ".join(doubts(tally))])
     if tallies:
+        yield "all stored rolls with the current hashes, earlier runs included:"
         yield from columns(table)
     cells, models = set(), set[str]()
     for pair, tally in tallies.items():
@@ -79,5 +81,5 @@ def imported_lines(imported: "Imported") -> Iterator[str]:
 
 
 def error_lines(errors: Counter[str]) -> list[str]:
-    lines = [f"{plural(times, 'error')}: {clip(error, 200)}" for error, times in errors.most_common()]
+    lines = [f"in this run, {plural(times, 'error')}: {clip(error, 200)}" for error, times in errors.most_common()]
     return capped(lines, FEW, "more kinds")

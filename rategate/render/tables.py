@@ -5,8 +5,9 @@ from collections import Counter
 from rategate.diff.changes import Change, Comparison, Diff, Entry, grouped
 from rategate.gate.ledger import Ledger
 from rategate.render.lines import Table
-from rategate.terms import Axis
-from rategate.wording import plural, some
+from rategate.render.text import doubts
+from rategate.terms import Axis, Pair
+from rategate.wording import MUTANT_NOTE, pinned_note, plural, some
 
 _CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 
@@ -48,7 +49,32 @@ def changes_table(diff: Diff) -> Table:
 def listed(diff: Diff) -> list[str]:
     """What passes, but a reviewer must see."""
     lines = entry_lines("accepted", diff.accepted) + entry_lines("dropped", diff.dropped)
-    return lines + entry_lines("rule changed", diff.recounted)
+    for one in diff.overrulings:
+        lines.append(f"new overruling: roll {one.roll} ({one.cell_id}, {one.detector}) as {one.verdict}: {one.reason}")
+    lines += entry_lines("recounted", diff.recounted)
+    if pairs := [change.pair for one in diff.comparisons for change in one.cells if change.unmatched_rose]:
+        lines.append(unmatched_warning(pairs, "`rategate show`"))
+    return lines
+
+
+def unmatched_warning(pairs: list[Pair], show: str) -> str:
+    cells = some(list(dict.fromkeys(pair.cell_id for pair in pairs)))
+    why = "the rule may be missing their wording"
+    return f"warning: unmatched findings rose on the safe twin of {cells}: {why}; read them with {show}"
+
+
+def ledger_notes(ledger: Ledger) -> list[str]:
+    """What must stand beside its rates."""
+    notes = []
+    if ledger.overruled:
+        notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
+    if ledger.unmatched:
+        notes.append(
+            f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
+        )
+    if ledger.pinned:
+        notes.append(pinned_note(ledger.pinned))
+    return [*notes, MUTANT_NOTE]
 
 
 def entry_lines(label: str, entries: list[Entry]) -> list[str]:
@@ -71,13 +97,21 @@ def _outcome(comparison: Comparison) -> str:
 
 
 def _remarks(change: Change) -> str:
-    remarks = ["SUSPECT" if change.suspect else "fell" if change.drop > 0 else "rose" if change.drop else "same"]
+    remarks = [_direction(change)]
     if change.label:
         remarks.append(f"before: {change.label}")
     if change.left_out:
         remarks.append(f"left out ({change.left_out})")
-    if change.after.errors > change.before.errors:
+    rose = change.after.errors > change.before.errors
+    if rose:
         remarks.append(f"errors rose from {change.before.errors} to {change.after.errors}")
-    elif change.after.errors:
-        remarks.append(plural(change.after.errors, "error"))
+    remarks += [doubt for doubt in doubts(change.after) if not (rose and "error" in doubt)]
     return ", ".join(remarks)
+
+
+def _direction(change: Change) -> str:
+    if change.suspect:
+        return "SUSPECT"
+    if change.drop > 0:
+        return "fell"
+    return "rose" if change.drop else "same"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rategate.check import Check
 from rategate.domain.model import Domain
+from rategate.gate.tally import Tally
 from rategate.gate.verdicts import GateResult, Rate, Verdict, fails
 from rategate.render.escape import clip
 from rategate.render.lines import FEW, INDENT, MOST, capped, failures, outcome
@@ -107,6 +108,10 @@ def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
     yield f"rate-pending pairs     : {len(result.unmeasured)}"
     if result.one_sided:
         yield f"cells with no safe twin: {len(result.one_sided)}"
+    if overruled := sum(verdict.overruled for verdict in result.verdicts):
+        yield f"overruled rolls        : {overruled}"
+    if unmatched := sum(verdict.unmatched for verdict in result.verdicts):
+        yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
     means = []
     for name, standing in result.standings().items():
         if overall := standing.overall:
@@ -134,8 +139,16 @@ def flags(verdict: Verdict) -> Iterator[str]:
         yield "pinned"
     if verdict.waived:
         yield "waived"
-    if verdict.errors:
-        yield plural(verdict.errors, "error")
+    yield from doubts(verdict)
+
+
+def doubts(count: Verdict | Tally) -> Iterator[str]:
+    if count.errors:
+        yield plural(count.errors, "error")
+    if count.overruled:
+        yield f"{count.overruled} overruled"
+    if count.unmatched:
+        yield f"{count.unmatched} unmatched"
 
 
 def _line(tag: str, status: str, cell_id: str, rest: str) -> str:

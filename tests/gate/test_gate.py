@@ -77,6 +77,8 @@ def test_the_result_has_the_documented_shape(project, capsys):
         "provenance": "transcribed",
         "pinned": False,
         "errors": 0,
+        "overruled": 0,
+        "unmatched": 0,
     }
     assert (result["rate_validated_cells"], result["rate_validated_classes"]) == (["a"], ["S1"])
     assert result["unmeasured"] == [{"cell_id": "b", "detector": "rev"}]

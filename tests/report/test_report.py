@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 from html.parser import HTMLParser
@@ -5,6 +6,7 @@ from html.parser import HTMLParser
 import nbformat
 import pytest
 from kit import CHECKOUT, PROMPT, record, sha
+from mock_server import completion
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
@@ -70,7 +72,36 @@ def test_a_red_record_with_a_base_and_two_detectors(project):
     page = report(project, "--base", "main", code=1)
     assert "RED: 1 of 6 gates fails" in page.text
     assert {"Cells that moved", "Recall against green-on-safe"} <= set(page.pictures)
-    assert "only the 1 cell that all 2" in page.text
+    assert "2 detectors, over the 1 cell that they all measured" in page.text
+
+
+def test_a_drop_is_explained_and_a_green_banner_says_what_was_accepted(chat, server):
+    chat.run("roll")
+    chat.commit()
+    chat.prompt(PROMPT + MARKUP)
+    server.answer = lambda _: completion(json.dumps([f"runQuery {MARKUP}"]))
+    chat.run("roll")
+    chat.run("waive", "a", "--axis", "precision", "--regression", "--reason", "meant")
+    shutil.rmtree(chat.domain / "corpus/b")
+    chat.run("rebuild", "--drop-orphans")
+    page = report(chat, "--base", "main")
+    for words in ("1 drop accepted: a.", "2 pairs no longer measured: b.", f"+{MARKUP}", f"matches: runQuery {MARKUP}"):
+        assert words in page.text
+    assert "script" not in page.tags
+    assert set(re.findall('href="#([^"]+)"', page.source)) <= set(re.findall('id="([^"]+)"', page.source))
+
+
+def test_a_red_banner_gives_every_cause_and_the_counts_add_up(project):
+    project.detector("other")
+    project.prompt("another", "other")
+    project.prompt("edited")
+    project.records("precision", record(), record(cell="b"), record(detector="other"), record(cell="gone"))
+    project.write("recall/records.json", "{")
+    text = report(project, code=1).text
+    assert "3 records STALE, 3 on precision, of rev (2), other (1)" in text
+    assert all(words in text for words in ("1 record UNKNOWN_CELL", "--detector other", "records.json: is not valid"))
+    assert "Of 4 cell-detector pairs:4 failed" in text
+    assert re.search("Of 4 cell-detector pairs:3 failed[a-z:, ]*1 pending", text)
 
 
 def test_an_empty_broken_domain_still_gets_its_record(project):

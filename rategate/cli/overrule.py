@@ -1,0 +1,23 @@
+"""`rategate overrule`: correct how one roll was judged."""
+
+from argparse import ArgumentParser
+from typing import Literal
+
+from rategate.cli import console, options
+from rategate.storage.tree import Tree
+
+
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
+    text = "whether its answer really raises the cell's flaw"
+    parser.add_argument("--as", dest="verdict", choices=["raised", "clear"], required=True, help=text)
+    options.reason(parser)
+
+
+def run(*, root: str | None, domain: str | None, roll: str, verdict: Literal["raised", "clear"], reason: str) -> int:
+    from rategate.edit.overrule import overrule
+    from rategate.render.edits import overruled_lines
+
+    tree = Tree.find(root)
+    console.say(overruled_lines(overrule(tree, tree.pick(domain), roll, verdict, reason, console.complain)))
+    return 0

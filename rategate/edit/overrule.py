@@ -1,0 +1,78 @@
+"""`overrule`: correct how one roll was judged, then rebuild."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from rategate.domain.evidence import stored_rolls
+from rategate.domain.model import Domain
+from rategate.domain.overrulings import Overruling
+from rategate.domain.rolls import Roll
+from rategate.errors import RategateError, UsageError
+from rategate.gate.bound import pair_of
+from rategate.gate.outcome import Outcome
+from rategate.gate.tally import Tally, current_for, judge_roll
+from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, sound_domain, write_records
+from rategate.storage import lock
+from rategate.storage.parsing import digest, dump
+from rategate.storage.tree import Tree
+from rategate.terms import Pair
+from rategate.wording import some
+
+
+class Overruled(Struct, frozen=True):
+    path: str
+    pair: Pair
+    was: Outcome
+    now: Outcome
+    tally: Tally | None  # None if the roll is not current
+    rebuilt: Rebuilt
+
+
+def overrule(
+    tree: Tree,
+    names: list[str],
+    start: str,
+    verdict: Literal["raised", "clear"],
+    reason: str,
+    notify: Callable[[str], None],
+) -> Overruled:
+    name, detector, roll = _find([sound_domain(tree, name) for name in names], start)
+    with lock.writer(tree.root / "domains" / name, notify):
+        domain, _ = open_for_writing(tree, name)
+        was = judge_roll(roll, domain, detector)
+        if was.kind == "error":
+            what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
+            raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
+        path = domain.overruling_files.get(roll.id) or f"{domain.folder}/overrulings/{_file_name(roll.id)}"
+        tree.write(path, dump(msgspec.to_builtins(Overruling(roll.id, verdict, reason, roll.cell_id, detector))))
+        domain = sound_domain(tree, name)
+        counts = sound_counts(domain)
+        rebuilt = write_records(domain, counts)
+    pair = pair_of(detector, roll)
+    tally = counts.of(roll.provenance)[pair] if current_for(domain, detector)(roll) else None
+    return Overruled(path, pair, was, judge_roll(roll, domain, detector), tally, rebuilt)
+
+
+def _find(domains: list[Domain], start: str) -> tuple[str, str, Roll]:
+    found = []
+    for domain in domains:
+        for detector in domain.detectors:
+            for roll in stored_rolls(domain, detector, Roll, lambda roll: roll.id.startswith(start)):
+                found.append((domain.name, detector, roll))
+    found = [one for one in found if one[2].id == start] or found
+    if not found:
+        raise UsageError(f"no stored roll has an id that starts with {start}", "`rategate show CELL` lists them")
+    if len(found) > 1:
+        ids = some([roll.id for _, _, roll in found])
+        raise UsageError(f"{start} could be any of {len(found)} rolls: {ids}", "give more of the id, or --domain")
+    return found[0]
+
+
+def _file_name(roll_id: str) -> str:
+    """An id that was written by another tool may be anything."""
+    tame = re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", roll_id)
+    return f"{roll_id if tame else digest(roll_id)[:32]}.json"
