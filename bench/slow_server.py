@@ -1,33 +1,28 @@
-"""A loopback chat server that takes 50 ms an answer."""
+"""A loopback chat server that takes a fixed time an answer, and almost no processor."""
 
+import asyncio
 import json
+import re
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import contextmanager, suppress
 
-LATENCY = 0.05
 ANSWER = json.dumps({"choices": [{"message": {"content": "[]"}, "finish_reason": "stop"}]}).encode()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        time.sleep(LATENCY)
-        head = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(ANSWER)}\r\n\r\n"
-        self.wfile.write(head.encode() + ANSWER)
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+RESPONSE = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(ANSWER), ANSWER)
 
 
 @contextmanager
-def serving() -> Iterator[str]:
-    with _Server(("127.0.0.1", 0), _Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
+def serving(latency: float) -> Iterator[str]:
+    async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while length := re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
+                await reader.readexactly(int(length[1]))
+                await asyncio.sleep(latency)
+                writer.write(RESPONSE)
+        writer.close()
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(asyncio.start_server(converse, "127.0.0.1", 0, backlog=1024))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"
+    loop.call_soon_threadsafe(server.close)

@@ -3,9 +3,9 @@
 import random
 from pathlib import Path
 
+from rategate.domain.findings import Finding
 from rategate.domain.loading import load_domain
 from rategate.domain.rolls import Roll, RollLine, encode
-from rategate.domain.rules import Finding
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis

@@ -100,11 +100,17 @@ def report(scratch: Path) -> None:
 
 
 def roll(scratch: Path) -> None:
-    with slow_server.serving() as url:
-        synthetic.make_domain(scratch, 100, 1, url)
-        rolls = scratch / "domains" / "bench" / "rolls"
-        took = cost(scratch, RATEGATE, "roll", "--k", "5", "--jobs", "32", reset=lambda: shutil.rmtree(rolls))
-    row("`roll`, 1,000 rolls of 50 ms, 32 jobs", took, "the latency limit", Cost(1000 * slow_server.LATENCY / 32), 4.5)
+    _roll(scratch / "quick", cells=100, latency=0.05, jobs=32, most=4.5)
+    _roll(scratch / "wide", cells=512, latency=1, jobs=256, most=1.1, runs=1)
+
+
+def _roll(root: Path, cells: int, latency: float, jobs: int, most: float, runs: int = 3) -> None:
+    with slow_server.serving(latency) as url:
+        synthetic.make_domain(root, cells, 1, url)
+        command = RATEGATE, "roll", "--k", "5", "--jobs", str(jobs)
+        took = cost(root, *command, runs=runs, reset=lambda: shutil.rmtree(root / "domains/bench/rolls"))
+    work = f"`roll`, {10 * cells:,} rolls of {latency:g} s, {jobs} jobs"
+    row(work, took, "the latency limit", Cost(10 * cells * latency / jobs), most)
 
 
 def _measured(root: Path, cells: int, detectors: int = 5) -> Path:

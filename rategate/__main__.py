@@ -7,8 +7,7 @@ import sys
 def start() -> int:
     # Most commands are short and build no cycles. Looking for them, in imports, among the millions
     # of objects of a large domain and again at exit, would take a fifth of the time.
-    if "roll" not in sys.argv:
-        gc.disable()
+    gc.set_threshold(100_000 if "roll" in sys.argv else 0)
     from rategate.cli import main
 
     code = main()

@@ -152,7 +152,7 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
 def _roll_rows(domain: Domain, detector: str) -> Iterator[Row]:
     is_current = current_for(domain, detector) if detector in domain.detectors else None
     for roll in stored_rolls(domain, detector, RollLine, any_roll):
-        found = judge_roll(roll, domain, detector)
+        found = judge_roll(roll, domain)
         yield msgspec.structs.asdict(roll) | {
             "detector": detector,
             "axis": AXIS_OF[roll.artifact].value,

@@ -98,7 +98,7 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     found = Account()
     for pair in pairs:
         was = before.pairs.get(pair)
-        rolls = _judged(then[pair], before.yardstick, was.pair.detector, current=False) if was else []
+        rolls = _judged(then[pair], before.yardstick, current=False)
         found.stories.append(Story(pair, verdicts.get(pair), now[pair], was.tally if was else None, rolls))
     for old in before.past.domain.detectors.values():
         name = before.past.names.detector(old.id)
@@ -149,14 +149,14 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
     new, old = bound_rolls(domain, current, RollLine), bound_rolls(domain, of_records(stale), RollLine)
-    rolls = {pair: _judged(new[pair], domain, pair.detector, current=True) for pair in pairs}
+    rolls = {pair: _judged(new[pair], domain, current=True) for pair in pairs}
     for pair in stale:
-        rolls[pair] += _judged(old[pair], domain, pair.detector, current=False)
+        rolls[pair] += _judged(old[pair], domain, current=False)
     return rolls
 
 
-def _judged(rolls: list[RollLine], domain: Domain, detector: str, current: bool) -> list[Judged]:
-    judged = [Judged(roll, judge_roll(roll, domain, detector), current) for roll in rolls]
+def _judged(rolls: list[RollLine], domain: Domain, current: bool) -> list[Judged]:
+    judged = [Judged(roll, judge_roll(roll, domain), current) for roll in rolls]
     return sorted(judged, key=lambda one: WORST_FIRST[one.outcome.kind])
 
 

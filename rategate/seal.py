@@ -4,7 +4,10 @@ import re
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rategate.check import Check
+from rategate.gate.ledger import NO_FLAWED_SIDE, Row
 from rategate.storage.parsing import digest
 from rategate.terms import Pair
 
@@ -44,7 +47,7 @@ def of(check: Check) -> Seal:
         str(head.policy.floor),
         [[gate.name, gate.passed] for gate in check.gates],
         [[_ids(v.pair), v.status, v.waived] for v in head.recall.verdicts + head.precision.verdicts],
-        [_ledger_columns(row) for row in check.ledger.rows],
+        [_ledger_facts(row) for row in check.ledger.rows],
         [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
     ]
     return Seal(digest(facts), check.passed)
@@ -57,3 +60,8 @@ def read(page: bytes) -> Seal | None:
 
 def _ids(pair: Pair) -> list[str]:
     return [pair.detector, pair.cell_id, pair.axis]
+
+
+def _ledger_facts(row: Row) -> object:
+    """The first release called a class with no flawed side pending."""
+    return _ledger_columns(replace(row, recall="pending") if row.recall == NO_FLAWED_SIDE else row)

@@ -30,6 +30,10 @@ class Axis(StrEnum):
         return "vuln" if self == "recall" else "safe"
 
     @property
+    def subject(self) -> str:
+        return "flawed side" if self == "recall" else "safe twin"
+
+    @property
     def filename(self) -> str:
         return "records.json" if self == "recall" else "precision_records.json"
 

@@ -13,7 +13,9 @@ settings.load_profile("seeded")
 def _own_environment(monkeypatch):
     """No test sees the CI, keys, proxies or git settings of whoever runs it."""
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "GIT_", "OPENAI_")) or name.lower().endswith("_proxy"):
+        if name.startswith(("GITHUB_", "GIT_", "OPENAI_", "ANTHROPIC_", "PRE_COMMIT")) or name.lower().endswith(
+            "_proxy"
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -36,6 +38,13 @@ def chat(project, server):
     """The project, with its detector pointed at the mock server."""
     project.detector(adapter={"type": "openai", "model": "m", "base_url": server.url})
     return project
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def api(chat, request):
+    """The same, once for each adapter of a model server."""
+    chat.adapter(type=request.param)
+    return chat
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ class MockServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answer = perfect  # from the last message to (status, body, headers)
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.paths = [], [], []
         self.closing = threading.Event()
 
     def on_safe(self, reply):
@@ -48,12 +48,28 @@ class MockServer(ThreadingHTTPServer):
         self.server_close()
 
 
+def _as_message(body):
+    """The same answer, as the Messages API would give it."""
+    if not isinstance(body, dict) or not body.get("choices"):
+        return body
+    [choice], usage = body["choices"], body["usage"]
+    reasons = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+    reason = "refusal" if choice["message"].get("refusal") else reasons.get(choice["finish_reason"], "pause_turn")
+    text = choice["message"]["content"]
+    content = [{"type": "thinking", "thinking": "[]"}] + [{"type": "text", "text": text}] * (text is not None)
+    usage = {"input_tokens": usage["prompt_tokens"], "output_tokens": usage["completion_tokens"]}
+    return {"type": "message", "model": body["model"], "content": content, "stop_reason": reason, "usage": usage}
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.paths.append(self.path)
         self.server.requests.append(request)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         status, body, headers = self.server.answer(request["messages"][-1]["content"])
+        if "/messages" in self.path:
+            body = _as_message(body)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         for name, value in ({"Content-Type": "application/json", "Content-Length": len(data)} | headers).items():

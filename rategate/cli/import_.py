@@ -21,6 +21,7 @@ def flags(parser: ArgumentParser) -> None:
     add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
     add("--rescored", action="store_true", help="the run was scored again: replace its stored verdicts")
     add("--create", action="store_true", help="make the missing domain, cells and detectors")
+    add("--one-sided", action="store_true", help="with --create: a new cell has only the sides that have rolls")
     add("--dry-run", action="store_true", help="validate and count, but write nothing")
 
 

@@ -17,10 +17,13 @@ def flags(parser: ArgumentParser) -> None:
     add("--k", type=options.within(MIN_K, limits.K), default=MIN_K, help="usable rolls a pair (default: 3)")
     add("--jobs", metavar="N", type=options.within(1, 1000), default=8, help="calls at a time (default: 8)")
     add("--shard", metavar="I/N", type=_shard, help="roll part I (from 1) of N; write evidence only")
-    add("--dry-run", action="store_true", help="only say how many calls it would make")
+    add("--budget", metavar="AMOUNT", type=_amount, help="start no call once this is spent, at the adapter's `price`")
+    add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
 
 
-def run(*, root: str | None, domain: str | None, jobs: int, dry_run: bool, **chosen: Any) -> int:
+def run(*, root: str | None, domain: str | None, jobs: int, budget: float | None, dry_run: bool, **chosen: Any) -> int:
+    from rategate.measure.calls import Effort
+    from rategate.measure.cost import Budget, estimate
     from rategate.measure.plan import Plan, Selection
     from rategate.measure.roll import plans, roll
     from rategate.render.rolling import plan_lines, rolled_lines
@@ -29,12 +32,13 @@ def run(*, root: str | None, domain: str | None, jobs: int, dry_run: bool, **cho
     names, selection = tree.pick(domain), Selection(**chosen)
     if dry_run:
         for plan in plans(tree, names, selection):
-            console.say(plan_lines(plan, dry_run=True))
+            console.say(plan_lines(plan, estimate(plan)))
         return 0
     failed = False
-    for step in roll(tree, names, selection, jobs, console.complain):
+    effort = Effort(console.complain, jobs, Budget(budget) if budget else None)
+    for step in roll(tree, names, selection, effort):
         if isinstance(step, Plan):
-            console.say(plan_lines(step, dry_run=False))
+            console.say(plan_lines(step))
         else:
             console.say(rolled_lines(step))
             failed |= bool(step.failed)
@@ -46,3 +50,9 @@ def _shard(text: str) -> tuple[int, int]:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ArgumentTypeError("must be I/N with I from 1 to N, such as 2/4")
     return int(found[1]), int(found[2])
+
+
+def _amount(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]{1,2})?", text) or not float(text):
+        raise ArgumentTypeError("must be a number above 0, such as 2.50")
+    return float(text)

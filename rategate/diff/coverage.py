@@ -50,8 +50,8 @@ def lost(pair: Pair, was: Was, verdict: Verdict | None, before: Before, head: Sn
 def _unrecorded(pair: Pair, head: Snapshot) -> Entry:
     domain = head.domain
     if not domain.cells[pair.cell_id].counts_on(pair.axis):
-        artifact = "safe twin" if pair.axis == "precision" else "flawed side"
-        return Entry(pair, f"its record and its {artifact} are gone", "restore both, or remove the cell", "skip")
+        reason = f"its record and its {pair.axis.subject} are gone"
+        return Entry(pair, reason, "restore both, or remove the cell", "skip")
     measure = how_to_measure(domain, domain.detectors[pair.detector])
     tallies = [found[pair] for found in (head.counts.rolled, head.counts.imported) if pair in found]
     if tallies and not any(tally.k for tally in tallies):

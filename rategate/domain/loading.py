@@ -1,13 +1,17 @@
 """Read a domain's folder into values, collecting each fault instead of stopping at the first."""
 
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from msgspec.structs import replace
+
 from rategate import limits
 from rategate.domain import manifests
+from rategate.domain.binds import expand
 from rategate.domain.manifests import Canonical, DetectorManifest, FlawClass, M, SolutionManifest, Taxonomy
 from rategate.domain.model import Artifact, Cell, Detector, Domain, Solution, artifact_hash, setting_hashes
 from rategate.domain.overrulings import Overruling
@@ -120,12 +124,15 @@ class _Reader:
             else:
                 data = self._read(path, limits.ARTIFACT_BYTES)
                 artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
-        return Cell(canonical.id or name, folder, canonical.class_id, file, _rule(canonical), artifacts)
+        rule = _rule(canonical)
+        if isinstance(rule, Match) and (rule.lines or rule.files):
+            rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
+        return Cell(canonical.id or name, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
 
     def detector(self, folder: str, name: str) -> Detector:
         path = f"{folder}/detector.json"
         manifest = self._manifest(path, DetectorManifest)
-        adapter = _adapter(path, manifest.adapter)
+        adapter = self._adapter(path, manifest.adapter)
         prompt_path = manifest.prompt and self.tree.name(f"{folder}/{manifest.prompt}")
         prompt = None
         prompt_sha256 = manifest.prompt_sha256 and manifest.prompt_sha256.lower()
@@ -135,7 +142,10 @@ class _Reader:
         elif prompt_path and not prompt_sha256:
             fix = f"run {restore(prompt_path)}, or pin its hash in `prompt_sha256`"
             raise FileError(path, f"its prompt {prompt_path} is missing", fix)
-        binds = self._binds(folder, manifest.binds or [])
+        copy_names = self._bound(folder, manifest.binds or [])
+        binds = {name: self._read(self.tree.name(f"{folder}/{name}"), limits.ARTIFACT_BYTES) for name in copy_names}
+        for unbound in self._unbound(folder, adapter, [*copy_names, manifest.prompt or ""]):
+            self.warnings.append(f"{path}: its command names {unbound}, so add that to `binds`, or edits go unseen")
         settings = setting_hashes(adapter, binds)
         own_files = list(self.tree.walk(f"{folder}/cells"))
         return Detector(
@@ -148,6 +158,7 @@ class _Reader:
             prompt=prompt,
             prompt_sha256=prompt_sha256,
             binds=binds,
+            copy_names=copy_names,
             adapter=adapter,
             settings=settings,
             settings_sha256=digest(settings),
@@ -172,8 +183,37 @@ class _Reader:
             raise FileError(folder, "is an empty folder", "fill it or remove it")
         return Artifact(files, True, artifact_hash(files))
 
-    def _binds(self, folder: str, names: list[str]) -> dict[str, bytes]:
-        return {name: self._read(self.tree.name(f"{folder}/{name}"), limits.ARTIFACT_BYTES) for name in names}
+    def _adapter(self, path: str, raw: dict[str, Any] | None) -> "Known | None":
+        if raw is None:
+            return None
+        from rategate.domain.adapters import Known  # a domain of imported rolls starts sooner without them
+
+        try:
+            adapter: Known = convert(raw, Known)
+            warnings = manifests.unknown_keys(raw, type(adapter), "adapter")
+        except ValueError as error:
+            raise FileError(path, f"in `adapter`, {error}") from None
+        self.warnings += [f"{path}: {warning}" for warning in warnings]
+        return adapter
+
+    def _bound(self, folder: str, entries: list[str]) -> dict[str, str]:
+        copy_names: dict[str, str] = {}
+        for entry in entries:
+            found = expand(self.tree, folder, entry)
+            if not found:
+                self.warnings.append(f"{folder}/detector.json: `{entry}` in `binds` matches no file")
+            copy_names |= found
+        return copy_names
+
+    def _unbound(self, folder: str, adapter: "Known | None", hashed: list[str]) -> Iterator[str]:
+        known = set(map(posixpath.normpath, hashed))
+        for name in adapter.own_files() if adapter else ():
+            try:
+                files = expand(self.tree, folder, name)
+            except FileError:  # it lies outside the repository
+                files = {name: name}
+            if not known.issuperset(map(posixpath.normpath, files)):
+                yield name
 
     def _own_cells(self, folder: str, files: list[str]) -> set[str]:
         """Every name that a detector's conformance cells go by, so that a record naming one can be told so."""
@@ -232,19 +272,23 @@ def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:
 
 
 def _rule(canonical: Canonical) -> Rule | None:
-    if canonical.match and canonical.match != Match():
+    if canonical.match and canonical.match.given().keys() - {"within"}:
         return canonical.match
     return (canonical.canonical_symbol or "").strip() or None
 
 
-def _adapter(path: str, raw: dict[str, Any] | None) -> "Known | None":
-    if raw is None:
-        return None
-    from rategate.domain.adapters import Known  # a domain of imported rolls starts sooner without them
-
-    try:
-        adapter: Known = convert(raw, Known)
-        manifests.typos(raw, type(adapter))
-    except ValueError as error:
-        raise FileError(path, f"in `adapter`, {error}") from None
-    return adapter
+def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) -> Match:
+    """A side with no ranges could never be raised. In a folder, paths count from that folder."""
+    for axis, artifact in artifacts.items():
+        if rule.lines and axis.side not in rule.lines:
+            raise FileError(path, f"`match.lines` has no range for {axis.side}", "add one")
+        if rule.lines and len(artifact.files) > 1 and not isinstance(rule.lines[axis.side], dict):
+            raise FileError(path, f"{axis.side} is a folder", 'give its `match.lines` by file: {"a.py": [[10, 14]]}')
+    if not any(artifact.is_folder for artifact in artifacts.values()):
+        return rule
+    lines = dict(rule.lines or {})
+    for side, places in lines.items():
+        if isinstance(places, dict):
+            lines[side] = {name.removeprefix(f"{file}/"): ranges for name, ranges in places.items()}
+    files = [glob.removeprefix(f"{file}/") for glob in rule.files or ()]
+    return replace(rule, files=files or None, lines=lines or None)

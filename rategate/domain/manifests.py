@@ -9,11 +9,12 @@ from msgspec import Meta, Struct, field
 from rategate.domain.rules import Match
 from rategate.storage.parsing import Sha256, Text, convert, near_misses
 from rategate.storage.tree import folder_name
+from rategate.terms import Side
 
 M = TypeVar("M", bound=Struct)
 
 # The owner of an older manifest may have a key that looks like one of these. That gets a warning, not an error.
-LATER_KEYS = {"skip"}
+LATER_KEYS = {"skip", "sides", "lines", "within", "fields", "keep", "line_numbers", "price", "env", "headers", "query"}
 
 Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -47,6 +48,7 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     title: str | None = None
     fix_sha: str | None = None
     match: Match | None = None
+    sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
 
     def __post_init__(self) -> None:
         if self.file is None:
@@ -92,8 +94,16 @@ def read(raw: Any, kind: type[M]) -> tuple[M, list[str]]:
     warnings = typos(raw, kind)
     manifest = convert(raw, kind)
     if isinstance(manifest, Canonical) and manifest.match:
-        warnings = warnings + typos(raw["match"], Match)
+        warnings = warnings + unknown_keys(raw["match"], Match, "match")
     return manifest, warnings
+
+
+def unknown_keys(raw: dict[str, Any], kind: type[Struct], where: str) -> list[str]:
+    """Inside `match` and `adapter`, only a key that starts with `_` or `x-` is the owner's."""
+    own = {key: value for key, value in raw.items() if not key.startswith(("_", "x-"))}
+    hints = typos(own, kind)
+    unknown = [key for key in own if key not in (*kind.__struct_encode_fields__, kind.__struct_config__.tag_field)]
+    return [f"`{key}` is not a key of `{where}`, and is ignored" for key in unknown] + hints
 
 
 def typos(raw: Any, kind: type[Struct]) -> list[str]:
@@ -106,7 +116,8 @@ def typos(raw: Any, kind: type[Struct]) -> list[str]:
 @cache
 def _keys(kind: type[Struct]) -> tuple[tuple[str, ...], tuple[str, ...]]:
     keys = kind.__struct_encode_fields__
-    return tuple(key for key in keys if key not in LATER_KEYS), tuple(key for key in keys if key in LATER_KEYS)
+    later = LATER_KEYS | {"files"} if kind is Match else LATER_KEYS
+    return tuple(key for key in keys if key not in later), tuple(key for key in keys if key in later)
 
 
 def _check_path(path: str) -> None:

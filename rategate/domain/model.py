@@ -13,7 +13,7 @@ from rategate.domain.rules import Rule
 from rategate.errors import RategateError
 from rategate.storage.parsing import digest, sha256
 from rategate.storage.tree import Tree
-from rategate.terms import Axis, Binding, Pair
+from rategate.terms import Axis, Binding, Pair, Side
 from rategate.wording import natural
 
 if TYPE_CHECKING:
@@ -35,10 +35,13 @@ class Cell(Struct, frozen=True):
     file: str
     rule: Rule | None
     artifacts: dict[Axis, Artifact]
+    sides: list[Side] | None
 
     def counts_on(self, axis: Axis) -> bool:
-        """A cell with no artifacts here may have a twin elsewhere, so it counts on both axes."""
-        return axis in self.artifacts or not self.artifacts or axis is Axis.RECALL
+        """A cell with no artifacts here has both elsewhere, unless it says otherwise."""
+        if self.artifacts:
+            return axis in self.artifacts
+        return self.sides is None or axis.side in self.sides
 
     def artifact_sha256(self, axis: Axis) -> str | None:
         artifact = self.artifacts.get(axis)
@@ -61,6 +64,7 @@ class Detector(Struct, frozen=True):
     prompt: bytes | None
     prompt_sha256: str | None
     binds: dict[str, bytes]
+    copy_names: dict[str, str]  # of each bound file, beside the artifact
     adapter: "Known | None"
     settings: dict[str, str]
     settings_sha256: str

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from rategate.domain.rules import Finding
+from rategate.domain.findings import Finding
 from rategate.storage.parsing import Text
 from rategate.terms import Binding, Provenance, Side
 

@@ -1,22 +1,21 @@
-"""A finding, and the rule by which a cell knows one as its own."""
+"""The rule by which a cell knows a finding as its own."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, to_builtins
 
 from rategate import limits
+from rategate.domain.findings import Finding, Scalar, is_among
 from rategate.storage.parsing import Text
+from rategate.terms import Side
 
 Some = Annotated[list[Text], Meta(min_length=1)]
-
-
-class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One thing that a detector reported, cut down to what a cell's rule can ask about."""
-
-    text: str
-    rule: str = ""
-    cwe: tuple[int, ...] = ()
+Choices = Annotated[list[Scalar], Meta(min_length=1)]
+Line = Annotated[int, Meta(ge=1)]
+Ranges = Annotated[list[tuple[Line, Line]], Meta(min_length=1)]
+Places = Ranges | Annotated[dict[Text, Ranges], Meta(min_length=1)]  # a folder's are by file
 
 
 class Match(Struct, frozen=True, omit_defaults=True):
@@ -25,6 +24,10 @@ class Match(Struct, frozen=True, omit_defaults=True):
     patterns: Some | None = None
     rules: Some | None = None
     cwe: Annotated[list[int | str], Meta(min_length=1)] | None = None
+    files: Some | None = None
+    lines: Annotated[dict[Side, Places], Meta(min_length=1)] | None = None
+    within: Annotated[int, Meta(ge=0)] = 3
+    fields: Annotated[dict[Text, Choices], Meta(min_length=1)] | None = None
 
     def __post_init__(self) -> None:
         for pattern in self.patterns or ():
@@ -32,6 +35,10 @@ class Match(Struct, frozen=True, omit_defaults=True):
         for entry in self.cwe or ():
             if not re.fullmatch(r"(?i)(cwe[- ]?)?[0-9]{1,9}", str(entry)):
                 raise ValueError(f"`{entry}` is not a CWE such as 89 or CWE-89")
+        for places in (self.lines or {}).values():
+            for ranges in places.values() if isinstance(places, dict) else [places]:
+                if any(first > last for first, last in ranges):
+                    raise ValueError("a range of `lines` ends before it begins")
 
     def given(self) -> dict[str, Any]:
         return dict(to_builtins(self))
@@ -40,14 +47,27 @@ class Match(Struct, frozen=True, omit_defaults=True):
 Rule = Match | str  # a cell's `match`, or else its symbol
 
 
-def raises(finding: Finding, rule: Rule) -> bool:
+def raises(finding: Finding, rule: Rule, side: Side) -> bool | None:
+    """None if it cannot be judged: it meets the other keys, and lacks what one of them asks about."""
     if isinstance(rule, str):
         return rule.casefold() in finding.text.casefold()
-    if rule.rules and not any(_is_rule(finding, name) for name in rule.rules):
+    answers: list[bool | None] = []
+    if rule.rules:
+        answers.append(any(_is_rule(finding, name) for name in rule.rules))
+    if rule.cwe:
+        answers.append(any(int(re.sub(r"\D", "", str(entry))) in finding.cwe for entry in rule.cwe))
+    if rule.files:
+        answers.append(any(_is_file(finding.file, glob) for glob in rule.files) if finding.file else None)
+    if rule.lines:
+        answers.append(_on_lines(finding, rule.lines.get(side), rule.within))
+    for name, choices in (rule.fields or {}).items():
+        value = finding.field(name)
+        answers.append(None if value is None else is_among(value, choices))
+    if False in answers:
         return False
-    if rule.cwe and not any(_has_cwe(finding, entry) for entry in rule.cwe):
+    if rule.patterns and not any(found(pattern, finding.text, re.IGNORECASE) for pattern in rule.patterns):
         return False
-    return not rule.patterns or any(found(pattern, finding.text, re.IGNORECASE) for pattern in rule.patterns)
+    return None if None in answers else True
 
 
 def _is_rule(finding: Finding, name: str) -> bool:
@@ -55,12 +75,33 @@ def _is_rule(finding: Finding, name: str) -> bool:
     return f".{finding.rule}".lower().endswith(f".{name}".lower())
 
 
-def _has_cwe(finding: Finding, entry: int | str) -> bool:
-    return int(re.sub(r"\D", "", str(entry))) in finding.cwe
+def _is_file(path: str, glob: str) -> bool:
+    """A detector may give a path in full, as a diff does, or only its end."""
+    spellings = [path, re.sub(r"^[ab]/", "", path)]
+    if re.match(r"/|[A-Za-z]:/|\.\./", path):
+        parts = path.split("/")
+        spellings += ["/".join(parts[start:]) for start in range(1, len(parts))]
+    forms = glob, glob.replace("**/", "")
+    if any(spelling == glob or glob.endswith(f"/{spelling}") for spelling in spellings):
+        return True
+    return any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
+
+
+def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | None:
+    if isinstance(places, dict):
+        if finding.file is None:
+            return None
+        places = [span for name, ranges in places.items() if _is_file(finding.file, name) for span in ranges]
+        if not places:
+            return False
+    if places is None or finding.line is None:
+        return None
+    end = finding.end_line or finding.line
+    return any(finding.line <= last + within and end >= first - within for first, last in places)
 
 
 def found(pattern: str, text: str, flags: int) -> bool:
-    """Raises TimeoutError: a pattern such as `(\\w+\\s?)+ x` can take years on one long finding."""
+    """Raises TimeoutError: a pattern with nested repeats can take years on one long finding."""
     import regex  # `re` has no time-out
 
     try:

@@ -43,7 +43,7 @@ def overrule(
     name, detector, roll = _find([sound_domain(tree, name) for name in names], start)
     with lock.writer(tree.root / "domains" / name, notify):
         domain, _ = open_for_writing(tree, name)
-        was = judge_roll(roll, domain, detector)
+        was = judge_roll(roll, domain)
         if was.kind == "error":
             what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
             raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
@@ -54,7 +54,7 @@ def overrule(
         rebuilt = write_records(domain, counts)
     pair = pair_of(detector, roll)
     tally = counts.of(roll.provenance)[pair] if current_for(domain, detector)(roll) else None
-    return Overruled(path, pair, was, judge_roll(roll, domain, detector), tally, rebuilt)
+    return Overruled(path, pair, was, judge_roll(roll, domain), tally, rebuilt)
 
 
 def _find(domains: list[Domain], start: str) -> tuple[str, str, Roll]:

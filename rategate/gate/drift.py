@@ -10,6 +10,7 @@ from rategate.terms import Axis
 
 PROMPT_DRIFT = "measured_against != current prompt hash - re-roll required"
 LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
+MOST_NAMED_BINDS = 20  # every record repeats their names
 
 # What git may have done to a file's bytes.
 LINE_END_CHANGES: tuple[Callable[[bytes], bytes], ...] = (
@@ -34,7 +35,11 @@ def drift(record: Record, cell: Cell, detector: Detector, axis: Axis) -> list[st
 
 def settings_parts(detector: Detector) -> dict[str, str]:
     """Short hashes for a record to keep, so that a later STALE can name the setting."""
-    return {name: value[:8] for name, value in detector.settings.items()}
+    settings = detector.settings
+    if len(detector.binds) > MOST_NAMED_BINDS:
+        binds = {name: value for name, value in settings.items() if name.startswith("binds ")}
+        settings = {name: settings[name] for name in settings if name not in binds} | {"binds": digest(binds)}
+    return {name: value[:8] for name, value in settings.items()}
 
 
 def _artifact_drift(old: str, cell: Cell, axis: Axis) -> str:

@@ -211,4 +211,4 @@ class _Gate:
         if not detector.reaches(cell):
             self.warnings.append(f"{cell.id} has a record, but {detector.id} is not routed to it")
         elif not cell.counts_on(pair.axis):
-            self.warnings.append(f"{cell.id} has a precision record of {detector.id}, but no safe twin")
+            self.warnings.append(f"{cell.id} has a {pair.axis} record of {detector.id}, but no {pair.axis.subject}")

@@ -13,6 +13,8 @@ from rategate.gate.verdicts import GateResult, Rate
 from rategate.terms import Axis
 from rategate.wording import natural, plural
 
+NO_FLAWED_SIDE = "none"  # in the recall column
+
 Grade = Literal["measured", "present", "none"]
 Sample = Literal["none", "thin", "ok"]
 Coverage = Literal["deterministic", "llm", "none"]
@@ -119,6 +121,8 @@ def _row(name: str, facts: _Facts, domain: Domain) -> Row:
     detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
     grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
     recall, recall_waived = "pending", False
+    if facts.cells and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
+        recall = NO_FLAWED_SIDE
     if facts.recall:
         worst = _worst(facts.recall)
         recall, recall_waived = worst.record.counts, worst.verdict.waived

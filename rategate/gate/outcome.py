@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rategate.domain.findings import Finding
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Rule, raises
@@ -14,6 +15,7 @@ Kind = Literal["good", "bad", "error"]
 
 # To raise the canonical is good on the flaw, and bad on its safe twin.
 KINDS: dict[Side, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
+UNJUDGED = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
 NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
 
 
@@ -43,12 +45,28 @@ def _by_rule(roll: Roll, rule: Rule | None) -> Outcome:
         return Outcome("error", NO_RULE)
     if not roll.findings:
         return Outcome(KINDS[roll.artifact][False], "it has no findings")
+    try:
+        return _by_findings(roll.findings, rule, roll.artifact)
+    except TimeoutError as error:
+        return Outcome("error", str(error), too_slow=True)
+
+
+def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outcome:
     matched: tuple[int, ...] = ()
-    for position, finding in enumerate(roll.findings):
-        try:
-            if raises(finding, rule):
-                matched += (position,)
-        except TimeoutError as error:
-            return Outcome("error", str(error), too_slow=True)
-    why = "a finding matches the cell's rule" if matched else "no finding matches the cell's rule"
-    return Outcome(KINDS[roll.artifact][bool(matched)], why, matched)
+    unjudged = kept = False
+    for position, finding in enumerate(findings):
+        if finding.dropped:
+            continue
+        kept = True
+        answer = raises(finding, rule, side)
+        if answer:
+            matched += (position,)
+        elif answer is None:
+            unjudged = True
+    if matched:
+        return Outcome(KINDS[side][True], "a finding matches the cell's rule", matched)
+    if unjudged:
+        return Outcome("error", UNJUDGED)
+    return Outcome(
+        KINDS[side][False], "no finding matches the cell's rule" if kept else "`keep` drops all its findings"
+    )

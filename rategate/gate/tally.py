@@ -35,7 +35,7 @@ class Tally(Struct, gc=False):
             self.overruled += found.overruled
         if found.kind == "good":
             self.catches += 1
-            if roll.findings and roll.artifact == "safe":
+            if roll.artifact == "safe" and roll.findings and not all(finding.dropped for finding in roll.findings):
                 self.unmatched += 1
         if roll.time and roll.time[:10] > self.day:
             self.day = intern(roll.time[:10])
@@ -104,7 +104,7 @@ def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     return is_current
 
 
-def judge_roll(roll: Roll, domain: Domain, detector: str) -> Outcome:
+def judge_roll(roll: Roll, domain: Domain) -> Outcome:
     """The outcome of any stored roll, by this domain's rules."""
     cell = domain.cells.get(roll.cell_id)
     return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.id))

@@ -31,6 +31,7 @@ class Options(Struct, frozen=True):
     create: bool = False
     pick: int | None = None
     rescored: bool = False
+    one_sided: bool = False
 
 
 class Batch:
@@ -43,6 +44,7 @@ class Batch:
         self.replaced: dict[str, set[str]] = defaultdict(set)  # the ids of each detector's rescored rolls
         self.fresh: dict[str, list[Roll]] = defaultdict(list)
         self.new_cells: dict[str, str] = {}  # with their classes
+        self.sides: dict[str, set[str]] = defaultdict(set)  # on which each new cell has rolls
         self.new_detectors: dict[str, str] = {}  # with their pins
         self.pairs: set[Pair] = set()  # those with rolls of the current prompt
         self.fresh_pairs: set[Pair] = set()  # those of them with a new roll
@@ -124,6 +126,7 @@ class Batch:
         name = self._cells.resolve(row.cell_id)
         if name not in self.domain.cells:
             known = self.new_cells[name] = self.new_cells.get(name) or row.class_id
+            self.sides[name].add(row.artifact)
             if row.class_id not in ("", known):
                 raise ValueError(f"{name} has the class {row.class_id} here, and {known} above")
         return name
@@ -172,7 +175,9 @@ class Batch:
         tree, folder = self.domain.tree, self.domain.folder
         folders = {}
         for name, class_id in self.new_cells.items():
-            canonical = {"id": name, "class": class_id or UNCLASSIFIED}
+            canonical: dict[str, object] = {"id": name, "class": class_id or UNCLASSIFIED}
+            if self.options.one_sided and len(self.sides[name]) == 1:
+                canonical["sides"] = list(self.sides[name])
             folders[f"{folder}/corpus/{name}"] = {"canonical.json": dump(canonical)}
         for name, pin in self.new_detectors.items():
             folders[f"{folder}/detectors/{name}"] = {"detector.json": dump({"id": name, "prompt_sha256": pin})}

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate.domain.loading import load_domain
+from rategate.errors import UsageError
 from rategate.gate.tally import Tally
 from rategate.importers.batch import Batch, Options
 from rategate.importers.reader import read_log
@@ -52,6 +53,8 @@ def import_files(
 
 
 def _target(tree: Tree, domain: str | None, options: Options) -> str:
+    if options.one_sided and not options.create:
+        raise UsageError("--one-sided is about the cells that --create makes; give both")
     if options.create and (domain or not tree.domains()):
         return domain or DEFAULT_DOMAIN
     return tree.pick_one(domain)

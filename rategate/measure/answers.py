@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from msgspec.structs import replace
+
 from rategate.domain.adapters.base import Adapter
-from rategate.domain.rules import Finding, found
+from rategate.domain.findings import Finding
+from rategate.domain.rules import found
 from rategate.measure import cwe, sarif
 from rategate.measure.extraction import final_text, json_and_prose
 from rategate.measure.failures import refuse_failure, refuse_non_finding, refuse_refusal
+from rategate.measure.places import place_of, scalars
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
 
@@ -32,7 +36,7 @@ def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool:
     findings = sarif.read(document) if adapter.output == "sarif" else _findings(document)
     if not findings:
         refuse_refusal(prose)
-    return findings
+    return tuple(replace(finding, dropped=not adapter.keeps(finding)) for finding in findings)
 
 
 def _unwrap(document: Any, path: str) -> Any:
@@ -77,13 +81,16 @@ def _findings(document: Any) -> tuple[Finding, ...]:
 def _finding(item: dict[str, Any] | str) -> Finding:
     if isinstance(item, str):
         refuse_refusal(item)
-        item = {"text": item}
+        if item.strip():
+            return Finding(item, cwe=tuple(sorted(cwe.in_text(item))))
+        item = {}
     refuse_non_finding(item)
     if not any(item.values()):
         raise ValueError("the answer holds an empty finding")
     text = "\n".join(_strings(item))
     rule = next((item[key] for key in RULE_KEYS if isinstance(item.get(key), str)), "")
-    return Finding(text, rule, tuple(sorted(cwe.in_text(text) | cwe.in_fields(item))))
+    numbers = tuple(sorted(cwe.in_text(text) | cwe.in_fields(item)))
+    return Finding(text, rule, numbers, *place_of(item), scalars(item))
 
 
 def _strings(value: Any) -> Iterator[str]:

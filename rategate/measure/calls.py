@@ -12,6 +12,9 @@ from tqdm import tqdm
 
 from rategate.domain.adapters.server import Server
 from rategate.domain.rolls import RollLine
+from rategate.errors import RategateError
+from rategate.gate.outcome import outcome
+from rategate.measure.cost import Budget, cost_of
 from rategate.measure.journal import Journal, try_writing
 from rategate.measure.lines import line_of
 from rategate.measure.pace import Halt, Pace
@@ -29,17 +32,20 @@ class Spent(Struct):
     errors: Counter[str] = field(default_factory=Counter)
     tokens_in: int = 0
     tokens_out: int = 0
+    cost: float | None = None  # of the detectors that have a price
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
     halt: Halt | None = None  # why it ended early
 
-    def add(self, pair: Pair, line: RollLine) -> None:
+    def add(self, job: Job, line: RollLine, error: str | None) -> None:
         self.calls += 1
+        if job.adapter.price and line.tokens_in:
+            self.cost = (self.cost or 0) + cost_of(job, line)
         self.tokens_in += line.tokens_in or 0
         self.tokens_out += line.tokens_out or 0
-        if line.error is not None:
-            self.errors[line.error] += 1
+        if error is not None:
+            self.errors[error] += 1
         elif len(line.answer or "") >= LONG_ANSWER:
-            self.long_answers[pair].append(hash(line.answer))
+            self.long_answers[job.pair].append(hash(line.answer))
 
     def repeating(self) -> list[str]:
         """The detectors whose every long answer repeats exactly."""
@@ -50,7 +56,15 @@ class Spent(Struct):
         return [detector for detector, same in repeats.items() if all(same)]
 
 
-def execute(plan: Plan, workers: int, notify: Callable[[str], None]) -> Spent:
+class Effort(Struct, frozen=True):
+    """How a run may spend."""
+
+    notify: Callable[[str], None]
+    workers: int = 8
+    budget: Budget | None = None
+
+
+def execute(plan: Plan, effort: Effort) -> Spent:
     spent = Spent()
     if not plan.calls:
         return spent
@@ -59,7 +73,7 @@ def execute(plan: Plan, workers: int, notify: Callable[[str], None]) -> Spent:
     bar = tqdm(total=plan.calls, unit="roll", disable=None, leave=False)
     with closing(Journal(plan.domain)) as journal, bar:
         try:
-            asyncio.run(_Run(plan, workers, journal, spent, notify, bar.update).all())
+            asyncio.run(_Run(plan, effort, journal, spent, bar.update).all())
         except (asyncio.CancelledError, KeyboardInterrupt):
             raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
     return spent
@@ -67,10 +81,9 @@ def execute(plan: Plan, workers: int, notify: Callable[[str], None]) -> Spent:
 
 class _Run(Struct):
     plan: Plan
-    workers: int
+    effort: Effort
     journal: Journal
     spent: Spent
-    notify: Callable[[str], None]
     tick: Callable[[], object]
     callers: dict[str, Caller] = field(default_factory=dict)
 
@@ -84,7 +97,7 @@ class _Run(Struct):
                 if job.missing and job.detector.id not in self.callers:
                     self.callers[job.detector.id] = self._caller(job)
                     stack.push_async_callback(self.callers[job.detector.id].close)
-            tasks = [asyncio.create_task(self._work(slots)) for _ in range(min(self.workers, self.plan.calls))]
+            tasks = [asyncio.create_task(self._work(slots)) for _ in range(min(self.effort.workers, self.plan.calls))]
             try:
                 await asyncio.gather(*tasks)
             finally:  # the first fault stops every other call
@@ -110,18 +123,25 @@ class _Run(Struct):
         reply = await caller.call(job.request)
         line = line_of(job, reply, caller.secrets, time.monotonic() - started)
         self.journal.add(job.detector.id, line)
-        self.spent.add(job.pair, line)
-        return line.error is None
+        found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
+        self.spent.add(job, line, found.why if found.kind == "error" else None)
+        if self.effort.budget:
+            self.effort.budget.add(job, line)
+        if found.too_slow:
+            raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
+        return found.kind != "error"
 
     def _may_start(self) -> None:
         if self.spent.halt:
             raise self.spent.halt
+        if self.effort.budget:
+            self.effort.budget.check()
 
     def _caller(self, job: Job) -> Caller:
         if isinstance(job.adapter, Server):
             from rategate.measure.server import ServerCaller
 
-            pace = Pace(job.detector.id, self.workers, self._may_start, self.notify)
+            pace = Pace(job.detector.id, self.effort.workers, self._may_start, self.effort.notify)
             return ServerCaller(job.detector.id, job.adapter, pace)
         from rategate.measure.process import ProcessCaller
 

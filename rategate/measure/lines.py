@@ -1,20 +1,24 @@
 """Turn a reply into a line of evidence: its answer read, and no secret in it."""
 
+import re
 import time
 import uuid
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from rategate.domain.adapters.base import Reply
+from rategate.domain.findings import Finding
 from rategate.domain.rolls import RollLine, storable
-from rategate.domain.rules import Finding
 from rategate.measure.answers import read_answer
 from rategate.measure.plan import Job
+from rategate.measure.request import Request
 from rategate.storage.parsing import sha256
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
 CUT = "\n[... not stored ...]\n"
 ERROR_KEPT = 500
-SHORTEST_SECRET = 8
+SCRATCH = re.compile(r"^(.*/)?rategate-[^/]+/work/")
 
 
 def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollLine:
@@ -29,7 +33,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollL
             if isinstance(said, bool):
                 raised = said
             else:
-                findings = tuple(Finding(clean(found.text), clean(found.rule), found.cwe) for found in said)
+                findings = tuple(_stored(finding, job.request, clean) for finding in said)
     return RollLine(
         id=uuid.uuid4().hex,
         cell_id=job.cell.id,
@@ -50,6 +54,17 @@ def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollL
     )
 
 
+def _stored(finding: Finding, request: Request, clean: Callable[[str], str]) -> Finding:
+    """Its path is the artifact's own, less the temporary folder and, in a folder, that folder's name."""
+    file = finding.file and SCRATCH.sub("", clean(finding.file))
+    if file and request.artifact.is_folder:
+        file = re.sub(rf"^(b/)?{re.escape(request.file)}/", "", file)
+    fields = {}
+    for name, value in (finding.fields or {}).items():
+        fields[clean(name)] = clean(value) if isinstance(value, str) else value
+    return replace(finding, text=clean(finding.text), rule=clean(finding.rule), file=file, fields=fields or None)
+
+
 def _shortened(answer: str) -> str:
     """Both ends are kept: after long reasoning, the answer proper comes last."""
     if len(answer) <= ANSWER_KEPT:
@@ -63,7 +78,7 @@ def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
 
     def clean(text: str) -> str:
         for secret in secrets:
-            if len(secret) >= SHORTEST_SECRET and secret in text and not _committed(secret, job):
+            if secret in text and not _committed(secret, job):
                 text = text.replace(secret, "[redacted]")
         return storable(text)
 

@@ -11,6 +11,7 @@ from rategate.errors import RategateError
 LONGEST_WAIT = 120  # seconds; asked for more, the run stops and says when to resume
 PATIENCE = 90  # seconds of waiting with no answer in between
 MOST_HOLDS = 40
+HEAD_START = 10  # turns of the event loop
 WORTH_SAYING = 1  # second
 
 
@@ -28,6 +29,7 @@ class Pace:
         self.slowed_at = 0.0
         self.holds = 0  # since the last answer
         self.waited = 0.0
+        self.door = asyncio.Lock()
         self.room = asyncio.Condition()
 
     @asynccontextmanager
@@ -37,6 +39,7 @@ class Pace:
             await self.room.wait_for(lambda: self.running < int(self.width))
             self.running += 1
         try:
+            await self._single_file()
             while (left := self.resume_at - time.monotonic()) > 0:
                 await asyncio.sleep(left)
             self.may_start()
@@ -45,6 +48,12 @@ class Pace:
             self.running -= 1
             async with self.room:
                 self.room.notify(2)
+
+    async def _single_file(self) -> None:
+        """Calls that start together move in lockstep, each waiting for the work of all. So each gets a head start."""
+        async with self.door:
+            for _ in range(HEAD_START):
+                await asyncio.sleep(0)
 
     def succeeded(self) -> None:
         self.holds, self.waited = 0, 0.0

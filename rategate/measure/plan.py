@@ -70,13 +70,13 @@ def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
         elif pair.axis not in cell.artifacts:
             skipped["no artifact here"].add(cell.id)
         else:
-            request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis])
+            request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], detector.adapter.line_numbers)
             _refuse_unfit(cell, detector, detector.adapter, request)
             done = counts.rolled[pair].k if pair in counts.rolled else 0
             missing = max(0, selection.k - done)
             jobs.append(Job(pair, cell, detector, detector.adapter, request, missing, 2 * selection.k))
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
-    warnings += _unversioned(jobs)
+    warnings += domain.warnings + _unversioned(jobs)
     own = [job for job in jobs if selection.in_shard(job.pair)]
     return Plan(domain, selection.k, own, bool(jobs), warnings)
 

@@ -18,18 +18,26 @@ from rategate.domain.adapters.command import Command
 from rategate.domain.model import Detector
 from rategate.errors import RategateError
 from rategate.measure.request import Request
+from rategate.measure.variables import filled
 from rategate.storage.files import lay_out, writing
 
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+SHORTEST_SECRET = 8
 
 
 class ProcessCaller:
     def __init__(self, detector: Detector, adapter: Command, home: Path) -> None:
         self.detector, self.adapter, self.home = detector, adapter, home
-        self.secrets = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+        self.env, self.secrets = filled(detector.id, adapter.env)
+        for name, value in os.environ.items():
+            if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
+                self.secrets.append(value)
 
     async def call(self, request: Request) -> Reply:
-        with writing("a temporary folder"), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        with (
+            writing("a temporary folder"),
+            tempfile.TemporaryDirectory(prefix="rategate-", ignore_cleanup_errors=True) as scratch,
+        ):
             folder = Path(scratch)
             process = self._start(folder, self._lay_out(folder, request))
             try:
@@ -48,12 +56,12 @@ class ProcessCaller:
         """Write the very bytes that were hashed, and return the command that reads them."""
         work = dict(request.artifact.files)
         for name, data in self.detector.binds.items():
-            if work.setdefault(_copy_name(name), data) != data:
+            if work.setdefault(self.detector.copy_names[name], data) != data:
                 what = f"{self.detector.id}: two files would be named {PurePath(name).name}"
                 raise RategateError(what, "rename the bound one")
         lay_out(folder / "work", work)
         for name in self.detector.binds:
-            (folder / "work" / _copy_name(name)).chmod(0o755)  # a bound file may be the script to run
+            (folder / "work" / self.detector.copy_names[name]).chmod(0o755)  # a bound file may be the script to run
         prompt_file = f"prompt/{PurePath(str(self.detector.prompt_path)).name}"
         lay_out(folder, {prompt_file: request.prompt, "stdin": request.text()})
         places = {
@@ -71,7 +79,7 @@ class ProcessCaller:
             (folder / "stderr").open("ab") as stderr,
         ):
             work = folder / "work"
-            env = os.environ | {"PWD": str(work)}
+            env = os.environ | self.env | {"PWD": str(work)}
             try:
                 return subprocess.Popen(
                     command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=work, env=env, start_new_session=True
@@ -91,12 +99,6 @@ class ProcessCaller:
             if time.monotonic() > deadline:
                 return f"timed out after {self.adapter.timeout:g} s"
             await asyncio.sleep(0.01)
-
-
-def _copy_name(bound: str) -> str:
-    """A file from outside the detector's folder is copied under its bare name."""
-    path = PurePath(os.path.normpath(bound))
-    return path.name if ".." in path.parts or path.anchor else path.as_posix()
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

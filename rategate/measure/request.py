@@ -1,5 +1,6 @@
 """What goes into a call. A detector never sees the cell's id, or which side it has."""
 
+import io
 import re
 from typing import Protocol
 
@@ -13,6 +14,7 @@ class Request(Struct, frozen=True):
     prompt: bytes
     file: str
     artifact: Artifact
+    line_numbers: bool = False
 
     def messages(self) -> tuple[bytes | None, bytes]:
         """The system and the user message. With no `{{artifact}}` in the prompt, the artifact follows it."""
@@ -28,10 +30,16 @@ class Request(Struct, frozen=True):
         return user if system is None else system + b"\n\n" + user
 
     def _body(self) -> bytes:
+        files = self.artifact.files
+        if self.line_numbers:
+            files = {name: _numbered(data) for name, data in files.items()}
         if not self.artifact.is_folder:
-            return self.artifact.files[self.file]
-        files = self.artifact.files.items()
-        return b"\n".join(b"--- %s ---\n%s" % (name.encode(errors="replace"), data) for name, data in files)
+            return files[self.file]
+        return b"\n".join(b"--- %s ---\n%s" % (name.encode(errors="replace"), data) for name, data in files.items())
+
+
+def _numbered(data: bytes) -> bytes:
+    return b"".join(b"%d: %s" % numbered for numbered in enumerate(io.BytesIO(data), 1))
 
 
 class Caller(Protocol):

@@ -1,6 +1,6 @@
 """`roll`: make the rolls that are missing, then rebuild the records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from msgspec import Struct
@@ -10,7 +10,8 @@ from rategate.domain.records import Record, load_rate_file
 from rategate.errors import RategateError, UsageError
 from rategate.gate.bound import bound_tallies, of_records
 from rategate.gate.tally import Tally
-from rategate.measure.calls import Spent, execute
+from rategate.measure.calls import Effort, Spent, execute
+from rategate.measure.cost import refuse_unpriced
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Plan, Selection, plan
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
@@ -45,26 +46,27 @@ def plans(tree: Tree, names: list[str], selection: Selection) -> list[Plan]:
     return found
 
 
-def roll(
-    tree: Tree, names: list[str], selection: Selection, jobs: int, notify: Callable[[str], None]
-) -> Iterator[Plan | Rolled]:
+def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> Iterator[Plan | Rolled]:
     """For each domain: its plan before the first call, and its result after the last."""
     with ExitStack() as locks:
         for name in names:
-            locks.enter_context(lock.writer(tree.root / "domains" / name, notify, selection.shard))
-        for todo in plans(tree, names, selection):
+            locks.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
+        found = plans(tree, names, selection)
+        for todo in found if effort.budget else ():
+            refuse_unpriced(todo)
+        for todo in found:
             yield todo
             if todo.jobs:
-                rolled = _carry_out(todo, selection, jobs, notify)
+                rolled = _carry_out(todo, selection, effort)
                 yield rolled
                 if rolled.spent.halt:
                     raise rolled.spent.halt
 
 
-def _carry_out(todo: Plan, selection: Selection, jobs: int, notify: Callable[[str], None]) -> Rolled:
+def _carry_out(todo: Plan, selection: Selection, effort: Effort) -> Rolled:
     if todo.calls and not selection.shard:
         try_writing(todo.domain.tree, f"{todo.domain.folder}/recall")
-    spent = execute(todo, jobs, notify)
+    spent = execute(todo, effort)
     counts = sound_counts(todo.domain)
     tallies = {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
     more_unmatched = _more_unmatched(todo.domain, tallies) if spent.calls else []

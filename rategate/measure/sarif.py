@@ -2,11 +2,12 @@
 
 import re
 from typing import Any
+from urllib.parse import unquote
 
-from msgspec import Struct
-
-from rategate.domain.rules import Finding
+from rategate.domain.findings import Finding
 from rategate.measure import cwe
+from rategate.measure import sarif_types as types
+from rategate.measure.places import Place, place_of, scalars
 from rategate.storage.parsing import convert
 
 # Some scanners give a file that they could not read as a result, under such a rule.
@@ -18,91 +19,10 @@ SETTLED_KINDS = ("pass", "notApplicable", "informational")
 IS_THAT_WEAKNESS = {"equal", "superset", "subset", "relevant"}  # of a rule's relationships
 
 
-class _Message(Struct, frozen=True):
-    text: str | None = None
-    markdown: str | None = None
-    id: str | None = None
-    arguments: tuple[str, ...] = ()
-
-
-class _Component(Struct, frozen=True):
-    name: str = ""
-    index: int = -1
-    guid: str = ""
-    taxa: tuple["_Reference", ...] = ()
-
-
-class _Reference(Struct, frozen=True, rename="camel"):
-    id: str = ""
-    index: int = -1
-    tool_component: _Component = _Component()
-
-
-class _Relationship(Struct, frozen=True):
-    target: _Reference = _Reference()
-    kinds: tuple[str, ...] = ("relevant",)
-
-
-class _Rule(Struct, frozen=True, rename="camel"):
-    id: str = ""
-    message_strings: dict[str, _Message] | None = None
-    relationships: tuple[_Relationship, ...] = ()
-    properties: dict[str, Any] | None = None
-
-
-class _Driver(Struct, frozen=True):
-    rules: list[_Rule] | None = None
-
-
-class _Tool(Struct, frozen=True):
-    driver: _Driver = _Driver()
-    extensions: tuple[_Driver, ...] = ()
-
-
-class _Suppression(Struct, frozen=True):
-    status: str = "accepted"
-
-
-class _Result(Struct, frozen=True, rename="camel"):
-    message: _Message = _Message()
-    rule_id: str = ""
-    rule_index: int = -1
-    rule: _Reference = _Reference()
-    kind: str = "fail"
-    baseline_state: str = "new"
-    suppressions: list[_Suppression] | None = None
-    taxa: tuple[_Reference, ...] = ()
-    properties: dict[str, Any] | None = None
-
-
-class _Notification(Struct, frozen=True):
-    level: str = "warning"
-    message: _Message = _Message()
-
-
-class _Invocation(Struct, frozen=True, rename="camel"):
-    execution_successful: bool = True
-    exit_signal_name: str = ""
-    process_start_failure_message: str = ""
-    tool_execution_notifications: tuple[_Notification, ...] = ()
-    tool_configuration_notifications: tuple[_Notification, ...] = ()
-
-
-class _Run(Struct, frozen=True):
-    results: list[_Result] | None = None
-    tool: _Tool = _Tool()
-    invocations: tuple[_Invocation, ...] = ()
-    taxonomies: tuple[_Component, ...] = ()
-
-
-class _Log(Struct, frozen=True):
-    runs: list[_Run]
-
-
 def read(document: Any) -> tuple[Finding, ...]:
     """The open results of every run. A ValueError says that the scan itself failed."""
     try:
-        runs = convert(document, _Log).runs
+        runs = convert(document, types.Log).runs
     except ValueError as error:
         raise ValueError(f"the answer is not SARIF: {error}") from None
     if not runs:
@@ -121,7 +41,7 @@ def read(document: Any) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
-def _refuse_failure(run: _Run) -> None:
+def _refuse_failure(run: types.Run) -> None:
     for call in run.invocations:
         for note in call.tool_execution_notifications + call.tool_configuration_notifications:
             if note.level not in HARMLESS_LEVELS:
@@ -134,13 +54,13 @@ def _refuse_failure(run: _Run) -> None:
         raise ValueError("the scan did not finish: its run has no `results`")
 
 
-def _is_open(result: _Result) -> bool:
+def _is_open(result: types.Result) -> bool:
     if result.kind in SETTLED_KINDS or result.baseline_state == "absent":
         return False
     return {suppression.status for suppression in result.suppressions or ()} != {"accepted"}
 
 
-def _finding(result: _Result, run: _Run) -> Finding:
+def _finding(result: types.Result, run: types.Run) -> Finding:
     rule = _rule_of(result, run.tool)
     rule_id = result.rule_id or result.rule.id or rule.id
     text = f"{_text(result.message, rule)}\n{rule_id}"
@@ -150,17 +70,27 @@ def _finding(result: _Result, run: _Run) -> Finding:
     related = [link.target for link in rule.relationships if IS_THAT_WEAKNESS.intersection(link.kinds)]
     for taxon in [*result.taxa, *related]:
         numbers |= cwe.in_text(_taxon_label(taxon, run))
-    return Finding(text, rule_id, tuple(sorted(numbers)))
+    fields = (rule.properties or {}) | (result.properties or {})
+    fields |= {"level": result.level or rule.default_configuration.level, "rank": result.rank}
+    return Finding(text, rule_id, tuple(sorted(numbers)), *_place(result, run), scalars(fields))
 
 
-def _text(message: _Message, rule: _Rule) -> str:
-    template = (rule.message_strings or {}).get(message.id or "", _Message())
+def _place(result: types.Result, run: types.Run) -> Place:
+    first = result.locations[0].physical_location if result.locations else types.Physical()
+    listed = dict(enumerate(run.artifacts)).get(first.artifact_location.index, types.Artifact())
+    uri = first.artifact_location.uri or listed.location.uri
+    file = uri if not uri or uri.startswith("file:") else unquote(uri)
+    return place_of({"file": file, "line": first.region.start_line, "end_line": first.region.end_line})
+
+
+def _text(message: types.Message, rule: types.Rule) -> str:
+    template = (rule.message_strings or {}).get(message.id or "", types.Message())
     text = message.text or message.markdown or template.text or ""
     arguments = {f"{{{index}}}": argument for index, argument in enumerate(message.arguments)}
     return re.sub(r"\{[0-9]+\}", lambda mark: arguments.get(mark[0], mark[0]), text)
 
 
-def _taxon_label(taxon: _Reference, run: _Run) -> str:
+def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
     """Such as `CWE-89`. A taxonomy goes by its name, its guid or its index, and a taxon by its id or index."""
     wanted = taxonomy = taxon.tool_component
     for index, known in enumerate(run.taxonomies):
@@ -171,10 +101,10 @@ def _taxon_label(taxon: _Reference, run: _Run) -> str:
     return f"{taxonomy.name}-{taxon.id or by_index.id}"
 
 
-def _rule_of(result: _Result, tool: _Tool) -> _Rule:
+def _rule_of(result: types.Result, tool: types.Tool) -> types.Rule:
     if rule_id := result.rule_id or result.rule.id:
         rules = (rule for part in (tool.driver, *tool.extensions) for rule in part.rules or ())
         if found := next((rule for rule in rules if rule.id == rule_id), None):
             return found
     part = dict(enumerate(tool.extensions)).get(result.rule.tool_component.index, tool.driver)
-    return dict(enumerate(part.rules or ())).get(max(result.rule_index, result.rule.index), _Rule())
+    return dict(enumerate(part.rules or ())).get(max(result.rule_index, result.rule.index), types.Rule())

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import re
-from collections.abc import Callable, Iterator
+import ssl
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 import httpx2
 from msgspec.structs import replace
@@ -17,9 +19,11 @@ from rategate.errors import RategateError
 from rategate.measure import refusals
 from rategate.measure.pace import Pace, retry_after
 from rategate.measure.request import Request
+from rategate.measure.variables import filled
 from rategate.storage.parsing import parse
 
 RETRIES = 2  # within one try, after a time-out, a broken connection, 408, 409 or 5xx
+CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
 KEY_HEADERS = ("Authorization", "X-Api-Key")
 ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
 
@@ -29,11 +33,15 @@ class ServerCaller:
         self.name, self.adapter, self.pace = name, adapter, pace
         self.answered = False
         self.refused: set[str] = set()  # the artifacts that it refused for no known reason
-        key = _key(name, adapter)
-        self.secrets = [key] if key else []
-        self.library, client = adapter.library()
-        self.options: dict[str, Any] = {} if key else {"headers": dict.fromkeys(KEY_HEADERS, self.library.omit)}
-        self.client = self._connect(client, key)
+        self.key = _key(name, adapter)
+        self.library, self.client_class = adapter.library()
+        self.options, secrets = self._options()
+        self.secrets = [self.key, *secrets] if self.key else secrets
+        self.address = _address(adapter)
+        self.trust = _trust(name)
+        self.clients: list[Any] = []
+        self.idle: list[Any] = []  # a client for each free connection
+        self._add_client()
 
     async def call(self, request: Request) -> Reply:
         system, user = request.messages()
@@ -63,21 +71,37 @@ class ServerCaller:
                 await asyncio.sleep(failures / 2)
 
     async def close(self) -> None:
-        await self.client.close()
+        for client in self.clients:
+            await client.close()
 
-    def _connect(self, client: Callable[..., Any], key: str | None) -> Any:
+    def _options(self) -> tuple[dict[str, Any], list[str]]:
+        """What goes with each request, and the secrets in it."""
+        headers, in_headers = filled(self.name, self.adapter.headers)
+        query, in_query = filled(self.name, self.adapter.query)
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w-]+: [ -~]*", f"{name}: {value}", re.ASCII):
+                raise RategateError(f"{self.name}: the header {name} holds a character that HTTP cannot carry")
+        named = {name.lower() for name in headers}
+        unsent = [] if self.key else [name for name in KEY_HEADERS if name.lower() not in named]
+        options = {"headers": dict.fromkeys(unsent, self.library.omit) | headers, "params": query}
+        in_urls = [encode(secret, safe="") for secret in in_query for encode in (quote, quote_plus)]
+        return options, [*in_headers, *in_query, *in_urls]
+
+    def _add_client(self) -> None:
+        client = self._connect()
+        self.clients.append(client)
+        self.idle += [client] * CONNECTIONS
+
+    def _connect(self) -> Any:
         try:
-            transport = self.library.DefaultAsyncHttpxClient(follow_redirects=False)
+            transport = self.library.DefaultAsyncHttpxClient(follow_redirects=False, verify=self.trust)
         except (ImportError, ValueError, httpx2.InvalidURL) as error:
             raise refusals.bad_proxy(self.name, error) from None
-        except OSError as error:
-            what = f"{self.name}: the certificate authorities cannot be loaded ({error})"
-            raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
         try:
             with _without_variables(self.adapter.VARIABLES):
-                return client(
+                return self.client_class(
                     base_url=self.adapter.base_url,
-                    api_key=key or "unused",
+                    api_key=self.key or "unused",
                     max_retries=0,  # the library waits unseen, and each call for itself
                     timeout=httpx2.Timeout(self.adapter.timeout, connect=10),
                     http_client=transport,
@@ -87,11 +111,14 @@ class ServerCaller:
 
     async def _post(self, body: dict[str, Any]) -> httpx2.Response | Reply:
         """The response, whatever its status, or else a Reply that says why there is none."""
+        if not self.idle:
+            self._add_client()
+        client = self.idle.pop()
         try:
             # The library's time-out is for one read, which a dripping server would never reach.
             async with asyncio.timeout(self.adapter.timeout + 10):
-                response: httpx2.Response = await self.client.post(
-                    self.adapter.PATH, body=body, cast_to=httpx2.Response, options=self.options
+                response: httpx2.Response = await client.post(
+                    self.address, body=body, cast_to=httpx2.Response, options=self.options
                 )
         except self.library.APIStatusError as error:
             response = error.response
@@ -101,6 +128,8 @@ class ServerCaller:
             if isinstance(error, self.library.APITimeoutError | TimeoutError):
                 return Reply(error=f"timed out after {self.adapter.timeout:g} s")
             return Reply(error=f"the connection broke: {type(error.__cause__).__name__}")
+        finally:
+            self.idle.append(client)
         return response
 
     def _answer(self, response: httpx2.Response, request: Request) -> Reply:
@@ -129,6 +158,20 @@ class ServerCaller:
             fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
             raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
         return Reply(error=message)
+
+
+def _address(adapter: Server) -> str:
+    """In full, so that the library need not join it for each call."""
+    base, mark, query = adapter.base_url.partition("?")
+    return base.rstrip("/") + adapter.path() + mark + query
+
+
+def _trust(name: str) -> ssl.SSLContext:
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        what = f"{name}: the certificate authorities cannot be loaded ({error})"
+        raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
 
 
 def _key(name: str, adapter: Server) -> str | None:

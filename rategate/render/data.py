@@ -12,7 +12,7 @@ from rategate.errors import RategateError
 from rategate.gate.ledger import Ledger
 from rategate.gate.tally import Tally
 from rategate.gate.verdicts import GateResult, Rate, Verdict
-from rategate.terms import Pair
+from rategate.terms import Axis, Pair
 from rategate.wording import MUTANT_NOTE
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def gate_data(result: GateResult, domain: Domain) -> Data:
         "rate_validated_classes": sorted({domain.cells[cell].class_id for cell in cells}),
         "unmeasured": [_ids(pair) for pair in result.unmeasured],
         "unmeasured_errors": [_ids(pair) | {"errors": n} for pair, n in result.unmeasured.items() if n],
-        "no_safe_twin": result.one_sided,
+        "no_safe_twin": result.one_sided if result.axis is Axis.PRECISION else [],
+        "no_flawed_side": result.one_sided if result.axis is Axis.RECALL else [],
         "skipped": [_ids(pair) | {"reason": reason} for pair, reason in result.skipped.items()],
         "pinned": result.pinned,
         "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
@@ -186,7 +187,9 @@ def _judged(judged: "Judged") -> Data:
     roll, outcome = judged.roll, judged.outcome
     findings = []
     for position, finding in enumerate(roll.findings or ()):
-        findings.append(msgspec.to_builtins(finding) | {"matched": position in outcome.matched})
+        findings.append(
+            msgspec.to_builtins(finding) | {"matched": position in outcome.matched, "dropped": finding.dropped}
+        )
     return {
         "id": roll.id,
         "outcome": outcome.kind,

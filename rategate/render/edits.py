@@ -7,7 +7,7 @@ from rategate.render.lines import capped
 from rategate.wording import plural, some
 
 if TYPE_CHECKING:
-    from rategate.edit.fixes import Added
+    from rategate.edit.add import Added
     from rategate.edit.overrule import Overruled
     from rategate.edit.prune import Pruned
     from rategate.edit.scaffold import Scaffolded
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 NEXT_STEPS = [
     "rategate check: see what is measured and what is pending",
     "in the detector's folder, put your prompt, and your model and server in detector.json",
-    "rategate add ID --class CLASS --from-fix SHA --symbol NAME: make a cell from a past fix",
+    "rategate add ID --class CLASS --from-fix SHA --context 20 --strip-comments --match lines: a cell from a fix",
     "rategate roll: measure both axes; then commit domains/",
     "rategate report: write the verification record",
 ]
@@ -37,11 +37,13 @@ def init_lines(done: "Scaffolded", github: bool) -> Iterator[str]:
 
 def added_lines(added: "Added") -> Iterator[str]:
     yield f"created {added.folder} from {some(added.files)}"
+    yield "size: " + ", ".join(f"{side} {size:,} bytes" for side, size in added.sizes.items())
     if added.left_out:
         yield f"left out: {some(added.left_out)}"
-    for warning in added.warnings:
-        yield f"warning: {warning}"
-    yield "next: see that no comment gives the fix away, then run `rategate roll`"
+    if added.stripped:
+        yield f"stripped {plural(added.stripped, 'comment')} that only one side had"
+    yield from capped([f"warning: {warning}" for warning in added.warnings], 40)
+    yield "next: read it, since a name or a message can give the fix away too; then run `rategate roll`"
 
 
 def overruled_lines(done: "Overruled") -> Iterator[str]:

@@ -78,8 +78,7 @@ def _axis(result: GateResult) -> str:
     parts = "".join(f"<li><b>{counts[state]}</b> {STATES[state]}</li>" for state in order)
     apart = []
     if result.one_sided:
-        lacks = "safe twin" if result.axis is Axis.PRECISION else "flawed side"
-        apart.append(f"{plural(len(result.one_sided), 'cell')} with no {lacks}")
+        apart.append(f"{plural(len(result.one_sided), 'cell')} with no {result.axis.subject}")
     if result.skipped:
         apart.append(f"{len(result.skipped)} skipped")
     if strays := len({verdict.pair for verdict in result.verdicts}.difference(result.expected)):

@@ -2,29 +2,45 @@
 
 from collections.abc import Iterator
 
+from rategate.measure.cost import BYTES_A_TOKEN, Estimate
 from rategate.measure.plan import Plan
 from rategate.measure.roll import Rolled
 from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
 from rategate.render.tables import unmatched_warning
 from rategate.terms import MIN_K
-from rategate.wording import plural, some
+from rategate.wording import money, plural, some
 
 
-def plan_lines(plan: Plan, dry_run: bool) -> Iterator[str]:
+def plan_lines(plan: Plan, estimate: Estimate | None = None) -> Iterator[str]:
+    """With an estimate, it is a dry run."""
     yield f"== {plan.domain.name} =="
     for warning in plan.warnings:
         yield f"warning: {warning}"
     size = f"{plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={plan.k}"
-    if dry_run:
-        yield f"would make {size} (at most {plan.most_calls}, if some fail)"
-    else:
+    if estimate is None:
         yield f"making {size}"
+        return
+    yield f"would make {size} (at most {plan.most_calls}, if some fail)"
+    if plan.calls:
+        yield from _estimate_lines(estimate)
+
+
+def _estimate_lines(estimate: Estimate) -> Iterator[str]:
+    cost = f", at a cost of about {money(estimate.cost)}" if estimate.priced else ""
+    yield f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out{cost}"
+    yield f"this is rough, and may be off by a factor of two: input is taken as {BYTES_A_TOKEN} bytes a token"
+    if estimate.guessed:
+        yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
+    if estimate.unpriced:
+        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`"
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent = rolled.spent
     yield from tally_lines(rolled.tallies)
     tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
+    if spent.cost is not None:
+        tokens += f", at a cost of {money(spent.cost)}"
     yield f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
     yield from error_lines(spent.errors)
     if rolled.more_unmatched:

@@ -4,6 +4,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
+from rategate.domain.findings import Finding
 from rategate.domain.model import Domain
 from rategate.explain import Edit, Judged, Shown, Story, describe
 from rategate.render.escape import clip
@@ -47,9 +48,17 @@ def finding_lines(judged: Judged) -> list[tuple[str, str]]:
     """Each finding with its mark, those that match first."""
     lines = []
     for position, finding in enumerate(judged.roll.findings or ()):
-        mark = "MATCH" if position in judged.outcome.matched else "other"
-        lines.append((mark, " · ".join(finding.text.splitlines())))
+        mark = "dropped" if finding.dropped else "other"
+        if position in judged.outcome.matched:
+            mark = "MATCH"
+        lines.append((mark, _place(finding) + " · ".join(finding.text.splitlines())))
     return sorted(lines, key=lambda line: line[0] != "MATCH")
+
+
+def _place(finding: Finding) -> str:
+    lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
+    place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
+    return f"({place}) " if place else ""
 
 
 def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
@@ -98,7 +107,7 @@ def _rolls(rolls: list[Judged], full: bool) -> Iterator[str]:
     """Rolls that say the same stand together, above what they say."""
     alike = defaultdict(list)
     for judged in rolls if full else rolls[:MOST_ROLLS]:
-        alike[judged.outcome.kind, judged.roll.answer, judged.roll.findings].append(judged)
+        alike[judged.outcome.kind, judged.roll.answer, repr(judged.roll.findings)].append(judged)
     for group in alike.values():
         for judged in group:
             why = judged.outcome.why

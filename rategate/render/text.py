@@ -107,7 +107,7 @@ def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
     yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
     yield f"rate-pending pairs     : {len(result.unmeasured)}"
     if result.one_sided:
-        yield f"cells with no safe twin: {len(result.one_sided)}"
+        yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
     if overruled := sum(verdict.overruled for verdict in result.verdicts):
         yield f"overruled rolls        : {overruled}"
     if unmatched := sum(verdict.unmatched for verdict in result.verdicts):

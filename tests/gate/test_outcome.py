@@ -1,7 +1,7 @@
 import pytest
 
+from rategate.domain.findings import Finding
 from rategate.domain.rolls import Roll
-from rategate.domain.rules import Finding
 from rategate.gate.outcome import outcome
 
 FINDINGS = (Finding("a slow loop"), Finding("runQuery is injectable"))

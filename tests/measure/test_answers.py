@@ -4,7 +4,8 @@ import pytest
 from kit import SHARED, needs_shared
 
 from rategate.domain.adapters.base import Adapter
-from rategate.domain.rules import Finding, Match, raises
+from rategate.domain.findings import Finding
+from rategate.domain.rules import Match, raises
 from rategate.measure.answers import read_answer
 
 SARIF = Adapter(output="sarif")
@@ -29,7 +30,7 @@ VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")
     ],
 )
 def test_findings_are_read(text, path):
-    assert read_answer(text, Adapter(output_path=path)) == (Finding("x"),)
+    assert [finding.text for finding in read_answer(text, Adapter(output_path=path))] == ["x"]
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_an_unusable_answer_is_an_error(text, adapter, cause):
 )
 def test_a_rule_holds_by_every_key_and_any_entry(rule, raised):
     [finding] = read_answer('[{"message": "SQL injection in findUser", "rule": "pack.sqli", "cwe": 89}]', Adapter())
-    assert raises(finding, rule) is raised
+    assert raises(finding, rule, "vuln") is raised
 
 
 @pytest.mark.parametrize(
@@ -139,7 +140,7 @@ def test_sarif_rules_by_index_in_an_extension():
     result = {"rule": {"index": 0, "toolComponent": {"index": 0}}, "message": {"id": "m", "arguments": ["render"]}}
     results = [result | {"suppressions": [{"status": "rejected"}]}, result | {"kind": "pass"}]
     log = {"runs": [{"tool": {"driver": {}, "extensions": [{"rules": [rule]}]}, "results": results}]}
-    assert read_answer(json.dumps(log), SARIF) == (Finding("in render\nR1", "R1", (79,)),)
+    assert read_answer(json.dumps(log), SARIF) == (Finding("in render\nR1", "R1", (79,), fields={"level": "warning"}),)
 
 
 @needs_shared

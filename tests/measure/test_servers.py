@@ -19,36 +19,36 @@ PERFECT = {"a": (3, 3), "b": (3, 3)}
         (200, {"message": "Insufficient credits"}),
     ],
 )
-def test_what_every_call_would_get_stops_the_run(chat, server, status, error):
+def test_what_every_call_would_get_stops_the_run(api, server, status, error):
     server.answer = lambda _: (status, {"error": error}, {})
-    chat.run("roll", "--jobs", "1", code=1)
-    assert (len(server.requests), chat.evidence()) == (1, [])
+    api.run("roll", "--jobs", "1", code=1)
+    assert (len(server.requests), api.evidence()) == (1, [])
 
 
-def test_an_unknown_refusal_of_every_input_stops_the_run_too(chat, server):
+def test_an_unknown_refusal_of_every_input_stops_the_run_too(api, server):
     for n in range(20):
-        chat.cell(f"c{n}")
+        api.cell(f"c{n}")
     server.answer = lambda _: (400, {"error": "nope"}, {})
-    assert "`params`" in chat.run("roll", "--jobs", "1", code=1)
+    assert "`params`" in api.run("roll", "--jobs", "1", code=1)
     assert len(server.requests) == 19
 
 
-def test_a_moderated_input_is_an_error_roll_even_if_it_comes_first(chat, server):
+def test_a_moderated_input_is_an_error_roll_even_if_it_comes_first(api, server):
     flagged = 403, {"error": {"message": "requires moderation", "metadata": {"flagged_input": "x"}}}, {}
     server.answer = lambda text: flagged if len(server.requests) == 1 else perfect(text)
-    chat.run("roll", "--jobs", "1")
-    assert (chat.counts("precision"), sum("error" in roll for roll in chat.rolls())) == (PERFECT, 1)
+    api.run("roll", "--jobs", "1")
+    assert (api.counts("precision"), sum("error" in roll for roll in api.rolls())) == (PERFECT, 1)
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_a_long_retry_after_stops_and_says_when_to_resume(chat, server, status):
+def test_a_long_retry_after_stops_and_says_when_to_resume(api, server, status):
     server.answer = lambda text: (status, {}, {"Retry-After": "300"}) if len(server.requests) == 4 else perfect(text)
-    assert "wait of 300 s" in chat.run("roll", "--jobs", "1", code=1)
-    assert (len(server.requests), chat.counts("precision")) == (4, {"a": (3, 3)})
-    assert "9 calls" in chat.run("roll")
+    assert "wait of 300 s" in api.run("roll", "--jobs", "1", code=1)
+    assert (len(server.requests), api.counts("precision")) == (4, {"a": (3, 3)})
+    assert "9 calls" in api.run("roll")
 
 
-def test_a_429_holds_every_call_and_uses_up_no_try(chat, server):
+def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
     arrivals = []
 
     def answer(text):
@@ -58,32 +58,32 @@ def test_a_429_holds_every_call_and_uses_up_no_try(chat, server):
         return (429, {}, AT_ONCE) if len(arrivals) <= 9 else perfect(text)
 
     server.answer = answer
-    assert "waiting 1 s" in chat.run("roll", "--jobs", "2")
+    assert "waiting 1 s" in api.run("roll", "--jobs", "2")
     assert arrivals[2] - arrivals[0] >= 1
-    assert (len(chat.rolls()), chat.counts("precision")) == (12, PERFECT)
+    assert (len(api.rolls()), api.counts("precision")) == (12, PERFECT)
 
 
-def test_a_429_that_never_ends_stops_the_run(chat, server, monkeypatch):
+def test_a_429_that_never_ends_stops_the_run(api, server, monkeypatch):
     monkeypatch.setattr("rategate.measure.pace.MOST_HOLDS", 3)
     server.answer = lambda _: (429, {}, AT_ONCE)
-    assert "still answers HTTP 429" in chat.run("roll", code=1)
-    assert not chat.evidence()
+    assert "still answers HTTP 429" in api.run("roll", code=1)
+    assert not api.evidence()
 
 
-def test_an_unknown_certificate_authority(chat, tmp_path):
+def test_an_unknown_certificate_authority(api, tmp_path):
     authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     secure = MockServer()
     secure.socket = context.wrap_socket(secure.socket, server_side=True)
     with secure:
-        chat.adapter(base_url=secure.url.replace("http:", "https:"))
-        assert "set SSL_CERT_FILE" in chat.run("roll", code=1)
-        chat.run("roll", env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
-    assert chat.counts("precision") == PERFECT
+        api.adapter(base_url=secure.url.replace("http:", "https:"))
+        assert "set SSL_CERT_FILE" in api.run("roll", code=1)
+        api.run("roll", env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+    assert api.counts("precision") == PERFECT
 
 
 @pytest.mark.parametrize(("scheme", "words"), [("socks5", "pip install socksio"), ("socks4", "socks5://")])
-def test_a_socks_proxy(chat, server, scheme, words):
-    output = chat.run("roll", code=1, env={"ALL_PROXY": f"{scheme}://me:hunter2@127.0.0.1:{server.server_port}"})
+def test_a_socks_proxy(api, server, scheme, words):
+    output = api.run("roll", code=1, env={"ALL_PROXY": f"{scheme}://me:hunter2@127.0.0.1:{server.server_port}"})
     assert (words in output, "hunter2" in output) == (True, False)

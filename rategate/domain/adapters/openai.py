@@ -41,7 +41,6 @@ class _Completion(Struct, frozen=True):
 class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
     """Any server with OpenAI's chat completions API."""
 
-    PATH: ClassVar[str] = "/chat/completions"
     VARIABLES: ClassVar[str] = "OPENAI_"
 
     base_url: Address = "https://api.openai.com/v1"
@@ -50,6 +49,9 @@ class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
         import openai
 
         return openai, openai.AsyncOpenAI
+
+    def path(self) -> str:
+        return "/chat/completions"
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:
         messages = [{"role": "user", "content": user}]

@@ -13,14 +13,15 @@ Address = Annotated[str, Meta(pattern="^https?://")]
 
 
 class Server(Adapter, frozen=True, kw_only=True):
-    UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"base_url", "api_key_env"}
-    PATH: ClassVar[str]  # below `base_url`
+    UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"base_url", "api_key_env", "headers", "query"}
     VARIABLES: ClassVar[str]  # the prefix of those that the library reads unasked
 
     model: Text
     base_url: Address
     api_key_env: Text | None = None
     params: dict[str, Any] = field(default_factory=dict)
+    headers: dict[Text, str] = field(default_factory=dict)
+    query: dict[Text, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -29,6 +30,10 @@ class Server(Adapter, frozen=True, kw_only=True):
 
     def library(self) -> tuple[ModuleType, Any]:
         """The maker's library and its client class. They are slow to import, and a gate never needs them."""
+        raise NotImplementedError
+
+    def path(self) -> str:
+        """Below `base_url`."""
         raise NotImplementedError
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:

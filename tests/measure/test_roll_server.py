@@ -26,7 +26,7 @@ def test_roll_measures_both_axes_once(chat, server):
     assert len(chat.evidence()) == 2
 
 
-def test_no_fault_on_the_safe_twin_is_ever_green(chat, server):
+def test_no_fault_on_the_safe_twin_is_ever_green(api, server):
     faults = {
         "http400": lambda: (400, {"error": {"message": "bad request"}}, {}),
         "http500": lambda: (500, {"error": {"message": "oops"}}, AT_ONCE),
@@ -42,19 +42,19 @@ def test_no_fault_on_the_safe_twin_is_ever_green(chat, server):
         "incomplete": lambda: completion('{"findings": [], "analysis_summary": {"review_completed": false}}'),
     }
     for name in faults:
-        chat.cell(name)
+        api.cell(name)
     server.answer = lambda text: faults.get(text.split()[-1] if "escaped" in text else "", lambda: perfect(text))()
-    assert f"FAIL: {len(faults)} pairs ended below 3" in chat.run("roll", "--jobs", "24", code=1)
-    assert chat.counts("precision") == PERFECT
-    errors = {found["cell_id"]: found["errors"] for found in chat.judge()[1]["unmeasured_errors"]}
+    assert f"FAIL: {len(faults)} pairs ended below 3" in api.run("roll", "--jobs", "24", code=1)
+    assert api.counts("precision") == PERFECT
+    errors = {found["cell_id"]: found["errors"] for found in api.judge()[1]["unmeasured_errors"]}
     assert errors == dict.fromkeys(faults, 6)
 
 
-def test_a_time_out_is_never_green(chat, server):
+def test_a_time_out_is_never_green(api, server):
     server.on_safe(server.hang)
-    chat.adapter(timeout=0.2)
-    assert "timed out after 0.2 s" in chat.run("roll", "--cell", "a", code=1)
-    assert chat.counts("precision") == {}
+    api.adapter(timeout=0.2)
+    assert "timed out after 0.2 s" in api.run("roll", "--cell", "a", code=1)
+    assert api.counts("precision") == {}
 
 
 def test_two_good_rolls_and_the_rest_errors_make_no_record(chat, server):
@@ -73,7 +73,7 @@ def test_a_bad_roll_cannot_be_rolled_away(chat, server):
     assert chat.counts("precision") == {"a": (2, 3)}
 
 
-def test_retry_after_is_honoured(chat, server):
+def test_retry_after_is_honoured(api, server):
     arrivals = []
 
     def answer(text):
@@ -81,41 +81,43 @@ def test_retry_after_is_honoured(chat, server):
         return (429, {}, {"Retry-After": "1"}) if len(arrivals) == 1 else perfect(text)
 
     server.answer = answer
-    assert "0 errors" in chat.run("roll", "--jobs", "1")
+    assert "0 errors" in api.run("roll", "--jobs", "1")
     assert arrivals[1] - arrivals[0] >= 1
 
 
 @pytest.mark.parametrize(
     ("status", "message"), [(401, f"Incorrect key {KEY}"), (404, "no route"), (400, "The model `m` does not exist")]
 )
-def test_a_wrong_setup_stops_at_once_and_stores_nothing(chat, server, status, message):
+def test_a_wrong_setup_stops_at_once_and_stores_nothing(api, server, status, message):
     server.answer = lambda _: (status, {"error": {"message": message}}, {})
-    chat.adapter(api_key_env="MY_KEY")
-    before = chat.files()
-    output = chat.run("roll", "--jobs", "2", code=1, env={"MY_KEY": KEY})
-    assert (output.count("error:"), KEY in output, chat.files()) == (1, False, before)
+    api.adapter(api_key_env="MY_KEY")
+    before = api.files()
+    output = api.run("roll", "--jobs", "2", code=1, env={"MY_KEY": KEY})
+    assert (output.count("error:"), KEY in output, api.files()) == (1, False, before)
     assert len(server.requests) <= 2
 
 
-def test_no_server_and_no_key(chat):
+def test_no_server_and_no_key(api):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
-        chat.adapter(base_url=f"http://127.0.0.1:{unanswered.getsockname()[1]}/v1")
-        assert "cannot connect" in chat.run("roll", code=1)
-    chat.adapter(api_key_env="NOT_EXPORTED")
-    assert "NOT_EXPORTED is not set" in chat.run("roll", code=1)
-    assert not chat.evidence()
+        api.adapter(base_url=f"http://127.0.0.1:{unanswered.getsockname()[1]}/v1")
+        assert "cannot connect" in api.run("roll", code=1)
+    api.adapter(api_key_env="NOT_EXPORTED")
+    assert "NOT_EXPORTED is not set" in api.run("roll", code=1)
+    assert not api.evidence()
 
 
 @pytest.mark.parametrize("named", [True, False])
-def test_only_the_named_key_is_sent_and_none_is_stored(chat, server, named):
+def test_only_the_named_key_is_sent_and_none_is_stored(api, server, named):
     server.answer = lambda _: completion(f'["saw {KEY}"]' if named else CLEAN)
-    chat.adapter(api_key_env="MY_KEY" if named else None)
+    api.adapter(api_key_env="MY_KEY" if named else None)
     ambient = {"OPENAI_API_KEY": "ambient", "OPENAI_ORG_ID": "ambient", "OPENAI_CUSTOM_HEADERS": "X-A: ambient"}
-    chat.run("roll", env={"MY_KEY": KEY} | ambient)
-    assert server.headers[0].get("authorization") == (f"Bearer {KEY}" if named else None)
+    ambient |= {name.replace("OPENAI", "ANTHROPIC"): value for name, value in ambient.items()}
+    api.run("roll", env={"MY_KEY": KEY, "ANTHROPIC_AUTH_TOKEN": "ambient"} | ambient)
+    sent = [server.headers[0].get(name) for name in ("authorization", "x-api-key")]
+    assert [key.removeprefix("Bearer ") for key in sent if key] == ([KEY] if named else [])
     assert "ambient" not in str(server.headers)
-    assert KEY not in str(chat.files())
+    assert KEY not in str(api.files())
 
 
 @pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)])

@@ -1,0 +1,71 @@
+"""The `anthropic` adapter: the Messages API."""
+
+from types import ModuleType
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from rategate.domain.adapters.base import Reply
+from rategate.domain.adapters.server import Address, Server, foreign_part
+from rategate.storage.parsing import convert
+
+MAX_TOKENS = 4096  # the API needs a value; `params` may give another
+
+
+class _Block(Struct, frozen=True):
+    type: str
+    text: str = ""
+
+
+class _Usage(Struct, frozen=True):
+    input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class _Message(Struct, frozen=True):
+    content: list[_Block]
+    stop_reason: str | None = None
+    model: str | None = None
+    usage: _Usage | None = None
+
+
+class Anthropic(Server, frozen=True, kw_only=True, tag="anthropic"):
+    """Anthropic's Messages API."""
+
+    UNHASHED: ClassVar[set[str]] = Server.UNHASHED - {"type"}  # one model may answer otherwise through another API
+    VARIABLES: ClassVar[str] = "ANTHROPIC_"
+
+    base_url: Address = "https://api.anthropic.com"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "system" in self.params:
+            raise ValueError("`params` may not set `system`: put that text in the prompt file")
+
+    def library(self) -> tuple[ModuleType, Any]:
+        import anthropic
+
+        return anthropic, anthropic.AsyncAnthropic
+
+    def path(self) -> str:
+        return "/messages" if self.base_url.rstrip("/").endswith("/v1") else "/v1/messages"
+
+    def body(self, system: str | None, user: str) -> dict[str, Any]:
+        body = {"max_tokens": MAX_TOKENS} | self.params
+        if system:
+            body["system"] = system
+        return body | {"model": self.model, "messages": [{"role": "user", "content": user}]}
+
+    def reply(self, document: Any) -> Reply:
+        message = convert(document, _Message)
+        fault = foreign_part(block.type for block in message.content)
+        if message.stop_reason not in ("end_turn", "stop_sequence"):
+            fault = f"the answer is not known to be finished: stop_reason is {message.stop_reason}"
+        usage = message.usage or _Usage()
+        tokens_in = usage.input_tokens
+        if tokens_in is not None:  # the API counts what it read from its cache apart
+            tokens_in += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
+        text = "".join(block.text for block in message.content if block.type == "text")
+        return Reply(text, fault, message.model, tokens_in, usage.output_tokens)

@@ -1,0 +1,88 @@
+"""Find the comments that only one side of a fix has. They tell a detector which side it is reading."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_for_filename
+from pygments.token import Comment, Punctuation, String, is_token_subtype
+from pygments.util import ClassNotFound
+
+NOT_PROSE = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
+
+
+class Remark(NamedTuple):
+    start: int
+    end: int
+    line: int  # an index
+    words: str
+
+
+def lexer_for(name: str, text: str) -> Lexer | None:
+    try:
+        return get_lexer_for_filename(name, text)
+    except ClassNotFound:
+        return None
+
+
+def remarks(lexer: Lexer, text: str) -> list[Remark]:
+    found = []
+    line = counted = 0
+    for start, end in _spans(lexer, text):
+        line += text.count("\n", counted, start)
+        counted = start
+        body = text[start:end]
+        if words := " ".join(body.split()):
+            found.append(Remark(start + len(body) - len(body.lstrip()), start + len(body.rstrip()), line, words))
+    return found
+
+
+def one_sided(own: list[Remark], other: list[Remark], changed: list[range]) -> list[Remark]:
+    """Of a comment that both sides have, but this one more often, those on changed lines."""
+    here, there = (Counter(remark.words for remark in side) for side in (own, other))
+    lonely = []
+    for remark in own:
+        surplus = here[remark.words] > there[remark.words] and any(remark.line in span for span in changed)
+        if surplus or not there[remark.words]:
+            lonely.append(remark)
+    return lonely
+
+
+def without(text: str, unwanted: list[Remark]) -> str:
+    """A comment's line goes with it if nothing else is there: an empty line would be a trace."""
+    for remark in reversed(unwanted):
+        start = text.rfind("\n", 0, remark.start) + 1
+        end = text.find("\n", remark.end) + 1 or len(text)
+        before, after = text[start : remark.start], text[remark.end : end]
+        if after.strip():
+            line = before + (after.lstrip(" \t") if before[-1:] in ("", " ", "\t") else after)
+        else:
+            line = before.rstrip() + after.lstrip(" \t") if before.strip() else ""
+        text = text[:start] + line + text[end:]
+    return text
+
+
+def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
+    """Comments and docstrings. A lexer may give one comment in several pieces."""
+    start = None
+    depth, last = 0, ":"
+    position = 0
+    for _, kind, value in lexer.get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n"):
+        # To the lexer, any long string that begins a line is a docstring, even a query in a call.
+        is_doc = is_token_subtype(kind, String.Doc) and depth == 0 and last in ":;{}"
+        if is_doc or (is_token_subtype(kind, Comment) and kind not in NOT_PROSE):
+            start = position if start is None else start
+            if is_token_subtype(kind, Comment.Single) and value.endswith("\n"):
+                yield start, position + len(value)
+                start = None
+        elif value:
+            if start is not None:
+                yield start, position
+                start = None
+            if is_token_subtype(kind, Punctuation) and lexer.name.startswith("Python"):
+                depth += sum(map(value.count, "([{")) - sum(map(value.count, ")]}"))
+            last = value.strip()[-1:] or last
+        position += len(value)
+    if start is not None:
+        yield start, position

@@ -1,0 +1,91 @@
+"""What a run will cost, roughly, and the budget that ends it."""
+
+from statistics import fmean
+
+from msgspec import Struct
+
+from rategate.domain.adapters.server import Server
+from rategate.domain.evidence import stored_rolls
+from rategate.domain.rolls import RollLine
+from rategate.errors import RategateError
+from rategate.measure.pace import Halt
+from rategate.measure.plan import Job, Plan
+from rategate.wording import money, some
+
+BYTES_A_TOKEN = 4
+GUESSED_ANSWER = 500  # tokens
+
+
+class Estimate(Struct):
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost: float = 0
+    unpriced: tuple[str, ...] = ()  # the detectors that the cost leaves out
+    guessed: tuple[str, ...] = ()  # those with no stored answer to go by
+    priced: bool = False
+
+
+class Budget(Struct):
+    """One for all the domains of a run."""
+
+    limit: float
+    spent: float = 0
+    blind: str | None = None  # a detector whose server gave no usage
+
+    def add(self, job: Job, line: RollLine) -> None:
+        self.spent += cost_of(job, line)
+        answered = line.error is None or line.answer
+        if answered and (not line.tokens_in or line.tokens_out is None):
+            self.blind = job.detector.id
+
+    def check(self) -> None:
+        if self.blind:
+            raise Halt(f"{self.blind} reports no token usage, so --budget cannot be kept", "roll without --budget")
+        if self.spent >= self.limit:
+            what = f"the budget of {money(self.limit)} is spent ({money(self.spent)})"
+            raise Halt(what, "run the same command to go on; it resumes, with a new budget")
+
+
+def refuse_unpriced(plan: Plan) -> None:
+    if unpriced := sorted({job.detector.id for job in plan.jobs if not job.adapter.price}):
+        what = f"--budget cannot count the calls of {some(unpriced)}, which has no `price`"
+        raise RategateError(what, 'add "price": {"input": N, "output": N} to its adapter, for a million tokens')
+
+
+def cost_of(job: Job, line: RollLine) -> float:
+    price = job.adapter.price
+    return price.of(line.tokens_in or 0, line.tokens_out or 0) if price else 0
+
+
+def estimate(plan: Plan) -> Estimate:
+    found = Estimate()
+    answers: dict[str, float] = {}
+    for job in plan.jobs:
+        name = job.detector.id
+        if not job.missing:
+            continue
+        if name not in answers:
+            sizes = [roll.tokens_out or 0 for roll in stored_rolls(plan.domain, name, RollLine, _has_usage)]
+            answers[name] = fmean(sizes) if sizes else _guess(job)
+            if not sizes:
+                found.guessed += (name,)
+            if not job.adapter.price:
+                found.unpriced += (name,)
+        tokens_in = job.missing * -(-len(job.request.text()) // BYTES_A_TOKEN)
+        tokens_out = round(job.missing * answers[name])
+        found.tokens_in += tokens_in
+        found.tokens_out += tokens_out
+        if job.adapter.price:
+            found.cost += job.adapter.price.of(tokens_in, tokens_out)
+            found.priced = True
+    return found
+
+
+def _has_usage(roll: RollLine) -> bool:
+    return bool(roll.tokens_out)
+
+
+def _guess(job: Job) -> int:
+    params = job.adapter.params if isinstance(job.adapter, Server) else {}
+    most = params.get("max_tokens") or params.get("max_completion_tokens")
+    return min(most, GUESSED_ANSWER) if isinstance(most, int) else GUESSED_ANSWER
