@@ -21,7 +21,7 @@ def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://
         files[f"corpus/c{n}/safe.ts"] = f"{CODE}  return run(escape(value), {n});\n}}\n".encode()
     for n in range(detectors):
         adapter = {"type": "openai", "model": "mock", "base_url": base_url}
-        files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "adapter": adapter})
+        files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "settle": True, "adapter": adapter})
         files[f"detectors/d{n}/prompt.txt"] = f"Review this, as reviewer {n}.\n".encode()
     Tree(root).create("domains/bench", files)
 
@@ -49,6 +49,7 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
                             settings_sha256=detector.settings_sha256,
                             findings=(finding,) * raised,
                             time="2026-01-01T00:00:00Z",
+                            started=(seed << 40) + len(rolls),
                             answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
                         )
                     )

@@ -35,7 +35,7 @@ def cost(folder: Path, *command: str, runs: int = 3, reset: Callable[[], object]
         start = time.perf_counter()
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         seconds.append(time.perf_counter() - start)
-        if done.stderr or (done.returncode and "regression" not in done.stdout):
+        if done.stderr or (done.returncode and "FAIL: diff" not in done.stdout):
             raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
     return Cost(statistics.median(seconds), peak / (2**20 if sys.platform == "darwin" else 2**10))
 
@@ -68,7 +68,7 @@ def scale(scratch: Path) -> None:
     synthetic.make_evidence(large, seed=2, flaky=0.3, flaky_ks=(3, 5, 10))
     _rebuild(large)
     diff = cost(large, RATEGATE, "diff", "--base", "HEAD")
-    row("`diff --base` there, every prompt edited, mixed k", diff, "that plain read", plain, 3, 500)
+    row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 500)
 
 
 def history(scratch: Path) -> None:

@@ -65,7 +65,7 @@ LEDGER = {
     "routed_pairs": COUNT,
     "resolution": TEXT,
 }
-CHANGES = PAIR | {"before": RATE, "after": RATE, "left_out": TEXT}
+CHANGES = PAIR | {"before": RATE, "after": RATE, "left_out": TEXT, "state": TEXT}
 
 Row = dict[str, Any]
 
@@ -106,7 +106,7 @@ class Analysis:
         for comparison in self.check.diff.comparisons if self.check.diff else ():
             for change in comparison.cells:
                 rates = {"before": change.before.rate, "after": change.after.rate}
-                rows.append(_ids(change.pair) | rates | {"left_out": change.left_out})
+                rows.append(_ids(change.pair) | rates | {"left_out": change.left_out, "state": change.state})
         return _frame(rows, CHANGES)
 
 

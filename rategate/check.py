@@ -63,7 +63,7 @@ def run_gates(
     outside: Sequence[Gate] = (),
     hook: Hook | None = None,
 ) -> Check:
-    head = take(tree, name, policy)
+    head = take(tree, name, policy, to_compare=base is not None)
     book = ledger.build(head)
     gates = [
         Gate("ledger --check", f"{plural(len(book.rows), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),

@@ -122,7 +122,7 @@ def _show(head: Snapshot, cell: Cell, detector: str | None, axis: str | None, ba
         from rategate.diff.base import open_base
 
         if past := open_base(head, base).past:
-            before = sides.before(past, head.domain)
+            before = sides.before(past, head)
             olds = (old for old in past.domain.cells.values() if past.names.cell(old.id) == cell.id)
             old_cell = next(olds, None)
     known = head.verdicts().keys() | head.counts.speaking().keys()

@@ -7,8 +7,7 @@ from rategate.explain import of_drops
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
 from rategate.render import data
-from rategate.render.columns import diff_lines
-from rategate.render.lines import outcome
+from rategate.render.columns import domain_diff_lines
 from rategate.render.markdown import EXPLAINED, comment_markdown
 from rategate.storage.tree import Tree
 
@@ -28,7 +27,7 @@ def run(
     from rategate.diff.detectors import in_each_domain
 
     tree = Tree.find(root)
-    heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
+    heads = [take(tree, name, Policy(), to_compare=not detectors) for name in tree.pick(domain)]
     if detectors:
         first, second = detectors
         diffs = in_each_domain(heads, first, second, alpha)
@@ -42,5 +41,5 @@ def run(
         console.write(comment_markdown(diffs, accounts))
     else:
         for name, diff in diffs.items():
-            console.say([f"== {name} ==", *diff_lines(diff), outcome("diff", diff.passed)])
+            console.say(domain_diff_lines(name, diff))
     return int(not all(diff.passed for diff in diffs.values()))

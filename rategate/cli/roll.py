@@ -14,35 +14,48 @@ def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--detector", metavar="ID", help="roll this detector alone")
     add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell alone; may be repeated")
-    add("--k", type=options.within(MIN_K, limits.K), default=MIN_K, help="usable rolls a pair (default: 3)")
+    add("--k", type=options.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
+    add("--base", metavar="REF", help="then roll the pairs that look worse than at REF, on both prompts, until settled")
+    options.alpha(parser)
     add("--jobs", metavar="N", type=options.within(1, 1000), default=8, help="calls at a time (default: 8)")
     add("--shard", metavar="I/N", type=_shard, help="roll part I (from 1) of N; write evidence only")
     add("--budget", metavar="AMOUNT", type=_amount, help="start no call once this is spent, at the adapter's `price`")
     add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
 
 
-def run(*, root: str | None, domain: str | None, jobs: int, budget: float | None, dry_run: bool, **chosen: Any) -> int:
+def run(
+    *,
+    root: str | None,
+    domain: str | None,
+    base: str | None,
+    alpha: float,
+    jobs: int,
+    budget: float | None,
+    dry_run: bool,
+    **chosen: Any,
+) -> int:
     from rategate.measure.calls import Effort
     from rategate.measure.cost import Budget, estimate
     from rategate.measure.plan import Plan, Selection
-    from rategate.measure.roll import plans, roll
-    from rategate.render.rolling import plan_lines, rolled_lines
+    from rategate.measure.roll import Against, plans, roll
+    from rategate.render.rolling import dry_run_lines, plan_lines, rolled_lines
 
     tree = Tree.find(root)
     names, selection = tree.pick(domain), Selection(**chosen)
+    against = None if base is None else Against(base, alpha)
     if dry_run:
-        for plan in plans(tree, names, selection):
-            console.say(plan_lines(plan, estimate(plan)))
+        for plan in plans(tree, names, selection, against):
+            console.say(dry_run_lines(plan, estimate(plan), settling=against is not None))
         return 0
-    failed = False
+    passed = True
     effort = Effort(console.complain, jobs, Budget(budget) if budget else None)
-    for step in roll(tree, names, selection, effort):
+    for step in roll(tree, names, selection, effort, against):
         if isinstance(step, Plan):
             console.say(plan_lines(step))
         else:
             console.say(rolled_lines(step))
-            failed |= bool(step.failed)
-    return int(failed)
+            passed &= step.passed
+    return int(not passed)
 
 
 def _shard(text: str) -> tuple[int, int]:

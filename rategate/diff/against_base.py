@@ -2,10 +2,10 @@
 
 import shlex
 
-from rategate.diff import coverage, sides
+from rategate.diff import coverage, settling, sides
 from rategate.diff.base import open_base
 from rategate.diff.causes import causes
-from rategate.diff.changes import SAME_ROLLS, WAIVED, Change, Diff, Entry, incomplete
+from rategate.diff.changes import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Entry, incomplete
 from rategate.diff.compare import compare, moved
 from rategate.diff.departures import departures, without_new_imports
 from rategate.diff.rules import new_overrulings, rule_effects
@@ -25,7 +25,7 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
         base = open_base(head, ref)
         if head.problems:
             return incomplete(base.title, alpha, head.problems)
-        before = sides.before(base.past, head.domain) if base.past else None
+        before = sides.before(base.past, head) if base.past else None
         diff = Diff(base.title, alpha, before=before)
         diff.overrulings.extend(new_overrulings(base.past.domain if base.past else None, head.domain))
         if head.recall.pinned:
@@ -44,7 +44,7 @@ class _Pairing:
 
     def __init__(self, diff: Diff, before: Before, head: Snapshot) -> None:
         self.diff, self.before, self.head = diff, before, head
-        self.after = sides.validated(head)
+        self.after = sides.validated(head, before.settling_k)
         self.verdicts = head.verdicts()
         self.departed = departures(before, head)
         self.waived = self._newly_waived()
@@ -59,8 +59,15 @@ class _Pairing:
                 changes.append(self._change(pair, was, after))
         self._check_stamps()
         self._check_rules()
-        self.diff.comparisons.extend(compare(changes, self.diff.alpha))
-        self.diff.changes.extend(moved(self.diff.comparisons))
+        self._test(changes)
+
+    def _test(self, changes: list[Change]) -> None:
+        diff, before, today = self.diff, self.before, self.head.domain
+        settled = [change for change in changes if change.pair.detector in before.settling_k]
+        diff.compared = settling.judge_cells(settled, before, today, diff.alpha)
+        diff.notes += settling.notes(before, today, changes, diff.alpha)
+        diff.comparisons = compare(changes, diff.alpha, before.settling_k)
+        diff.changes = moved(diff.comparisons)
 
     def _newly_waived(self) -> dict[Pair, str]:
         """A waiver accepts one drop: it must be new since the base, or give a new reason."""
@@ -104,6 +111,8 @@ class _Pairing:
         record = self.verdicts[pair].record
         if record and pair not in self.departed.gone and _same_rolls(was, record, after):
             return Change(pair, was.tally, after, SAME_ROLLS, was.label)
+        if pair.detector in self.before.settling_k and record and _same_hashes(was, record):
+            return Change(pair, was.tally, after, SAME_HASHES, was.label)
         change = Change(pair, was.tally, after, WAIVED if pair in self.waived else None, was.label)
         if change.left_out and change.drop > 0:
             reason = f"{was.tally.counts} -> {after.counts}: {self.waived[pair]}"
@@ -146,3 +155,8 @@ def _same_rolls(was: Was, record: Record, after: Tally) -> bool:
     before = was.tally
     same_counts = (before.catches, before.k, before.errors) == (after.catches, after.k, after.errors)
     return same_counts and was.binding == record.binding
+
+
+def _same_hashes(was: Was, record: Record) -> bool:
+    """Then the after holds the rolls of the before, and more of the same. A transcribed count holds no rolls."""
+    return was.tally.provenance == record.provenance != "transcribed" and was.binding == record.binding

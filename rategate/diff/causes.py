@@ -1,12 +1,13 @@
 """Why a diff fails, each time with the command that shows the cause and the one that mends or accepts it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rategate.diff.changes import Diff, Entry, grouped
-from rategate.diff.compare import describe
+from rategate.diff.compare import counts_of, describe
 from rategate.domain.model import Domain
 from rategate.errors import RategateError
-from rategate.terms import Pair
+from rategate.terms import DEFAULT_ALPHA, Pair
 from rategate.wording import some
 
 MOST_CELLS = 20  # in one suggested command
@@ -19,6 +20,7 @@ def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
             fix = f"see why with {_show(domain, pairs[0], ref)}; mend it, or {_waive(domain, pairs)}"
             what = describe(comparison) + _refused_waivers(diff, pairs)
             yield RategateError(what, fix, domain.rate_file(comparison.axis))
+    yield from _open(diff, domain, ref)
     for label, entries in (("lost coverage", diff.lost), ("broken rule", diff.broken), ("re-stamp", diff.restamped)):
         for entry, cells in grouped(entries):
             detector, axis = entry.pair.detector, entry.pair.axis
@@ -27,6 +29,19 @@ def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
             if entry.way_out == "waive":
                 what += _refused_waivers(diff, pairs)
             yield RategateError(what, _fix(entry, pairs, domain, ref), domain.rate_file(axis))
+
+
+def _open(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
+    groups = defaultdict(list)
+    for change in diff.open:
+        groups[change.pair.detector, change.pair.axis].append(change)
+    level = () if diff.alpha == DEFAULT_ALPHA else ("--alpha", f"{diff.alpha:g}")
+    for (detector, axis), changes in groups.items():
+        pairs = [change.pair for change in changes]
+        what = f"open, {detector} {axis}: {counts_of(changes)} looks worse, on too few rolls to say"
+        fix = f"run {domain.command('roll', '--base', ref, *level)}; or see {_show(domain, pairs[0], ref)}"
+        fix += f", and {_waive(domain, pairs)}"
+        yield RategateError(what + _refused_waivers(diff, pairs), fix, domain.rate_file(axis))
 
 
 def _fix(entry: Entry, pairs: list[Pair], domain: Domain, ref: str) -> str:

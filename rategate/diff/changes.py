@@ -7,6 +7,9 @@ from msgspec import Struct, field
 from rategate.domain.overrulings import Overruling
 from rategate.errors import RategateError
 from rategate.gate.tally import Tally
+from rategate.stats.net import Net
+from rategate.stats.regression import Table
+from rategate.stats.settling import State
 from rategate.terms import Axis, Pair
 from rategate.wording import plural
 
@@ -14,22 +17,34 @@ if TYPE_CHECKING:
     from rategate.diff.sides import Before
 
 SAME_ROLLS = "same rolls"
+SAME_HASHES = "same hashes"
 WAIVED = "waived"
 
 
-class Change(Struct, frozen=True, gc=False):
+class Change(Struct, gc=False):
     """One pair's count on both sides."""
 
     pair: Pair
     before: Tally
     after: Tally
-    left_out: str | None = None  # why it is not in the test: SAME_ROLLS or WAIVED
+    left_out: str | None = None  # why it is not in the test: SAME_ROLLS, SAME_HASHES or WAIVED
     label: str = ""  # what was wrong with the count before, such as STALE
+    state: State | None = None  # these two only for a detector that settles
+    evidence: float | None = None
+    drop: float = 0
+
+    def __post_init__(self) -> None:
+        before, after = self.before, self.after
+        self.drop = (before.catches * after.k - after.catches * before.k) / (before.k * after.k)
 
     @property
-    def drop(self) -> float:
-        before, after = self.before, self.after
-        return (before.catches * after.k - after.catches * before.k) / (before.k * after.k)
+    def table(self) -> Table:
+        return self.before.catches, self.before.k, self.after.catches, self.after.k
+
+    @property
+    def evidence_text(self) -> str:
+        evidence = self.evidence or 0
+        return f"E = {evidence:,.0f}" if 1000 <= evidence < 10**9 else f"E = {evidence:.3g}"
 
     @property
     def unmatched_rose(self) -> bool:
@@ -49,11 +64,19 @@ class Comparison(Struct, frozen=True):
     fell: list[Change]
     rose: list[Change]
     p_value: float
-    regressed: bool
+    broad: bool  # the test of all its cells together fails
+    net: Net | None = None  # only between two detectors
+
+    @property
+    def regressed(self) -> bool:
+        return self.broad or any(change.state == "regressed" for change in self.fell)
 
     @property
     def blamed(self) -> list[Change]:
-        return [change for change in self.fell if not change.left_out]
+        named = [change for change in self.fell if change.state == "regressed"]
+        if not self.broad:
+            return named
+        return named + [change for change in self.fell if not change.left_out and change.state != "regressed"]
 
     @property
     def p_text(self) -> str:
@@ -69,7 +92,7 @@ class Entry(Struct, frozen=True):
     way_out: Literal["waive", "skip"] | None = None  # if it cannot be mended
 
 
-class Diff(Struct, frozen=True):
+class Diff(Struct):
     title: str
     alpha: float
     comparisons: list[Comparison] = field(default_factory=list)
@@ -85,7 +108,12 @@ class Diff(Struct, frozen=True):
     notes: list[str] = field(default_factory=list)
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
+    compared: int = 0  # the pairs that take the test of one cell
     before: "Before | None" = None  # for those who go on to explain it
+
+    @property
+    def open(self) -> list[Change]:
+        return [change for change in self.changes if change.state == "open"]
 
     @property
     def passed(self) -> bool:
@@ -103,6 +131,8 @@ class Diff(Struct, frozen=True):
     def _faults(self) -> list[str]:
         axes = {comparison.axis for comparison in self.comparisons if comparison.regressed}
         faults = [f"{axis} regression" for axis in sorted(axes)]
+        if self.open:
+            faults.append(f"{plural(len(self.open), 'pair')} open")
         if self.lost:
             faults.append(f"lost coverage of {plural(len(self.lost), 'pair')}")
         if self.broken:
@@ -115,7 +145,7 @@ class Diff(Struct, frozen=True):
 
     def _doubts(self) -> list[str]:
         doubts = []
-        if suspects := sum(change.suspect and not change.left_out for change in self.changes):
+        if suspects := sum(change.suspect and change.left_out != WAIVED for change in self.changes):
             doubts.append(f"{plural(suspects, 'cell')} SUSPECT")
         if self.accepted:
             doubts.append(f"{plural(len({entry.pair for entry in self.accepted}), 'drop')} accepted")

@@ -1,27 +1,44 @@
 """Test the changes of each detector and axis."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+
+from msgspec.structs import replace
 
 from rategate.diff.changes import Change, Comparison
-from rategate.stats.regression import Table, p_value
+from rategate.stats import scans, settling
+from rategate.stats.net import Net, net
+from rategate.stats.regression import TOLERANCE, Table, p_value
 from rategate.terms import Axis
 from rategate.wording import some
 
-TOLERANCE = 1e-12  # so that p = 1/20 fails at alpha = 0.05
 
-
-def compare(changes: list[Change], alpha: float) -> list[Comparison]:
+def compare(changes: list[Change], alpha: float, settling_k: Mapping[str, int] | None = None) -> list[Comparison]:
+    """`settling_k` has each detector that settles, with how many of a side's first rolls its broad test takes."""
+    settling_k = settling_k or {}
     groups: dict[tuple[str, Axis], list[Change]] = defaultdict(list)
     for change in changes:
         groups[change.pair.detector, change.pair.axis].append(change)
     comparisons = []
+    varied = 0
     for (detector, axis), cells in groups.items():
-        p = p_value(_table(change) for change in cells if not change.left_out)
+        tested = [change for change in cells if not change.left_out]
+        tables = [_first_rolls(change, settling_k.get(detector)) for change in tested]
+        varied += detector in settling_k and any(map(settling.varies, tables))
+        p = _p_value(tested, tables)
         cells.sort(key=lambda change: (-change.drop, change.pair.cell_id))
         fell = [change for change in cells if change.drop > 0]
         rose = [change for change in cells if change.drop < 0]
         comparisons.append(Comparison(detector, axis, cells, fell, rose, p, p <= alpha + TOLERANCE))
+    for index, comparison in enumerate(comparisons):
+        if comparison.detector in settling_k:
+            comparisons[index] = replace(comparison, broad=settling.broad_fails(comparison.p_value, varied, alpha))
     return sorted(comparisons, key=lambda comparison: (comparison.detector, comparison.axis is Axis.PRECISION))
+
+
+def net_of(cells: list[Change]) -> Net:
+    blocks = scans.blocks([_scanned(change, change.table) for change in cells])
+    return net([[after / m - before / n for (before, n, after, m), _, _ in block] for block in blocks])
 
 
 def moved(comparisons: list[Comparison]) -> list[Change]:
@@ -33,9 +50,32 @@ def moved(comparisons: list[Comparison]) -> list[Change]:
 
 
 def describe(comparison: Comparison) -> str:
-    cells = [f"{c.pair.cell_id} {c.before.counts} -> {c.after.counts}" for c in comparison.blamed]
-    return f"{comparison.axis} regression of {comparison.detector}, {comparison.p_text}: {some(cells)}"
+    strength = f", {comparison.p_text}" if comparison.broad else ""
+    return f"{comparison.axis} regression of {comparison.detector}{strength}: {counts_of(comparison.blamed)}"
 
 
-def _table(change: Change) -> Table:
-    return change.before.catches, change.before.k, change.after.catches, change.after.k
+def counts_of(changes: list[Change]) -> str:
+    return some([f"{change.pair.cell_id} {change.before.counts} -> {change.after.counts}" for change in changes])
+
+
+def _first_rolls(change: Change, k: int | None) -> Table:
+    """Later rolls were made because of how the first ones fell, so a fixed-size test may not use them."""
+    if k is None:
+        return change.table
+    return change.before.first(k) + change.after.first(k)
+
+
+def _p_value(changes: list[Change], tables: list[Table]) -> float:
+    if not any(change.before.scans or change.after.scans for change in changes):
+        return p_value(tables)
+    alone, together = [], []
+    for block in scans.blocks(list(map(_scanned, changes, tables))):
+        if len(block) == 1:
+            alone.append(block[0][0])
+        else:
+            together.append(([table for table, _, _ in block], scans.null(block)))
+    return p_value(alone, together)
+
+
+def _scanned(change: Change, table: Table) -> scans.Scanned:
+    return table, change.before.scans or {}, change.after.scans or {}

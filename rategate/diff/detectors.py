@@ -1,7 +1,9 @@
 """Compare two detectors on the cells that both measured."""
 
+from msgspec.structs import replace
+
 from rategate.diff.changes import Change, Diff
-from rategate.diff.compare import compare, describe, moved
+from rategate.diff.compare import compare, describe, moved, net_of
 from rategate.diff.sides import validated
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import Snapshot
@@ -42,10 +44,12 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
         problems.append(RategateError(f"{first} and {second} have no validated cell in common", "measure both"))
     elif alone:
         notes.append(f"not compared: {plural(alone, 'record')} that only one of them has")
-    comparisons = compare(changes, alpha)
+    comparisons = [replace(one, net=net_of(one.cells)) for one in compare(changes, alpha)]
     causes = list(problems)
     for comparison in comparisons:
         if comparison.regressed:
-            causes.append(RategateError(describe(comparison), path=head.domain.rate_file(comparison.axis)))
+            show = head.domain.command("show", comparison.blamed[0].pair.cell_id, "--axis", comparison.axis)
+            path = head.domain.rate_file(comparison.axis)
+            causes.append(RategateError(describe(comparison), f"see why with {show}", path))
     title = f"{second} against {first}"
     return Diff(title, alpha, comparisons, moved(comparisons), notes=notes, problems=problems, causes=causes)

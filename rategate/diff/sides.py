@@ -1,16 +1,19 @@
 """The two sides of a diff. Both are counted with today's rules, and a red base still has a before."""
 
-from msgspec import Struct
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.diff.base import Past
-from rategate.domain.evidence import R
+from rategate.domain.evidence import R, Reading
 from rategate.domain.model import Domain
 from rategate.domain.records import Record
-from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records
+from rategate.domain.rolls import Roll
+from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records, pair_of
 from rategate.gate.drift import drift
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally, count
+from rategate.gate.tally import Tally, count, current_for, judge_roll
 from rategate.terms import MIN_K, Binding, Pair
 from rategate.wording import plural
 
@@ -34,6 +37,9 @@ class Before(Struct, frozen=True):
     pairs: dict[Pair, Was]  # by today's names
     evidence: dict[str, str]  # the sha256 of each of its files
     notes: list[str]
+    settling_k: dict[str, int]  # each detector that settles on either side, with the smaller of its two `k`
+    today: Domain
+    later: set[Pair] = field(default_factory=set)  # those with rolls of the old side in the working tree
 
     def bound(self, pairs: list[Pair]) -> Bound:
         """The hashes behind these pairs' counts, under the base's names."""
@@ -41,25 +47,38 @@ class Before(Struct, frozen=True):
         return {was.pair: (was.tally.provenance, was.binding) for was in known}
 
     def rolls(self, pairs: list[Pair], kind: type[R]) -> dict[Pair, list[R]]:
-        found = bound_rolls(self.yardstick, self.bound(pairs), kind)
-        return {pair: found[self.pairs[pair].pair] if pair in self.pairs else [] for pair in pairs}
+        at_the_base = bound_rolls(self.yardstick, self.bound(pairs), kind)
+        since = bound_rolls(self.today, self.bound_today(self.later.intersection(pairs)), kind)
+        rolls = {}
+        for pair in pairs:
+            found = at_the_base[self.pairs[pair].pair] + since[pair] if pair in self.pairs else []
+            rolls[pair] = list({roll.key: roll for roll in found}.values())
+        return rolls
+
+    def bound_today(self, pairs: Iterable[Pair]) -> Bound:
+        """The same hashes under today's names, as `roll --base` stores them."""
+        return {pair: (self.pairs[pair].tally.provenance, self.pairs[pair].binding) for pair in pairs}
 
 
-def validated(snapshot: Snapshot) -> dict[Pair, Tally]:
+def validated(snapshot: Snapshot, in_order: Collection[str] = ()) -> dict[Pair, Tally]:
     """The count behind each validated record."""
+    counts = snapshot.counts
+    if in_order and any(tally.order is None and pair.detector in in_order for pair, tally in counts.rolled.items()):
+        counts = count(snapshot.domain, in_order)
     tallies = {}
     for result in snapshot.results:
         for pair, rate in result.rates.items():
             if rate.record.provenance == "transcribed":
                 tallies[pair] = Tally("transcribed", rate.record.catches, rate.record.k, rate.verdict.errors)
             else:
-                tallies[pair] = snapshot.counts.of(rate.record.provenance)[pair]
+                tallies[pair] = counts.of(rate.record.provenance)[pair]
     return tallies
 
 
-def before(past: Past, today: Domain) -> Before:
-    yardstick = _with_todays_rules(past, today)
-    counts = count(yardstick)
+def before(past: Past, head: Snapshot) -> Before:
+    yardstick = _with_todays_rules(past, head.domain)
+    settling_k = _settling_k(past, head.domain)
+    counts = count(yardstick, [old for old in yardstick.detectors if past.names.detector(old) in settling_k])
     records, notes = _records(past)
     pairs = {}
     for pair, tally in counts.speaking().items():
@@ -73,7 +92,33 @@ def before(past: Past, today: Domain) -> Before:
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
     renamed = {past.names.pair(pair): was for pair, was in pairs.items()}
-    return Before(past, yardstick, renamed, counts.inputs, notes)
+    found = Before(past, yardstick, renamed, counts.inputs, notes, settling_k, head.domain)
+    for name in settling_k:
+        _add_later_rolls(found, head, name)
+    return found
+
+
+def _settling_k(past: Past, today: Domain) -> dict[str, int]:
+    found = {}
+    for old in past.domain.detectors.values():
+        new = today.detectors.get(past.names.detector(old.id))
+        if new and (old.settle or new.settle):
+            found[new.id] = min(old.k, new.k)
+    return found
+
+
+def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
+    """`roll --base` stores rolls of the old prompt in the working tree. They belong to the before."""
+    reading, is_current = Reading(head.domain), current_for(head.domain, detector)
+    at_the_base = set(before.evidence.values())
+    files = [name for name in reading.files(detector) if name in head.counts.with_old_rolls]
+    files = [name for name in files if head.counts.inputs.get(name) not in at_the_base]
+    for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
+        pair = pair_of(detector, roll)
+        was = before.pairs.get(pair)
+        if was and was.binding == roll.binding and was.tally.order and not was.tally.has(roll):
+            was.tally.add(roll, judge_roll(roll, head.domain), reading.when(roll))
+            before.later.add(pair)
 
 
 def _with_todays_rules(past: Past, today: Domain) -> Domain:

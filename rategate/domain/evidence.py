@@ -29,6 +29,8 @@ class Reading:
         self.inputs: dict[str, str] = {}  # the sha256 of each file
         self.problems: list[RategateError] = []
         self.warnings: list[str] = []
+        self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
+        self._file_number = 0
         self.unseen = set(domain.overrulings)  # the overruled rolls that have not come by
 
     def files(self, detector: str) -> list[str]:
@@ -45,12 +47,15 @@ class Reading:
         # To find an id that is stored twice, its hash is enough: 8 bytes for a roll that nobody wants.
         hashes = [array("q") for _ in range(BUCKETS)]
         for name in names:
+            self._file_number += 1
             try:
                 for batch in self._batches(name, kind):
                     for roll in batch:
                         short = hash(roll.id)
                         hashes[short % BUCKETS].append(short)
-                        if wanted(roll) and (key := roll.key) not in given:
+                        if not wanted(roll):
+                            self.with_unwanted.add(name)
+                        elif (key := roll.key) not in given:
                             given.add(key)
                             yield roll
             except FileError as problem:
@@ -58,6 +63,13 @@ class Reading:
         self.unseen = {name for name in self.unseen if hash(name) not in hashes[hash(name) % BUCKETS]}
         if not self.problems and (repeated := _repeated(hashes)):
             self._look_into(names, repeated)
+
+    def when(self, roll: Roll) -> int:
+        """When the roll just given was asked for. Of an old one, only its run's place is known.
+
+        When it landed must not count, since a short answer lands first and is more often a clean one.
+        """
+        return roll.started or self._file_number
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         decode = msgspec.json.Decoder(kind).decode

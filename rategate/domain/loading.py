@@ -154,6 +154,8 @@ class _Reader:
             covers=manifest.covers,
             globs=manifest.files,
             skip=manifest.skip,
+            k=manifest.k,
+            settle=manifest.settle,
             prompt_path=prompt_path,
             prompt=prompt,
             prompt_sha256=prompt_sha256,

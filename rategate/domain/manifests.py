@@ -6,15 +6,30 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct, field
 
+from rategate import limits
 from rategate.domain.rules import Match
 from rategate.storage.parsing import Sha256, Text, convert, near_misses
 from rategate.storage.tree import folder_name
-from rategate.terms import Side
+from rategate.terms import MIN_K, Side
 
 M = TypeVar("M", bound=Struct)
 
 # The owner of an older manifest may have a key that looks like one of these. That gets a warning, not an error.
-LATER_KEYS = {"skip", "sides", "lines", "within", "fields", "keep", "line_numbers", "price", "env", "headers", "query"}
+LATER_KEYS = {
+    "skip",
+    "k",
+    "settle",
+    "sides",
+    "lines",
+    "within",
+    "fields",
+    "keep",
+    "line_numbers",
+    "price",
+    "env",
+    "headers",
+    "query",
+}
 
 Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -69,6 +84,8 @@ class DetectorManifest(Struct, frozen=True):
     prompt_sha256: Sha256 | None = None
     binds: list[PathText] | None = None
     adapter: dict[str, Any] | None = None  # one of `adapters.Known`
+    k: Annotated[int, Meta(ge=MIN_K, le=limits.K)] = MIN_K
+    settle: bool = False
     skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
 
     def __post_init__(self) -> None:

@@ -60,6 +60,8 @@ class Detector(Struct, frozen=True):
     covers: list[str] | None
     globs: list[str] | None
     skip: dict[str, str]
+    k: int
+    settle: bool
     prompt_path: str | None
     prompt: bytes | None
     prompt_sha256: str | None

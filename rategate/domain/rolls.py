@@ -29,6 +29,8 @@ class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     model: str | None = None
     time: str | None = None
+    started: int | None = None  # in microseconds since 1970: the order in which the rolls were asked for
+    scan: str | None = None  # the one call that made this imported roll and those of other cells
     run: str | None = None  # of an imported roll
     source: str | None = None  # a hash of the rows that it was imported with
 

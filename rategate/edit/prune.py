@@ -58,7 +58,7 @@ def _files(head: Snapshot, base: str | None) -> dict[str, bool]:
     domain = head.domain
     records = of_records({pair: verdict.record for pair, verdict in head.verdicts().items() if verdict.record})
     past = None if base is None else open_base(head, base).past
-    before = past and sides.before(past, domain)
+    before = sides.before(past, head) if past else None
     reading = Reading(domain)
     files = {}
     for detector in domain.tree.folders(f"{domain.folder}/rolls"):
@@ -76,7 +76,7 @@ def _files(head: Snapshot, base: str | None) -> dict[str, bool]:
 
 def _at_the_base(before: sides.Before, detector: str) -> list[Test]:
     bound = before.bound(list(before.pairs))
-    tests = []
+    tests = [behind(before.bound_today(before.later), detector)]
     for old in before.yardstick.detectors:
         if detector in (old, before.past.names.detector(old)):
             tests += [current_for(before.yardstick, old), behind(bound, old)]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
-from rategate.domain.evidence import R, stored_rolls
+from rategate.domain.evidence import R, Reading, stored_rolls
 from rategate.domain.model import Domain
 from rategate.domain.records import Record
 from rategate.domain.rolls import Roll
@@ -36,9 +36,11 @@ def bound_rolls(domain: Domain, bound: Bound, kind: type[R]) -> dict[Pair, list[
 def bound_tallies(domain: Domain, bound: Bound) -> dict[Pair, Tally]:
     """Counted by the rules of this domain."""
     known = {pair: hashes for pair, hashes in bound.items() if pair.cell_id in domain.cells}
-    counts = Counts({}, {}, {}, [], [])
+    reading = Reading(domain)
+    counts = Counts({}, {}, {}, [], [], set())
     for detector in _detectors(known):
-        add_rolls(counts, domain, detector, stored_rolls(domain, detector, Roll, behind(known, detector)))
+        rolls = reading.rolls(reading.files(detector), Roll, behind(known, detector))
+        add_rolls(counts, domain, detector, rolls, reading.when)
     return counts.speaking()
 
 

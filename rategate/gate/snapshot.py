@@ -45,9 +45,11 @@ class Snapshot(Struct, frozen=True):
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy) -> Snapshot:
+def take(tree: Tree, name: str, policy: Policy, to_compare: bool = False) -> Snapshot:
+    """`to_compare` notes the order of the rolls where a diff will need it, which saves it a second reading."""
     domain = load_domain(tree, name)
-    return judge_domain(domain, count(domain), policy)
+    in_order = [detector.id for detector in domain.detectors.values() if to_compare and detector.settle]
+    return judge_domain(domain, count(domain, in_order), policy)
 
 
 def judge_domain(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:

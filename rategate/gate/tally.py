@@ -1,7 +1,7 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from sys import intern
 from typing import Literal
 
@@ -11,7 +11,7 @@ from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.gate.outcome import Outcome, outcome
+from rategate.gate.outcome import Kind, Outcome, outcome
 from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
 
 
@@ -26,8 +26,16 @@ class Tally(Struct, gc=False):
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
     day: str = ""  # of the latest roll
     models: tuple[str, ...] = ()  # as the server named them
+    scans: dict[str, tuple[int, int]] | None = None  # the good and the usable rolls of each
+    order: list[tuple[int, str, Kind]] | None = None  # when, id and outcome of each roll, if the detector settles
 
-    def add(self, roll: Roll, found: Outcome) -> None:
+    def add(self, roll: Roll, found: Outcome, when: int | None = None) -> None:
+        if when is not None:
+            if self.order is None:
+                self.order = []
+            self.order.append((when, roll.id, found.kind))
+        if roll.scan and found.kind != "error":
+            self._add_to_scan(roll.scan, found.kind == "good")
         if found.kind == "error":
             self.errors += 1
         else:
@@ -41,6 +49,22 @@ class Tally(Struct, gc=False):
             self.day = intern(roll.time[:10])
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
+
+    def _add_to_scan(self, scan: str, good: bool) -> None:
+        if self.scans is None:
+            self.scans = {}
+        catches, k = self.scans.get(scan, (0, 0))
+        self.scans[intern(scan)] = catches + good, k + 1
+
+    def first(self, k: int) -> tuple[int, int]:
+        """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
+        if self.k <= k or self.order is None or self.provenance != "rolled":
+            return self.catches, self.k
+        usable = [kind for _, _, kind in sorted(self.order) if kind != "error"]
+        return usable[:k].count("good"), k
+
+    def has(self, roll: Roll) -> bool:
+        return any(known == roll.id for _, known, _ in self.order or ())
 
     @property
     def rate(self) -> float:
@@ -75,6 +99,7 @@ class Counts(Struct, frozen=True):
     inputs: dict[str, str]  # the sha256 of each evidence file
     problems: list[RategateError]
     warnings: list[str]
+    with_old_rolls: set[str]  # the files that hold a roll which is not current
 
     def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported
@@ -110,20 +135,22 @@ def judge_roll(roll: Roll, domain: Domain) -> Outcome:
     return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.id))
 
 
-def count(domain: Domain) -> Counts:
-    """Stream the evidence into tallies. No roll stays in memory."""
+def count(domain: Domain, in_order: Collection[str] = ()) -> Counts:
+    """Stream the evidence into tallies. No roll stays in memory, but for its place in order where that is asked."""
     reading = Reading(domain)
-    counts = Counts({}, {}, reading.inputs, reading.problems, reading.warnings)
+    counts = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
     for detector in domain.detectors:
         rolls = reading.rolls(reading.files(detector), Roll, current_for(domain, detector))
-        add_rolls(counts, domain, detector, rolls)
+        add_rolls(counts, domain, detector, rolls, reading.when if detector in in_order else None)
     for roll_id in sorted(reading.unseen):
         path = domain.overruling_files[roll_id]
         counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
-def add_rolls(counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll]) -> None:
+def add_rolls(
+    counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll], when: Callable[[Roll], int] | None = None
+) -> None:
     too_slow = set()
     for roll in rolls:
         cell = domain.cells[roll.cell_id]
@@ -135,7 +162,7 @@ def add_rolls(counts: Counts, domain: Domain, detector: str, rolls: Iterable[Rol
         if tally is None:
             tally = tallies[pair] = Tally(roll.provenance)
         found = outcome(roll, cell.rule, domain.overrulings.get(roll.id))
-        tally.add(roll, found)
+        tally.add(roll, found, when(roll) if when else None)
         if found.too_slow:
             too_slow.add(cell.id)
             what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"

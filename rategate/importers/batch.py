@@ -232,6 +232,7 @@ def _roll(row: Row, cell_id: str, detector: str, run: str, prompt_sha256: str, s
         error=storable(row.error[:500]) if row.raised is None else None,
         model=storable(log.model) or None,
         time=storable(log.time) or None,
+        scan=storable(row.scan) or None,
         run=run,
         source=source,
     )

@@ -22,6 +22,7 @@ class Row(Struct, frozen=True, gc=False):
     class_id: str = ""
     run: str = ""
     prompt_sha256: str = ""
+    scan: str = ""
 
 
 class Log(Struct, frozen=True):

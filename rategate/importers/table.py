@@ -15,7 +15,7 @@ from rategate.storage.parsing import HEX_HASH, near_misses, parse
 
 REQUIRED = ("cell_id", "artifact", "raised", "roll")
 COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
-READ = (*COLUMNS, "error")
+READ = (*COLUMNS, "error", "scan")
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50  # how far down the header may stand
 VERDICTS = {
@@ -130,8 +130,6 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         raise ValueError(f"`roll` is `{roll[:80]}`, not a whole number")
     if stated and not re.fullmatch(HEX_HASH, stated):
         raise ValueError("`prompt_sha256` is not a 64-digit hex hash")
-    if numbered := WHOLE_NUMBER.fullmatch(run):
-        run = numbered[1]
     verdict, error = VERDICTS[raised.lower()], fields.get("error", "").strip()
     if verdict is not None and VERDICTS.get(error.lower(), error.lower() != "none"):
         raise ValueError("has both a verdict and an `error`; empty `raised` if the roll failed, or else `error`")
@@ -144,6 +142,13 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         error=error or NO_VERDICT,
         detector=detector,
         class_id=class_id,
-        run=run,
+        run=_label(run),
+        scan=_label(fields.get("scan", "").strip()),
         prompt_sha256=stated.lower(),
     )
+
+
+def _label(text: str) -> str:
+    """1, 01 and 1.0 name one run, or one scan."""
+    numbered = WHOLE_NUMBER.fullmatch(text)
+    return numbered[1] if numbered else text

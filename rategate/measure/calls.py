@@ -1,59 +1,31 @@
-"""Make a plan's calls, several at a time, and store each roll as it lands."""
+"""Make the calls, several at a time, and store each roll as it lands."""
 
 import asyncio
 import signal
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, closing, suppress
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
-from msgspec import Struct, field
+from msgspec import Struct
 from tqdm import tqdm
 
 from rategate.domain.adapters.server import Server
-from rategate.domain.rolls import RollLine
-from rategate.errors import RategateError
-from rategate.gate.outcome import outcome
-from rategate.measure.cost import Budget, cost_of
+from rategate.domain.model import Domain
+from rategate.errors import FileError, RategateError
+from rategate.gate.outcome import Outcome, outcome
+from rategate.measure.cost import Budget, Spent
 from rategate.measure.journal import Journal, try_writing
 from rategate.measure.lines import line_of
 from rategate.measure.pace import Halt, Pace
-from rategate.measure.plan import Job, Plan
+from rategate.measure.plan import Job
 from rategate.measure.request import Caller
-from rategate.terms import Pair
 
-LONG_ANSWER = 80  # shorter answers repeat by nature
+if TYPE_CHECKING:
+    from rategate.measure.settle import Duel
 
-
-class Spent(Struct):
-    """What this run's calls came to."""
-
-    calls: int = 0
-    errors: Counter[str] = field(default_factory=Counter)
-    tokens_in: int = 0
-    tokens_out: int = 0
-    cost: float | None = None  # of the detectors that have a price
-    long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
-    halt: Halt | None = None  # why it ended early
-
-    def add(self, job: Job, line: RollLine, error: str | None) -> None:
-        self.calls += 1
-        if job.adapter.price and line.tokens_in:
-            self.cost = (self.cost or 0) + cost_of(job, line)
-        self.tokens_in += line.tokens_in or 0
-        self.tokens_out += line.tokens_out or 0
-        if error is not None:
-            self.errors[error] += 1
-        elif len(line.answer or "") >= LONG_ANSWER:
-            self.long_answers[job.pair].append(hash(line.answer))
-
-    def repeating(self) -> list[str]:
-        """The detectors whose every long answer repeats exactly."""
-        repeats = defaultdict(list)
-        for pair, answers in self.long_answers.items():
-            if len(answers) > 1:
-                repeats[pair.detector].append(len(set(answers)) == 1)
-        return [detector for detector, same in repeats.items() if all(same)]
+Step = Callable[[], Awaitable[None]]
 
 
 class Effort(Struct, frozen=True):
@@ -64,72 +36,70 @@ class Effort(Struct, frozen=True):
     budget: Budget | None = None
 
 
-def execute(plan: Plan, effort: Effort) -> Spent:
-    spent = Spent()
-    if not plan.calls:
-        return spent
-    for detector in {job.detector.id for job in plan.jobs if job.missing}:
-        try_writing(plan.domain.tree, plan.domain.rolls_folder(detector))
-    bar = tqdm(total=plan.calls, unit="roll", disable=None, leave=False)
-    with closing(Journal(plan.domain)) as journal, bar:
+class Run:
+    """The calls for one domain. `spent` adds up what they came to."""
+
+    def __init__(self, domain: Domain, effort: Effort) -> None:
+        self.domain, self.effort = domain, effort
+        self.spent = Spent()
+        self._journal = Journal(domain)
+        self._callers: dict[tuple[str, bool], Caller] = {}
+        self._retired: set[str] = set()  # the detectors whose old side cannot be called
+        self._last_start = 0
+
+    def fill(self, jobs: list[Job]) -> None:
+        """Make each job's missing rolls."""
+        wanting = [job for job in jobs if job.missing]
+        self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
+
+    def settle(self, duels: "list[Duel]") -> None:
+        self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
+
+    async def _fill(self, job: Job) -> None:
+        while job.tries_left and (await self._roll(job)).kind == "error":
+            pass
+
+    async def _settle(self, duel: "Duel") -> None:
+        while jobs := duel.next_jobs():
+            for job in jobs:
+                found = await (self._roll_old(job) if job.at_base else self._roll(job))
+                if found is None:
+                    return
+                if found.kind != "error":
+                    duel.count(job, found.kind == "good")
+
+    async def _roll_old(self, job: Job) -> Outcome | None:
+        """A model of the base may be retired. That leaves its pairs open, and stops no other."""
+        name = job.detector.id
+        if name in self._retired:
+            return None
         try:
-            asyncio.run(_Run(plan, effort, journal, spent, bar.update).all())
-        except (asyncio.CancelledError, KeyboardInterrupt):
-            raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
-    return spent
+            return await self._roll(job)
+        except (Halt, FileError):
+            raise
+        except RategateError as error:
+            if name not in self._retired:
+                self.effort.notify(f"the base's side cannot be rolled: {error.what}")
+            self._retired.add(name)
+            return None
 
-
-class _Run(Struct):
-    plan: Plan
-    effort: Effort
-    journal: Journal
-    spent: Spent
-    tick: Callable[[], object]
-    callers: dict[str, Caller] = field(default_factory=dict)
-
-    async def all(self) -> None:
-        if this := asyncio.current_task():
-            with suppress(NotImplementedError):  # Windows has no such signal
-                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
-        slots = (job for job in self.plan.jobs for _ in range(job.missing))
-        async with AsyncExitStack() as stack:
-            for job in self.plan.jobs:
-                if job.missing and job.detector.id not in self.callers:
-                    self.callers[job.detector.id] = self._caller(job)
-                    stack.push_async_callback(self.callers[job.detector.id].close)
-            tasks = [asyncio.create_task(self._work(slots)) for _ in range(min(self.effort.workers, self.plan.calls))]
-            try:
-                await asyncio.gather(*tasks)
-            finally:  # the first fault stops every other call
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
-
-    async def _work(self, slots: Iterator[Job]) -> None:
-        try:
-            for job in slots:
-                while job.tries_left and not await self._roll(job):
-                    pass
-                self.tick()
-        except Halt as halt:
-            self.spent.halt = self.spent.halt or halt
-
-    async def _roll(self, job: Job) -> bool:
-        """Make one call and store it. Says whether it was usable."""
+    async def _roll(self, job: Job) -> Outcome:
+        """Make one call, and store it."""
         self._may_start()
         job.tries_left -= 1
-        caller = self.callers[job.detector.id]
-        started = time.monotonic()
+        caller = self._caller(job)
+        started = self._last_start = max(self._last_start + 1, time.time_ns() // 1000)
+        clock = time.monotonic()
         reply = await caller.call(job.request)
-        line = line_of(job, reply, caller.secrets, time.monotonic() - started)
-        self.journal.add(job.detector.id, line)
+        line = line_of(job, reply, caller.secrets, started, time.monotonic() - clock)
+        self._journal.add(job.detector.id, line)
         found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
-        self.spent.add(job, line, found.why if found.kind == "error" else None)
+        self.spent.add(job, line, found)
         if self.effort.budget:
             self.effort.budget.add(job, line)
         if found.too_slow:
             raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
-        return found.kind != "error"
+        return found
 
     def _may_start(self) -> None:
         if self.spent.halt:
@@ -138,11 +108,53 @@ class _Run(Struct):
             self.effort.budget.check()
 
     def _caller(self, job: Job) -> Caller:
+        key = job.detector.id, job.at_base
+        if key in self._callers:
+            return self._callers[key]
         if isinstance(job.adapter, Server):
             from rategate.measure.server import ServerCaller
 
             pace = Pace(job.detector.id, self.effort.workers, self._may_start, self.effort.notify)
-            return ServerCaller(job.detector.id, job.adapter, pace)
-        from rategate.measure.process import ProcessCaller
+            self._callers[key] = ServerCaller(job.detector.id, job.adapter, pace)
+        else:
+            from rategate.measure.process import ProcessCaller
 
-        return ProcessCaller(job.detector, job.adapter, self.plan.domain.tree.root / job.detector.folder)
+            self._callers[key] = ProcessCaller(job.detector, job.adapter, job.home)
+        return self._callers[key]
+
+    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str) -> None:
+        if not steps:
+            return
+        for detector in {job.detector.id for job in jobs}:
+            try_writing(self.domain.tree, self.domain.rolls_folder(detector))
+        self._journal = Journal(self.domain)
+        with closing(self._journal), tqdm(total=len(steps), unit=unit, disable=None, leave=False) as bar:
+            try:
+                asyncio.run(self._all(steps, jobs, bar.update))
+            except (asyncio.CancelledError, KeyboardInterrupt):
+                raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
+
+    async def _all(self, steps: Sequence[Step], jobs: list[Job], tick: Callable[[], object]) -> None:
+        if this := asyncio.current_task():
+            with suppress(NotImplementedError):  # Windows has no such signal
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
+        for job in jobs:
+            self._caller(job)  # a missing key must stop the run before any call is paid for
+        queue = iter(steps)
+        tasks = [asyncio.create_task(self._work(queue, tick)) for _ in range(min(self.effort.workers, len(steps)))]
+        try:
+            await asyncio.gather(*tasks)
+        finally:  # the first fault stops every other call
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            while self._callers:
+                await self._callers.popitem()[1].close()
+
+    async def _work(self, queue: Iterator[Step], tick: Callable[[], object]) -> None:
+        try:
+            for step in queue:
+                await step()
+                tick()
+        except Halt as halt:
+            self.spent.halt = self.spent.halt or halt

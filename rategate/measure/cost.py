@@ -1,18 +1,22 @@
-"""What a run will cost, roughly, and the budget that ends it."""
+"""What a run will cost, roughly; what it did cost; and the budget that ends it."""
 
+from collections import Counter, defaultdict
 from statistics import fmean
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from rategate.domain.adapters.server import Server
 from rategate.domain.evidence import stored_rolls
 from rategate.domain.rolls import RollLine
 from rategate.errors import RategateError
+from rategate.gate.outcome import Outcome
 from rategate.measure.pace import Halt
 from rategate.measure.plan import Job, Plan
+from rategate.terms import Pair
 from rategate.wording import money, some
 
 BYTES_A_TOKEN = 4
+LONG_ANSWER = 80  # characters; shorter answers repeat by nature
 GUESSED_ANSWER = 500  # tokens
 
 
@@ -23,6 +27,37 @@ class Estimate(Struct):
     unpriced: tuple[str, ...] = ()  # the detectors that the cost leaves out
     guessed: tuple[str, ...] = ()  # those with no stored answer to go by
     priced: bool = False
+
+
+class Spent(Struct):
+    """What this run's calls came to."""
+
+    calls: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost: float | None = None  # of the detectors that have a price
+    long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
+    halt: Halt | None = None  # why it ended early
+
+    def add(self, job: Job, line: RollLine, found: Outcome) -> None:
+        self.calls += 1
+        self.tokens_in += line.tokens_in or 0
+        self.tokens_out += line.tokens_out or 0
+        if job.adapter.price and line.tokens_in:
+            self.cost = (self.cost or 0) + cost_of(job, line)
+        if found.kind == "error":
+            self.errors[found.why] += 1
+        elif len(line.answer or "") >= LONG_ANSWER:
+            self.long_answers[job.pair].append(hash(line.answer))
+
+    def repeating(self) -> list[str]:
+        """The detectors whose every long answer repeats exactly."""
+        repeats = defaultdict(list)
+        for pair, answers in self.long_answers.items():
+            if len(answers) > 1:
+                repeats[pair.detector].append(len(set(answers)) == 1)
+        return [detector for detector, same in repeats.items() if all(same)]
 
 
 class Budget(Struct):
@@ -46,8 +81,8 @@ class Budget(Struct):
             raise Halt(what, "run the same command to go on; it resumes, with a new budget")
 
 
-def refuse_unpriced(plan: Plan) -> None:
-    if unpriced := sorted({job.detector.id for job in plan.jobs if not job.adapter.price}):
+def refuse_unpriced(jobs: list[Job]) -> None:
+    if unpriced := sorted({job.detector.id for job in jobs if not job.adapter.price}):
         what = f"--budget cannot count the calls of {some(unpriced)}, which has no `price`"
         raise RategateError(what, 'add "price": {"input": N, "output": N} to its adapter, for a million tokens')
 

@@ -18,10 +18,9 @@ from rategate.storage.parsing import sha256
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
 CUT = "\n[... not stored ...]\n"
 ERROR_KEPT = 500
-SCRATCH = re.compile(r"^(.*/)?rategate-[^/]+/work/")
 
 
-def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollLine:
+def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> RollLine:
     clean = _cleaner(job, secrets)
     findings, raised, error = None, None, reply.error
     if error is None:
@@ -47,6 +46,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollL
         error=error and clean(error)[:ERROR_KEPT],
         model=reply.model and clean(reply.model)[:ERROR_KEPT],
         time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        started=started,
         answer=_shortened(clean(reply.text)),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
@@ -55,8 +55,8 @@ def line_of(job: Job, reply: Reply, secrets: list[str], seconds: float) -> RollL
 
 
 def _stored(finding: Finding, request: Request, clean: Callable[[str], str]) -> Finding:
-    """Its path is the artifact's own, less the temporary folder and, in a folder, that folder's name."""
-    file = finding.file and SCRATCH.sub("", clean(finding.file))
+    """In a folder, its path counts from that folder."""
+    file = finding.file and clean(finding.file)
     if file and request.artifact.is_folder:
         file = re.sub(rf"^(b/)?{re.escape(request.file)}/", "", file)
     fields = {}

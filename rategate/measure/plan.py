@@ -1,6 +1,7 @@
 """Work out which rolls are missing under the current hashes. No I/O."""
 
 from collections import defaultdict
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -17,7 +18,7 @@ from rategate.wording import plural, some
 
 
 class Selection(Struct, frozen=True):
-    k: int
+    k: int | None = None  # by default, each detector's own
     detector: str | None = None
     cells: list[str] | None = None
     shard: tuple[int, int] | None = None  # I of N, counted from 1
@@ -38,13 +39,15 @@ class Job(Struct):
     detector: Detector
     adapter: Known
     request: Request
-    missing: int
+    home: Path  # its `{detector_dir}`
+    k: int
     tries_left: int
+    missing: int = 0
+    at_base: bool = False
 
 
 class Plan(Struct, frozen=True):
     domain: Domain
-    k: int
     jobs: list[Job]  # every chosen pair, also those that miss nothing
     rollable: bool  # in this shard or another
     warnings: list[str]
@@ -70,15 +73,22 @@ def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
         elif pair.axis not in cell.artifacts:
             skipped["no artifact here"].add(cell.id)
         else:
-            request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], detector.adapter.line_numbers)
-            _refuse_unfit(cell, detector, detector.adapter, request)
+            job = job_for(pair, cell, detector, domain.tree.root / detector.folder, selection.k or detector.k)
             done = counts.rolled[pair].k if pair in counts.rolled else 0
-            missing = max(0, selection.k - done)
-            jobs.append(Job(pair, cell, detector, detector.adapter, request, missing, 2 * selection.k))
+            job.missing = max(0, job.k - done)
+            jobs.append(job)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
     warnings += domain.warnings + _unversioned(jobs)
     own = [job for job in jobs if selection.in_shard(job.pair)]
-    return Plan(domain, selection.k, own, bool(jobs), warnings)
+    return Plan(domain, own, bool(jobs), warnings)
+
+
+def job_for(pair: Pair, cell: Cell, detector: Detector, home: Path, k: int) -> Job:
+    if detector.adapter is None or detector.prompt is None:
+        raise FileError(detector.folder, "has no adapter or no prompt file, so it cannot be rolled")
+    request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], detector.adapter.line_numbers)
+    _refuse_unfit(cell, detector, detector.adapter, request)
+    return Job(pair, cell, detector, detector.adapter, request, home, k, tries_left=2 * k)
 
 
 def _refuse_unfit(cell: Cell, detector: Detector, adapter: Known, request: Request) -> None:

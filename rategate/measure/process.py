@@ -36,9 +36,9 @@ class ProcessCaller:
     async def call(self, request: Request) -> Reply:
         with (
             writing("a temporary folder"),
-            tempfile.TemporaryDirectory(prefix="rategate-", ignore_cleanup_errors=True) as scratch,
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         ):
-            folder = Path(scratch)
+            folder = Path(scratch).resolve()
             process = self._start(folder, self._lay_out(folder, request))
             try:
                 if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
@@ -47,7 +47,7 @@ class ProcessCaller:
                 _end(process)
             stdout = (folder / "stdout").read_bytes().decode(errors="replace")
             stderr = (folder / "stderr").read_bytes().decode(errors="replace")
-        return self.adapter.reply(process.returncode, stdout, stderr)
+        return self.adapter.reply(process.returncode, _without(folder, stdout), _without(folder, stderr))
 
     async def close(self) -> None:
         """Each call cleans up after itself."""
@@ -99,6 +99,14 @@ class ProcessCaller:
             if time.monotonic() > deadline:
                 return f"timed out after {self.adapter.timeout:g} s"
             await asyncio.sleep(0.01)
+
+
+def _without(folder: Path, output: str) -> str:
+    """The temporary folder differs on every call. Semgrep also spells it with dots, before a rule's id."""
+    work = folder.as_posix() + "/work/"
+    for spelling in (f"file://{work}", work, work[1:], ".".join([*folder.parts[1:], "prompt", ""])):
+        output = output.replace(spelling, "")
+    return output
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

@@ -1,7 +1,10 @@
-"""`roll`: make the rolls that are missing, then rebuild the records."""
+"""`roll`: make the rolls that are missing, settle the pairs that look worse, and rebuild the records."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -9,24 +12,47 @@ from rategate.domain.model import Domain
 from rategate.domain.records import Record, load_rate_file
 from rategate.errors import RategateError, UsageError
 from rategate.gate.bound import bound_tallies, of_records
-from rategate.gate.tally import Tally
-from rategate.measure.calls import Effort, Spent, execute
-from rategate.measure.cost import refuse_unpriced
+from rategate.gate.snapshot import judge_domain
+from rategate.gate.tally import Counts, Tally
+from rategate.gate.verdicts import Policy
+from rategate.measure.calls import Effort, Run
+from rategate.measure.cost import Spent, refuse_unpriced
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Plan, Selection, plan
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
-from rategate.storage import lock
+from rategate.storage import git, lock
 from rategate.storage.tree import Tree
-from rategate.terms import MIN_K, Axis, Pair
+from rategate.terms import DEFAULT_ALPHA, MIN_K, Axis, Pair
 from rategate.wording import some
 
+if TYPE_CHECKING:
+    from rategate.diff.changes import Change, Diff
 
-class Rolled(Struct, frozen=True):
+
+class Against(Struct, frozen=True):
+    """The base to settle against."""
+
+    ref: str
+    alpha: float = DEFAULT_ALPHA
+
+
+class Settled(Struct, frozen=True):
+    ref: str
+    settles: bool  # whether any of the chosen detectors does
+    changes: "list[Change]"  # the pairs that were open, as they stand now
+
+    @property
+    def still_open(self) -> "list[Change]":
+        return [change for change in self.changes if change.state == "open"]
+
+
+class Rolled(Struct):
     plan: Plan
     spent: Spent
     tallies: dict[Pair, Tally]  # of every chosen pair
-    rebuilt: Rebuilt | None  # a shard writes only evidence
     more_unmatched: list[Pair]  # than the rolls of their last record had
+    rebuilt: Rebuilt | None = None  # a shard writes only evidence
+    settled: Settled | None = None
 
     @property
     def failed(self) -> int:
@@ -36,42 +62,94 @@ class Rolled(Struct, frozen=True):
     @property
     def short(self) -> int:
         """How many have a record, but fewer rolls than were asked for."""
-        return sum(MIN_K <= tally.k < self.plan.k for tally in self.tallies.values())
+        return sum(MIN_K <= self.tallies[job.pair].k < job.k for job in self.plan.jobs)
+
+    @property
+    def passed(self) -> bool:
+        return not self.failed and not (self.settled and self.settled.still_open)
 
 
-def plans(tree: Tree, names: list[str], selection: Selection) -> list[Plan]:
-    """What `roll` would do in each domain. Calls nothing."""
+def plans(tree: Tree, names: list[str], selection: Selection, against: Against | None = None) -> list[Plan]:
+    """What `roll` would do first in each domain. Calls nothing."""
+    if against and selection.shard:
+        raise UsageError("--base needs every pair's count, so give it after the shards, without --shard")
+    if against:
+        git.merge_base(tree.root, against.ref)  # a wrong ref must not cost a call
     found = [plan(*open_for_writing(tree, name), selection) for name in names]
     _refuse_empty(found, selection)
     return found
 
 
-def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> Iterator[Plan | Rolled]:
+def roll(
+    tree: Tree, names: list[str], selection: Selection, effort: Effort, against: Against | None = None
+) -> Iterator[Plan | Rolled]:
     """For each domain: its plan before the first call, and its result after the last."""
     with ExitStack() as locks:
         for name in names:
             locks.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
-        found = plans(tree, names, selection)
-        for todo in found if effort.budget else ():
-            refuse_unpriced(todo)
+        found = plans(tree, names, selection, against)
+        if effort.budget:
+            refuse_unpriced([job for todo in found for job in todo.jobs])
         for todo in found:
             yield todo
             if todo.jobs:
-                rolled = _carry_out(todo, selection, effort)
+                rolled = _carry_out(todo, Run(todo.domain, effort), selection, against)
                 yield rolled
                 if rolled.spent.halt:
                     raise rolled.spent.halt
 
 
-def _carry_out(todo: Plan, selection: Selection, effort: Effort) -> Rolled:
-    if todo.calls and not selection.shard:
-        try_writing(todo.domain.tree, f"{todo.domain.folder}/recall")
-    spent = execute(todo, effort)
-    counts = sound_counts(todo.domain)
-    tallies = {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
-    more_unmatched = _more_unmatched(todo.domain, tallies) if spent.calls else []
-    rebuilt = None if selection.shard else write_records(todo.domain, counts)
-    return Rolled(todo, spent, tallies, rebuilt, more_unmatched)
+def _carry_out(todo: Plan, run: Run, selection: Selection, against: Against | None) -> Rolled:
+    domain = todo.domain
+    if (todo.calls or against) and not selection.shard:
+        try_writing(domain.tree, f"{domain.folder}/recall")
+    run.fill(todo.jobs)
+    counts = sound_counts(domain)
+    tallies = _tallies(todo, counts)
+    rolled = Rolled(todo, run.spent, tallies, _more_unmatched(domain, tallies) if run.spent.calls else [])
+    if not selection.shard:
+        rolled.rebuilt = write_records(domain, counts)
+    if against and not run.spent.halt:
+        _settle(rolled, run, counts, against)
+    return rolled
+
+
+def _settle(rolled: Rolled, run: Run, counts: Counts, against: Against) -> None:
+    from rategate.measure.settle import duels  # brings numpy
+
+    domain, jobs = rolled.plan.domain, rolled.plan.jobs
+    diff = _diff(domain, counts, against)
+    with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
+        found = duels(diff, jobs, Path(scratch))
+        if run.effort.budget:
+            refuse_unpriced([duel.old for duel in found if duel.old])
+        if found:
+            run.effort.notify(f"settling {some([f'{d.new.pair.cell_id} ({d.new.pair.axis})' for d in found])}")
+        run.settle(found)
+    if found and rolled.rebuilt:
+        counts = sound_counts(domain)
+        rolled.tallies = _tallies(rolled.plan, counts)
+        written = write_records(domain, counts).written
+        rolled.rebuilt.written.extend(sorted(set(written) - set(rolled.rebuilt.written)))
+        diff = _diff(domain, counts, against)
+    was_open = {duel.new.pair for duel in found}
+    changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
+    at_the_base = diff.before.settling_k if diff.before else {}
+    settles = any(job.detector.settle or job.detector.id in at_the_base for job in jobs)
+    rolled.settled = Settled(against.ref, settles, changes)
+
+
+def _diff(domain: Domain, counts: Counts, against: Against) -> "Diff":
+    from rategate.diff.against_base import against_base
+
+    diff = against_base(judge_domain(domain, counts, Policy()), against.ref, against.alpha)
+    if diff.problems:
+        raise diff.problems[0]
+    return diff
+
+
+def _tallies(todo: Plan, counts: Counts) -> dict[Pair, Tally]:
+    return {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
 
 
 def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:

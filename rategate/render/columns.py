@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
-from rategate.render.lines import FEW, MOST, capped, columns, failures
-from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed
+from rategate.render.lines import MOST, capped, columns, failures, outcome
+from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed, net_line
 
 
 def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
@@ -15,6 +15,14 @@ def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
     yield from ledger_notes(ledger)
 
 
+def domain_diff_lines(name: str, diff: Diff) -> Iterator[str]:
+    if net := net_line(diff):
+        yield net
+    yield f"== {name} =="
+    yield from diff_lines(diff)
+    yield outcome("diff", diff.passed)
+
+
 def diff_lines(diff: Diff) -> Iterator[str]:
     yield f"diff {diff.title}: {diff.headline}"
     yield from failures(diff.causes)
@@ -22,6 +30,6 @@ def diff_lines(diff: Diff) -> Iterator[str]:
         if len(table) > 1:
             yield from ("", *columns(table))
     yield from capped(listed(diff))
-    yield from capped([f"note: {note}" for note in diff.notes], FEW)
+    yield from capped([f"note: {note}" for note in diff.notes])
     if warning := caution(diff):
         yield warning

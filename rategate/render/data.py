@@ -80,6 +80,10 @@ def diff_data(diff: Diff) -> Data:
                 "axis": comparison.axis.value,
                 "p_value": comparison.p_value,
                 "regressed": comparison.regressed,
+                "fell": len(comparison.fell),
+                "rose": len(comparison.rose),
+                "net": comparison.net.mean if comparison.net else None,
+                "net_interval": [comparison.net.low, comparison.net.high] if comparison.net else None,
                 "cells": [_change(change) for change in comparison.cells],
             }
             for comparison in diff.comparisons
@@ -175,6 +179,8 @@ def _change(change: Change) -> Data:
         "after": _count(change.after),
         "suspect": change.suspect,
         "left_out": change.left_out,
+        "state": change.state,
+        "evidence": change.evidence,
         "before_label": change.label or None,
     }
 

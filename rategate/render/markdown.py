@@ -11,7 +11,7 @@ from rategate.gate.ledger import Ledger
 from rategate.render.escape import clip, plain, terminal
 from rategate.render.lines import Table
 from rategate.render.showing import finding_lines
-from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed
+from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed, net_line
 
 MOST = 25
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
@@ -59,6 +59,7 @@ def summary_markdown(check: Check) -> str:
 
 def _diff(name: str, diff: Diff) -> list[str]:
     return [
+        f"## {markdown(net)}" if (net := net_line(diff)) else "",
         f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
         markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
         _table(axes_table(diff)),
@@ -104,6 +105,7 @@ def _inert(text: str) -> str:
 
 def _fitted(blocks: list[str], room: int) -> str:
     """Whole blocks are left out, so that no fence or fold stays open. The verdict always stays."""
+    blocks = list(filter(None, blocks))
     kept = blocks[:1]
     room -= len(blocks[0]) + 100
     for block in blocks[1:]:

@@ -34,6 +34,10 @@ SECTIONS = [
     "Drift drill",
     "Inputs",
 ]
+READING_A_DIFF = (
+    "p is the chance of so large a drop if nothing had changed, and E the evidence that one cell really fell. "
+    "OPEN means that a cell needs more rolls to tell; SUSPECT marks any other fall by two thirds or more."
+)
 MOST_NAMES = 20
 MOST_SEGMENTS = 40
 
@@ -114,7 +118,7 @@ def comparison(check: Check) -> Html | None:
     parts = [
         '<h2 id="Before-and-after">Before and after</h2>',
         f"<p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
-        aside("p is the chance of so large a drop if nothing had changed. SUSPECT marks a fall by two thirds or more."),
+        aside(READING_A_DIFF),
         table(sheets.axes(diff), "No pair has a count on both sides.").markup,
         items([*listed(diff), *diff.notes]),
         table(sheets.changes(diff), "No rate moved.").markup,

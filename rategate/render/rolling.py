@@ -2,27 +2,30 @@
 
 from collections.abc import Iterator
 
+from rategate.domain.model import Domain
 from rategate.measure.cost import BYTES_A_TOKEN, Estimate
 from rategate.measure.plan import Plan
-from rategate.measure.roll import Rolled
+from rategate.measure.roll import Rolled, Settled
+from rategate.render.lines import capped
 from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
 from rategate.render.tables import unmatched_warning
 from rategate.terms import MIN_K
 from rategate.wording import money, plural, some
 
 
-def plan_lines(plan: Plan, estimate: Estimate | None = None) -> Iterator[str]:
-    """With an estimate, it is a dry run."""
+def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[str]:
     yield f"== {plan.domain.name} =="
-    for warning in plan.warnings:
-        yield f"warning: {warning}"
-    size = f"{plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={plan.k}"
-    if estimate is None:
-        yield f"making {size}"
-        return
-    yield f"would make {size} (at most {plan.most_calls}, if some fail)"
+    yield from capped([f"warning: {warning}" for warning in plan.warnings])
+    ks = ", ".join(map(str, sorted({job.k for job in plan.jobs}))) or MIN_K
+    yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={ks}{remark}"
+
+
+def dry_run_lines(plan: Plan, estimate: Estimate, settling: bool) -> Iterator[str]:
+    yield from plan_lines(plan, "would make", f" (at most {plan.most_calls}, if some fail)")
     if plan.calls:
         yield from _estimate_lines(estimate)
+    if settling:
+        yield "settling adds about 10 calls for each pair that collapsed, and a few for each that dipped; at most 80"
 
 
 def _estimate_lines(estimate: Estimate) -> Iterator[str]:
@@ -54,12 +57,32 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
         yield from rebuilt_lines(rolled.rebuilt)
     else:
         yield f"wrote evidence only; once every shard's is here, run {rolled.plan.domain.command('rebuild')}"
+    if rolled.settled:
+        yield from _settled_lines(rolled.settled, rolled.plan.domain)
     if spent.halt:
         return
     if rolled.short:
-        yield f"warning: {plural(rolled.short, 'pair')} ended below k={rolled.plan.k}; roll again to top up"
+        yield f"warning: {plural(rolled.short, 'pair')} ended below their k; roll again to top up"
     if rolled.failed:
         yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls. Fix: {_ways_out(rolled)}"
+
+
+def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
+    if not settled.settles:
+        yield 'nothing to settle: no detector here has "settle": true in its detector.json'
+    elif not settled.changes:
+        yield f"nothing to settle: no pair is open against {settled.ref}"
+    lines = []
+    for change in settled.changes:
+        pair, counts = change.pair, f"{change.before.counts} -> {change.after.counts}"
+        lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.evidence_text}")
+    yield from capped(lines)
+    if still_open := settled.still_open:
+        pair = still_open[0].pair
+        where = pair.cell_id, "--axis", pair.axis, "--detector", pair.detector
+        waive = domain.command("waive", *where, "--regression", "--reason", "WHY")
+        fix = f"roll again, or if a side cannot be rolled, {waive}"
+        yield f"FAIL: {plural(len(still_open), 'pair')} still open. Fix: {fix}"
 
 
 def _ways_out(rolled: Rolled) -> str:

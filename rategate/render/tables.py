@@ -46,6 +46,18 @@ def changes_table(diff: Diff) -> Table:
     ]
 
 
+def net_line(diff: Diff) -> str:
+    """Which of two detectors is better, on each axis. Empty for a diff against a base."""
+    parts = []
+    for one in diff.comparisons:
+        if net := one.net:
+            moved = f"{len(one.fell)} fell, {len(one.rose)} rose of {plural(len(one.cells), 'cell')}"
+            parts.append(
+                f"{one.axis} {net.verdict}, net {net.mean:+.2f} (95% {net.low:+.2f} to {net.high:+.2f}; {moved})"
+            )
+    return f"{diff.title}: {'; '.join(parts)}" if parts else ""
+
+
 def listed(diff: Diff) -> list[str]:
     """What passes, but a reviewer must see."""
     lines = entry_lines("accepted", diff.accepted) + entry_lines("dropped", diff.dropped)
@@ -86,7 +98,7 @@ def entry_lines(label: str, entries: list[Entry]) -> list[str]:
 
 def caution(diff: Diff) -> str:
     """What to add to a pass that has SUSPECT cells; else nothing."""
-    return _CAUTION if diff.passed and any(change.suspect for change in diff.changes) else ""
+    return _CAUTION if diff.passed and any(change.suspect and not change.left_out for change in diff.changes) else ""
 
 
 def _outcome(comparison: Comparison) -> str:
@@ -110,6 +122,8 @@ def _remarks(change: Change) -> str:
 
 
 def _direction(change: Change) -> str:
+    if change.state in ("regressed", "open"):
+        return f"{change.state.upper()}, {change.evidence_text}"
     if change.suspect:
         return "SUSPECT"
     if change.drop > 0:

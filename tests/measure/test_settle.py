@@ -1,0 +1,209 @@
+"""`roll --base`, in real repositories."""
+
+import itertools
+import json
+import signal
+import subprocess
+import threading
+
+import pytest
+from kit import COMMAND, PROMPT, sha
+from mock_server import CLEAN, RAISED, completion, perfect
+
+from rategate.stats.regression import p_value
+
+WORSE = "Flag more.\n"
+
+
+def configure(project, name="rev", **keys):
+    manifest = json.loads((project.domain / f"detectors/{name}/detector.json").read_text())
+    project.detector(name, **manifest | keys)
+
+
+@pytest.fixture
+def main(chat):
+    configure(chat, settle=True)
+    chat.run("roll")
+    chat.commit()
+    chat.prompt(WORSE)
+    return chat
+
+
+def on_twin_a(server, new):
+    """What the edited prompt says of one safe twin. All else is answered rightly. Needs --jobs 1."""
+
+    def answer(text):
+        edited = server.requests[-1]["messages"][0]["content"] == WORSE
+        return completion(next(new)) if edited and text == "runQuery(escaped); // a\n" else perfect(text)
+
+    server.answer = answer
+
+
+def settle(project, *flags, code=0):
+    return project.run("roll", "--base", "main", "--jobs", "1", *flags, code=code)
+
+
+def cell(project, code):
+    return project.json("diff", "--base", "main", code=code)["comparisons"][1]["cells"][0]
+
+
+def test_a_collapse_is_open_and_then_named(main, server):
+    on_twin_a(server, itertools.repeat(RAISED))
+    main.run("roll", "--jobs", "1")
+    assert "run `rategate roll --base main`" in main.run("check", "--base", "main", code=1)
+    assert (cell(main, 1)["state"], cell(main, 1)["evidence"]) == ("open", pytest.approx(20.25, abs=0.01))
+    assert "regressed: a (rev, precision) 7/7 -> 0/7" in settle(main)
+    assert "precision regression of rev: a 7/7 -> 0/7" in main.run("check", "--base", "main", code=1)
+    assert (len(server.requests), main.counts("precision")) == (32, {"a": (0, 7), "b": (3, 3)})
+    main.run("check")
+    settle(main)
+    assert len(server.requests) == 32
+    assert len(main.json("show", "a", "--axis", "precision", "--base", "main")["pairs"][0]["before"]) == 7
+
+
+def test_a_flaky_dip_ends_green(main, server):
+    on_twin_a(server, itertools.chain([RAISED, RAISED], itertools.repeat(CLEAN)))
+    assert "clear: a (rev, precision) 6/6 -> 4/6" in settle(main)
+    assert cell(main, 0)["state"] == "clear"
+
+
+def test_a_killed_run_resumes(main, server):
+    on_twin_a(server, itertools.repeat(RAISED))
+    usual = server.answer
+
+    def answer(text):
+        if len(server.requests) == 28:
+            process.send_signal(signal.SIGKILL)
+            return server.hang()
+        return usual(text)
+
+    server.answer = answer
+    process = subprocess.Popen([*COMMAND, "roll", "--base", "main", "--jobs", "1"], cwd=main.root)
+    assert process.wait(60) == -signal.SIGKILL
+    assert "7/7 -> 0/7" in settle(main)
+    assert len(main.rolls()) == 32
+
+
+def test_the_broad_test_takes_the_rolls_asked_for_first_however_they_land(main, server):
+    """The first three answers for the twin are bad, and land last."""
+    arrivals = itertools.count()
+    last_is_in = threading.Event()
+
+    def answer(text):
+        if text != "runQuery(escaped); // a\n":
+            return perfect(text)
+        number = next(arrivals)
+        if number < 3:
+            last_is_in.wait(30)
+        elif number == 9:
+            last_is_in.set()
+        return completion(RAISED if number < 3 else CLEAN)
+
+    server.answer = answer
+    main.run("roll", "--k", "10", "--jobs", "4")
+    twin = [roll for roll in main.rolls() if (roll["cell_id"], roll["artifact"]) == ("a", "safe")]
+    asked = [roll for roll in sorted(twin, key=lambda roll: roll["started"]) if roll["prompt_sha256"] == sha(WORSE)]
+    good = sum(not roll["findings"] for roll in asked[:3])
+    assert good <= 1  # of the four that set out together, one at most overtook another on its way to the server
+    assert main.json("diff", "--base", "main")["comparisons"][1]["p_value"] == pytest.approx(p_value([(3, 3, good, 3)]))
+
+
+def test_a_budget_stops_settling(main, server):
+    on_twin_a(server, itertools.repeat(RAISED))
+    main.adapter(price={"input": 1000, "output": 0})
+    assert "budget" in settle(main, "--budget", "0.135", code=1)
+    assert (len(server.requests), cell(main, 1)["state"]) == (26, "open")
+
+
+def test_a_retired_model_stays_open_until_it_is_waived(main, server):
+    main.adapter(model="next")
+    on_twin_a(server, itertools.repeat(RAISED))
+    usual = server.answer
+    server.answer = lambda text: (404, {}, {}) if server.requests[-1]["model"] == "m" else usual(text)
+    output = settle(main, code=1)
+    assert "the base's side cannot be rolled" in output
+    main.paste(output, "waive")
+    main.run("check", "--base", "main")
+
+
+def test_the_old_side_connects_as_today_and_runs_as_it_did(chat, server):
+    configure(chat, settle=True)
+    chat.run("roll")
+    chat.adapter(base_url="http://127.0.0.1:1/v1")
+    chat.commit()
+    chat.prompt(WORSE)
+    chat.adapter(base_url=server.url, params={"temperature": 1}, headers={"X-Team": "ours"})
+    on_twin_a(server, itertools.repeat(RAISED))
+    settle(chat)
+    assert server.requests[24]["messages"][0]["content"] == PROMPT
+    assert ("temperature" in server.requests[24], server.headers[24]["x-team"]) == (False, "ours")
+
+
+def test_only_roll_runs_the_bases_script_and_prune_keeps_its_rolls(project, tmp_path):
+    log = tmp_path / "ran"
+    project.script(f"import sys; open({str(log)!r}, 'a').write('x'); print('[]')")
+    configure(project, settle=True, binds=["scan.py"])
+    project.run("roll", "--cell", "a")
+    project.commit()
+    project.git("switch", "-c", "edit")
+    project.write("detectors/rev/scan.py", "print('[\"runQuery\"]')")
+    project.run("roll", "--cell", "a")
+    for command in ("check", "diff"):
+        project.run(command, "--base", "main", code=1)
+    assert log.read_text() == "x" * 6
+    assert "6/6 -> 0/6" in settle(project, "--cell", "a")
+    assert log.read_text() == "x" * 9
+    project.write("detectors/rev/scan.py", "print('[\"runQuery, again\"]')")
+    project.run("roll", "--cell", "a")
+    project.commit()
+    assert "deleted 1 file" in project.run("prune", "--base", "main")
+    assert cell(project, 1)["before"]["k"] == 6
+
+
+def test_a_stale_base_cannot_be_rolled_so_the_new_side_settles_it(main, server):
+    main.prompt("Edited on main, and not rolled.\n")
+    main.commit()
+    main.prompt(WORSE)
+    on_twin_a(server, itertools.repeat(RAISED))
+    assert "regressed: a (rev, precision) 3/3 -> 0/" in settle(main)
+
+
+def test_imported_pairs_are_never_open(project):
+    project.detector(settle=True)
+    project.measure("one", a_safe="111")
+    project.commit()
+    project.prompt(WORSE)
+    project.measure("two", a_safe="100")
+    assert "1 cell SUSPECT" in project.run("diff", "--base", "main")
+
+
+def test_the_manifests_k_and_what_diff_notes(chat, server):
+    configure(chat, settle=True, k=5)
+    assert "20 calls for 4 pairs at k=5" in chat.run("roll")
+    chat.commit()
+    configure(chat, settle=False, k=3)
+    assert chat.statuses() == ["OK", "OK"]
+    chat.prompt(WORSE)
+    on_twin_a(server, itertools.repeat(RAISED))
+    chat.run("roll", "--jobs", "1")
+    output = chat.run("diff", "--base", "main", code=1)
+    assert all(words in output for words in ("1 pair open", "lowered `k` from 5 to 3", "switched `settle` off"))
+
+
+def test_without_settle_false_alarms_add_up(chat, server):
+    chat.detector("other", adapter={"type": "openai", "model": "m", "base_url": server.url})
+    chat.prompt(PROMPT, "other")
+    chat.run("roll")
+    chat.commit()
+    for name in ("rev", "other"):
+        chat.prompt(WORSE, name)
+    assert '"settle": true' in settle(chat)
+    assert 'false alarms add up: a harmless change fails up to 19% of the time; set "settle"' in chat.run(
+        "diff", "--base", "main"
+    )
+
+
+def test_a_wrong_base_costs_no_call(main, server):
+    main.run("roll", "--base", "nope", code=1)
+    main.run("roll", "--base", "main", "--shard", "1/2", code=2)
+    assert len(server.requests) == 12
