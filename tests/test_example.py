@@ -16,4 +16,8 @@ def test_green_edit_red_roll_green(tmp_path):
     assert "would make 0 calls" in example.run("roll", "--k", "10", "--dry-run")
     example.run("roll", "--k", "10")
     example.run("check", "--require-measured")
-    assert "precision regression of smol, p = 0.00295" in example.run("check", "--base", "HEAD", code=1)
+    red = example.run("check", "--base", "HEAD", code=1)
+    assert "precision regression of smol, p = 0.00295" in red
+    assert "+If you have any doubt at all" in example.paste(red, "show")
+    example.paste(red, "waive")
+    assert "4 drops accepted" in example.run("check", "--base", "HEAD")
