@@ -49,7 +49,7 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
                             settings_sha256=detector.settings_sha256,
                             findings=(finding,) * raised,
                             time="2026-01-01T00:00:00Z",
-                            started=(seed << 40) + len(rolls),
+                            started=(seed << 50) + len(rolls),
                             answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
                         )
                     )

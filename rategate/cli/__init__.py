@@ -1,10 +1,12 @@
 """The `rategate` command. Each file here declares one command's flags, calls the library and prints."""
 
 import sys
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, HelpFormatter
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
 from rategate import __version__
 from rategate.cli import console, options
@@ -26,6 +28,8 @@ COMMANDS = {
     "skip": "take a detector off cells that it cannot be measured on",
     "prune": "delete the evidence that backs nothing, and that git holds",
 }
+# A fixed width spares every start the import of what measures the terminal.
+STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": partial(HelpFormatter, width=100)}
 
 
 def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()) -> int:
@@ -47,7 +51,7 @@ def _parser(words: list[str]) -> ArgumentParser:
         prog="rategate",
         description="Keep an LLM detector's rates, on the flaw and on its safe twin, bound to its prompt.",
         epilog="exit codes: 0 green, 1 red or bad data, 2 wrong usage, 130 interrupted",
-        allow_abbrev=False,
+        **STYLE,
     )
     top.add_argument("--version", action="version", version=f"rategate {__version__}")
     options.where(top, None)
@@ -55,7 +59,7 @@ def _parser(words: list[str]) -> ArgumentParser:
     names = words[:1] if words and words[0] in COMMANDS else COMMANDS  # the others would only slow the start
     for name in names:
         text = COMMANDS[name]
-        parser = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False)
+        parser = parsers.add_parser(name, help=text, description=f"{text[0].upper()}{text[1:]}.", **STYLE)
         if name in words:
             _command(name).flags(parser)
         options.where(parser, SUPPRESS)

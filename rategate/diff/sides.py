@@ -116,7 +116,7 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and was.tally.order and not was.tally.has(roll):
+        if was and was.binding == roll.binding and was.tally.order and not was.tally.order.has(reading.when(roll)):
             was.tally.add(roll, judge_roll(roll, head.domain), reading.when(roll))
             before.later.add(pair)
 

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TypeVar
+from zlib import crc32
 
 import msgspec
 
@@ -65,11 +66,11 @@ class Reading:
             self._look_into(names, repeated)
 
     def when(self, roll: Roll) -> int:
-        """When the roll just given was asked for. Of an old one, only its run's place is known.
+        """When the roll just given was asked for. An old one goes by its run's place, and then by its id.
 
         When it landed must not count, since a short answer lands first and is more often a clean one.
         """
-        return roll.started or self._file_number
+        return roll.started or self._file_number << 32 | crc32(roll.id.encode())
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         decode = msgspec.json.Decoder(kind).decode

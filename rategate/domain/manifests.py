@@ -125,9 +125,11 @@ def unknown_keys(raw: dict[str, Any], kind: type[Struct], where: str) -> list[st
 
 def typos(raw: Any, kind: type[Struct]) -> list[str]:
     first, later = _keys(kind)
-    if errors := near_misses(raw, first):
+    if not isinstance(raw, dict) or raw.keys() <= {*first, *later}:
+        return []
+    if errors := near_misses(dict.fromkeys(key for key in raw if key not in later), first):
         raise ValueError(errors[0])
-    return near_misses(raw, later)
+    return near_misses(dict.fromkeys(key for key in raw if key not in first), later)
 
 
 @cache

@@ -11,6 +11,8 @@ from rategate.storage.parsing import Text
 from rategate.terms import Binding, Provenance, Side
 
 Hash = Annotated[str, Meta(min_length=64, max_length=64)]
+Microseconds = Annotated[int, Meta(gt=0, lt=2**60)]  # since 1970
+
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 
 
@@ -29,7 +31,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     model: str | None = None
     time: str | None = None
-    started: int | None = None  # in microseconds since 1970: the order in which the rolls were asked for
+    started: Microseconds | None = None  # when it was asked for
     scan: str | None = None  # the one call that made this imported roll and those of other cells
     run: str | None = None  # of an imported roll
     source: str | None = None  # a hash of the rows that it was imported with

@@ -11,7 +11,8 @@ from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.gate.outcome import Kind, Outcome, outcome
+from rategate.gate.order import Order
+from rategate.gate.outcome import Outcome, outcome
 from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
 
 
@@ -27,13 +28,13 @@ class Tally(Struct, gc=False):
     day: str = ""  # of the latest roll
     models: tuple[str, ...] = ()  # as the server named them
     scans: dict[str, tuple[int, int]] | None = None  # the good and the usable rolls of each
-    order: list[tuple[int, str, Kind]] | None = None  # when, id and outcome of each roll, if the detector settles
+    order: Order | None = None  # only where a diff will settle
 
     def add(self, roll: Roll, found: Outcome, when: int | None = None) -> None:
         if when is not None:
             if self.order is None:
-                self.order = []
-            self.order.append((when, roll.id, found.kind))
+                self.order = Order()
+            self.order.add(when, found.kind)
         if roll.scan and found.kind != "error":
             self._add_to_scan(roll.scan, found.kind == "good")
         if found.kind == "error":
@@ -60,11 +61,7 @@ class Tally(Struct, gc=False):
         """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
         if self.k <= k or self.order is None or self.provenance != "rolled":
             return self.catches, self.k
-        usable = [kind for _, _, kind in sorted(self.order) if kind != "error"]
-        return usable[:k].count("good"), k
-
-    def has(self, roll: Roll) -> bool:
-        return any(known == roll.id for _, known, _ in self.order or ())
+        return self.order.good_among_first(k), k
 
     @property
     def rate(self) -> float:

@@ -8,6 +8,7 @@ import httpx2
 
 from rategate.errors import RategateError
 
+ALWAYS_THE_SETUP = (401, 402, 404, 405, 407)
 ABOUT_THE_INPUT = re.compile(
     r"(?i)moderation|flagged|content[ _](filter|policy|management)|safety (system|filter)|invalid_prompt|guardrail"
     r"|context[ _](length|window|size)|(prompt|input|request) is too long|request[ _]too[ _]large"
@@ -32,7 +33,7 @@ def about_the_input(message: str) -> bool:
 
 
 def about_the_setup(status: int, message: str, answered: bool) -> bool:
-    if status in (401, 402, 404, 405, 407) or 300 <= status < 400:
+    if status in ALWAYS_THE_SETUP or 300 <= status < 400:
         return True
     if status == 403 and not answered:  # later, it is about the artifact: firewalls do stop attack code
         return True

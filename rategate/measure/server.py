@@ -46,33 +46,39 @@ class ServerCaller:
     async def call(self, request: Request) -> Reply:
         system, user = request.messages()
         body = self.adapter.body(None if system is None else system.decode(), user.decode())
-        failures = 0
-        while True:
-            async with self.pace.turn() as started:
-                result = await self._post(body)
-                if isinstance(result, httpx2.Response) and result.is_success:
-                    self.pace.succeeded()
-                    return self._answer(result, request)
-                wait = None
-                if isinstance(result, httpx2.Response):
-                    wait = retry_after(result.headers)
-                    status, result = result.status_code, self._refusal(result.status_code, result.text, request)
-                    if status == 429 and not refusals.about_the_input(str(result.error)):
-                        self.pace.slow_down(started, wait, str(result.error))
-                        continue
-                    if status < 500 and status not in (408, 409):
-                        return result
-                if wait is not None:
-                    self.pace.hold(wait, str(result.error))
-            if failures == RETRIES:
-                return result
-            failures += 1
-            if wait is None:
-                await asyncio.sleep(failures / 2)
+        for retry in range(RETRIES + 1):
+            reply, pause = await self._attempt(body, request, retry)
+            if pause is None or retry == RETRIES:
+                break
+            await asyncio.sleep(pause)
+        return reply
 
     async def close(self) -> None:
         for client in self.clients:
             await client.close()
+
+    async def _attempt(self, body: dict[str, Any], request: Request, retry: int) -> tuple[Reply, float | None]:
+        """The reply and, if its fault may pass, how long to pause before another attempt. A 429 is waited out."""
+        backoff = (retry + 1) / 2
+        while True:
+            async with self.pace.turn() as started:
+                response = await self._post(body)
+                if isinstance(response, Reply):
+                    return response, backoff
+                if response.is_success:
+                    self.pace.succeeded()
+                    return self._answer(response, request), None
+                status, asked = response.status_code, retry_after(response.headers)
+                reply = self._refusal(status, response.text, request)
+                if status == 429 and not refusals.about_the_input(str(reply.error)):
+                    self.pace.slow_down(started, asked, str(reply.error))
+                elif status < 500 and status not in (408, 409):
+                    return reply, None
+                elif asked is None:
+                    return reply, backoff
+                else:
+                    self.pace.hold(asked, str(reply.error))
+                    return reply, 0
 
     def _options(self) -> tuple[dict[str, Any], list[str]]:
         """What goes with each request, and the secrets in it."""
@@ -150,7 +156,7 @@ class ServerCaller:
         for secret in self.secrets:
             body = body.replace(secret, "[redacted]")
         message = f"HTTP {status}: {' '.join(body.split())[:400]}"
-        if refusals.about_the_input(message):
+        if status not in refusals.ALWAYS_THE_SETUP and refusals.about_the_input(message):
             return Reply(error=message)
         if status in (400, 422) and not self.answered:
             self.refused.add(request.artifact.sha256)

@@ -22,7 +22,9 @@ PAD = " " * 10
 def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     cell = shown.cell
     yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {cell.file}) =="
-    yield f"rule: {describe(cell.rule)}"
+    rolls = [judged.roll for story in shown.account.stories for judged in story.rolls]
+    unused = rolls and all(roll.raised is not None for roll in rolls)
+    yield f"rule: {describe(cell.rule)}" + (" (not used: these rolls are verdicts)" if unused else "")
     if old := shown.old_cell:
         if old.rule != cell.rule:
             yield f"rule at the base: {describe(old.rule)}. Both sides are judged by today's."

@@ -1,0 +1,80 @@
+"""Read a cell's folder."""
+
+from msgspec.structs import replace
+
+from rategate import limits
+from rategate.domain.manifests import Canonical
+from rategate.domain.model import Artifact, Cell, artifact_hash
+from rategate.domain.reader import Reader
+from rategate.domain.rules import Match, Rule
+from rategate.errors import FileError
+from rategate.terms import AXIS_OF, Axis
+
+
+def read_cell(reader: Reader, folder: str, name: str) -> Cell:
+    entries = reader.tree.entries(folder)
+    canonical = reader.manifest(f"{folder}/canonical.json", Canonical)
+    sides = _sides(folder, list(entries))
+    # One name for both sides, or the name would tell them apart.
+    first = next(iter(sides.values()), "vuln")
+    file = canonical.file or "artifact" + first[len("vuln") :]
+    artifacts = {}
+    for axis, entry in sides.items():
+        path = f"{folder}/{entry}"
+        if entries[entry] != "file" and reader.tree.is_folder(path):
+            artifacts[axis] = _folder_artifact(reader, path, file)
+        else:
+            data = reader.read(path, limits.ARTIFACT_BYTES)
+            artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
+    rule = _rule(canonical)
+    if isinstance(rule, Match) and (rule.lines or rule.files):
+        rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
+    return Cell(canonical.id or name, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
+
+
+def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:
+    """The file or folder that holds each side."""
+    sides = {}
+    for side, axis in AXIS_OF.items():
+        named = [name for name in entries if name.lower().partition(".")[0] == side]
+        if len(named) > 1:
+            raise FileError(folder, f"holds both {named[0]} and {named[1]}", "keep one")
+        if named:
+            sides[axis] = named[0]
+    return sides
+
+
+def _folder_artifact(reader: Reader, folder: str, file: str) -> Artifact:
+    files = {}
+    size = 0
+    for inner in reader.tree.walk(folder):
+        data = files[f"{file}/{inner}"] = reader.read(f"{folder}/{inner}", limits.ARTIFACT_BYTES)
+        size += len(data)
+        if size > limits.ARTIFACT_BYTES:
+            raise FileError(folder, f"is larger than {limits.in_words(limits.ARTIFACT_BYTES)}")
+    if not files:
+        raise FileError(folder, "is an empty folder", "fill it or remove it")
+    return Artifact(files, True, artifact_hash(files))
+
+
+def _rule(canonical: Canonical) -> Rule | None:
+    if canonical.match and canonical.match.given().keys() - {"within"}:
+        return canonical.match
+    return (canonical.canonical_symbol or "").strip() or None
+
+
+def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) -> Match:
+    """A side with no ranges could never be raised. In a folder, paths count from that folder."""
+    for axis, artifact in artifacts.items():
+        if rule.lines and axis.side not in rule.lines:
+            raise FileError(path, f"`match.lines` has no range for {axis.side}", "add one")
+        if rule.lines and len(artifact.files) > 1 and not isinstance(rule.lines[axis.side], dict):
+            raise FileError(path, f"{axis.side} is a folder", 'give its `match.lines` by file: {"a.py": [[10, 14]]}')
+    if not any(artifact.is_folder for artifact in artifacts.values()):
+        return rule
+    lines = dict(rule.lines or {})
+    for side, places in lines.items():
+        if isinstance(places, dict):
+            lines[side] = {name.removeprefix(f"{file}/"): ranges for name, ranges in places.items()}
+    files = [glob.removeprefix(f"{file}/") for glob in rule.files or ()]
+    return replace(rule, files=files or None, lines=lines or None)
