@@ -7,20 +7,16 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.evidence import Reading, any_roll, stored_rolls
+from rategate.domain.evidence import any_roll, stored_rolls
 from rategate.domain.model import Domain
-from rategate.domain.rolls import Roll, encode, storable
+from rategate.domain.rolls import Roll, storable
 from rategate.errors import FileError, RategateError
 from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
-from rategate.storage.parsing import digest, dump, parse, sha256
-from rategate.storage.tree import Tree
+from rategate.storage.parsing import digest, sha256
 from rategate.terms import AXIS_OF, Pair
 from rategate.wording import some
-
-ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
-UNCLASSIFIED = "unclassified"
 
 
 class Options(Struct, frozen=True):
@@ -35,7 +31,7 @@ class Options(Struct, frozen=True):
 
 
 class Batch:
-    """The rolls of one command. `add` validates them, and `write` stores them."""
+    """The rolls of one command. `add` validates them, and writes nothing."""
 
     def __init__(self, domain: Domain, options: Options) -> None:
         self.domain, self.options = domain, options
@@ -68,9 +64,8 @@ class Batch:
             else:
                 groups[row.detector or default, row.prompt_sha256].append(row)
         if log.rows and not groups:
-            raise FileError(
-                str(path), f"has no row of {wanted}, only of {some(sorted({r.detector for r in log.rows}))}"
-            )
+            others = sorted({row.detector for row in log.rows})
+            raise FileError(str(path), f"has no row of {wanted}, only of {some(others)}")
         for (name, stated), rows in groups.items():
             place = "" if log.own_id else f"{rows[0].place}: "  # a tool's log is one run of one prompt
             try:
@@ -170,44 +165,6 @@ class Batch:
             for (cell_id, _, _), k in sizes.items():
                 if k > limits.K:
                     raise RategateError(f"{cell_id} would have {k} rolls of {detector}; the limit of k is {limits.K}")
-
-    def write(self) -> None:
-        tree, folder = self.domain.tree, self.domain.folder
-        folders = {}
-        for name, class_id in self.new_cells.items():
-            canonical: dict[str, object] = {"id": name, "class": class_id or UNCLASSIFIED}
-            if self.options.one_sided and len(self.sides[name]) == 1:
-                canonical["sides"] = list(self.sides[name])
-            folders[f"{folder}/corpus/{name}"] = {"canonical.json": dump(canonical)}
-        for name, pin in self.new_detectors.items():
-            folders[f"{folder}/detectors/{name}"] = {"detector.json": dump({"id": name, "prompt_sha256": pin})}
-        for name in [*folders, *map(self.domain.rolls_folder, self.fresh)]:
-            tree.locate(name)  # refuses a link that leads outside, before anything is written
-        for name, contents in folders.items():
-            tree.create(name, contents)
-        for detector, rolls in self.fresh.items():
-            outdated = Reading(self.domain).files(detector) if self.replaced[detector] else []
-            for name in outdated:
-                _drop_lines(tree, name, self.replaced[detector])
-            for start in range(0, len(rolls), ROLLS_A_FILE):
-                data = encode(rolls[start : start + ROLLS_A_FILE])
-                tree.write(f"{self.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
-
-
-def _drop_lines(tree: Tree, name: str, ids: set[str]) -> None:
-    lines = tree.read(name, limits.LOG_BYTES).splitlines(keepends=True)
-    kept = [line for line in lines if _id_of(line) not in ids]
-    if not kept:
-        tree.delete(name)
-    elif kept != lines:
-        tree.write(name, b"".join(kept))
-
-
-def _id_of(line: bytes) -> str | None:
-    try:
-        return str(parse(line, strict=False)["id"])
-    except ValueError:  # blank, or torn
-        return None
 
 
 def _fingerprint(log: Log) -> str:

@@ -10,6 +10,7 @@ from rategate.errors import UsageError
 from rategate.gate.tally import Tally
 from rategate.importers.batch import Batch, Options
 from rategate.importers.reader import read_log
+from rategate.importers.storing import store
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.storage import lock
 from rategate.storage.tree import Tree
@@ -40,7 +41,7 @@ def import_files(
     name = _target(tree, domain, options)
     with lock.writer(tree.root / "domains" / name, notify):
         batch = validate(tree, name, paths, options)
-        batch.write()
+        store(batch)
         loaded = load_domain(tree, name) if batch.new_cells or batch.new_detectors else batch.domain
         counts = sound_counts(loaded)
         rebuilt = write_records(loaded, counts, batch.fresh_pairs)
