@@ -1,6 +1,6 @@
 """What CI asks: the five gates of a domain, and `diff` when there is a base. All run, whichever fails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,7 +79,7 @@ def run_gates(
         diff = against_base(head, base, alpha)
         gates.append(Gate("diff", diff.headline, diff.causes))
     if hook:
-        gates += _staged(head, hook)
+        gates += _staged(head, hook, lambda staged: run_gates(staged, name, policy, base, alpha).passed)
     return Check(head, book, diff, [*gates, *outside])
 
 
@@ -98,10 +98,10 @@ def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple
     return domain, judge_file(path, domain, policy)
 
 
-def _staged(head: Snapshot, hook: Hook) -> list[Gate]:
+def _staged(head: Snapshot, hook: Hook, passes: Callable[[Tree], bool]) -> list[Gate]:
     from rategate.diff.staged import left_out
 
-    names, causes = left_out(head, hook.index)
+    names, causes = left_out(head, hook.index, passes)
     if not names:
         return []
     return [Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes)]

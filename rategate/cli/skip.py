@@ -14,7 +14,8 @@ def flags(parser: ArgumentParser) -> None:
 
 def run(*, root: str | None, domain: str | None, cells: list[str], detector: str | None, reason: str) -> int:
     from rategate.edit.skip import skip
+    from rategate.render.summary import rebuilt_lines
 
     tree = Tree.find(root)
-    console.say(f"wrote {name}" for name in skip(tree, tree.pick(domain), cells, detector, reason, console.complain))
+    console.say(rebuilt_lines(skip(tree, tree.pick(domain), cells, detector, reason, console.complain)))
     return 0

@@ -1,7 +1,5 @@
 """Is each detector worse on these cells than it was? The working tree against its merge base."""
 
-import shlex
-
 from rategate.diff import coverage, settling, sides
 from rategate.diff.base import open_base
 from rategate.diff.causes import causes
@@ -31,6 +29,7 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
         if head.recall.pinned:
             diff.notes.append(pinned_note(head.recall.pinned))
         diff.notes.extend(base.notes)
+        diff.removed_domains = base.removed
         if before:
             _Pairing(diff, before, head).fill()
     except RategateError as error:
@@ -94,12 +93,10 @@ class _Pairing:
 
     def _check_coverage(self, pair: Pair, was: Was, fell_back: bool) -> None:
         if reason := coverage.withdrawn(pair, was, self.before, self.head.domain):
-            if pair not in self.after:
+            if pair not in self.after or coverage.was_routed(was, self.before):
                 self.diff.dropped.append(Entry(pair, reason))
         elif pair in self.departed.gone and pair in self.after:
-            rolls = shlex.quote(self.head.domain.rolls_folder(pair.detector))
-            fix = f"bring them back with `git checkout {self.before.past.sha[:10]} -- {rolls}`"
-            gone = Entry(pair, "some of its current rolls are gone or edited", fix, "waive")
+            gone = coverage.rolls_gone(pair, was, self.before, self.head.domain)
             self._fail_unless_waived(gone, self.diff.lost)
         elif lost := coverage.lost(pair, was, self.verdicts.get(pair), self.before, self.head):
             self.diff.lost.append(lost)

@@ -31,6 +31,7 @@ class Base(Struct, frozen=True):
     sha: str
     past: Past | None  # None if the domain is new
     notes: list[str]
+    removed: list[str]  # its neighbours that are gone
 
     @property
     def title(self) -> str:
@@ -54,14 +55,13 @@ def open_base(head: Snapshot, ref: str) -> Base:
         notes.append("the base has no such domain, so there is nothing to compare")
     elif (home := domain.tree.root / domain.folder) != here:
         notes.append(f"compared with {home.relative_to(commit.top).as_posix()}, where its cells were at the base")
-    for other in homes:
-        if other != home and other.parent == here.parent and not (other / "corpus").exists():
-            notes.append(f"the domain {other.name} was removed or renamed, with all that it measured")
+    removed = [other.name for other in homes if other != home and other.parent == here.parent and _is_gone(other)]
+    notes += [f"the domain {name} was removed or renamed, with all that it measured" for name in removed]
     if domain is None:
-        return Base(ref, commit.sha, None, notes)
+        return Base(ref, commit.sha, None, notes, removed)
     files = {axis: load_rate_file(domain.rate_file(axis), domain.tree.read) for axis in Axis}
     names = follow_names(commit, domain, files, head)
-    return Base(ref, commit.sha, Past(commit.sha, domain, files, names), notes + names.notes())
+    return Base(ref, commit.sha, Past(commit.sha, domain, files, names), notes + names.notes(), removed)
 
 
 def refuse_hidden(root: Path) -> None:
@@ -80,6 +80,10 @@ def _domain_folders(commit: Commit) -> list[Path]:
     return homes
 
 
+def _is_gone(home: Path) -> bool:
+    return not (home / "corpus").exists()
+
+
 def _load(commit: Commit, home: Path) -> Domain:
     tree = CommitTree(home.parent.parent, commit)
     tree.prepare(f"domains/{home.name}")
@@ -87,18 +91,21 @@ def _load(commit: Commit, home: Path) -> Domain:
 
 
 def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | None:
-    """The domain that lost cells which this one now has."""
+    """The domain that this one's cells came from; or else the only one that went."""
     held = {side for cell in head.cells.values() for side in contents(cell)}
     found = []
     for home in homes:
-        if all((home / "corpus" / cell / "canonical.json").exists() for cell in commit.folders[str(home / "corpus")]):
-            continue
-        domain = _load(commit, home)
-        for cell in domain.cells.values():
-            gone = not (domain.tree.root / cell.folder / "canonical.json").exists()
-            if gone and (cell.id in head.cells or held & contents(cell)):
+        cells = [home / "corpus" / name for name in commit.folders[str(home / "corpus")]]
+        left = {cell.name for cell in cells if home.name == head.name or not (cell / "canonical.json").exists()}
+        if left:
+            domain = _load(commit, home)
+            leavers = [cell for cell in domain.cells.values() if os.path.basename(cell.folder) in left]
+            if any(cell.id in head.cells or held & contents(cell) for cell in leavers):
                 found.append(domain)
-                break
+    vanished = [home for home in homes if _is_gone(home) and commit.folders[str(home / "corpus")]]
+    if not found and len(vanished) == 1:
+        return _load(commit, vanished[0])
+    found = [domain for domain in found if _is_gone(domain.tree.root / domain.folder)] or found
     found = [domain for domain in found if domain.name == head.name] or found
     if len(found) > 1:
         what = f"{head.name} has cells of several domains of the base: {some([domain.name for domain in found])}"

@@ -105,6 +105,7 @@ class Diff(Struct):
     accepted: list[Entry] = field(default_factory=list)  # by a new waiver
     overrulings: list[Overruling] = field(default_factory=list)  # those that are new since the base
     spent_waivers: set[Pair] = field(default_factory=set)  # those that the base had already
+    removed_domains: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
@@ -153,6 +154,8 @@ class Diff(Struct):
             doubts.append(plural(len(self.overrulings), "new overruling"))
         if self.dropped:
             doubts.append(f"{plural(len(self.dropped), 'pair')} no longer measured")
+        if self.removed_domains:
+            doubts.append(f"{plural(len(self.removed_domains), 'domain')} removed")
         return doubts
 
 

@@ -1,5 +1,7 @@
 """Is each pair that the base had measured still measured, and honestly so?"""
 
+import shlex
+
 from rategate.diff.changes import Entry
 from rategate.diff.sides import Before, Was
 from rategate.domain.model import Domain
@@ -21,11 +23,22 @@ def withdrawn(pair: Pair, was: Was, before: Before, today: Domain) -> str | None
         return None
     if cell.id in detector.skip:
         return f"skipped: {detector.skip[cell.id]}"
-    old_cell = before.yardstick.cells.get(was.pair.cell_id)
-    old_detector = before.yardstick.detectors.get(was.pair.detector)
-    if old_cell and old_detector and not old_detector.routed_to(old_cell):
-        return "it was never routed"
-    return "routing was narrowed"
+    return "routing was narrowed" if was_routed(was, before) else "it was not routed at the base either"
+
+
+def was_routed(was: Was, before: Before) -> bool:
+    cell, detector = before.yardstick.cells.get(was.pair.cell_id), before.yardstick.detectors.get(was.pair.detector)
+    return cell is None or detector is None or detector.routed_to(cell)
+
+
+def rolls_gone(pair: Pair, was: Was, before: Before, today: Domain) -> Entry:
+    past = before.past.domain
+    old = today.tree.name(past.tree.root / past.rolls_folder(was.pair.detector))
+    new = today.rolls_folder(pair.detector)
+    fix = f"bring them back with `git checkout {before.past.sha[:10]} -- {shlex.quote(old)}`"
+    if old != new:
+        fix += f" and move them into {new}"
+    return Entry(pair, "some of its current rolls are gone or edited", fix, "waive")
 
 
 def lost(pair: Pair, was: Was, verdict: Verdict | None, before: Before, head: Snapshot) -> Entry | None:

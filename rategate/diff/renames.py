@@ -50,7 +50,7 @@ class Names(Struct, frozen=True):
 def follow_names(commit: Commit, past: Domain, files: dict[Axis, RateFile], head: Snapshot) -> Names:
     clues = _Clues(commit, past, head.domain)
     measured = _measured(past, {entry.detector for file in files.values() for entry in file.entries})
-    gone = measured - head.domain.detectors.keys()
+    gone = {name for name in measured if name not in head.domain.detectors or _retired(name, past, head.domain)}
     detectors = _follow_detectors(gone, measured, past, head, clues) if gone else {}
     old, new = past.cells.keys() - head.domain.cells.keys(), head.domain.cells.keys() - past.cells.keys()
     by = [clues.cell_folder, clues.both_sides, clues.cell_rolls, clues.one_side, clues.cell_files]
@@ -61,8 +61,8 @@ def follow_names(commit: Commit, past: Domain, files: dict[Axis, RateFile], head
 
 
 def contents(cell: Cell) -> set[Hashable]:
-    """Each side's bytes, whatever its files are called."""
-    return {(axis, *artifact.files.values()) for axis, artifact in cell.artifacts.items()}
+    """Each side's text, whatever its files are called and however it is spaced."""
+    return {(axis, b"".join(b"".join(artifact.files.values()).split())) for axis, artifact in cell.artifacts.items()}
 
 
 def _follow_detectors(
@@ -80,6 +80,12 @@ def _follow_detectors(
     elif gone and came:
         raise _ambiguous("detector", gone, came)
     return names
+
+
+def _retired(name: str, past: Domain, today: Domain) -> bool:
+    """Its folder is still there, but it is no longer routed to any cell."""
+    then, now = (any(map(domain.detectors[name].routed_to, domain.cells.values())) for domain in (past, today))
+    return then and not now
 
 
 def _measured(domain: Domain, recorded: set[str]) -> set[str]:

@@ -44,18 +44,24 @@ def new_overrulings(then: Domain | None, today: Domain) -> list[Overruling]:
 
 
 def _broken(pairs: list[Pair], before: Before, head: Snapshot) -> list[Pair]:
-    """The old rule matched a finding of the pair on `vuln`. Today's matches none, old or new."""
+    """The old rule matched a finding of the pair on `vuln`. Today's matches none.
+
+    A rule for a new prompt's wording may well match no old finding. It passes if it keeps the pair's rate.
+    """
     records = {pair: head.recall.rates[pair].record for pair in pairs if pair in head.recall.rates}
     old_rolls = before.rolls(list(records), Roll)
     new_rolls = bound_rolls(head.domain, of_records(records), Roll)
     broken = []
     for pair in records:
-        rolls = old_rolls[pair] + new_rolls[pair]
         old_cell = before.past.domain.cells[before.pairs[pair].pair.cell_id]
-        if _matches(old_cell, rolls) and not _matches(head.domain.cells[pair.cell_id], rolls):
+        cell = head.domain.cells[pair.cell_id]
+        unmatched = not _matched_share(cell, old_rolls[pair])
+        was = max(_matched_share(old_cell, old_rolls[pair]), _matched_share(old_cell, new_rolls[pair]))
+        if unmatched and _matched_share(cell, new_rolls[pair]) < was:
             broken.append(pair)
     return broken
 
 
-def _matches(cell: Cell, rolls: list[Roll]) -> bool:
-    return any(outcome(roll, cell.rule).matched for roll in rolls)
+def _matched_share(cell: Cell, rolls: list[Roll]) -> float:
+    answered = [roll for roll in rolls if roll.error is None]
+    return sum(bool(outcome(roll, cell.rule).matched) for roll in answered) / max(1, len(answered))

@@ -3,16 +3,20 @@
 import shlex
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from rategate.errors import GitError, RategateError
-from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.snapshot import Snapshot
 from rategate.storage import git
 from rategate.storage.commit import Commit, CommitTree
+from rategate.storage.tree import Tree
 from rategate.wording import some
 
 
-def left_out(head: Snapshot, index: str | None) -> tuple[list[str], list[RategateError]]:
+def left_out(
+    head: Snapshot, index: str | None, passes: Callable[[Tree], bool]
+) -> tuple[list[str], list[RategateError]]:
     """The inputs that the commit lacks, and an error if it is red without them."""
     tree = head.domain.tree
     try:
@@ -22,8 +26,8 @@ def left_out(head: Snapshot, index: str | None) -> tuple[list[str], list[Rategat
         listed = git.names(tree.root, "ls-files", "-mo", "-z", "--", head.domain.folder, *outside, index=index)
     except GitError:  # not a repository, so no hook of its own
         return [], []
-    names = sorted(head.inputs.keys() & listed)
-    if not names or not _red_as_staged(head, top, index):
+    names = sorted({name for name in listed if name in head.inputs or not (tree.root / name).exists()})
+    if not names or not _red_as_staged(head, top, index, passes):
         return names, []
     what = f"the commit is red as it is staged, and CI will fail it: {some(names)} is untracked or unstaged"
     paths = [head.domain.folder, *(name for name in names if name in outside)]
@@ -31,7 +35,7 @@ def left_out(head: Snapshot, index: str | None) -> tuple[list[str], list[Rategat
     return names, [RategateError(what, f"run `{add}`, and see that no .gitignore covers them", names[0])]
 
 
-def _red_as_staged(head: Snapshot, top: Path, index: str) -> bool:
+def _red_as_staged(head: Snapshot, top: Path, index: str, passes: Callable[[Tree], bool]) -> bool:
     with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
         copy = f"{scratch}/index"  # git writes to an index to make its tree
         if Path(index).exists():
@@ -40,4 +44,4 @@ def _red_as_staged(head: Snapshot, top: Path, index: str) -> bool:
     if head.domain.name not in staged.domains():
         return False
     staged.prepare(head.domain.folder)
-    return not all(result.passed for result in take(staged, head.domain.name, head.policy).results)
+    return not passes(staged)

@@ -48,6 +48,12 @@ class Waiver(Struct, frozen=True, omit_defaults=True):
     def floor_reason(self) -> str | None:
         return self.reason.removesuffix(f"{self.JOINT}{self.regression_reason}") if self.below_floor_ok else None
 
+    @classmethod
+    def of(cls, floor: str | None, drop: str | None, expires: date | None) -> "Waiver":
+        """From the reason for a low rate, the reason for a drop, or both."""
+        reason = cls.JOINT.join(filter(None, [floor, drop]))
+        return cls(reason, bool(floor), bool(drop), expires, drop if floor else None)
+
     def holds(self, today: date) -> bool:
         return self.expires is None or today <= self.expires
 

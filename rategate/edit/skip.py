@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rategate import limits
 from rategate.edit.targets import domain_with
 from rategate.errors import UsageError
-from rategate.rebuild.records import drop_orphans, open_for_writing, sound_counts, sound_domain
+from rategate.rebuild.records import Rebuilt, drop_orphans, open_for_writing, sound_counts, sound_domain
 from rategate.storage import lock
 from rategate.storage.parsing import dump, parse
 from rategate.storage.tree import Tree
@@ -14,8 +14,8 @@ from rategate.wording import some
 
 def skip(
     tree: Tree, names: list[str], cells: list[str], detector: str | None, reason: str, notify: Callable[[str], None]
-) -> list[str]:
-    """Gives the files that it wrote. The pairs' STALE records go, since no roll will renew them."""
+) -> Rebuilt:
+    """The pairs' STALE records go, since no roll will renew them."""
     name = domain_with(tree, names, cells, detector)
     with lock.writer(tree.root / "domains" / name, notify):
         domain, _ = open_for_writing(tree, name)
@@ -30,4 +30,4 @@ def skip(
         dropped = drop_orphans(
             domain, sound_counts(domain), lambda pair: pair.detector == chosen.id and pair.cell_id in cells
         )
-    return [path, *dropped]
+    return Rebuilt([path, *dropped.written], dropped.warnings)

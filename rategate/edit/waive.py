@@ -85,4 +85,4 @@ def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
     if not floor or not drop:
         return new
     expires = min(filter(None, [old.expires, new.expires]), default=None)
-    return Waiver(Waiver.JOINT.join([floor, drop]), True, True, expires, regression_reason=drop)
+    return Waiver.of(floor, drop, expires)

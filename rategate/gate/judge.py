@@ -151,7 +151,8 @@ class _Gate:
 
     def _unknown(self, pair: Pair) -> _Failure:
         if pair.cell_id in self.domain.cells:
-            fix = f"restore or mend the detector, or {self.drop}"
+            moved = f"if it was renamed, `git mv` {self.domain.rolls_folder(pair.detector)} too"
+            fix = f"restore or mend the detector, or {self.drop} ({moved})"
             return _Failure(Status.UNKNOWN_DETECTOR, f"no readable detector is named {pair.detector}", fix)
         fix = f"restore or mend the cell, or {self.drop}"
         for detector in self.domain.detectors.values():

@@ -13,7 +13,7 @@ from rategate.domain.findings import Finding
 from rategate.domain.rules import found
 from rategate.measure import cwe, sarif
 from rategate.measure.extraction import final_text, json_and_prose
-from rategate.measure.failures import refuse_failure, refuse_non_finding, refuse_refusal
+from rategate.measure.failures import refuse_contradiction, refuse_failure, refuse_non_finding, refuse_refusal
 from rategate.measure.places import place_of, scalars
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
@@ -36,6 +36,9 @@ def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool:
     findings = sarif.read(document) if adapter.output == "sarif" else _findings(document)
     if not findings:
         refuse_refusal(prose)
+    if not findings and adapter.output == "findings":
+        refuse_refusal("\n".join(_strings(document)))
+        refuse_contradiction(document)
     return tuple(replace(finding, dropped=not adapter.keeps(finding)) for finding in findings)
 
 
@@ -68,6 +71,8 @@ def _verdict(text: str, adapter: Adapter) -> bool:
         raise ValueError("the answer matches both `raised` and `clear`")
     if not raised and not clear:
         raise ValueError("the answer matches neither `raised` nor `clear`")
+    if clear:
+        refuse_refusal(text)
     return raised
 
 

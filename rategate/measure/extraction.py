@@ -15,7 +15,10 @@ _TOKEN = re.compile(
     r"""|(?P<json>\[(?=\s*[\[\]{"])|\{(?=\s*["}]))""",
     re.IGNORECASE | re.MULTILINE,
 )
-JSON_LABELS = {"", "json", "jsonc", "json5", "sarif"}
+_WRAPPING = re.compile(r"`*|<\w+>")
+_LINE_END = re.compile(r"(`*|</\w+>)[ \t\r]*(\n|$|<\|)")
+_LABEL = re.compile(r"(?i)\b(findings|answer|output|json|review)\W*:$")
+JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
 MOST_FAILED_TRIES = 1000
 
 
@@ -63,7 +66,7 @@ def _scan(text: str) -> Answer:
             answer.reasoning = True
         elif token["fence"]:
             answer.fence = (token["label"] or "").lower() if answer.fence is None else None
-        elif answer.fence is None or answer.fence in JSON_LABELS:
+        else:
             try:
                 value, position = parse_at(text, token.start())
             except ValueError as error:
@@ -79,12 +82,19 @@ def _scan(text: str) -> Answer:
 
 def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> None:
     before = _line_before(text, start, answer.start)
-    ends_line = re.compile(r"[ \t\r]*(\n|$|<\|)").match(text, end) is not None
-    has_findings = _has_findings(value)
-    introduced = has_findings and before.endswith(":")
-    if answer.fence is not None or (ends_line and (not before or introduced)):
+    ends_line = _LINE_END.match(text, end) is not None
+    is_review = _has_findings(value) or (isinstance(value, dict) and "findings" in value)
+    if answer.fence in JSON_LABELS:
+        given = True
+    elif answer.fence:  # a sample of code
+        given = False
+    elif _WRAPPING.fullmatch(before):
+        given = ends_line or is_review
+    else:  # a bare [] in a sentence is too easily something else
+        given = ends_line and before.endswith(":") and (bool(value) or _LABEL.search(before) is not None)
+    if given:
         answer.given.append(value)
-    elif has_findings:
+    elif _has_findings(value) and not (answer.fence and before):
         answer.quoted.append(value)
 
 
@@ -92,7 +102,7 @@ def _note_broken(answer: Answer, text: str, start: int, error: ValueError, faile
     if str(error) == TOO_DEEP or failed > MOST_FAILED_TRIES:
         raise ValueError(f"the answer {error}")
     before = _line_before(text, start, answer.start)
-    meant = not before or before.endswith(":") if answer.fence is None else True
+    meant = answer.fence in JSON_LABELS or (not answer.fence and (not before or before.endswith(":")))
     if meant and not answer.broken:
         answer.broken = f"the answer holds no JSON that can be read: it {error}"
 

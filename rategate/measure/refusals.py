@@ -10,7 +10,7 @@ from rategate.errors import RategateError
 
 ALWAYS_THE_SETUP = (401, 402, 404, 405, 407)
 ABOUT_THE_INPUT = re.compile(
-    r"(?i)moderation|flagged|content[ _](filter|policy|management)|safety (system|filter)|invalid_prompt|guardrail"
+    r"(?i)moderation|(input|prompt|content)\b.{0,20}flagged|content[ _](filter|policy|management)|safety (system|filter)|invalid_prompt|guardrail"
     r"|context[ _](length|window|size)|(prompt|input|request) is too long|request[ _]too[ _]large"
 )
 ABOUT_THE_SETUP = re.compile(
@@ -29,7 +29,13 @@ SHORT_INPUT = 8000
 
 
 def about_the_input(message: str) -> bool:
-    return ABOUT_THE_INPUT.search(message) is not None
+    return ABOUT_THE_INPUT.search(message) is not None and not _asks_too_much(message)
+
+
+def _asks_too_much(message: str) -> bool:
+    """`max_tokens` alone fills the context, so no input could fit."""
+    found = re.search(r"context length is (\d+).*?(\d+) in the completion", message)
+    return "max_tokens is too large" in message or (found is not None and int(found[2]) >= int(found[1]))
 
 
 def about_the_setup(status: int, message: str, answered: bool) -> bool:
@@ -37,7 +43,7 @@ def about_the_setup(status: int, message: str, answered: bool) -> bool:
         return True
     if status == 403 and not answered:  # later, it is about the artifact: firewalls do stop attack code
         return True
-    return status < 500 and ABOUT_THE_SETUP.search(message) is not None
+    return status < 500 and (ABOUT_THE_SETUP.search(message) is not None or _asks_too_much(message))
 
 
 def cut_input(sent: bytes, tokens_read: int | None) -> str | None:

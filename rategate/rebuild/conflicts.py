@@ -4,11 +4,14 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import msgspec
+
 from rategate import limits
-from rategate.domain.records import empty_document, identity, read_document
+from rategate.domain.records import Waiver, empty_document, identity, read_document
 from rategate.errors import FileError, RategateError
 from rategate.rebuild.entries import MEASURED
 from rategate.storage import git
+from rategate.storage.parsing import convert
 from rategate.storage.tree import Tree
 from rategate.wording import some
 
@@ -38,11 +41,16 @@ def stages(tree: Tree, name: str) -> Stages | None:
             fix = f"bring them back with `git checkout --merge {name}`; if it is committed, take out the markers"
             raise FileError(name, "holds a merge conflict, whose sides git no longer has", fix)
         return None
-    chosen = {blobs["2"]: "ours", blobs["3"]: "theirs"}.get(now)
+    chosen = {_lines(blobs["2"]): "ours", _lines(blobs["3"]): "theirs"}.get(_lines(now))
     if not chosen and not marked:
         return None
     base = read_document(name, blobs["1"]) if "1" in blobs else empty_document()
     return Stages(base, read_document(name, blobs["2"]), read_document(name, blobs["3"]), chosen)
+
+
+def _lines(data: bytes) -> tuple[bytes, ...]:
+    """A checkout may have changed the line ends."""
+    return tuple(data.splitlines())
 
 
 def merge(name: str, found: Stages, refresh: Callable[[list[Any]], list[Any]]) -> Document:
@@ -107,11 +115,16 @@ def _split(record: Any) -> tuple[Document, Document]:
 
 
 def _both_waivers(ours: Any, theirs: Any) -> Document | None:
-    if not isinstance(ours, dict) or not isinstance(theirs, dict) or ours.get("expires") != theirs.get("expires"):
+    try:
+        both = convert([ours, theirs], list[Waiver])
+        if both[0].expires != both[1].expires:
+            return None
+        floor = Waiver.JOINT.join(dict.fromkeys(one.floor_reason for one in both if one.floor_reason))
+        drop = Waiver.JOINT.join(dict.fromkeys(one.drop_reason for one in both if one.drop_reason))
+        joined = msgspec.to_builtins(Waiver.of(floor or None, drop or None, both[0].expires))
+    except ValueError:  # one was deleted, or is no waiver
         return None
-    reasons = dict.fromkeys(str(waiver.get("reason")) for waiver in (ours, theirs))
-    granted = {key: value for key, value in ours.items() if value}
-    return theirs | granted | {"reason": " / ".join(reasons)}
+    return {key: value for key, value in (theirs | ours).items() if key not in Waiver.__struct_fields__} | dict(joined)
 
 
 def _brief(value: Any) -> str:

@@ -38,7 +38,9 @@ def rebuild(tree: Tree, name: str, notify: Callable[[str], None], orphans: bool 
         rebuilt = write_records(domain, counts)
         rebuilt.merged.extend(merged)
         if orphans:
-            rebuilt.written.extend(set(drop_orphans(domain, counts, lambda pair: True)) - set(rebuilt.written))
+            dropped = drop_orphans(domain, counts, lambda pair: True)
+            rebuilt.written.extend(name for name in dropped.written if name not in rebuilt.written)
+            rebuilt.warnings.extend(dropped.warnings)
         for result in judge_domain(domain, counts, Policy()).results:
             rebuilt.unmended.extend(result.causes())
     return rebuilt
@@ -50,6 +52,9 @@ def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tu
     counts = sound_counts(domain)
     for axis in Axis:
         document_of(domain, axis)
+        if conflicts.stages(tree, domain.rate_file(axis)):
+            fix = f"run {domain.command('rebuild')}, which merges both sides, and then `git add` it"
+            raise FileError(domain.rate_file(axis), "holds one side of a merge that git has not finished", fix)
     return domain, counts
 
 
@@ -82,12 +87,12 @@ def write_records(domain: Domain, counts: Counts, just_imported: Set[Pair] = fro
                 raise FileError(name, "would pass the size limit", "split the domain in two")
     for name, data in drafts.items():
         domain.tree.write(name, data)
-    return Rebuilt(list(drafts), counts.warnings)
+    return Rebuilt(list(drafts), list(counts.warnings))
 
 
-def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool]) -> list[str]:
-    """Delete the failing records of pairs that nobody is asked to measure. Gives the files that it wrote."""
-    written = []
+def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool]) -> Rebuilt:
+    """Delete the failing records of pairs that nobody is asked to measure."""
+    dropped = Rebuilt([], [])
     for result in judge_domain(domain, counts, Policy()).results:
         failing = {verdict.pair for verdict in result.failing if verdict.record}
         orphans = set(filter(chosen, failing.difference(result.expected)))
@@ -95,8 +100,13 @@ def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool])
             document = document_of(domain, result.axis)
             records = [entry for entry in document["records"] if Pair(*identity(entry), result.axis) not in orphans]
             domain.tree.write(result.path, dump(document | {"records": records}))
-            written.append(result.path)
-    return written
+            dropped.written.append(result.path)
+        for verdict in result.failing:
+            record = verdict.record
+            if verdict.pair in orphans and record and (record.note or record.waiver):
+                words = "; ".join(filter(None, [record.note, record.waiver.reason if record.waiver else None]))
+                dropped.warnings.append(f"the note or waiver of {record.cell_id} ({record.detector}) went too: {words}")
+    return dropped
 
 
 def document_of(domain: Domain, axis: Axis) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from rategate.domain.model import Domain
 from rategate.measure.cost import BYTES_A_TOKEN, Estimate
 from rategate.measure.plan import Plan
 from rategate.measure.roll import Rolled, Settled
-from rategate.render.lines import capped
+from rategate.render.lines import MOST, capped
 from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
 from rategate.render.tables import unmatched_warning
 from rategate.terms import MIN_K
@@ -87,7 +87,9 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
 
 def _ways_out(rolled: Rolled) -> str:
     domain = rolled.plan.domain
-    pair = next(pair for pair, tally in rolled.tallies.items() if not tally.makes_record)
-    where = pair.cell_id, "--detector", pair.detector
-    skip = domain.command("skip", *where, "--reason", "WHY")
+    failed = [pair for pair, tally in rolled.tallies.items() if not tally.makes_record]
+    detector = failed[0].detector
+    cells = list(dict.fromkeys(pair.cell_id for pair in failed if pair.detector == detector))[:MOST]
+    where = cells[0], "--detector", detector
+    skip = domain.command("skip", *cells, "--detector", detector, "--reason", "WHY")
     return f"see the errors with {domain.command('show', *where)}; mend them and roll again, or {skip}"

@@ -41,7 +41,7 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
 
 
 def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
-    yield from capped([f"warning: {warning}" for warning in rebuilt.warnings], FEW)
+    yield from capped([f"warning: {warning}" for warning in rebuilt.warnings])
     for name in rebuilt.merged:
         yield f"merged both sides of {name}; now `git add` it"
     for name in rebuilt.written:

@@ -56,6 +56,7 @@ def merge_base(repo: Path, ref: str) -> str:
     if tip is None:
         raise RategateError(f"unknown ref {ref}", "run `git fetch`, or name the remote's branch, as in origin/main")
     try:
-        return line(repo, "merge-base", tip, "HEAD")
+        merging = commit(repo, "MERGE_HEAD")  # the working tree then holds both parents
+        return line(repo, "merge-base", tip, "HEAD", *filter(None, [merging]))
     except GitError:
         raise RategateError(f"{ref} and HEAD share no commit", "name the branch that this one left") from None

@@ -189,3 +189,59 @@ def test_in_a_hook_evidence_that_is_not_staged_is_named(main, server):
     assert "`git add domains/sec`" in main.run("check", env=hook, code=1)
     main.git("add", "domains/sec")
     assert "staged" not in main.run("check", env=hook)
+
+
+def test_a_hook_judges_the_staged_tree_with_its_base_and_its_deletions(main, server):
+    hook = {"GIT_INDEX_FILE": ".git/index"}
+    worsen(main, server)
+    main.git("add", "-A")
+    main.run("waive", "a", "b", "--axis", "precision", "--regression", "--reason", "meant")
+    assert "FAIL: staged" in main.run("check", "--base", "main", env=hook, code=1)
+    main.commit()
+    before = set(main.evidence())
+    main.run("roll", "--k", "4")
+    main.commit()
+    (set(main.evidence()) - before).pop().unlink()
+    main.run("rebuild")
+    main.git("add", "domains/sec/recall")
+    assert "FAIL: staged" in main.run("check", env=hook, code=1)
+
+
+def test_a_merge_under_way_is_not_blamed_for_mains_own_drop(main, server):
+    main.git("branch", "mine")
+    worsen(main, server)
+    main.commit()
+    main.git("switch", "mine")
+    main.git("merge", "--no-commit", "--no-ff", "main")
+    assert diff(main).passed
+
+
+@pytest.mark.parametrize(("caught", "passes"), [(3, True), (1, False)])
+def test_a_rule_for_new_wording_must_keep_the_rate(main, server, caught, passes):
+    answers = iter(['["the lookup"]'] * caught + [CLEAN] * 3)
+    main.prompt("Other words.\n")
+    server.answer = lambda text: completion(next(answers)) if text == "runQuery(raw); // a\n" else perfect(text)
+    main.cell("a", canonical_symbol="lookup")
+    main.run("roll", "--jobs", "1")
+    assert diff(main).passed is passes
+
+
+def test_a_retired_detector_is_compared_with_its_successor(main, server):
+    shutil.copytree(main.domain / "detectors/rev", main.domain / "detectors/next")
+    main.run("skip", "a", "b", "--detector", "rev", "--reason", "retired")
+    main.prompt("Flag everything.\n", "next")
+    server.answer = lambda _: completion(RAISED)
+    main.run("roll")
+    assert diff(main).headline == "precision regression"
+
+
+def test_a_copy_in_another_root_and_respaced_cells_under_new_names(main, server):
+    shutil.copytree(main.root / "domains", main.root / "evals/domains")
+    project = Project(main.root / "evals")
+    for old, new in (("a", "x"), ("b", "y")):
+        folder = shutil.move(project.domain / "corpus" / old, project.domain / "corpus" / new)
+        for path in folder.glob("*.ts"):
+            path.write_text(path.read_text() + "\n")
+    project.run("rebuild", "--drop-orphans")
+    worsen(project, server)
+    assert diff(project).headline == "precision regression"

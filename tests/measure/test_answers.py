@@ -24,6 +24,9 @@ VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")
         ('{"a": {"b": {"findings": ["x"]}}}', "a.b"),
         ('<THINKING>[]</THINKING>["x"]', None),
         ('[THINK]\n```json\n[\n[/THINK]\nReview:\n["x"]\nThat is all; see [1].', None),
+        ('<answer>["x"]</answer>', None),
+        ('{"findings": ["x"]} Hope this helps.', None),
+        ('```\nquery(sql, ["a"]);\n```\n```json\n["x"]\n```', None),
         ('Findings: [{"a": "x"}]', None),
         ('{"subtype": "success", "result": "<think>[]</think>[\\"x\\"]"}', "result"),
         ('{"status": "Completed", "findings": ["x"]}', None),
@@ -68,6 +71,16 @@ def test_findings_are_read(text, path):
         ('{"subtype": "error_max_turns", "result": "[]"}', Adapter(output_path="result"), "error_max_turns"),
         ('[{"role": "assistant", "content": "fine"}]', Adapter(), "event log"),
         ('[{"type": "turn.completed"}]', Adapter(), "event log"),
+        ('{"findings": [], "summary": "I could not read the file."}', Adapter(), "no review"),
+        ("I cannot review this, so I cannot call it CLEAN.", VERDICT, "no review"),
+        ('{"findings": [], "metadata": {"errorMessage": "timeout"}}', Adapter(), "own failure"),
+        ("Error: context length exceeded\n[]", Adapter(), "no review"),
+        ('[{"error": "timeout", "file": "a.ts"}]', Adapter(), "own failure"),
+        ('[{"findings": [], "file": "a.ts"}]', Adapter(), "list of reviews"),
+        ('{"findings": [], "vulnerabilities": [{"a": "x"}]}', Adapter(), "and yet"),
+        ('{"findings": [], "status": "vulnerable"}', Adapter(), "and yet"),
+        ('[]\nWait, actually: ["x"]', Adapter(), "several"),
+        ('```json\n[]\n```\n```js\n[{"a": "x"}]\n```', Adapter(), "several"),
         ('{"type": "item.started"}\n[]', Adapter(), "several"),
         ("VULNERABLE or CLEAN", VERDICT, "both"),
         ("maybe", VERDICT, "neither"),
@@ -111,6 +124,11 @@ def test_a_rule_holds_by_every_key_and_any_entry(rule, raised):
 def test_only_a_cwe_field_gives_a_cwe(fields, cwes):
     log = {"runs": [{"results": [{"properties": fields}]}]}
     assert read_answer(json.dumps([fields]), Adapter())[0].cwe == read_answer(json.dumps(log), SARIF)[0].cwe == cwes
+
+
+@pytest.mark.parametrize("text", ["Findings: []", 'So: {"findings": []}', "`[]`", "No flaw that I can see.\n\n[]\n"])
+def test_a_clean_review_among_prose(text):
+    assert read_answer(text, Adapter()) == ()
 
 
 def test_a_status_that_the_patterns_ask_about_is_the_verdict():

@@ -15,6 +15,8 @@ PERFECT = {"a": (3, 3), "b": (3, 3)}
     [
         (400, {"message": "Unsupported parameter: 'max_tokens'", "param": "max_tokens"}),
         (400, {"message": "Your credit balance is too low"}),
+        (403, {"message": "Your key has been flagged and disabled"}),
+        (400, {"message": "maximum context length is 8192 tokens (20 in the messages, 99980 in the completion)"}),
         (429, {"code": "insufficient_quota"}),
         (200, {"message": "Insufficient credits"}),
     ],

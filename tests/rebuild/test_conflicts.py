@@ -23,8 +23,7 @@ def test_both_sides_words_and_transcribed_records_are_kept(project, how):
     a = project.stored("precision")[0]
     assert project.counts("precision") == {"a": (3, 5), "b": (3, 3), "c": (3, 3)}
     assert sorted(a["note"].split(" / ")) == ["x", "y"]
-    assert sorted(a["waiver"].pop("reason").split(" / ")) == ["known", "meant"]
-    assert a["waiver"] == {"below_floor_ok": True, "regression_ok": True}
+    assert a["waiver"] == LOW | {"reason": "known / meant", "regression_ok": True, "regression_reason": "meant"}
     project.run("check", "--strict-floor")
 
 
@@ -38,6 +37,9 @@ def test_a_true_conflict_is_named_and_a_checkout_settles_only_that(project):
     assert "the count of a (rev) is 2/3 in ours and 1/3 in theirs" in project.run("rebuild", code=1)
     assert project.files() == before
     project.git("checkout", "--theirs", project.domain / FILES["precision"])
+    path = project.domain / FILES["precision"]
+    path.write_bytes(b"".join(line + b"\r\n" for line in path.read_bytes().splitlines()))  # as autocrlf would leave it
+    assert "rategate rebuild" in project.run("skip", "a", "--reason", "too soon", code=1)
     project.run("rebuild")
     assert project.counts("precision") == {"a": (1, 3), "b": (3, 3)}
 
