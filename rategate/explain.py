@@ -98,7 +98,7 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     found = Account()
     for pair in pairs:
         was = before.pairs.get(pair)
-        rolls = _judged(then[pair], before.yardstick, current=False)
+        rolls = _worst_first([Judged(roll, before.outcome(pair, roll), False) for roll in then[pair]])
         found.stories.append(Story(pair, verdicts.get(pair), now[pair], was.tally if was else None, rolls))
     for old in before.past.domain.detectors.values():
         name = before.past.names.detector(old.id)
@@ -156,7 +156,10 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
 
 
 def _judged(rolls: list[RollLine], domain: Domain, current: bool) -> list[Judged]:
-    judged = [Judged(roll, judge_roll(roll, domain), current) for roll in rolls]
+    return _worst_first([Judged(roll, judge_roll(roll, domain), current) for roll in rolls])
+
+
+def _worst_first(judged: list[Judged]) -> list[Judged]:
     return sorted(judged, key=lambda one: WORST_FIRST[one.outcome.kind])
 
 

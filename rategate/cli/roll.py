@@ -37,7 +37,7 @@ def run(
     from rategate.measure.calls import Effort
     from rategate.measure.cost import Budget, estimate
     from rategate.measure.plan import Plan, Selection
-    from rategate.measure.roll import Against, plans, roll
+    from rategate.measure.roll import Against, open_jobs, plans, roll
     from rategate.render.rolling import dry_run_lines, plan_lines, rolled_lines
 
     tree = Tree.find(root)
@@ -45,7 +45,8 @@ def run(
     against = None if base is None else Against(base, alpha)
     if dry_run:
         for plan in plans(tree, names, selection, against):
-            console.say(dry_run_lines(plan, estimate(plan), settling=against is not None))
+            still_open = open_jobs(plan, against) if against else None
+            console.say(dry_run_lines(plan, estimate(plan, still_open or ()), still_open))
         return 0
     passed = True
     effort = Effort(console.complain, jobs, Budget(budget) if budget else None)

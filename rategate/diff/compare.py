@@ -51,6 +51,8 @@ def moved(comparisons: list[Comparison]) -> list[Change]:
 
 def describe(comparison: Comparison) -> str:
     strength = f", {comparison.p_text}" if comparison.broad else ""
+    if comparison.broad and comparison.cells[0].state:
+        strength += " on each side's first rolls"
     return f"{comparison.axis} regression of {comparison.detector}{strength}: {counts_of(comparison.blamed)}"
 
 

@@ -55,7 +55,7 @@ def _broken(pairs: list[Pair], before: Before, head: Snapshot) -> list[Pair]:
     for pair in records:
         old_cell = before.past.domain.cells[before.pairs[pair].pair.cell_id]
         cell = head.domain.cells[pair.cell_id]
-        unmatched = not _matched_share(cell, old_rolls[pair])
+        unmatched = not _matched_share(before.yardstick.cells[old_cell.id], old_rolls[pair])
         was = max(_matched_share(old_cell, old_rolls[pair]), _matched_share(old_cell, new_rolls[pair]))
         if unmatched and _matched_share(cell, new_rolls[pair]) < was:
             broken.append(pair)

@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from rategate.diff.base import Past
 from rategate.domain.evidence import R, Reading
-from rategate.domain.model import Domain
+from rategate.domain.model import Cell, Domain
 from rategate.domain.records import Record
 from rategate.domain.rolls import Roll
+from rategate.domain.rules import Match, Rule
 from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records, pair_of
 from rategate.gate.drift import drift
+from rategate.gate.outcome import Outcome
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally, count, current_for, judge_roll
 from rategate.terms import MIN_K, Binding, Pair
@@ -54,6 +56,10 @@ class Before(Struct, frozen=True):
             found = at_the_base[self.pairs[pair].pair] + since[pair] if pair in self.pairs else []
             rolls[pair] = list({roll.key: roll for roll in found}.values())
         return rolls
+
+    def outcome(self, pair: Pair, roll: Roll) -> Outcome:
+        """Of a roll of this pair's old side, under whichever name it is stored."""
+        return judge_roll(replace(roll, cell_id=self.pairs[pair].pair.cell_id), self.yardstick)
 
     def bound_today(self, pairs: Iterable[Pair]) -> Bound:
         """The same hashes under today's names, as `roll --base` stores them."""
@@ -117,7 +123,7 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)
         if was and was.binding == roll.binding and was.tally.order and not was.tally.order.has(reading.when(roll)):
-            was.tally.add(roll, judge_roll(roll, head.domain), reading.when(roll))
+            was.tally.add(roll, before.outcome(pair, roll), reading.when(roll))
             before.later.add(pair)
 
 
@@ -125,9 +131,19 @@ def _with_todays_rules(past: Past, today: Domain) -> Domain:
     cells = dict(past.domain.cells)
     for name, cell in cells.items():
         now = today.cells.get(past.names.cell(name))
-        if now and now.rule != cell.rule:
-            cells[name] = replace(cell, rule=now.rule)
+        if now and (rule := _rule_for(cell, now)) != cell.rule:
+            cells[name] = replace(cell, rule=rule)
     return replace(past.domain, cells=cells, overrulings=today.overrulings, overruling_files=today.overruling_files)
+
+
+def _rule_for(old: Cell, now: Cell) -> Rule | None:
+    """Today's rule. But today's files and lines say nothing of an artifact that has changed since."""
+    placed = isinstance(now.rule, Match) and (now.rule.lines or now.rule.files)
+    if not placed or all(old.artifact_sha256(axis) == now.artifact_sha256(axis) for axis in old.artifacts):
+        return now.rule
+    if isinstance(now.rule, Match) and isinstance(old.rule, Match) and (old.rule.lines or old.rule.files):
+        return replace(now.rule, lines=old.rule.lines, files=old.rule.files)
+    return old.rule
 
 
 def _records(past: Past) -> tuple[dict[Pair, Record], list[str]]:

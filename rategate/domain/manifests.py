@@ -118,9 +118,9 @@ def read(raw: Any, kind: type[M]) -> tuple[M, list[str]]:
 def unknown_keys(raw: dict[str, Any], kind: type[Struct], where: str) -> list[str]:
     """Inside `match` and `adapter`, only a key that starts with `_` or `x-` is the owner's."""
     own = {key: value for key, value in raw.items() if not key.startswith(("_", "x-"))}
-    hints = typos(own, kind)
+    hints = {hint.split("`")[1]: hint for hint in typos(own, kind)}
     unknown = [key for key in own if key not in (*kind.__struct_encode_fields__, kind.__struct_config__.tag_field)]
-    return [f"`{key}` is not a key of `{where}`, and is ignored" for key in unknown] + hints
+    return [hints.get(key, f"`{key}` is not a key of `{where}`, and is ignored") for key in unknown]
 
 
 def typos(raw: Any, kind: type[Struct]) -> list[str]:

@@ -76,15 +76,13 @@ def _is_rule(finding: Finding, name: str) -> bool:
 
 
 def _is_file(path: str, glob: str) -> bool:
-    """A detector may give a path in full, as a diff does, or only its end."""
+    """A detector may give a path in full, or as a diff does."""
     spellings = [path, re.sub(r"^[ab]/", "", path)]
     if re.match(r"/|[A-Za-z]:/|\.\./", path):
         parts = path.split("/")
         spellings += ["/".join(parts[start:]) for start in range(1, len(parts))]
     forms = glob, glob.replace("**/", "")
-    if any(spelling == glob or glob.endswith(f"/{spelling}") for spelling in spellings):
-        return True
-    return any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
+    return glob in spellings or any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
 
 
 def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | None:

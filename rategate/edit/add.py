@@ -34,7 +34,7 @@ class Added(Struct, frozen=True):
     files: list[str]
     sizes: dict[Side, int]
     left_out: list[str]
-    stripped: int
+    stripped: list[str]
     warnings: list[str]
 
 

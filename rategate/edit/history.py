@@ -65,8 +65,12 @@ def _gives_it_away(name: str) -> bool:
 
 
 def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, str]:
-    listing = git.names(repo, "diff-tree", "-r", "-z", "--no-renames", parent, fix, "--", *paths)
-    changed = dict(zip(listing[1::2], listing[::2], strict=True))
+    listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix, "--", *paths))
+    changed = {}
+    for facts in listing:
+        if facts.split()[-1].startswith("R"):
+            next(listing)  # its old name: both sides go by the new one
+        changed[next(listing)] = facts
     for path in map(PurePosixPath, paths):
         if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
             raise RategateError(f"the commit does not change {path}", "give paths from the top of its repository")

@@ -54,7 +54,10 @@ def excerpt(lines: list[str], changed: list[range], context: int | None) -> Exce
 
 
 def as_diff(name: str, part: Excerpt) -> Excerpt:
-    """A pull request that adds these lines. All are additions, so that nothing points at the flaw."""
-    header = ["--- /dev/null\n", f"+++ b/{name}\n", f"@@ -0,0 +1,{len(part.lines)} @@\n"]
+    """A pull request that adds these lines. All are additions, so that nothing points at the flaw.
+
+    The hunk starts at line 4, so that a line has one number by the hunk's count and by the text's.
+    """
+    header = ["--- /dev/null\n", f"+++ b/{name}\n", f"@@ -0,0 +4,{len(part.lines)} @@\n"]
     body = ["+" + line.removesuffix("\n") + "\n" for line in part.lines]
     return Excerpt(header + body, [(first + len(header), last + len(header)) for first, last in part.changed])

@@ -20,7 +20,7 @@ class Shaped(Struct):
     sides: dict[Side, Files] = field(default_factory=lambda: {side: {} for side in SIDES})
     changed: dict[Side, dict[str, list[tuple[int, int]]]] = field(default_factory=lambda: {side: {} for side in SIDES})
     unchanged: list[str] = field(default_factory=list)  # files that differ only in comments or line ends
-    stripped: int = 0
+    stripped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
@@ -31,7 +31,7 @@ def shape(sides: dict[Side, Files], how: Shape) -> Shaped:
         lonely = _lonely_comments(name, texts, shaped)
         if how.strip_comments:
             texts = list(map(comments.without, texts, lonely))
-            shaped.stripped += sum(map(len, lonely))
+            shaped.stripped += [remark.words for remarks in lonely for remark in remarks]
         else:
             for side, remarks in zip(SIDES, lonely, strict=True):
                 shaped.warnings += [f"only {side} has a comment in {name}: {one.words[:200]}" for one in remarks]

@@ -96,7 +96,7 @@ class Run:
         found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
         self.spent.add(job, line, found)
         if self.effort.budget:
-            self.effort.budget.add(job, line)
+            self.effort.budget.add(job, line, reply.answered)
         if found.too_slow:
             raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
         return found

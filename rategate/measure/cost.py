@@ -1,9 +1,11 @@
 """What a run will cost, roughly; what it did cost; and the budget that ends it."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rategate.domain.adapters.server import Server
 from rategate.domain.evidence import stored_rolls
@@ -17,6 +19,7 @@ from rategate.wording import money, some
 
 BYTES_A_TOKEN = 4
 LONG_ANSWER = 80  # characters; shorter answers repeat by nature
+SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
 
 
@@ -67,9 +70,8 @@ class Budget(Struct):
     spent: float = 0
     blind: str | None = None  # a detector whose server gave no usage
 
-    def add(self, job: Job, line: RollLine) -> None:
+    def add(self, job: Job, line: RollLine, answered: bool) -> None:
         self.spent += cost_of(job, line)
-        answered = line.error is None or line.answer
         if answered and (not line.tokens_in or line.tokens_out is None):
             self.blind = job.detector.id
 
@@ -92,10 +94,10 @@ def cost_of(job: Job, line: RollLine) -> float:
     return price.of(line.tokens_in or 0, line.tokens_out or 0) if price else 0
 
 
-def estimate(plan: Plan) -> Estimate:
+def estimate(plan: Plan, still_open: Sequence[Job] = ()) -> Estimate:
     found = Estimate()
     answers: dict[str, float] = {}
-    for job in plan.jobs:
+    for job in [*plan.jobs, *(replace(job, missing=SETTLING_CALLS) for job in still_open)]:
         name = job.detector.id
         if not job.missing:
             continue

@@ -1,6 +1,5 @@
 """Turn a reply into a line of evidence: its answer read, and no secret in it."""
 
-import re
 import time
 import uuid
 from collections.abc import Callable
@@ -11,8 +10,10 @@ from rategate.domain.adapters.base import Reply
 from rategate.domain.findings import Finding
 from rategate.domain.rolls import RollLine, storable
 from rategate.measure.answers import read_answer
+from rategate.measure.places import resolve
 from rategate.measure.plan import Job
 from rategate.measure.request import Request
+from rategate.measure.variables import spellings
 from rategate.storage.parsing import sha256
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
@@ -56,9 +57,8 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
 
 def _stored(finding: Finding, request: Request, clean: Callable[[str], str]) -> Finding:
     """In a folder, its path counts from that folder."""
-    file = finding.file and clean(finding.file)
-    if file and request.artifact.is_folder:
-        file = re.sub(rf"^(b/)?{re.escape(request.file)}/", "", file)
+    names = [name.removeprefix(f"{request.file}/") for name in request.artifact.files]
+    file = finding.file and resolve(clean(finding.file), request.file, names)
     fields = {}
     for name, value in (finding.fields or {}).items():
         fields[clean(name)] = clean(value) if isinstance(value, str) else value
@@ -78,8 +78,8 @@ def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
 
     def clean(text: str) -> str:
         for secret in secrets:
-            if secret in text and not _committed(secret, job):
-                text = text.replace(secret, "[redacted]")
+            if spellings(secret).search(text) and not _committed(secret, job):
+                text = spellings(secret).sub("[redacted]", text)
         return storable(text)
 
     return clean

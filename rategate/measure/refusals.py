@@ -10,7 +10,8 @@ from rategate.errors import RategateError
 
 ALWAYS_THE_SETUP = (401, 402, 404, 405, 407)
 ABOUT_THE_INPUT = re.compile(
-    r"(?i)moderation|(input|prompt|content)\b.{0,20}flagged|content[ _](filter|policy|management)|safety (system|filter)|invalid_prompt|guardrail"
+    r"(?i)moderation|(input|prompt|content)\b.{0,20}flagged|content[ _](filter|policy|management)"
+    r"|safety (system|filter)|invalid_prompt|guardrail"
     r"|context[ _](length|window|size)|(prompt|input|request) is too long|request[ _]too[ _]large"
 )
 ABOUT_THE_SETUP = re.compile(

@@ -18,7 +18,7 @@ from rategate.gate.verdicts import Policy
 from rategate.measure.calls import Effort, Run
 from rategate.measure.cost import Spent, refuse_unpriced
 from rategate.measure.journal import try_writing
-from rategate.measure.plan import Plan, Selection, plan
+from rategate.measure.plan import Job, Plan, Selection, plan
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.storage import git, lock
 from rategate.storage.tree import Tree
@@ -78,6 +78,12 @@ def plans(tree: Tree, names: list[str], selection: Selection, against: Against |
     found = [plan(*open_for_writing(tree, name), selection) for name in names]
     _refuse_empty(found, selection)
     return found
+
+
+def open_jobs(todo: Plan, against: Against) -> list[Job]:
+    """The chosen pairs that are open as things stand. Calls nothing."""
+    pairs = {change.pair for change in _diff(todo.domain, sound_counts(todo.domain), against).open}
+    return [job for job in todo.jobs if job.pair in pairs]
 
 
 def roll(

@@ -7,7 +7,6 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 import httpx2
 from msgspec.structs import replace
@@ -19,7 +18,7 @@ from rategate.errors import RategateError
 from rategate.measure import refusals
 from rategate.measure.pace import Pace, retry_after
 from rategate.measure.request import Request
-from rategate.measure.variables import filled
+from rategate.measure.variables import filled, spellings
 from rategate.storage.parsing import parse
 
 RETRIES = 2  # within one try, after a time-out, a broken connection, 408, 409 or 5xx
@@ -90,8 +89,7 @@ class ServerCaller:
         named = {name.lower() for name in headers}
         unsent = [] if self.key else [name for name in KEY_HEADERS if name.lower() not in named]
         options = {"headers": dict.fromkeys(unsent, self.library.omit) | headers, "params": query}
-        in_urls = [encode(secret, safe="") for secret in in_query for encode in (quote, quote_plus)]
-        return options, [*in_headers, *in_query, *in_urls]
+        return options, in_headers + in_query
 
     def _add_client(self) -> None:
         client = self._connect()
@@ -132,8 +130,8 @@ class ServerCaller:
             if unreachable := refusals.unreachable(self.name, self.adapter.base_url, error):
                 raise unreachable from None
             if isinstance(error, self.library.APITimeoutError | TimeoutError):
-                return Reply(error=f"timed out after {self.adapter.timeout:g} s")
-            return Reply(error=f"the connection broke: {type(error.__cause__).__name__}")
+                return Reply(error=f"timed out after {self.adapter.timeout:g} s", answered=False)
+            return Reply(error=f"the connection broke: {type(error.__cause__).__name__}", answered=False)
         finally:
             self.idle.append(client)
         return response
@@ -154,16 +152,16 @@ class ServerCaller:
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
         """An error roll, unless every call would get the same."""
         for secret in self.secrets:
-            body = body.replace(secret, "[redacted]")
+            body = spellings(secret).sub("[redacted]", body)
         message = f"HTTP {status}: {' '.join(body.split())[:400]}"
         if status not in refusals.ALWAYS_THE_SETUP and refusals.about_the_input(message):
-            return Reply(error=message)
+            return Reply(error=message, answered=False)
         if status in (400, 422) and not self.answered:
             self.refused.add(request.artifact.sha256)
         if refusals.about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
             fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
             raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
-        return Reply(error=message)
+        return Reply(error=message, answered=False)
 
 
 def _address(adapter: Server) -> str:

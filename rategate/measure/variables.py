@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cache
 
 from rategate.errors import RategateError
 
@@ -20,3 +21,15 @@ def filled(detector: str, values: dict[str, str]) -> tuple[dict[str, str], list[
         return secret
 
     return {name: MARK.sub(read, value) for name, value in values.items()}, secrets
+
+
+@cache
+def spellings(secret: str) -> re.Pattern[str]:
+    """A server may echo a secret with any of its signs escaped, for JSON or for a URL."""
+    parts = []
+    for sign in secret:
+        escapes = rf"\\*{re.escape(sign)}|\\+(?i:u{ord(sign):04x})|(?i:%{ord(sign):02x})"
+        if sign == " ":
+            escapes += r"|\+"
+        parts.append(sign if sign.isascii() and sign.isalnum() else f"(?:{escapes})")
+    return re.compile("".join(parts))

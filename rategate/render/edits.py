@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from rategate.render.escape import clip
 from rategate.render.lines import capped
 from rategate.wording import plural, some
 
@@ -40,8 +41,7 @@ def added_lines(added: "Added") -> Iterator[str]:
     yield "size: " + ", ".join(f"{side} {size:,} bytes" for side, size in added.sizes.items())
     if added.left_out:
         yield f"left out: {some(added.left_out)}"
-    if added.stripped:
-        yield f"stripped {plural(added.stripped, 'comment')} that only one side had"
+    yield from capped([f"stripped: {clip(words, 100)}" for words in added.stripped])
     yield from capped([f"warning: {warning}" for warning in added.warnings], 40)
     yield "next: read it, since a name or a message can give the fix away too; then run `rategate roll`"
 

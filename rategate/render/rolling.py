@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from rategate.domain.model import Domain
-from rategate.measure.cost import BYTES_A_TOKEN, Estimate
-from rategate.measure.plan import Plan
+from rategate.measure.cost import BYTES_A_TOKEN, SETTLING_CALLS, Estimate
+from rategate.measure.plan import Job, Plan
 from rategate.measure.roll import Rolled, Settled
 from rategate.render.lines import MOST, capped
 from rategate.render.summary import error_lines, rebuilt_lines, tally_lines
@@ -20,12 +20,13 @@ def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[s
     yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={ks}{remark}"
 
 
-def dry_run_lines(plan: Plan, estimate: Estimate, settling: bool) -> Iterator[str]:
+def dry_run_lines(plan: Plan, estimate: Estimate, still_open: list[Job] | None) -> Iterator[str]:
     yield from plan_lines(plan, "would make", f" (at most {plan.most_calls}, if some fail)")
-    if plan.calls:
+    if still_open is not None:
+        names = some([f"{job.pair.cell_id} ({job.pair.axis})" for job in still_open]) or "none so far"
+        yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
+    if plan.calls or still_open:
         yield from _estimate_lines(estimate)
-    if settling:
-        yield "settling adds about 10 calls for each pair that collapsed, and a few for each that dipped; at most 80"
 
 
 def _estimate_lines(estimate: Estimate) -> Iterator[str]:
@@ -71,7 +72,7 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
     if not settled.settles:
         yield 'nothing to settle: no detector here has "settle": true in its detector.json'
     elif not settled.changes:
-        yield f"nothing to settle: no pair is open against {settled.ref}"
+        yield f"nothing to settle: none of these pairs is open against {settled.ref}"
     lines = []
     for change in settled.changes:
         pair, counts = change.pair, f"{change.before.counts} -> {change.after.counts}"

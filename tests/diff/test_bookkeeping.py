@@ -245,3 +245,17 @@ def test_a_copy_in_another_root_and_respaced_cells_under_new_names(main, server)
     project.run("rebuild", "--drop-orphans")
     worsen(project, server)
     assert diff(project).headline == "precision regression"
+
+
+def test_the_bases_rolls_keep_the_lines_of_the_bases_artifact(chat, server):
+    def measure(line, flagged):
+        chat.cell("a", match={"lines": {"vuln": [[line, line]], "safe": [[line, line]]}})
+        chat.write("corpus/a/safe.ts", "\n" * line + "escaped")
+        chat.write("corpus/a/vuln.ts", "\n" * line + "raw")
+        server.answer = lambda text: completion(json.dumps([{"line": line}] if flagged or "raw" in text else []))
+        chat.run("roll", "--cell", "a")
+
+    measure(1, flagged=True)
+    chat.commit()
+    measure(50, flagged=True)
+    assert (diff(chat).passed, diff(chat).changes) == (True, [])

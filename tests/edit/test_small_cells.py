@@ -65,6 +65,18 @@ def test_a_fix_across_two_files_and_two_regions_is_rolled_by_its_lines(chat, ser
         ("a.ts", 'go("https://x/*y*/"); /* safe\n now */\n', 'go("https://x/*y*/");\n'),
         ("a.c", "#include <safe.h>\ngo(/* checked */ 1);\n", "#include <safe.h>\ngo( 1);\n"),
         ("a.py", 'def f():\n    """Now safe."""\n    go()\n', "def f():\n    go()\n"),
+        ("a.py", 'class Bad(Exception):\n    """Unsafe."""\n', "class Bad(Exception):\n    pass\n"),
+        ("a.c", "unsigned/*fix*/int y;\n", "unsigned int y;\n"),
+        ("a.rs", "#[inline]\n/// escaped\nfn f() {}\n", "#[inline]\nfn f() {}\n"),
+        *[
+            (name, code, code)
+            for name, code in {
+                "a.js": "<p>https://a.com/{esc(raw)}</p>\n",
+                "a.go": "//go:embed x\n",
+                "a.c": "#if 0\ncheck();\n#endif\n",
+                "a.py": 'def f():\n    """select {}""".format(x)\n',
+            }.items()
+        ],
         ("a.py", 'go(\n    """SELECT ?""",\n)\n', 'go(\n    """SELECT ?""",\n)\n'),
     ],
 )
@@ -72,6 +84,14 @@ def test_only_comments_are_stripped(name, safe, stripped):
     shared = "# both have this\n" if name.endswith(".py") else "// both have this\n"
     sides = {"vuln": {name: f"{shared}old()\n".encode()}, "safe": {name: (shared + safe).encode()}}
     assert shape(sides, Shape(strip_comments=True)).sides["safe"][name].decode() == shared + stripped
+
+
+def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
+    (project.root / "a.py").write_text(around("raw()\n"))
+    project.commit()
+    (project.root / "a.py").rename(project.root / "b.py").write_text(around("ok()\n"))
+    project.commit()
+    assert "from b.py\nsize: vuln 38 bytes" in project.run("add", "new", "--class", "S1", "--from-fix", "HEAD", *SMALL)
 
 
 def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
@@ -84,7 +104,7 @@ def test_as_a_diff_neither_side_shows_the_others_lines(project):
     _, canonical, files = add(project, {"db.py": (around("raw()\n"), around("ok()\n"))}, *SMALL, "--as", "diff")
     assert (
         files["safe.diff"]
-        == "--- /dev/null\n+++ b/db.py\n@@ -0,0 +1,5 @@\n+x98 = 98\n+x99 = 99\n+ok()\n+y0 = 0\n+y1 = 1\n"
+        == "--- /dev/null\n+++ b/db.py\n@@ -0,0 +4,5 @@\n+x98 = 98\n+x99 = 99\n+ok()\n+y0 = 0\n+y1 = 1\n"
     )
     assert canonical["match"]["lines"]["safe"] == [[6, 6]]
 

@@ -4,11 +4,12 @@ import json
 from urllib.parse import unquote_plus
 
 import pytest
-from mock_server import CLEAN, completion, perfect
+from mock_server import completion, perfect
 
 from rategate.domain.adapters.base import Adapter
 from rategate.domain.rules import Match, raises
 from rategate.measure.answers import read_answer
+from rategate.measure.places import resolve
 from rategate.storage.parsing import convert
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
@@ -38,6 +39,10 @@ def says(server, *findings):
         ({"location": "a.py:12:7"}, ("a.py", 12, None)),
         ({"line": "x = run(12)"}, (None, None, None)),
         ({"line": 0, "file": " "}, (None, None, None)),
+        ({"path": "/login", "file_path": "`a.py (line 12)`"}, ("a.py", 12, None)),
+        ({"lines": [12, 13, 14]}, (None, 12, 14)),
+        ({"lines": [2, 21, 5]}, (None, None, None)),
+        ({"line": "2, 60"}, (None, None, None)),
         ({"line": True}, (None, None, None)),
     ],
 )
@@ -56,7 +61,7 @@ def test_a_finding_keeps_its_place(fields, place):
         (LINES, {}, None),
         (LINES | {"patterns": ["other"]}, {}, False),
         (BY_FILE, {"file": "b/src/a.py", "line": 12}, True),
-        (BY_FILE, {"file": "a.py", "line": 12}, True),
+        (BY_FILE, {"file": "a.py", "line": 12}, False),
         (BY_FILE, {"file": "lib/a.py", "line": 12}, False),
         (BY_FILE, {"line": 12}, None),
         ({"files": ["src/*.py"]}, {"file": "file:///tmp/x%20y/src/a.py"}, True),
@@ -69,6 +74,22 @@ def test_a_finding_keeps_its_place(fields, place):
 )
 def test_a_rule_by_place_or_field(rule, fields, answer):
     assert raises(finding(**fields), convert(rule, Match), "vuln") is answer
+
+
+@pytest.mark.parametrize(
+    ("path", "meant"),
+    [
+        ("utils.py", "utils.py"),
+        ("repo/app/utils.py", "app/utils.py"),
+        ("artifact/utils.py", "utils.py"),
+        ("db.py", "app/db.py"),
+        ("other.py", "other.py"),
+        ("unknown", None),
+        ("<stdin>", None),
+    ],
+)
+def test_which_file_a_detector_means(path, meant):
+    assert resolve(path, "artifact", ["utils.py", "app/utils.py", "app/db.py"]) == meant
 
 
 def test_a_finding_that_cannot_be_placed_is_never_green_and_roll_replaces_it(chat, server):
@@ -165,7 +186,7 @@ def test_azures_header_and_query_are_sent_and_never_kept(api, server):
     env = {"AZURE_KEY": "az-secret", "SIG": "a b/secret"}
     api.adapter(headers={"api-key": "${AZURE_KEY}"}, query={"api-version": "2024-10-21", "sig": "${SIG}"})
     assert "AZURE_KEY is not set" in api.run("roll", code=1)
-    server.answer = lambda _: (401, {"error": f"{server.paths[-1]} {server.headers[-1]['api-key']}"}, {})
+    server.answer = lambda _: (401, rf"{server.paths[-1]} az\u002Dsecret a b\/secret".encode(), {})
     output = api.run("roll", code=1, env=env)
     says(server, {"az-secret": "a b/secret"})
     output += api.run("roll", env=env)
@@ -226,7 +247,7 @@ def test_a_budget_never_runs_blind(api, server):
     assert "no `price`" in api.run("roll", "--budget", "1", code=1)
     assert not server.requests
     api.adapter(price=PRICE)
-    server.answer = lambda _: completion(CLEAN, tokens=None)
+    server.answer = lambda _: completion("", "length", tokens=None)
     assert "reports no token usage" in api.run("roll", "--budget", "1", "--jobs", "1", code=1)
     assert len(server.requests) == 1
     server.answer = perfect

@@ -52,6 +52,7 @@ def test_a_collapse_is_open_and_then_named(main, server):
     main.run("roll", "--jobs", "1")
     assert "run `rategate roll --base main`" in main.run("check", "--base", "main", code=1)
     assert (cell(main, 1)["state"], cell(main, 1)["evidence"]) == ("open", pytest.approx(20.25, abs=0.01))
+    assert "at most 80: a (precision)" in settle(main, "--dry-run")
     assert "regressed: a (rev, precision) 7/7 -> 0/7" in settle(main)
     assert "precision regression of rev: a 7/7 -> 0/7" in main.run("check", "--base", "main", code=1)
     assert (len(server.requests), main.counts("precision")) == (32, {"a": (0, 7), "b": (3, 3)})

@@ -87,3 +87,4 @@ class Reply(Struct, frozen=True):
     model: str | None = None
     tokens_in: int | None = None
     tokens_out: int | None = None
+    answered: bool = True  # false if the server refused, or never replied
