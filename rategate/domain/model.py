@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -107,7 +108,7 @@ class Solution(Struct, frozen=True):
     ships_cells: bool
 
 
-class Domain(Struct, frozen=True):
+class Domain(Struct, frozen=True, dict=True):
     tree: Tree
     folder: str
     cells: dict[str, Cell]
@@ -135,6 +136,11 @@ class Domain(Struct, frozen=True):
     def blockers(self) -> list[RategateError]:
         """The problems that put a rate in doubt."""
         return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
+
+    @cached_property
+    def artifact_hashes(self) -> dict[Side, dict[str, str | None]]:
+        """By side and cell."""
+        return {axis.side: {name: cell.artifact_sha256(axis) for name, cell in self.cells.items()} for axis in Axis}
 
     def rate_file(self, axis: Axis) -> str:
         return f"{self.folder}/recall/{axis.filename}"

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from rategate import limits
 from rategate.errors import FileError
@@ -198,7 +199,9 @@ def _read_flawless(data: bytes) -> Flawless | None:
     except (ValueError, RecursionError):
         return None
     # The decoder passes over an unknown or repeated key. Each key has a colon, so the loss would show.
-    return file if msgspec.json.encode(file).count(b":") == data.count(b":") else None
+    parts = [replace(file, records=[]), *(file.records[at : at + 500] for at in range(0, len(file.records), 500))]
+    kept = sum(msgspec.json.encode(part).count(b":") for part in parts)
+    return file if kept == data.count(b":") else None
 
 
 def _entry(raw: Any) -> Record | Malformed:

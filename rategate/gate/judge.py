@@ -30,8 +30,11 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         problems.insert(0, file.problem)
     else:
         verdicts += gate.missing_records(axis)
-    judged = {verdict.pair for verdict in verdicts}
+    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and not v.hard}
+    failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
     expected = domain.pairs(axis)
+    without_rate = [pair for pair in expected if pair not in rates]
+    failed = {verdict.pair for verdict in failing}
     return GateResult(
         axis=axis,
         path=file.name,
@@ -39,10 +42,11 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         comment=file.comment,
         policy=policy,
         verdicts=verdicts,
-        failing=[verdict for verdict in verdicts if fails(verdict, policy)],
-        rates={v.pair: Rate(v.record, v) for v in verdicts if v.record and not v.hard},
+        failing=failing,
+        rates=rates,
         expected=expected,
-        unmeasured={pair: gate.errors(pair) for pair in expected if pair not in judged},
+        measured=len(expected) - len(without_rate),
+        unmeasured={pair: gate.errors(pair) for pair in without_rate if pair not in failed},
         one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
         skipped=domain.skipped(axis),
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],

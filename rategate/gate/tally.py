@@ -2,6 +2,8 @@
 
 import shlex
 from collections.abc import Callable, Collection, Iterable
+from itertools import groupby
+from operator import attrgetter
 from sys import intern
 from typing import Literal
 
@@ -103,6 +105,8 @@ class Counts(Struct, frozen=True):
 
     def speaking(self) -> dict[Pair, Tally]:
         """The tally that speaks for each pair: rolled before imported, never pooled."""
+        if not self.imported:
+            return self.rolled
         tallies = self.imported | self.rolled
         for pair in self.imported.keys() & self.rolled.keys():
             rivals = self.rolled[pair], self.imported[pair]
@@ -113,14 +117,14 @@ class Counts(Struct, frozen=True):
 def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     """Whether a roll is current: a rolled one by its prompt, artifact and settings, an imported one by its prompt."""
     detector = domain.detectors[detector_id]
-    cells = domain.cells
+    cells, artifacts = domain.cells, domain.artifact_hashes
 
     def is_current(roll: Roll) -> bool:
         if roll.prompt_sha256 != detector.prompt_sha256 or roll.cell_id not in cells:
             return False
         if roll.provenance == "imported":
             return True
-        artifact = cells[roll.cell_id].artifact_sha256(AXIS_OF[roll.artifact])
+        artifact = artifacts[roll.artifact][roll.cell_id]
         return roll.artifact_sha256 == artifact and roll.settings_sha256 == detector.settings_sha256
 
     return is_current
@@ -149,18 +153,16 @@ def add_rolls(
     counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll], when: Callable[[Roll], int] | None = None
 ) -> None:
     too_slow = set()
-    for roll in rolls:
-        cell = domain.cells[roll.cell_id]
+    for (cell_id, side, provenance), alike in groupby(rolls, attrgetter("cell_id", "artifact", "provenance")):
+        cell = domain.cells[cell_id]
         if cell.id in too_slow:
             continue
-        pair = Pair(detector, cell.id, AXIS_OF[roll.artifact])
-        tallies = counts.rolled if roll.provenance == "rolled" else counts.imported
-        tally = tallies.get(pair)
-        if tally is None:
-            tally = tallies[pair] = Tally(roll.provenance)
-        found = outcome(roll, cell.rule, domain.overrulings.get(roll.id))
-        tally.add(roll, found, when(roll) if when else None)
-        if found.too_slow:
-            too_slow.add(cell.id)
-            what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
-            counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))
+        tally = counts.of(provenance).setdefault(Pair(detector, cell.id, AXIS_OF[side]), Tally(provenance))
+        for roll in alike:
+            found = outcome(roll, cell.rule, domain.overrulings.get(roll.id))
+            tally.add(roll, found, when(roll) if when else None)
+            if found.too_slow:
+                too_slow.add(cell.id)
+                what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
+                counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))
+                break

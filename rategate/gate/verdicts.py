@@ -73,7 +73,8 @@ class GateResult(Struct, frozen=True):
     failing: list[Verdict]
     rates: dict[Pair, Rate]
     expected: list[Pair]  # the pairs that ought to have a record
-    unmeasured: dict[Pair, int]  # those with none, and how many of their rolls errored
+    measured: int  # how many of them have a rate
+    unmeasured: dict[Pair, int]  # those with no record, and how many of their rolls errored
     one_sided: list[str]  # the cells that lack this axis's artifact
     skipped: dict[Pair, str]  # with their reasons
     pinned: list[str]
@@ -91,10 +92,6 @@ class GateResult(Struct, frozen=True):
     @property
     def progress(self) -> str:
         return f"{self.measured} of {len(self.expected)} measured"
-
-    @property
-    def measured(self) -> int:
-        return sum(map(self.rates.__contains__, self.expected))
 
     def standings(self) -> dict[str, Standing]:
         pairs = defaultdict(list)

@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from rategate import limits
@@ -16,8 +17,11 @@ BATCH = 2**18  # bytes of lines at a time
 
 def read(path: str | Path, limit: int, name: str) -> bytes:
     try:
-        with open(_open(path, limit, name), "rb", buffering=0) as file:
-            return file.read()
+        descriptor, size = _open(path, limit, name)
+        try:
+            return b"".join(iter(partial(os.read, descriptor, size + 1), b""))  # half the system calls of `open`
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise _unreadable(name, error) from None
 
@@ -25,18 +29,19 @@ def read(path: str | Path, limit: int, name: str) -> bytes:
 def read_lines(path: str | Path, limit: int, name: str) -> Iterator[list[bytes]]:
     """A file's lines in batches, so that a large file is never held whole."""
     try:
-        with open(_open(path, limit, name), "rb", buffering=BATCH) as file:
+        descriptor, _ = _open(path, limit, name)
+        with open(descriptor, "rb", buffering=BATCH) as file:
             while batch := file.readlines(BATCH):
                 yield batch
     except OSError as error:
         raise _unreadable(name, error) from None
 
 
-def _open(path: str | Path, limit: int, name: str) -> int:
+def _open(path: str | Path, limit: int, name: str) -> tuple[int, int]:
     descriptor = os.open(path, READING)
     status = os.fstat(descriptor)
     if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
-        return descriptor
+        return descriptor, status.st_size
     os.close(descriptor)
     if status.st_size > limit:
         raise FileError(name, f"is larger than {limits.in_words(limit)}")
