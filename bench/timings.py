@@ -26,6 +26,10 @@ class Cost(NamedTuple):
     megabytes: float = 0
 
 
+# An installed rategate has its bytecode, so the run that warms the caches may write it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
 def cost(folder: Path, *command: str, runs: int = 3, reset: Callable[[], object] = lambda: None) -> Cost:
     """The median time of some runs, after one that warms the caches and gives the peak memory."""
     peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=folder))
