@@ -77,7 +77,8 @@ def test_an_unknown_certificate_authority(api, tmp_path):
     authority.issue_cert("127.0.0.1").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     secure = MockServer()
-    secure.socket = context.wrap_socket(secure.socket, server_side=True)
+    # Each handshake gets its own thread: a cancelled call may leave one unfinished for ever.
+    secure.socket = context.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
     with secure:
         api.adapter(base_url=secure.url.replace("http:", "https:"))
         assert "set SSL_CERT_FILE" in api.run("roll", code=1)
