@@ -108,8 +108,9 @@ def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[s
     for pair, rate in precision.rates.items():
         of_cell[pair.cell_id].precision.append(rate)
     for pair in precision.expected:
-        of_cell[pair.cell_id].routed += 1
-        of_cell[pair.cell_id].pending += pair not in precision.rates
+        known = of_cell[pair.cell_id]
+        known.routed += 1
+        known.pending += pair not in precision.rates
     for solution in domain.solutions:
         if not any(solution_faults(solution, domain.classes)):
             for name in solution.covers:

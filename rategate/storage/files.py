@@ -4,7 +4,6 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from rategate import limits
@@ -19,7 +18,10 @@ def read(path: str | Path, limit: int, name: str) -> bytes:
     try:
         descriptor, size = _open(path, limit, name)
         try:
-            return b"".join(iter(partial(os.read, descriptor, size + 1), b""))  # half the system calls of `open`
+            data = os.read(descriptor, size + 1)  # half the system calls of `open`
+            while len(data) != size and (more := os.read(descriptor, BATCH)):
+                data += more
+            return data
         finally:
             os.close(descriptor)
     except OSError as error:

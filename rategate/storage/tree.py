@@ -149,7 +149,11 @@ class Tree:
 
     def _list(self, real: str) -> dict[str, Kind]:
         with os.scandir(real) as found:
-            return {entry.name: _kind_of(entry) for entry in found}
+            kinds = {entry.name: _kind_of(entry) for entry in found}
+        for name, kind in kinds.items():
+            if kind == "folder":  # so it is no link
+                self._real_folders[real + os.sep + name] = real + os.sep + name
+        return kinds
 
     def _follow(self, path: str) -> str:
         return os.path.realpath(path) if os.path.islink(path) else path
