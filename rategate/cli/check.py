@@ -54,6 +54,7 @@ def run(
         files.write(junit, junit_xml(checks), str(junit))
     if not json:
         console.say([text.verdict_line(checks)])
+    console.abandon(checks)
     return int(not all(check.passed for check in checks))
 
 

@@ -1,4 +1,4 @@
-"""Write to the terminal, and turn an error into a message and an exit code."""
+"""Write to the terminal, and end a command: an error becomes a message and an exit code."""
 
 import io
 import os
@@ -30,6 +30,12 @@ def exit_code(command: Callable[[], int]) -> int:
         complain("; ".join(["interrupted", *interrupt.args]))
         return 130
     return 1
+
+
+def abandon(results: object) -> None:
+    """Leave them to the cycle collector, which the command has off. Freeing each record would only delay the exit."""
+    cycle: list[object] = [results]
+    cycle.append(cycle)
 
 
 def say(lines: Iterable[str]) -> None:

@@ -42,4 +42,5 @@ def run(
     else:
         for name, diff in diffs.items():
             console.say(domain_diff_lines(name, diff))
+    console.abandon((heads, diffs))
     return int(not all(diff.passed for diff in diffs.values()))

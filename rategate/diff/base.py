@@ -16,6 +16,8 @@ from rategate.storage.commit import Commit, CommitTree
 from rategate.terms import Axis
 from rategate.wording import plural, some
 
+CELL_DEPTH = 4  # domains/<domain>/corpus/<cell>
+
 
 class Past(Struct, frozen=True):
     """A domain at the base, under its old names."""
@@ -46,7 +48,7 @@ def open_base(head: Snapshot, ref: str) -> Base:
     here = tree.root / head.domain.folder
     homes = _domain_folders(commit)
     if head.domain.name in CommitTree(tree.root, commit).domains():
-        domain: Domain | None = _load(commit, here)
+        domain: Domain | None = _load(commit, here, head.domain)
     else:
         domain = _moved_here(commit, homes, head.domain)
     notes = []
@@ -84,10 +86,12 @@ def _is_gone(home: Path) -> bool:
     return not (home / "corpus").exists()
 
 
-def _load(commit: Commit, home: Path) -> Domain:
+def _load(commit: Commit, home: Path, head: Domain) -> Domain:
+    """A cell that has the same files with the same bytes is today's, and is not read again."""
     tree = CommitTree(home.parent.parent, commit)
-    tree.prepare(f"domains/{home.name}")
-    return load_domain(tree, home.name)
+    differing = tree.prepare(f"domains/{home.name}", head.sources)
+    touched = {"/".join(name.split("/")[:CELL_DEPTH]) for name in differing}
+    return load_domain(tree, home.name, [cell for cell in head.cells.values() if cell.folder not in touched])
 
 
 def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | None:
@@ -98,13 +102,13 @@ def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | Non
         cells = [home / "corpus" / name for name in commit.folders[str(home / "corpus")]]
         left = {cell.name for cell in cells if home.name == head.name or not (cell / "canonical.json").exists()}
         if left:
-            domain = _load(commit, home)
+            domain = _load(commit, home, head)
             leavers = [cell for cell in domain.cells.values() if os.path.basename(cell.folder) in left]
             if any(cell.id in head.cells or held & contents(cell) for cell in leavers):
                 found.append(domain)
     vanished = [home for home in homes if _is_gone(home) and commit.folders[str(home / "corpus")]]
     if not found and len(vanished) == 1:
-        return _load(commit, vanished[0])
+        return _load(commit, vanished[0], head)
     found = [domain for domain in found if _is_gone(domain.tree.root / domain.folder)] or found
     found = [domain for domain in found if domain.name == head.name] or found
     if len(found) > 1:

@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 from functools import cache
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -17,6 +18,8 @@ from rategate.storage import git
 from rategate.storage.commit import Commit
 from rategate.terms import Axis, Pair
 from rategate.wording import some
+
+T = TypeVar("T")
 
 # What an old and a new name would have in common. It is asked of one side's domain.
 Clue = Callable[[Domain, str], Set[Hashable]]
@@ -35,9 +38,12 @@ class Names(Struct, frozen=True):
         return self.cells.get(old, old)
 
     def pair(self, old: Pair) -> Pair:
-        if not self.detectors and not self.cells:
-            return old
         return Pair(self.detector(old.detector), self.cell(old.cell_id), old.axis)
+
+    def of(self, by_old_pair: dict[Pair, T]) -> dict[Pair, T]:
+        if not self.detectors and not self.cells:
+            return by_old_pair
+        return {self.pair(old): value for old, value in by_old_pair.items()}
 
     def notes(self) -> list[str]:
         notes = []

@@ -11,6 +11,7 @@ from rategate.domain.model import Cell, Domain
 from rategate.domain.records import Record
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Match, Rule
+from rategate.gate import order
 from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records, pair_of
 from rategate.gate.drift import drift
 from rategate.gate.outcome import Outcome
@@ -91,14 +92,13 @@ def before(past: Past, head: Snapshot) -> Before:
         record, detector = records.get(pair), yardstick.detectors[pair.detector]
         if tally.may_replace(record and record.provenance, record and record.measured_against, detector):
             binding = detector.binding(yardstick.cells[pair.cell_id], pair.axis, tally.provenance)
-            pairs[pair] = Was(pair, tally, binding, record)
-    others = [_as_recorded(pair, record, yardstick) for pair, record in records.items() if pair not in pairs]
+            pairs[pair] = Was(pair, tally, binding, records.pop(pair, None))
+    others = [_as_recorded(pair, record, yardstick) for pair, record in records.items()]
     for was in _recounted(others, yardstick):
         pairs[was.pair] = was
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
-    renamed = {past.names.pair(pair): was for pair, was in pairs.items()}
-    found = Before(past, yardstick, renamed, counts.inputs, notes, settling_k, head.domain)
+    found = Before(past, yardstick, past.names.of(pairs), counts.inputs, notes, settling_k, head.domain)
     for name in settling_k:
         _add_later_rolls(found, head, name)
     return found
@@ -122,8 +122,8 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and was.tally.order and not was.tally.order.has(reading.when(roll)):
-            was.tally.add(roll, before.outcome(pair, roll), reading.when(roll))
+        if was and was.binding == roll.binding and was.tally.order and not order.has(was.tally.order, roll):
+            was.tally.add(roll, before.outcome(pair, roll), reading.file_number)
             before.later.add(pair)
 
 

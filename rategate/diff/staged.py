@@ -43,5 +43,5 @@ def _red_as_staged(head: Snapshot, top: Path, index: str, passes: Callable[[Tree
         staged = CommitTree(head.domain.tree.root, Commit(top, git.line(top, "write-tree", index=copy)))
     if head.domain.name not in staged.domains():
         return False
-    staged.prepare(head.domain.folder)
+    staged.prepare(head.domain.folder, head.domain.sources)
     return not passes(staged)

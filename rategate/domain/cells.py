@@ -1,5 +1,7 @@
 """Read a cell's folder."""
 
+from sys import intern
+
 from msgspec.structs import replace
 
 from rategate import limits
@@ -29,7 +31,7 @@ def read_cell(reader: Reader, folder: str, name: str) -> Cell:
     rule = _rule(canonical)
     if isinstance(rule, Match) and (rule.lines or rule.files):
         rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
-    return Cell(canonical.id or name, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
+    return Cell(intern(canonical.id or name), folder, canonical.class_id, file, rule, artifacts, canonical.sides)
 
 
 def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:

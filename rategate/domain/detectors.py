@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from rategate import limits
@@ -40,7 +41,7 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
     settings = setting_hashes(adapter, binds)
     own_files = list(reader.tree.walk(f"{folder}/cells"))
     return Detector(
-        id=manifest.id or name,
+        id=intern(manifest.id or name),
         folder=folder,
         covers=manifest.covers,
         globs=manifest.files,
@@ -57,6 +58,8 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
         settings_sha256=digest(settings),
         own_cells=_own_cells(reader, f"{folder}/cells", own_files),
         ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", file) for file in own_files),
+        deterministic=prompt_sha256 is None,
+        pinned=prompt is None and prompt_sha256 is not None,
     )
 
 

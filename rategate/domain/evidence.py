@@ -6,7 +6,6 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TypeVar
-from zlib import crc32
 
 import msgspec
 
@@ -14,7 +13,7 @@ from rategate import limits
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.storage.tree import Tree
+from rategate.storage.parsing import sha256
 from rategate.wording import restore
 
 R = TypeVar("R", bound=Roll)
@@ -31,7 +30,7 @@ class Reading:
         self.problems: list[RategateError] = []
         self.warnings: list[str] = []
         self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
-        self._file_number = 0
+        self.file_number = 0  # of the roll just given
         self.unseen = set(domain.overrulings)  # the overruled rolls that have not come by
 
     def files(self, detector: str) -> list[str]:
@@ -48,7 +47,7 @@ class Reading:
         # To find an id that is stored twice, its hash is enough: 8 bytes for a roll that nobody wants.
         hashes = [array("q") for _ in range(BUCKETS)]
         for name in names:
-            self._file_number += 1
+            self.file_number += 1
             try:
                 for batch in self._batches(name, kind):
                     for roll in batch:
@@ -56,7 +55,7 @@ class Reading:
                         hashes[short % BUCKETS].append(short)
                         if not wanted(roll):
                             self.with_unwanted.add(name)
-                        elif (key := roll.key) not in given:
+                        elif (key := roll.key if roll.run else roll.id) not in given:
                             given.add(key)
                             yield roll
             except FileError as problem:
@@ -64,13 +63,6 @@ class Reading:
         self.unseen = {name for name in self.unseen if hash(name) not in hashes[hash(name) % BUCKETS]}
         if not self.problems and (repeated := _repeated(hashes)):
             self._look_into(names, repeated)
-
-    def when(self, roll: Roll) -> int:
-        """When the roll just given was asked for. An old one goes by its run's place, and then by its id.
-
-        When it landed must not count, since a short answer lands first and is more often a clean one.
-        """
-        return roll.started or self._file_number << 32 | crc32(roll.id.encode())
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         decode = msgspec.json.Decoder(kind).decode
@@ -96,7 +88,7 @@ class Reading:
                 if not line.endswith(b"\n") and not isinstance(error, msgspec.ValidationError):
                     self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
                     continue
-                self.inputs[name] = _whole_hash(self.domain.tree, name)
+                self.inputs[name] = sha256(self.domain.tree.read(name, limits.LOG_BYTES))
                 cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
                 raise FileError(name, f"line {number} is not a roll ({cause})", f"run {restore(name)}") from None
 
@@ -136,10 +128,6 @@ def stored_rolls(domain: Domain, detector: str, kind: type[R], wanted: Callable[
 
 def any_roll(roll: Roll) -> bool:
     return True
-
-
-def _whole_hash(tree: Tree, name: str) -> str:
-    return hashlib.sha256(tree.read(name, limits.LOG_BYTES)).hexdigest()
 
 
 def _repeated(buckets: list["array[int]"]) -> set[int]:

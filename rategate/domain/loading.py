@@ -1,9 +1,11 @@
 """Read a domain's folder into values, collecting each fault instead of stopping at the first."""
 
+from collections.abc import Iterable
+
 from rategate.domain.cells import read_cell
 from rategate.domain.detectors import read_detector
 from rategate.domain.manifests import FlawClass, SolutionManifest, Taxonomy
-from rategate.domain.model import Domain, Solution
+from rategate.domain.model import Cell, Domain, Solution
 from rategate.domain.overrulings import Overruling
 from rategate.domain.reader import Reader
 from rategate.errors import FileError
@@ -11,14 +13,15 @@ from rategate.storage.tree import Tree
 from rategate.wording import some
 
 
-def load_domain(tree: Tree, name: str) -> Domain:
+def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
+    """`known` has cells that the caller has read already, and that this tree holds byte for byte."""
     folder = f"domains/{name}"
-    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors")
+    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors", known)
 
 
-def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
+def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iterable[Cell] = ()) -> Domain:
     reader = Reader(tree)
-    cells = reader.each("corpus", corpus, read_cell)
+    cells = reader.each("corpus", corpus, read_cell, known)
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)
@@ -38,7 +41,7 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
         overruling_files=overruling_files,
         problems=reader.problems,
         warnings=reader.warnings,
-        inputs=reader.inputs,
+        sources=reader.sources,
         flags=_flags(tree, folder),
     )
 

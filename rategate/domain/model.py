@@ -73,14 +73,8 @@ class Detector(Struct, frozen=True):
     settings_sha256: str
     own_cells: set[str]
     ships_safe: bool
-
-    @property
-    def deterministic(self) -> bool:
-        return self.prompt_sha256 is None
-
-    @property
-    def pinned(self) -> bool:
-        return self.prompt is None and self.prompt_sha256 is not None
+    deterministic: bool  # it has no prompt, pin or adapter
+    pinned: bool  # it has only the hash of its prompt
 
     def covers_class(self, class_id: str) -> bool:
         return self.covers is None or class_id in self.covers
@@ -119,7 +113,7 @@ class Domain(Struct, frozen=True, dict=True):
     overruling_files: dict[str, str]  # the same
     problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions, overrulings
     warnings: list[str]
-    inputs: dict[str, str]  # the sha256 of each file that these values came from
+    sources: dict[str, bytes]  # each file that was read for these values
     flags: list[str]  # those that lead a command to this domain
 
     @property
@@ -150,12 +144,16 @@ class Domain(Struct, frozen=True, dict=True):
 
     def pairs(self, axis: Axis) -> list[Pair]:
         """Every pair that ought to have a record on this axis."""
-        detectors = [detector for detector in self.detectors.values() if not detector.deterministic]
         pairs = []
-        for cell in self.cells.values():
+        for cell, detectors in self._routes:
             if cell.counts_on(axis):
-                pairs += [Pair(detector.id, cell.id, axis) for detector in detectors if detector.routed_to(cell)]
+                pairs += [Pair(detector, cell.id, axis) for detector in detectors]
         return pairs
+
+    @cached_property
+    def _routes(self) -> list[tuple[Cell, list[str]]]:
+        rated = [detector for detector in self.detectors.values() if not detector.deterministic]
+        return [(cell, [one.id for one in rated if one.routed_to(cell)]) for cell in self.cells.values()]
 
     def skipped(self, axis: Axis) -> dict[Pair, str]:
         pairs = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from rategate import limits
@@ -10,7 +10,7 @@ from rategate.domain import manifests
 from rategate.domain.manifests import M
 from rategate.domain.model import Cell, Detector, Solution
 from rategate.errors import FileError, RategateError
-from rategate.storage.parsing import parse, sha256
+from rategate.storage.parsing import parse
 from rategate.storage.tree import Tree
 
 T = TypeVar("T", Cell, Detector, Solution)
@@ -20,20 +20,24 @@ class Reader:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.warnings: list[str] = []
-        self.inputs: dict[str, str] = {}
+        self.sources: dict[str, bytes] = {}
         self.problems: dict[str, list[RategateError]] = defaultdict(list)
 
-    def each(self, part: str, parent: str, load: Callable[["Reader", str, str], T]) -> dict[str, T]:
+    def each(
+        self, part: str, parent: str, load: Callable[["Reader", str, str], T], known: Iterable[T] = ()
+    ) -> dict[str, T]:
         problems = self.problems[part]
         try:
             names = self.tree.folders(parent)
         except FileError as problem:
             problems.append(problem)
             return {}
+        in_hand = {item.folder: item for item in known}
         found: dict[str, T] = {}
         for name in names:
+            folder = f"{parent}/{name}"
             try:
-                item = load(self, f"{parent}/{name}", name)
+                item = in_hand.get(folder) or load(self, folder, name)
                 _check_id(item, found)
                 found[item.id] = item
             except FileError as problem:
@@ -50,8 +54,7 @@ class Reader:
         return manifest
 
     def read(self, path: str, limit: int) -> bytes:
-        data = self.tree.read(path, limit)
-        self.inputs[path] = sha256(data)
+        data = self.sources[path] = self.tree.read(path, limit)
         return data
 
 

@@ -39,8 +39,7 @@ def bound_tallies(domain: Domain, bound: Bound) -> dict[Pair, Tally]:
     reading = Reading(domain)
     counts = Counts({}, {}, {}, [], [], set())
     for detector in _detectors(known):
-        rolls = reading.rolls(reading.files(detector), Roll, behind(known, detector))
-        add_rolls(counts, domain, detector, rolls, reading.when)
+        add_rolls(counts, reading, detector, behind(known, detector), in_order=True)
     return counts.speaking()
 
 

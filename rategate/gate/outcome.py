@@ -28,14 +28,8 @@ class Outcome(Struct, frozen=True, gc=False):
 
 
 def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None) -> Outcome:
-    found = _by_rule(roll, rule)
-    if overruling is None or found.kind == "error":
-        return found
-    kind = KINDS[roll.artifact][overruling.verdict == "raised"]
-    return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
-
-
-def _by_rule(roll: Roll, rule: Rule | None) -> Outcome:
+    if overruling:
+        return _overruled(outcome(roll, rule), overruling, roll.artifact)
     if roll.error is not None:
         return Outcome("error", roll.error)
     if roll.findings is None:
@@ -49,6 +43,13 @@ def _by_rule(roll: Roll, rule: Rule | None) -> Outcome:
         return _by_findings(roll.findings, rule, roll.artifact)
     except TimeoutError as error:
         return Outcome("error", str(error), too_slow=True)
+
+
+def _overruled(found: Outcome, overruling: Overruling, side: Side) -> Outcome:
+    if found.kind == "error":
+        return found
+    kind = KINDS[side][overruling.verdict == "raised"]
+    return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
 
 
 def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outcome:
@@ -67,6 +68,5 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outco
         return Outcome(KINDS[side][True], "a finding matches the cell's rule", matched)
     if unjudged:
         return Outcome("error", UNJUDGED)
-    return Outcome(
-        KINDS[side][False], "no finding matches the cell's rule" if kept else "`keep` drops all its findings"
-    )
+    why = "no finding matches the cell's rule" if kept else "`keep` drops all its findings"
+    return Outcome(KINDS[side][False], why)

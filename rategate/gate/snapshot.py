@@ -1,5 +1,6 @@
 """Load one domain once, and judge both of its rate files."""
 
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,15 +13,16 @@ from rategate.gate.judge import judge
 from rategate.gate.tally import Counts, count
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 from rategate.storage import files
+from rategate.storage.parsing import sha256
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Pair
 
 
-class Snapshot(Struct, frozen=True):
+class Snapshot(Struct, frozen=True, dict=True):
     domain: Domain
     counts: Counts
     results: tuple[GateResult, ...]  # recall, then precision
-    inputs: dict[str, str]  # the sha256 of every file that the verdicts rest on
+    rate_files: dict[str, str]  # the sha256 of each
 
     @property
     def recall(self) -> GateResult:
@@ -38,6 +40,12 @@ class Snapshot(Struct, frozen=True):
     def problems(self) -> list[RategateError]:
         return list(dict.fromkeys(self.recall.problems + self.precision.problems))
 
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """The sha256 of every file that the verdicts rest on."""
+        sources = {name: sha256(data) for name, data in self.domain.sources.items()}
+        return sources | self.counts.inputs | self.rate_files
+
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates
 
@@ -53,15 +61,15 @@ def take(tree: Tree, name: str, policy: Policy, to_compare: bool = False) -> Sna
 
 
 def judge_domain(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
-    inputs = domain.inputs | counts.inputs
+    hashes = {}
     results = []
     for axis in Axis:
         file = load_rate_file(domain.rate_file(axis), domain.tree.read)
         results.append(judge(file, domain, counts, policy))
         if file.sha256:
-            inputs[file.name] = file.sha256
+            hashes[file.name] = file.sha256
         del file  # a large one must be gone before the next is read
-    return Snapshot(domain, counts, tuple(results), inputs)
+    return Snapshot(domain, counts, tuple(results), hashes)
 
 
 def judge_file(path: Path, domain: Domain, policy: Policy) -> GateResult:

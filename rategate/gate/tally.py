@@ -1,9 +1,7 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterable
-from itertools import groupby
-from operator import attrgetter
+from collections.abc import Callable, Collection
 from sys import intern
 from typing import Literal
 
@@ -13,9 +11,9 @@ from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.gate.order import Order
+from rategate.gate import order
 from rategate.gate.outcome import Outcome, outcome
-from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
+from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance, Side
 
 
 class Tally(Struct, gc=False):
@@ -27,29 +25,29 @@ class Tally(Struct, gc=False):
     errors: int = 0
     overruled: int = 0
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
-    day: str = ""  # of the latest roll
+    latest: str = ""  # the time of its last roll
     models: tuple[str, ...] = ()  # as the server named them
     scans: dict[str, tuple[int, int]] | None = None  # the good and the usable rolls of each
-    order: Order | None = None  # only where a diff will settle
+    order: list[int] | None = None  # an entry for each roll; only where a diff will settle
 
-    def add(self, roll: Roll, found: Outcome, when: int | None = None) -> None:
-        if when is not None:
-            if self.order is None:
-                self.order = Order()
-            self.order.add(when, found.kind)
-        if roll.scan and found.kind != "error":
-            self._add_to_scan(roll.scan, found.kind == "good")
-        if found.kind == "error":
+    def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
+        kind = found.kind
+        if kind == "error":
             self.errors += 1
         else:
             self.k += 1
-            self.overruled += found.overruled
-        if found.kind == "good":
+            if found.overruled:
+                self.overruled += 1
+            if roll.scan:
+                self._add_to_scan(roll.scan, kind == "good")
+        if kind == "good":
             self.catches += 1
-            if roll.artifact == "safe" and roll.findings and not all(finding.dropped for finding in roll.findings):
+            if roll.findings and roll.artifact == "safe" and not all(finding.dropped for finding in roll.findings):
                 self.unmatched += 1
-        if roll.time and roll.time[:10] > self.day:
-            self.day = intern(roll.time[:10])
+        if self.order is not None:
+            self.order.append(order.entry(roll, kind, file_number))
+        if roll.time and roll.time > self.latest:
+            self.latest = roll.time
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
 
@@ -63,7 +61,7 @@ class Tally(Struct, gc=False):
         """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
         if self.k <= k or self.order is None or self.provenance != "rolled":
             return self.catches, self.k
-        return self.order.good_among_first(k), k
+        return order.good_among_first(self.order, k), k
 
     @property
     def rate(self) -> float:
@@ -141,28 +139,29 @@ def count(domain: Domain, in_order: Collection[str] = ()) -> Counts:
     reading = Reading(domain)
     counts = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
     for detector in domain.detectors:
-        rolls = reading.rolls(reading.files(detector), Roll, current_for(domain, detector))
-        add_rolls(counts, domain, detector, rolls, reading.when if detector in in_order else None)
+        add_rolls(counts, reading, detector, current_for(domain, detector), detector in in_order)
     for roll_id in sorted(reading.unseen):
         path = domain.overruling_files[roll_id]
         counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
-def add_rolls(
-    counts: Counts, domain: Domain, detector: str, rolls: Iterable[Roll], when: Callable[[Roll], int] | None = None
-) -> None:
+def add_rolls(counts: Counts, reading: Reading, detector: str, wanted: Callable[[Roll], bool], in_order: bool) -> None:
+    cells, overrulings = reading.domain.cells, reading.domain.overrulings
+    tallies: dict[tuple[str, Side, Provenance], Tally] = {}
     too_slow = set()
-    for (cell_id, side, provenance), alike in groupby(rolls, attrgetter("cell_id", "artifact", "provenance")):
-        cell = domain.cells[cell_id]
+    for roll in reading.rolls(reading.files(detector), Roll, wanted):
+        cell = cells[roll.cell_id]
         if cell.id in too_slow:
             continue
-        tally = counts.of(provenance).setdefault(Pair(detector, cell.id, AXIS_OF[side]), Tally(provenance))
-        for roll in alike:
-            found = outcome(roll, cell.rule, domain.overrulings.get(roll.id))
-            tally.add(roll, found, when(roll) if when else None)
-            if found.too_slow:
-                too_slow.add(cell.id)
-                what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
-                counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))
-                break
+        key = cell.id, roll.artifact, roll.provenance
+        tally = tallies.get(key)
+        if tally is None:
+            tally = tallies[key] = Tally(roll.provenance, order=[] if in_order else None)
+            counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = tally
+        found = outcome(roll, cell.rule, overrulings.get(roll.id))
+        tally.add(roll, found, reading.file_number)
+        if found.too_slow:
+            too_slow.add(cell.id)
+            what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
+            counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))

@@ -71,8 +71,8 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
     }
     if tally.overruled:
         record["overruled"] = tally.overruled
-    if tally.day:
-        record["measured_when"] = tally.day
+    if tally.latest:
+        record["measured_when"] = tally.latest[: len("2000-01-01")]
     if tally.provenance == "rolled":
         if artifact := domain.cells[pair.cell_id].artifact_sha256(pair.axis):
             record["artifact_sha256"] = artifact

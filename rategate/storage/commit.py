@@ -7,6 +7,7 @@ import shutil
 import tempfile
 import weakref
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rategate.errors import RategateError
@@ -56,7 +57,7 @@ class Commit:
         if path not in self._sources:
             if self.kind(path) != "file":
                 return os.path.join(self._scratch, "absent")
-            self._fetch([path])
+            self.fetch([path])
         return self._sources[path]
 
     def submodule(self, path: str) -> "Commit":
@@ -70,16 +71,15 @@ class Commit:
             raise RategateError(what, f"run `git -C {name} fetch origin {sha}`")
         return Commit(folder, sha)
 
-    def prepare(self, folder: str) -> None:
-        """Fetch a folder's files with one call of git, not one each."""
-        inside = os.path.join(folder, "")
-        self._fetch([path for path in self.objects if path.startswith(inside) and self.kind(path) == "file"])
+    def holds(self, path: str, data: bytes) -> bool:
+        return self.kind(path) == "file" and _is_blob([data], len(data), self.objects[path])
 
-    def _fetch(self, paths: list[str]) -> None:
+    def fetch(self, paths: Iterable[str]) -> None:
+        """Find a source for each of these files, with one call of git at most."""
         copies = os.path.join(self._scratch, "files", "")
         wanted = []
         for path in paths:
-            if path in self._sources:
+            if path in self._sources or self.kind(path) != "file":
                 continue
             if holds_blob(path, self.objects[path]):
                 self._sources[path] = path
@@ -98,11 +98,16 @@ class Commit:
 def holds_blob(path: str, object_id: str) -> bool:
     if not os.path.isfile(path):
         return False
-    digest = hashlib.sha1() if len(object_id) == 40 else hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
-        while chunk := file.read(2**16):
-            digest.update(chunk)
+        chunks = iter(lambda: file.read(2**16), b"")
+        return _is_blob(chunks, os.fstat(file.fileno()).st_size, object_id)
+
+
+def _is_blob(chunks: Iterable[bytes], size: int, object_id: str) -> bool:
+    algorithm = hashlib.sha1 if len(object_id) == 40 else hashlib.sha256
+    digest = algorithm(b"blob %d\0" % size)
+    for chunk in chunks:
+        digest.update(chunk)
     return digest.hexdigest() == object_id
 
 
@@ -111,9 +116,23 @@ class CommitTree(Tree):
         super().__init__(root, commit.top)
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
-    def prepare(self, folder: str) -> None:
-        real = self.locate(folder)
-        self._holder(os.path.join(real, "")).prepare(real)
+    def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:
+        """Fetch a folder's files in one go, but for those in hand. Returns the names at which the two differ."""
+        real = os.path.join(self.locate(folder), "")
+        commit = self._holder(real)
+        differing = set(in_hand)
+        wanted = []
+        for path in commit.objects:
+            if not path.startswith(real):
+                continue
+            name = f"{folder}/{path.removeprefix(real)}".replace(os.sep, "/")
+            if name in in_hand and commit.holds(path, in_hand[name]):
+                differing.remove(name)
+            else:
+                differing.add(name)
+                wanted.append(path)
+        commit.fetch(wanted)
+        return differing
 
     def _holder(self, real: str) -> Commit:
         return self._commits[max(filter(real.startswith, self._commits), key=len)]

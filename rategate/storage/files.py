@@ -11,7 +11,7 @@ from rategate.errors import FileError
 
 MISSING = "is missing"
 READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
-BATCH = 2**18  # bytes of lines at a time
+BATCH = 2**16  # bytes of lines at a time
 
 
 def read(path: str | Path, limit: int, name: str) -> bytes:
