@@ -2,13 +2,14 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rategate.domain.model import Cell, Detector, Domain
 from rategate.domain.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.drift import drift
 from rategate.gate.tally import Counts, Tally
-from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
+from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fails
 from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
 from rategate.wording import restore
 
@@ -30,10 +31,12 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         problems.insert(0, file.problem)
     else:
         verdicts += gate.missing_records(axis)
-    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and not v.hard}
+    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and v.status in SOUND}
     failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
     expected = domain.pairs(axis)
     without_rate = [pair for pair in expected if pair not in rates]
+    measured = len(expected) - len(without_rate)
+    strays = list(_strays(rates, domain)) if measured < len(rates) else []
     failed = {verdict.pair for verdict in failing}
     return GateResult(
         axis=axis,
@@ -45,13 +48,13 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         failing=failing,
         rates=rates,
         expected=expected,
-        measured=len(expected) - len(without_rate),
+        measured=measured,
         unmeasured={pair: gate.errors(pair) for pair in without_rate if pair not in failed},
         one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
         skipped=domain.skipped(axis),
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
         problems=problems,
-        warnings=[*domain.warnings, *file.warnings, *gate.warnings, *counts.warnings],
+        warnings=[*domain.warnings, *file.warnings, *strays, *counts.warnings],
     )
 
 
@@ -76,6 +79,16 @@ def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
     return Axis.RECALL, pairs
 
 
+def _strays(rated: Iterable[Pair], domain: Domain) -> Iterator[str]:
+    """A warning for each sound record that nobody asked for."""
+    for pair in rated:
+        cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
+        if not detector.reaches(cell):
+            yield f"{cell.id} has a record, but {detector.id} is not routed to it"
+        elif not cell.counts_on(pair.axis):
+            yield f"{cell.id} has a {pair.axis} record of {detector.id}, but no {pair.axis.subject}"
+
+
 class _Gate:
     def __init__(self, domain: Domain, tallies: dict[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
         self.domain = domain
@@ -86,7 +99,6 @@ class _Gate:
         self.rebuild = f"run {domain.command('rebuild')}"
         self.drop = f"delete the record with {domain.command('rebuild', '--drop-orphans')}"
         self.below_floor = f"below the floor of {policy.floor}"
-        self.warnings: list[str] = []
 
     def verdict(self, record: Record | Malformed, pair: Pair) -> Verdict:
         tally = self.tallies.get(pair)
@@ -103,8 +115,6 @@ class _Gate:
             failure = failure or self._unknown(pair)
         else:
             failure = failure or self._unsound(record, pair, cell, detector, tally)
-            if not failure:
-                self._warn_if_unexpected(pair, cell, detector)
         if failure:
             return Verdict(pair, failure.status, record, failure.reason, failure.fix, False, pinned, errors, notes)
 
@@ -211,9 +221,3 @@ class _Gate:
         if below:
             return "its waiver lacks `below_floor_ok`, so it waives nothing"
         return "its waiver is not needed; remove it"
-
-    def _warn_if_unexpected(self, pair: Pair, cell: Cell, detector: Detector) -> None:
-        if not detector.reaches(cell):
-            self.warnings.append(f"{cell.id} has a record, but {detector.id} is not routed to it")
-        elif not cell.counts_on(pair.axis):
-            self.warnings.append(f"{cell.id} has a {pair.axis} record of {detector.id}, but no {pair.axis.subject}")

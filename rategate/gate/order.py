@@ -1,30 +1,28 @@
-"""The order in which a pair's rolls were asked for. An entry is one number: the roll's time, then its outcome."""
+"""The order in which a pair's rolls were asked for.
 
+When they landed must not count, since a short answer lands first and is more often a clean one.
+"""
+
+from typing import Any
 from zlib import crc32
 
 from rategate.domain.rolls import Roll
-from rategate.gate.outcome import Kind
 
-CODES: dict[Kind, int] = {"bad": 0, "good": 1, "error": 2}
+Order = list[Any]  # each roll's time, then its kind of outcome: a tuple for each would double the memory
+
 ID_BITS = 2**32 - 1  # the part of a time that is the same wherever the roll's file lies
 
 
-def entry(roll: Roll, kind: Kind, file_number: int) -> int:
-    """When it landed must not count, since a short answer lands first and is more often a clean one."""
-    return 4 * (roll.started or _stand_in(roll, file_number)) + CODES[kind]
-
-
-def has(entries: list[int], roll: Roll) -> bool:
-    when = roll.started or _stand_in(roll, 0)
-    return any(entry // 4 & ID_BITS == when & ID_BITS for entry in entries)
-
-
-def good_among_first(entries: list[int], k: int) -> int:
-    codes = [entry % 4 for entry in sorted(entries)]
-    usable = [code for code in codes if code != CODES["error"]]
-    return sum(usable[:k])
-
-
-def _stand_in(roll: Roll, file_number: int) -> int:
-    """A roll with no `started` goes by its run's place, and then by its id."""
+def stand_in(roll: Roll, file_number: int) -> int:
+    """The time of a roll with no `started`: it goes by its run's place, and then by its id."""
     return file_number << 32 | crc32(roll.id.encode())
+
+
+def has(order: Order, roll: Roll) -> bool:
+    own = roll.started or stand_in(roll, 0)
+    return any(time & ID_BITS == own & ID_BITS for time in order[::2])
+
+
+def good_among_first(order: Order, k: int) -> int:
+    usable = [kind for _, kind in sorted(zip(order[::2], order[1::2], strict=True)) if kind != "error"]
+    return usable[:k].count("good")

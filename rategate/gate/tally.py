@@ -11,7 +11,7 @@ from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.gate import order
+from rategate.gate.order import Order, good_among_first, stand_in
 from rategate.gate.outcome import Outcome, outcome
 from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance, Side
 
@@ -28,7 +28,7 @@ class Tally(Struct, gc=False):
     latest: str = ""  # the time of its last roll
     models: tuple[str, ...] = ()  # as the server named them
     scans: dict[str, tuple[int, int]] | None = None  # the good and the usable rolls of each
-    order: list[int] | None = None  # an entry for each roll; only where a diff will settle
+    order: Order | None = None  # only where a diff will settle
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         kind = found.kind
@@ -45,7 +45,7 @@ class Tally(Struct, gc=False):
             if roll.findings and roll.artifact == "safe" and not all(finding.dropped for finding in roll.findings):
                 self.unmatched += 1
         if self.order is not None:
-            self.order.append(order.entry(roll, kind, file_number))
+            self.order.extend((roll.started or stand_in(roll, file_number), kind))
         if roll.time and roll.time > self.latest:
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
@@ -61,7 +61,7 @@ class Tally(Struct, gc=False):
         """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
         if self.k <= k or self.order is None or self.provenance != "rolled":
             return self.catches, self.k
-        return order.good_among_first(self.order, k), k
+        return good_among_first(self.order, k), k
 
     @property
     def rate(self) -> float:
@@ -115,15 +115,17 @@ class Counts(Struct, frozen=True):
 def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     """Whether a roll is current: a rolled one by its prompt, artifact and settings, an imported one by its prompt."""
     detector = domain.detectors[detector_id]
-    cells, artifacts = domain.cells, domain.artifact_hashes
+    prompt, settings, artifacts = detector.prompt_sha256, detector.settings_sha256, domain.artifact_hashes
 
     def is_current(roll: Roll) -> bool:
-        if roll.prompt_sha256 != detector.prompt_sha256 or roll.cell_id not in cells:
+        if roll.prompt_sha256 != prompt:
+            return False
+        of_side = artifacts[roll.artifact]
+        if roll.cell_id not in of_side:
             return False
         if roll.provenance == "imported":
             return True
-        artifact = artifacts[roll.artifact][roll.cell_id]
-        return roll.artifact_sha256 == artifact and roll.settings_sha256 == detector.settings_sha256
+        return roll.artifact_sha256 == of_side[roll.cell_id] and roll.settings_sha256 == settings
 
     return is_current
 

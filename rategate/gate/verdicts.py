@@ -15,6 +15,8 @@ from rategate.wording import plural, some
 
 State = Literal["failed", "below floor", "pending", "measured"]
 
+SOUND = {Status.OK, Status.BELOW_FLOOR}  # every other status is hard: its record is no rate
+
 
 class Policy(Struct, frozen=True):
     floor: Fraction = DEFAULT_FLOOR
@@ -38,7 +40,7 @@ class Verdict(Struct, frozen=True, gc=False):
 
     @property
     def hard(self) -> bool:
-        return self.status not in ("OK", "BELOW_FLOOR")
+        return self.status not in SOUND
 
 
 class Rate(Struct, frozen=True, gc=False):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
 from rategate.gate.ledger import Ledger
-from rategate.render.lines import MOST, capped, columns, failures, outcome
+from rategate.render.lines import MOST, capped, columns, failures, outcome, rest
 from rategate.render.tables import axes_table, caution, changes_table, ledger_notes, ledger_table, listed, net_line
 
 
@@ -26,9 +26,11 @@ def domain_diff_lines(name: str, diff: Diff) -> Iterator[str]:
 def diff_lines(diff: Diff) -> Iterator[str]:
     yield f"diff {diff.title}: {diff.headline}"
     yield from failures(diff.causes)
-    for table in (axes_table(diff), changes_table(diff)):
-        if len(table) > 1:
-            yield from ("", *columns(table))
+    if diff.comparisons:
+        yield from ("", *columns(axes_table(diff)))
+    if diff.changes:
+        yield from ("", *columns(changes_table(diff.changes[:MOST])))
+        yield from rest(len(diff.changes) - MOST)
     yield from capped(listed(diff))
     yield from capped([f"note: {note}" for note in diff.notes])
     if warning := caution(diff):

@@ -13,18 +13,16 @@ Table = list[list[str]]  # the first row is the header
 
 
 def capped(lines: Sequence[str], most: int = MOST, what: str = "more") -> list[str]:
-    return [*lines[:most], *_rest(len(lines) - most, what)]
+    return [*lines[:most], *rest(len(lines) - most, what)]
 
 
-def _rest(count: int, what: str) -> list[str]:
+def rest(count: int, what: str = "more") -> list[str]:
     return [f"{INDENT}... and {count} {what}"] if count > 0 else []
 
 
 def columns(table: Table, most: int = MOST) -> list[str]:
-    shown = table[: most + 1]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
-    return lines + _rest(len(table) - len(shown), "more")
+    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
+    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
 
 
 def failures(causes: list[RategateError]) -> list[str]:

@@ -63,7 +63,7 @@ def _diff(name: str, diff: Diff) -> list[str]:
         f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
         markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
         _table(axes_table(diff)),
-        _table(changes_table(diff)),
+        _table(changes_table(diff.changes)),
         _bullets([f"error: {cause}" for cause in diff.causes]),
         _bullets(listed(diff) + [f"note: {note}" for note in diff.notes]),
         caution(diff),

@@ -132,7 +132,7 @@ def axes(diff: Diff) -> DataFrame:
 
 
 def changes(diff: Diff) -> DataFrame:
-    return _frame(tables.changes_table(diff))
+    return _frame(tables.changes_table(diff.changes))
 
 
 def _frame(table: Table) -> DataFrame:

@@ -39,10 +39,10 @@ def axes_table(diff: Diff) -> Table:
     return [["detector", "recall", "precision"], *body]
 
 
-def changes_table(diff: Diff) -> Table:
+def changes_table(changes: list[Change]) -> Table:
     return [["cell", "detector", "axis", "before", "after", "change"]] + [
         [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.counts, c.after.counts, _remarks(c)]
-        for c in diff.changes
+        for c in changes
     ]
 
 
