@@ -30,6 +30,7 @@ class Commit:
         self.folders: dict[str, dict[str, Kind]] = defaultdict(dict)
         self.objects: dict[str, str] = {}
         self.submodules: set[str] = set()
+        self._attributes: list[str] = []
         self._top = os.path.join(top, "")
         for entry in git.names(top, "ls-tree", "-r", "-t", "-z", sha):
             facts, _, name = entry.partition("\t")
@@ -41,6 +42,8 @@ class Commit:
                 self.objects[path] = object_id
             if mode == SUBMODULE:
                 self.submodules.add(path)
+            if last == ".gitattributes" and mode not in KINDS:
+                self._attributes.append(path)
         self._sources: dict[str, str] = {}
         self._scratch = tempfile.mkdtemp(prefix="rategate-")
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
@@ -63,7 +66,7 @@ class Commit:
     def submodule(self, path: str) -> "Commit":
         """A submodule's files, at the commit that this one names."""
         folder, sha = Path(path), self.objects[path]
-        name = shlex.quote(path.removeprefix(self._top))
+        name = shlex.quote(self._name(path))
         if not (folder / ".git").exists():
             raise RategateError(f"the submodule {name} is not here", f"run `git submodule update --init {name}`")
         if git.commit(folder, sha) is None:
@@ -75,8 +78,7 @@ class Commit:
         return self.kind(path) == "file" and _is_blob([data], len(data), self.objects[path])
 
     def fetch(self, paths: Iterable[str]) -> None:
-        """Find a source for each of these files, with one call of git at most."""
-        copies = os.path.join(self._scratch, "files", "")
+        """Find a source for each of these files, asking git for all of them at once."""
         wanted = []
         for path in paths:
             if path in self._sources or self.kind(path) != "file":
@@ -84,15 +86,22 @@ class Commit:
             if holds_blob(path, self.objects[path]):
                 self._sources[path] = path
             else:
-                name = path.removeprefix(self._top)
-                self._sources[path] = copies + name
-                wanted.append(os.fsencode(name.replace(os.sep, "/")) + b"\0")
-        if not wanted:
-            return
-        index = os.path.join(self._scratch, "index")
-        if not os.path.exists(index):
-            git.run(self.top, "read-tree", "--no-sparse-checkout", self.sha, index=index)
-        git.run(self.top, "checkout-index", f"--prefix={copies}", "-z", "--stdin", stdin=b"".join(wanted), index=index)
+                wanted.append(path)
+        if wanted:
+            self._check_out(wanted)
+
+    def _check_out(self, paths: list[str]) -> None:
+        """From an index of just these files, and of those that set git's filters."""
+        copies, index = os.path.join(self._scratch, "files", ""), os.path.join(self._scratch, "index")
+        entries = [f"100644 {self.objects[path]}\t{self._name(path)}" for path in self._attributes + paths]
+        git.run(self.top, "update-index", "-z", "--index-info", stdin=entries, index=index)
+        names = [self._name(path) for path in paths]
+        git.run(self.top, "checkout-index", f"--prefix={copies}", "-z", "--stdin", stdin=names, index=index)
+        for path in paths:
+            self._sources[path] = copies + path.removeprefix(self._top)
+
+    def _name(self, path: str) -> str:
+        return path.removeprefix(self._top).replace(os.sep, "/")
 
 
 def holds_blob(path: str, object_id: str) -> bool:

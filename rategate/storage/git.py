@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from rategate.errors import GitError, RategateError
@@ -14,13 +15,15 @@ LOCAL = re.compile(
 )
 
 
-def run(repo: Path, *args: str, stdin: bytes = b"", index: str | None = None) -> bytes:
+def run(repo: Path, *args: str, stdin: Iterable[str] = (), index: str | None = None) -> bytes:
+    """`stdin` is for a command run with `-z`."""
+    given = b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
     if index:
         env["GIT_INDEX_FILE"] = index
     command = ["git", "--literal-pathspecs", "--no-replace-objects", "-C", str(repo), *args]
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, env=env)
+        done = subprocess.run(command, input=given, capture_output=True, env=env)
     except FileNotFoundError:
         raise RategateError("git is not installed, or not on PATH") from None
     if done.returncode:
