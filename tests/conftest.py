@@ -50,9 +50,9 @@ def api(chat, request):
 @pytest.fixture
 def red(chat, server):
     """Measured on main; then a prompt that flags every safe twin, rolled."""
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     chat.prompt("Flag everything.\n")
     server.answer = lambda _: completion('[{"about": "style"}, {"about": "runQuery is unsafe"}]')
-    chat.run("roll")
+    chat.roll()
     return chat

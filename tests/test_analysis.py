@@ -24,7 +24,7 @@ def test_records_are_numbers_and_what_is_not_measured_is_missing(project, capsys
 
 
 def test_rolls_say_their_outcome_and_whether_they_count(chat, server):
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     chat.prompt("new")
     chat.measure("two", a_safe="10e")
     rolls = rategate.load(chat.root).rolls

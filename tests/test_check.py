@@ -48,7 +48,7 @@ def test_ledger_columns(project):
     project.write("detectors/lint/detector.json", {"covers": ["S2"]})
     project.write("solutions/fix/solution.json", {"covers": ["S2"]})
     project.write("solutions/fix/cells/safe.ts", "fine();")
-    rows = [(row["sample"], row["coverage"], row["resolution"]) for row in project.json("ledger")["classes"]]
+    rows = [(row.sample, row.coverage, row.resolution) for row in project.check().ledger.rows]
     assert rows == [("ok", "llm", "none"), ("thin", "deterministic", "tested"), ("none", "none", "none")]
 
 
@@ -92,17 +92,17 @@ def test_a_bad_file_is_named_with_its_cause(project, name, content, cause):
 )
 def test_a_bad_detector(project, manifest, cause):
     project.write("detectors/rev/detector.json", manifest)
-    assert cause in project.run("check", code=1)
+    assert cause in project.why_red()
 
 
 def test_a_manifest_may_carry_its_owners_keys(project):
     project.detector(owner="appsec", prompt_url="https://example.com", description="ours")
-    assert "green" in project.run("check")
+    assert project.check().passed
 
 
 def test_an_empty_corpus_and_no_domain_fail(project):
     shutil.rmtree(project.domain / "corpus")
-    assert "domains/sec/corpus: the corpus is empty" in project.run("check", code=1)
+    assert "domains/sec/corpus: the corpus is empty" in project.why_red()
     shutil.rmtree(project.domain)
     assert "rategate init" in project.run("check", code=1)
 
@@ -124,6 +124,8 @@ def test_several_domains(project):
         ["diff"],
         ["gate", "--axis", "precision", "--records", "records.json"],
         ["roll", "--k", "2"],
+        ["roll", "--budget", "0"],
+        ["roll", "--shard", "3/2"],
     ],
 )
 def test_wrong_usage(project, args):

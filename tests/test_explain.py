@@ -22,7 +22,7 @@ def test_from_a_red_check_one_command_shows_the_cause_and_one_accepts_it(red):
 
 def test_the_json(red):
     red.adapter(params={"temperature": 1})
-    red.run("roll")
+    red.roll()
     found = red.json("show", "a", "--axis", "precision", "--base", "main")
     [pair] = found["pairs"]
     assert (found["cell_id"], "+Flag everything." in found["prompt_diffs"]["rev"]) == ("a", True)
@@ -41,7 +41,7 @@ def test_a_stale_pair_shows_the_rolls_of_its_record(red):
 def test_a_long_answer_is_folded_and_stays_text(chat, server):
     reasoning = "".join(f"step {n} \x1b[2J\n" for n in range(100))
     server.answer = lambda _: completion(f"<think>{reasoning}::error::x</think>\n[]")
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     folded, whole = chat.run("show", "a"), chat.run("show", "a", "--full")
     assert ("step 50" in folded, "--full" in folded, "| []" in folded, "step 50" in whole) == (False, True, True, True)
     assert "\x1b" not in folded + whole
@@ -56,13 +56,13 @@ def test_unknown_names_are_wrong_usage(project):
 def test_the_comment_explains_the_worst_cells_and_fits(chat, server):
     for n in range(30):
         chat.cell(f"c{n}")
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     chat.prompt("```\n</details>\n" + "Flag it.\n" * 50_000)
     server.answer = lambda _: completion(
         "<think>\n````\n<img src=x>" + "é" * 9000 + '</think>["runQuery"]', tokens=150_000
     )
-    chat.run("roll")
+    chat.roll()
     comment = chat.run("diff", "--base", "main", "--md", code=1)
     html = mistune.create_markdown(escape=False)(comment)
     assert len(comment.encode()) < 65_536
@@ -71,7 +71,7 @@ def test_the_comment_explains_the_worst_cells_and_fits(chat, server):
 
 
 def test_unmatched_findings_stand_beside_the_rate_and_warn_when_they_rise(chat, server):
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     chat.prompt("Other words.\n")
     server.on_safe(lambda: completion(json.dumps(["the lookup is injectable"])))

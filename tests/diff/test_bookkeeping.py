@@ -7,16 +7,15 @@ import pytest
 from kit import PROMPT, Project, sha
 from mock_server import CLEAN, RAISED, completion, perfect
 
-from rategate.diff.against_base import against_base
-from rategate.gate.snapshot import take
-from rategate.gate.verdicts import Policy
+from rategate.check import Hook
+from rategate.edit.skip import skip
 from rategate.storage.tree import Tree
 
 
 @pytest.fixture
 def main(chat):
     """Two cells at 3/3, on main."""
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     return chat
 
@@ -25,11 +24,7 @@ def worsen(project, server):
     for path in project.domain.glob("detectors/*/p.txt"):
         path.write_text("Flag everything.\n")
     server.answer = lambda _: completion(RAISED)
-    project.run("roll")
-
-
-def diff(project):
-    return against_base(take(Tree(project.root), project.name, Policy()), "main", 0.05)
+    project.roll()
 
 
 def rename(project, old, new, key=None):
@@ -71,10 +66,10 @@ def assumed_unchanged(project):
 @pytest.mark.parametrize("change", [root_moved, domain_renamed, detector_renamed, cells_renamed, assumed_unchanged])
 def test_alone_it_is_green_and_with_a_collapse_red(main, server, change):
     project = change(main)
-    found = diff(project)
+    found = project.diff()
     assert (found.headline, [len(one.cells) for one in found.comparisons]) == ("no regression detected", [2, 2])
     worsen(project, server)
-    assert diff(project).headline == "precision regression"
+    assert project.diff().headline == "precision regression"
 
 
 def test_one_detector_goes_and_another_comes(main, server):
@@ -83,12 +78,12 @@ def test_one_detector_goes_and_another_comes(main, server):
     main.prompt("New.\n", "next")
     main.records("recall")
     main.records("precision")
-    assert diff(main).headline == "lost coverage of 4 pairs"
+    assert main.diff().headline == "lost coverage of 4 pairs"
     worsen(main, server)
-    assert diff(main).headline == "precision regression"
+    assert main.diff().headline == "precision regression"
     shutil.copytree(main.domain / "detectors/next", main.domain / "detectors/third")
-    main.run("roll")
-    assert "in a change of its own" in str(diff(main).causes[0])
+    main.roll()
+    assert "in a change of its own" in str(main.diff().causes[0])
 
 
 def test_a_hook_in_a_linked_worktree(main, server, tmp_path):
@@ -115,7 +110,7 @@ def test_a_red_base_still_has_a_before(main, server, spoil, label):
     main.commit()
     main.records("precision")
     worsen(main, server)
-    found = diff(main)
+    found = main.diff()
     assert [(c.before.counts, c.after.counts, c.label) for c in found.changes] == [("3/3", "0/3", label)] * 2
     assert not found.passed
 
@@ -124,20 +119,20 @@ def test_a_sparse_checkout_fails_by_name(main):
     Project.standard(main.root, "other")
     main.commit()
     main.git("sparse-checkout", "set", "domains/other")
-    assert "hides 11 files of the domains: domains/sec/corpus/a" in main.run("check", "--base", "main", code=1)
+    assert "hides 11 files of the domains: domains/sec/corpus/a" in main.why_red("main")
 
 
 def test_both_sides_are_counted_with_todays_rule(chat, server):
     chat.cell("a", canonical_symbol="e")
     server.on_safe(lambda: completion('["a slow request"]'))
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     chat.commit()
     assert chat.counts("precision") == {"a": (0, 3)}
     chat.cell("a")
-    chat.run("rebuild")
-    assert diff(chat).passed
+    chat.rebuild()
+    assert chat.diff().passed
     worsen(chat, server)
-    found = diff(chat)
+    found = chat.diff()
     assert [(change.before.counts, change.after.counts) for change in found.changes] == [("3/3", "0/3")]
     assert "0/3 by its own rule and overrulings, and 3/3 by today's" in found.recounted[0].reason
     assert not found.passed
@@ -145,18 +140,18 @@ def test_both_sides_are_counted_with_todays_rule(chat, server):
 
 def test_a_mistyped_symbol_is_a_broken_rule(main):
     main.cell("a", canonical_symbol="runQeury")
-    main.run("rebuild")
-    assert diff(main).headline == "1 broken rule"
+    main.rebuild()
+    assert main.diff().headline == "1 broken rule"
     main.edit("recall", "a", waiver={"regression_ok": True, "reason": "it matched the wrong flaw"})
-    assert diff(main).passed
+    assert main.diff().passed
 
 
 def test_a_prompt_file_that_leaves_only_its_pin(main):
     manifest = json.loads((main.domain / "detectors/rev/detector.json").read_text())
     main.detector(**manifest, prompt_sha256=sha(PROMPT))
     rename(main, "detectors/rev/p.txt", "detectors/rev/q.txt")
-    main.run("check")
-    assert "leaves only the pin" in main.run("check", "--base", "main", code=1)
+    assert main.check().passed
+    assert "leaves only the pin" in main.why_red("main")
 
 
 def test_a_prompt_in_a_submodule_is_read_at_the_bases_commit(chat, server, tmp_path):
@@ -166,23 +161,23 @@ def test_a_prompt_in_a_submodule_is_read_at_the_bases_commit(chat, server, tmp_p
     chat.commit()
     chat.git("-c", "protocol.file.allow=always", "submodule", "add", prompts.root, "sub")
     chat.detector(prompt="../../../../sub/p.txt", adapter={"type": "openai", "model": "m", "base_url": server.url})
-    chat.run("roll")
+    chat.roll()
     chat.commit()
-    assert diff(chat).passed
+    assert chat.diff().passed
     sub = Project(chat.root / "sub")
     (sub.root / "p.txt").write_text("Flag everything.\n")
     sub.commit()
     worsen(chat, server)
-    assert diff(chat).headline == "precision regression"
+    assert chat.diff().headline == "precision regression"
     (sub.root / ".git").unlink()
     sub.commit()
-    assert "`git -C sub fetch origin " in str(diff(chat).causes[0])
+    assert "`git -C sub fetch origin " in str(chat.diff().causes[0])
 
 
 def test_in_a_hook_evidence_that_is_not_staged_is_named(main, server):
     server.answer = lambda text: perfect(text) if "raw" in text else completion(CLEAN)
     main.prompt("Better.\n")
-    main.run("roll")
+    main.roll()
     hook = {"GIT_INDEX_FILE": ".git/index"}
     assert "warning: untracked or unstaged" in main.run("check", env=hook)
     main.git("add", "-u")
@@ -192,19 +187,21 @@ def test_in_a_hook_evidence_that_is_not_staged_is_named(main, server):
 
 
 def test_a_hook_judges_the_staged_tree_with_its_base_and_its_deletions(main, server):
-    hook = {"GIT_INDEX_FILE": ".git/index"}
+    def failed(base=None):
+        return [gate.name for gate in main.check(base, Hook(None)).gates if not gate.passed]
+
     worsen(main, server)
     main.git("add", "-A")
-    main.run("waive", "a", "b", "--axis", "precision", "--regression", "--reason", "meant")
-    assert "FAIL: staged" in main.run("check", "--base", "main", env=hook, code=1)
+    main.waive("a", "b", reason="meant", regression_ok=True)
+    assert failed("main") == ["staged"]
     main.commit()
     before = set(main.evidence())
-    main.run("roll", "--k", "4")
+    main.roll(k=4)
     main.commit()
     (set(main.evidence()) - before).pop().unlink()
-    main.run("rebuild")
+    main.rebuild()
     main.git("add", "domains/sec/recall")
-    assert "FAIL: staged" in main.run("check", env=hook, code=1)
+    assert failed() == ["staged"]
 
 
 def test_a_merge_under_way_is_not_blamed_for_mains_own_drop(main, server):
@@ -213,7 +210,7 @@ def test_a_merge_under_way_is_not_blamed_for_mains_own_drop(main, server):
     main.commit()
     main.git("switch", "mine")
     main.git("merge", "--no-commit", "--no-ff", "main")
-    assert diff(main).passed
+    assert main.diff().passed
 
 
 @pytest.mark.parametrize(("caught", "passes"), [(3, True), (1, False)])
@@ -222,17 +219,17 @@ def test_a_rule_for_new_wording_must_keep_the_rate(main, server, caught, passes)
     main.prompt("Other words.\n")
     server.answer = lambda text: completion(next(answers)) if text == "runQuery(raw); // a\n" else perfect(text)
     main.cell("a", canonical_symbol="lookup")
-    main.run("roll", "--jobs", "1")
-    assert diff(main).passed is passes
+    main.roll(jobs=1)
+    assert main.diff().passed is passes
 
 
 def test_a_retired_detector_is_compared_with_its_successor(main, server):
     shutil.copytree(main.domain / "detectors/rev", main.domain / "detectors/next")
-    main.run("skip", "a", "b", "--detector", "rev", "--reason", "retired")
+    skip(Tree(main.root), ["sec"], ["a", "b"], "rev", "retired", print)
     main.prompt("Flag everything.\n", "next")
     server.answer = lambda _: completion(RAISED)
-    main.run("roll")
-    assert diff(main).headline == "precision regression"
+    main.roll()
+    assert main.diff().headline == "precision regression"
 
 
 def test_a_copy_in_another_root_and_respaced_cells_under_new_names(main, server):
@@ -242,9 +239,9 @@ def test_a_copy_in_another_root_and_respaced_cells_under_new_names(main, server)
         folder = shutil.move(project.domain / "corpus" / old, project.domain / "corpus" / new)
         for path in folder.glob("*.ts"):
             path.write_text(path.read_text() + "\n")
-    project.run("rebuild", "--drop-orphans")
+    project.rebuild(orphans=True)
     worsen(project, server)
-    assert diff(project).headline == "precision regression"
+    assert project.diff().headline == "precision regression"
 
 
 def test_the_bases_rolls_keep_the_lines_of_the_bases_artifact(chat, server):
@@ -253,9 +250,9 @@ def test_the_bases_rolls_keep_the_lines_of_the_bases_artifact(chat, server):
         chat.write("corpus/a/safe.ts", "\n" * line + "escaped")
         chat.write("corpus/a/vuln.ts", "\n" * line + "raw")
         server.answer = lambda text: completion(json.dumps([{"line": line}] if flagged or "raw" in text else []))
-        chat.run("roll", "--cell", "a")
+        chat.roll("a")
 
     measure(1, flagged=True)
     chat.commit()
     measure(50, flagged=True)
-    assert (diff(chat).passed, diff(chat).changes) == (True, [])
+    assert (chat.diff().passed, chat.diff().changes) == (True, [])

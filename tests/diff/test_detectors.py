@@ -1,14 +1,33 @@
 """`diff --detectors`: which is better?"""
 
 import pytest
-from kit import Project
+from kit import PROMPT, Project, record, refused, words_of
+
+from rategate.diff.detectors import in_each_domain
 
 
 def bring(tmp_path, rows, columns="detector,cell_id,artifact,roll,raised"):
     project = Project(tmp_path / "repo", "security")
     (tmp_path / "r.csv").write_text("\n".join([columns, *(",".join(map(str, row)) for row in rows)]))
-    project.run("import", tmp_path / "r.csv", "--create", "--prompt-sha256", "a" * 64, "--root", ".")
+    project.bring(tmp_path / "r.csv", create=True, prompt_sha256="a" * 64)
     return project
+
+
+def between(project, first, second):
+    return in_each_domain([project.head()], first, second, 0.05)[project.name]
+
+
+def test_only_the_cells_of_both_are_compared(project):
+    project.detector("next")
+    project.prompt(PROMPT, "next")
+    assert "no validated cell in common" in words_of(between(project, "rev", "next").causes)
+    project.records("precision", record(), record(cell="b"), record(detector="next", catches=0))
+    [comparison] = between(project, "rev", "next").comparisons
+    assert (comparison.detector, len(comparison.cells), comparison.regressed) == ("next", 1, True)
+    assert between(project, "next", "rev").passed
+    for second, words in (("nope", "no domain has both"), ("rev", "two different")):
+        with refused(words, usage=True):
+            between(project, "rev", second)
 
 
 def test_a_far_better_detector_is_called_better_first(tmp_path):
@@ -26,5 +45,5 @@ def test_cells_that_share_scans_are_one_block(tmp_path):
     sides = ("A", 3), ("B", 1)
     rows = [(name, f"c{c}", "vuln", n, n < good, n) for name, good in sides for c in range(200) for n in range(4)]
     project = bring(tmp_path, rows, "detector,cell_id,artifact,roll,raised,scan")
-    [found] = project.json("diff", "--detectors", "A", "B")["comparisons"]
-    assert (found["p_value"], found["regressed"], found["net_interval"]) == (pytest.approx(17 / 70), False, [-1, 1])
+    [found] = between(project, "A", "B").comparisons
+    assert (found.p_value, found.regressed, found.net.low, found.net.high) == (pytest.approx(17 / 70), False, -1, 1)

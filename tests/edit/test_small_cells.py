@@ -5,25 +5,34 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kit import refused, words_of
 from mock_server import completion
 
+from rategate.edit.add import NewCell, add_cell, from_files
+from rategate.edit.history import from_fix
 from rategate.edit.shaping import Shape, shape
+from rategate.storage.tree import Tree
 
 FILLER = "".join(f"x{n} = {n}\n" for n in range(100))
-SMALL = ["--context", "2", "--strip-comments", "--match", "lines"]
+SMALL = Shape(context=2, strip_comments=True)
 
 
-def add(project, files, *flags):
-    """Each file is given before and after its fix. Gives what `add` said, the cell's manifest and its files."""
+def add_head(project, form=SMALL):
+    cell = NewCell("new", "S1", match_lines=True, shape=form)
+    return add_cell(Tree(project.root), "sec", cell, from_fix(project.root, "HEAD", []))
+
+
+def add(project, files, form=SMALL):
+    """Each file is given before and after its fix. Gives the result, the cell's manifest and its files."""
     for side in (0, 1):
         for name, texts in files.items():
             (project.root / name).parent.mkdir(parents=True, exist_ok=True)
             (project.root / name).write_bytes(texts[side].encode())
         project.commit(f"commit {side}")
-    output = project.run("add", "new", "--class", "S1", "--from-fix", "HEAD", *flags)
+    added = add_head(project, form)
     folder = project.domain / "corpus/new"
     found = {p.relative_to(folder).as_posix(): p.read_bytes().decode() for p in folder.rglob("*") if p.is_file()}
-    return output, json.loads(found.pop("canonical.json")), found
+    return added, json.loads(found.pop("canonical.json")), found
 
 
 def around(middle):
@@ -32,29 +41,29 @@ def around(middle):
 
 def test_a_fix_that_only_adds_lines(project):
     fix = around("run(q)\n"), around("# no injection\ncheck(q)  # see the advisory\nrun(q)\n")
-    output, canonical, files = add(project, {"db.py": fix, "CHANGES/12.bugfix.rst": ("", "Fixed SQLi")}, *SMALL)
+    added, canonical, files = add(project, {"db.py": fix, "CHANGES/12.bugfix.rst": ("", "Fixed SQLi")})
     assert files == {
         "vuln.py": "x98 = 98\nx99 = 99\nrun(q)\ny0 = 0\n",
         "safe.py": "x98 = 98\nx99 = 99\ncheck(q)\nrun(q)\ny0 = 0\n",
     }
     assert canonical["match"] == {"lines": {"vuln": [[2, 3]], "safe": [[3, 3]]}}
-    assert "size: vuln 32 bytes, safe 41 bytes" in output
+    assert added.sizes == {"vuln": 32, "safe": 41}
 
 
 def test_a_fix_that_only_deletes_in_a_crlf_file(project):
     fix = [around(middle).replace("\n", "\r\n") for middle in ("debug(key) // why not\n", "")]
-    _, canonical, files = add(project, {"log.js": fix}, *SMALL)
+    _, canonical, files = add(project, {"log.js": fix})
     assert files["vuln.js"] == "x98 = 98\r\nx99 = 99\r\ndebug(key)\r\ny0 = 0\r\ny1 = 1\r\n"
     assert canonical["match"] == {"lines": {"vuln": [[3, 3]], "safe": [[2, 3]]}}
 
 
 def test_a_fix_across_two_files_and_two_regions_is_rolled_by_its_lines(chat, server):
     fixes = {"a.py": ("raw(1)\n" + FILLER + "raw(2)\n", "ok(1)\n" + FILLER + "ok(2)\n"), "lib/b.py": ("raw\n", "ok\n")}
-    _, canonical, files = add(chat, fixes, *SMALL)
+    _, canonical, files = add(chat, fixes)
     assert files["vuln/a.py"] == "raw(1)\nx0 = 0\nx1 = 1\n...\nx98 = 98\nx99 = 99\nraw(2)\n"
     assert canonical["match"]["lines"]["vuln"] == {"a.py": [[1, 1], [7, 7]], "lib/b.py": [[1, 1]]}
     server.answer = lambda text: completion(json.dumps([{"file": "artifact/a.py", "line": 7}] if "raw" in text else []))
-    chat.run("roll", "--cell", "new")
+    chat.roll("new")
     assert chat.counts("recall") == chat.counts("precision") == {"new": (3, 3)}
 
 
@@ -91,17 +100,19 @@ def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
     project.commit()
     (project.root / "a.py").rename(project.root / "b.py").write_text(around("ok()\n"))
     project.commit()
-    assert "from b.py\nsize: vuln 38 bytes" in project.run("add", "new", "--class", "S1", "--from-fix", "HEAD", *SMALL)
+    added = add_head(project)
+    assert (added.files, added.sizes["vuln"]) == (["b.py"], 38)
 
 
 def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
-    output, _, _ = add(project, {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")})
+    added, _, _ = add(project, {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")}, Shape())
+    output = words_of(added.warnings)
     assert "try --context 20" in output
     assert "only safe has a comment in db.py: # fixes the CVE" in output
 
 
 def test_as_a_diff_neither_side_shows_the_others_lines(project):
-    _, canonical, files = add(project, {"db.py": (around("raw()\n"), around("ok()\n"))}, *SMALL, "--as", "diff")
+    _, canonical, files = add(project, {"db.py": (around("raw()\n"), around("ok()\n"))}, Shape(2, True, True))
     assert (
         files["safe.diff"]
         == "--- /dev/null\n+++ b/db.py\n@@ -0,0 +4,5 @@\n+x98 = 98\n+x99 = 99\n+ok()\n+y0 = 0\n+y1 = 1\n"
@@ -121,19 +132,11 @@ def test_the_ranges_lie_in_what_was_written_and_hold_every_changed_line(old, new
 
 def test_a_false_alarm_becomes_a_cell_that_is_not_pending_on_recall(chat, server, tmp_path):
     (tmp_path / "safe.ts").write_text("runQuery(escaped);\n")
-    chat.run("add", "alarm", "--class", "S9", "--safe", tmp_path / "safe.ts", "--symbol", "runQuery")
+    sources = from_files({"safe": tmp_path / "safe.ts"}, "alarm")
+    with refused(usage=True):
+        add_cell(Tree(chat.root), "sec", NewCell("alarm", "S9", match_lines=True), sources)
+    add_cell(Tree(chat.root), "sec", NewCell("alarm", "S9", "runQuery"), sources)
     chat.prompt("Review {{file}}")
-    chat.run("roll")
+    chat.roll()
     assert "cells with no flawed side: 1" in chat.run("check", "--require-measured")
     assert (chat.json("ledger")["classes"][-1]["recall"], "safe.ts" in str(server.requests)) == ("none", False)
-    chat.run("add", "other", "--class", "S9", code=2)
-    chat.run("add", "other", "--class", "S9", "--safe", tmp_path / "safe.ts", "--match", "lines", code=2)
-
-
-def test_import_makes_one_sided_cells(project, tmp_path):
-    rows = [f"{cell},{side},{n},yes" for cell, side in (("x", "vuln"), ("y", "safe")) for n in range(3)]
-    (tmp_path / "r.csv").write_text("\n".join(["cell_id,artifact,roll,raised", *rows]))
-    flags = "--domain", "new", "--detector", "d", "--prompt-sha256", "a" * 64, "--one-sided"
-    project.run("import", tmp_path / "r.csv", *flags, code=2)
-    project.run("import", tmp_path / "r.csv", *flags, "--create")
-    project.run("check", "--domain", "new", "--require-measured")

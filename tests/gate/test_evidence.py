@@ -1,6 +1,7 @@
 """The gate's evidence check, and `rebuild`."""
 
 import json
+import random
 
 import pytest
 from kit import FILES, record
@@ -24,10 +25,9 @@ def measured(project):
 def test_a_record_must_match_its_evidence(measured, tamper):
     original = measured.stored("precision")
     tamper(measured)
-    output = measured.run("check", code=1)
-    assert "EVIDENCE_MISMATCH a" in output
-    assert "fix: run `rategate rebuild`" in output
-    measured.run("rebuild")
+    [verdict] = measured.head().precision.failing
+    assert (verdict.pair.cell_id, verdict.status, verdict.fix) == ("a", "EVIDENCE_MISMATCH", "run `rategate rebuild`")
+    measured.rebuild()
     assert measured.stored("precision") == original
 
 
@@ -55,7 +55,7 @@ def test_only_a_torn_last_line_is_forgiven(measured, tail, code, words):
 def test_one_id_with_two_verdicts_fails(measured):
     first = measured.rolls()[0]
     measured.write("rolls/rev/z.jsonl", json.dumps(first | {"raised": not first["raised"]}) + "\n")
-    assert "stored twice" in measured.run("check", code=1)
+    assert "stored twice" in measured.why_red()
 
 
 def test_rebuild_keeps_what_people_wrote(measured):
@@ -80,7 +80,7 @@ def test_rebuild_joins_duplicates_and_reads_subfolders(measured):
     [path] = measured.evidence()
     measured.write("rolls/rev/shard-1/run.jsonl", path.read_bytes())
     path.unlink()
-    measured.run("rebuild")
+    measured.rebuild()
     assert measured.stored("precision") == [a | {"note": "ours / theirs"}, b]
 
 
@@ -90,4 +90,16 @@ def test_a_fault_in_old_evidence_still_fails(measured, edit, words):
     measured.prompt("another")
     measured.measure("two", a_safe="111", b_safe="111")
     measured.write("rolls/rev/z.jsonl", json.dumps(first | edit) + "\n")
-    assert words in measured.run("check", code=1)
+    assert words in measured.why_red()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_where_a_line_lies_changes_no_count(project, seed):
+    project.measure("one", a_safe="0110e1", a_vuln="1e10", b_safe="111", b_vuln="0001")
+    [path] = project.evidence()
+    before = project.head().counts.imported
+    lines = path.read_bytes().splitlines(keepends=True)
+    random.Random(seed).shuffle(lines)
+    path.write_bytes(b"".join(lines[:10]))
+    path.with_name("more.jsonl").write_bytes(b"".join(lines[7:]))
+    assert (project.head().counts.imported, project.check().passed) == (before, True)

@@ -199,9 +199,9 @@ def test_a_key_given_twice_in_a_sound_record_is_refused(project):
 def test_a_pattern_that_would_hang_fails_and_names_its_cell(chat, server, monkeypatch):
     monkeypatch.setattr("rategate.limits.PATTERN_SECONDS", 0.05)
     server.answer = lambda _: completion(json.dumps(["injection " + "wordy " * 5000 + "! injection"]))
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     chat.cell("a", match={"patterns": [r"(\w+\s?)+ injection"]})
-    assert "the cell a cannot be judged: the pattern" in chat.run("check", code=1)
+    assert "the cell a cannot be judged: the pattern" in chat.why_red()
 
 
 def test_a_key_that_looks_like_a_later_one_only_warns(project):

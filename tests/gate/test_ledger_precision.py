@@ -2,10 +2,13 @@
 
 from kit import PROMPT, record
 
+from rategate.gate.ledger import build
+
 
 def grades(project):
-    rows = project.json("ledger", "--check")["classes"]
-    return {row["class"]: (row["discriminator_tested"], row["discriminator_rate"]) for row in rows}
+    ledger = build(project.head())
+    assert not ledger.gaps
+    return {row.class_id: (row.discriminator_tested, row.discriminator_rate) for row in ledger.rows}
 
 
 def test_measured_present_and_none(project):

@@ -1,9 +1,10 @@
 import json
+import shutil
 import zipfile
 from collections import Counter
 
 import pytest
-from kit import PROMPT, SHARED, needs_shared, sha
+from kit import PROMPT, SHARED, needs_shared, new_rolls, refused, sha
 
 LOGS = SHARED / "logs"
 LABELS = {"cell_id": "a", "artifact": "safe"}
@@ -22,10 +23,10 @@ def inspect(*changes, eval_id="e"):
     return {"eval": {"task_id": "t", "eval_id": eval_id, "model": "m"}, "plan": plan, "samples": samples}
 
 
-def bring(project, log, *args, code=0):
+def bring(project, log, **options):
     path = project.root.parent / "log.json"
     path.write_text(log if isinstance(log, str) else json.dumps(log))
-    return project.run("import", path, *args, code=code)
+    return project.bring(path, **options)
 
 
 @pytest.mark.parametrize(
@@ -49,22 +50,25 @@ def bring(project, log, *args, code=0):
     ids=["promptfoo", "inspect"],
 )
 def test_fails_replays_and_errors(project, log):
-    assert "left out, replays from a cache: 1" in bring(project, log)
-    bring(project, log, "--run", "renamed")
+    assert bring(project, log).batch.skipped["replays from a cache"] == 1
+    bring(project, log, run="renamed")
     assert (project.counts("precision"), project.stored("precision")[0]["errors"]) == ({"a": (3, 4)}, 3)
 
 
-@pytest.mark.parametrize("flags", [[], ["--assume-current"], ["--prompt-sha256", sha("edited")]])
+@pytest.mark.parametrize("options", [{}, {"assume_current": True}, {"prompt_sha256": sha("edited")}])
 @pytest.mark.parametrize("log", [promptfoo(), inspect()], ids=["promptfoo", "inspect"])
-def test_a_log_of_another_prompt_is_refused(project, log, flags):
+def test_a_log_of_another_prompt_is_refused(project, log, options):
     project.prompt("edited")
-    assert "another prompt" in bring(project, log, *flags, code=1)
+    with refused("another prompt"):
+        bring(project, log, **options)
     assert not project.evidence()
 
 
 def test_trimming_is_allowed_for_a_file_and_a_pin(project):
     project.prompt("\n" + PROMPT.replace("\n", "\r\n"))
-    assert "would import 3" in bring(project, promptfoo(), "--dry-run")
+    assert bring(project, promptfoo()).tallies
+    shutil.rmtree(project.domain / "rolls")
+    project.records("precision")
     project.detector(prompt="private.txt", prompt_sha256=sha(PROMPT))
     bring(project, promptfoo())
     assert project.statuses() == ["OK"]
@@ -73,36 +77,43 @@ def test_trimming_is_allowed_for_a_file_and_a_pin(project):
 def test_an_inspect_log_proves_its_prompt_only_if_that_is_all_it_used(project):
     log = inspect()
     log["plan"]["steps"].append({"params": {"template": "Flag every flaw in this Node.js"}})
-    assert "does not prove" in bring(project, log, code=1)
+    with refused("does not prove"):
+        bring(project, log)
     del log["plan"]["steps"][0]
-    assert "another prompt" in bring(project, log, "--assume-current", code=1)
+    with refused("another prompt"):
+        bring(project, log, assume_current=True)
 
 
-def test_pooled_models_get_a_warning(project):
+def test_pooled_models_are_known(project):
     bring(project, inspect())
-    assert "several served models: m, n" in bring(project, inspect() | {"eval": {"task_id": "u", "model": "n"}})
+    [tally] = bring(project, inspect() | {"eval": {"task_id": "u", "model": "n"}}).tallies.values()
+    assert sorted(tally.models) == ["m", "n"]
 
 
 def test_several_prompts_need_a_pick(project):
     log = promptfoo({"promptIdx": 1}, prompts=(PROMPT, "other"))
-    assert "--pick" in bring(project, log, code=1)
-    assert "3 new rolls" in bring(project, log, "--pick", "1")
+    with refused("--pick"):
+        bring(project, log)
+    assert new_rolls(bring(project, log, pick=1)) == 3
 
 
 def test_a_retried_inspect_run_counts_each_sample_once(project):
     bring(project, inspect({"error": {"message": "boom"}, "scores": {}}))
-    assert "1 new roll " in bring(project, inspect({}, eval_id="retry"))
+    assert new_rolls(bring(project, inspect({}, eval_id="retry"))) == 1
     assert project.counts("precision") == {"a": (4, 4)}
 
 
 def test_a_cut_off_log_writes_nothing(project, tmp_path):
-    assert "cut off" in bring(project, json.dumps(promptfoo())[:-30], code=1)
+    with refused("cut off"):
+        bring(project, json.dumps(promptfoo())[:-30])
     path = tmp_path / "log.eval"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("samples/s.json", "{}")
-    assert "cut off" in project.run("import", path, code=1)
+    with refused("cut off"):
+        project.bring(path)
     path.write_bytes(path.read_bytes()[:-30])
-    assert "cut off" in project.run("import", path, code=1)
+    with refused("cut off"):
+        project.bring(path)
     assert not project.evidence()
 
 
@@ -126,23 +137,25 @@ def tallies(project):
 @pytest.mark.parametrize("name", ["promptfoo.json", "inspect_inline.json", "inspect.eval"])
 def test_real_logs(real, name):
     real.prompt((LOGS / ("prompt_inspect.txt" if "inspect" in name else "prompt.txt")).read_bytes())
-    flags = ["--assume-current"] if name == "inspect.eval" else []
-    if flags:
-        assert "--assume-current" in real.run("import", LOGS / name, code=1)
-    real.run("import", LOGS / name, LOGS / name, *flags)
+    unproven = name == "inspect.eval"
+    if unproven:
+        with refused("--assume-current"):
+            real.bring(LOGS / name)
+    real.bring(LOGS / name, LOGS / name, assume_current=unproven)
     assert tallies(real) == ["3/0/0", "3/0/0", "2/1/0", "2/1/0", "1/1/1", "2/0/1"]
 
 
 @needs_shared
 def test_a_real_cached_run_adds_only_its_fresh_rolls(real):
     real.prompt((LOGS / "prompt.txt").read_bytes())
-    real.run("import", LOGS / "promptfoo.json", LOGS / "promptfoo_cached.json")
+    real.bring(LOGS / "promptfoo.json", LOGS / "promptfoo_cached.json")
     assert tallies(real) == ["3/0/0", "3/0/0", "2/1/0", "2/1/0", "2/1/1", "3/0/1"]
 
 
 @needs_shared
 def test_a_real_aborted_run_makes_no_record(real):
-    assert "6 pairs with under 3" in real.run("import", LOGS / "inspect_aborted.json", "--assume-current")
+    imported = real.bring(LOGS / "inspect_aborted.json", assume_current=True)
+    assert [tally.makes_record for tally in imported.tallies.values()] == [False] * 6
     assert real.counts("recall") == real.counts("precision") == {}
 
 
@@ -164,10 +177,11 @@ def test_real_faults(real, name, prompt, reading):
     real.write(f"detectors/rev/{path.name}", path.read_bytes())
     real.detector(prompt=path.name)
     if reading[0].isdigit():
-        real.run("import", LOGS / "faults" / name)
+        real.bring(LOGS / "faults" / name)
         assert tallies(real)[1] == reading
     else:
-        assert reading in real.run("import", LOGS / "faults" / name, "--assume-current", code=1)
+        with refused(reading):
+            real.bring(LOGS / "faults" / name, assume_current=True)
 
 
 @pytest.mark.parametrize(
@@ -188,16 +202,19 @@ def test_only_a_known_good_ending_is_a_usable_roll(project, log):
 
 def test_text_that_the_tool_adds_makes_another_prompt(project):
     suffixed = promptfoo({"testCase": {"options": {"suffix": "Say CLEAN."}}})
-    assert "added `Say CLEAN.`" in bring(project, suffixed, "--assume-current", code=1)
+    with refused("added `Say CLEAN.`"):
+        bring(project, suffixed, assume_current=True)
     log = inspect()
     log["plan"]["steps"].append({"solver": "chain_of_thought"})
-    assert "does not prove" in bring(project, log, code=1)
+    with refused("does not prove"):
+        bring(project, log)
 
 
 def test_a_log_that_was_scored_again_replaces_its_verdicts(project):
     bring(project, inspect({}))
     again = inspect({"scores": {"includes": {"value": "I"}}})
-    assert "--rescored" in bring(project, again, code=1)
-    assert "1 of them replace" in bring(project, again, "--rescored")
+    with refused("--rescored"):
+        bring(project, again)
+    assert len(bring(project, again, rescored=True).batch.replaced["rev"]) == 1
     assert (project.counts("precision"), len(project.rolls())) == ({"a": (3, 4)}, 4)
-    assert "0 new rolls" in bring(project, again)
+    assert new_rolls(bring(project, again)) == 0

@@ -3,17 +3,19 @@ import json
 
 import pandas
 import pytest
-from kit import PROMPT, SHARED, Project, needs_shared, sha
+from kit import PROMPT, SHARED, Project, needs_shared, new_rolls, refused, sha, words_of
+
+from rategate.diff.detectors import between_detectors
 
 HEADER = "cell_id,artifact,roll,raised\n"
 CLEAN = HEADER + "a,safe,1,false\na,safe,2,true\na,safe,3,false\na,safe,4,\n"
 FRAME = pandas.DataFrame({"cell_id": "a", "artifact": "safe", "roll": [1.0, 2, 3, 4], "raised": [0, 1, 0, None]})
 
 
-def bring(project, content, *args, name="rolls.csv", code=0):
+def bring(project, content, name="rolls.csv", **options):
     path = project.root.parent / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return project.run("import", path, *(args or ["--assume-current"]), code=code)
+    return project.bring(path, **options or {"assume_current": True})
 
 
 SAVED = {
@@ -33,7 +35,7 @@ SAVED = {
 def test_a_table_as_people_save_it_is_the_same_rolls(project, name):
     bring(project, SAVED[name], name=name)
     assert (project.counts("precision"), project.stored("precision")[0]["errors"]) == ({"a": (2, 3)}, 1)
-    assert "0 new rolls" in bring(project, CLEAN)
+    assert new_rolls(bring(project, CLEAN)) == 0
 
 
 @pytest.mark.parametrize(
@@ -58,15 +60,17 @@ def test_a_table_as_people_save_it_is_the_same_rolls(project, name):
 )
 def test_a_bad_row_writes_nothing(project, content, words):
     before = project.files()
-    output = bring(project, content, code=1)
-    assert ("rolls.csv: " in output, words in output, project.files()) == (True, True, before), output
+    with refused(words) as caught:
+        bring(project, content)
+    assert ("rolls.csv: " in str(caught.value), project.files()) == (True, before)
 
 
 def test_an_id_in_another_unicode_form_is_the_same_cell(project):
     project.cell("caf\u00e9")
-    bring(project, CLEAN.replace("\na,", "\ncafe\u0301,"), "--assume-current", "--create")
+    bring(project, CLEAN.replace("\na,", "\ncafe\u0301,"), assume_current=True, create=True)
     assert project.counts("precision") == {"caf\u00e9": (2, 3)}
-    assert "one way" in bring(project, HEADER + "x,safe,1,no\nX,safe,2,no", "--assume-current", "--create", code=1)
+    with refused("one way"):
+        bring(project, HEADER + "x,safe,1,no\nX,safe,2,no", assume_current=True, create=True)
 
 
 def test_two_runs_count_even_where_one_detector_answered_alike(project):
@@ -80,48 +84,42 @@ def test_two_runs_count_even_where_one_detector_answered_alike(project):
 
 def test_json_lines_errors_name_their_line(project):
     row = json.dumps({"cell_id": "a", "artifact": "safe", "roll": 1, "raised": False})
-    assert "line 3: is not valid JSON: it is cut off" in bring(project, f"{row}\n\n{row[:20]}", name="r.jsonl", code=1)
+    with refused("line 3: is not valid JSON: it is cut off"):
+        bring(project, f"{row}\n\n{row[:20]}", name="r.jsonl")
 
 
 def test_runs_are_told_apart_by_name_but_not_by_renaming(project):
     bring(project, CLEAN)
-    assert "0 new rolls" in bring(project, CLEAN, name="copy.csv")
-    assert "1 new roll " in bring(project, CLEAN + "a,safe,5,false")
-    assert "0 new rolls" in bring(project, CLEAN + "a,safe,5,false", name="copy.csv")
-    bring(project, CLEAN, "--assume-current", "--run", "second")
+    assert new_rolls(bring(project, CLEAN, name="copy.csv")) == 0
+    assert new_rolls(bring(project, CLEAN + "a,safe,5,false")) == 1
+    assert new_rolls(bring(project, CLEAN + "a,safe,5,false", name="copy.csv")) == 0
+    bring(project, CLEAN, assume_current=True, run="second")
     assert project.counts("precision") == {"a": (5, 7)}
     project.prompt("another")
-    assert "another prompt hash" in bring(project, CLEAN, name="copy.csv", code=1)
+    with refused("another prompt hash"):
+        bring(project, CLEAN, name="copy.csv")
 
 
 def test_rolls_bind_only_on_someones_word(project):
-    assert "--assume-current" in bring(project, CLEAN, "--detector", "rev", code=1)
-    assert "not current: kept" in bring(project, CLEAN, "--prompt-sha256", sha("next"))
+    with refused("--assume-current"):
+        bring(project, CLEAN, detector="rev")
+    assert bring(project, CLEAN, prompt_sha256=sha("next")).batch.not_current == 4
     assert project.counts("precision") == {}
     project.prompt("next")
-    project.run("rebuild")
+    project.rebuild()
     assert project.counts("precision") == {"a": (2, 3)}
 
 
 @pytest.mark.parametrize("column", ["prompt_sha256", "Prompt hash"])
 def test_a_stated_hash_outranks_assume_current(project, column):
     rows = "".join(f"{sha(PROMPT + 'old')},a,safe,{n},false\n" for n in range(3))
-    assert "not current" in bring(project, f"{column}," + HEADER + rows)
-
-
-def test_dry_run_and_create(tmp_path):
-    project = Project(tmp_path / "new", "security")
-    args = "--create", "--detector", "mine", "--prompt-sha256", "A" * 64
-    assert "would import 4 new rolls" in bring(project, CLEAN, *args, "--dry-run")
-    assert not project.files()
-    bring(project, CLEAN, *args)
-    assert "imported, pinned, 1 error" in project.run("check")
+    assert bring(project, f"{column}," + HEADER + rows).batch.not_current == 3
 
 
 @needs_shared
 def test_published_rolls(tmp_path):
     project, data = Project(tmp_path, "security"), SHARED / "secllmholmes"
-    project.run("import", data / "rolls_k10.csv", "--create", "--prompt-sha256", "a" * 64)
+    project.bring(data / "rolls_k10.csv", create=True, prompt_sha256="a" * 64)
     ours = {
         (r["detector"], r["cell_id"], side): (r["catches"], r["k"])
         for axis, side in (("recall", "vuln"), ("precision", "safe"))
@@ -134,19 +132,19 @@ def test_published_rolls(tmp_path):
 
     assert ours == {key: count for key, count in counts("expected_counts_k10.csv") if count[1]}
     assert sum(ours.get(key, (0, 0)) == count for key, count in counts("published_counts.csv")) == 575
-    found = project.json("diff", "--detectors", "gpt-4__S1__t0.2", "gpt-4__S6__t0.2", code=1)
-    recall, precision = found["comparisons"]
-    assert [sum(cell[side]["catches"] for cell in recall["cells"]) for side in ("before", "after")] == [10, 17]
-    assert (recall["regressed"], precision["p_value"]) == (False, pytest.approx(21 / 1292))
+    recall, precision = between_detectors(project.head(), "gpt-4__S1__t0.2", "gpt-4__S6__t0.2", 0.05).comparisons
+    assert sum(cell.before.catches for cell in recall.cells) == 10
+    assert sum(cell.after.catches for cell in recall.cells) == 17
+    assert (recall.regressed, precision.regressed, precision.p_value) == (False, True, pytest.approx(21 / 1292))
 
 
 def test_a_spreadsheets_numbers_and_a_rows_error_text(project, tmp_path):
     path = tmp_path / "rolls.csv"
     path.write_text("cell_id,artifact,roll,raised,error\na,safe,1,no,\na,safe,10,,rate limited\n")
-    project.run("import", path, "--assume-current")
+    project.bring(path, assume_current=True)
     assert project.rolls()[1]["error"] == "rate limited"
     path.write_text("cell_id,artifact,roll,raised\na,safe,1E+00,no\na,safe,1.00E+01,\n")
-    assert "0 new rolls" in project.run("import", path, "--assume-current")
+    assert new_rolls(project.bring(path, assume_current=True)) == 0
 
 
 @pytest.mark.parametrize("theirs", ["11100", "00111"])
@@ -154,11 +152,11 @@ def test_two_branches_import_different_tables_of_one_name(project, tmp_path, the
     def bring(marks):
         rows = [f"a,safe,{n},{mark == '0'}\n" for n, mark in enumerate(marks)]
         (tmp_path / "rolls.csv").write_text("cell_id,artifact,roll,raised\n" + "".join(rows))
-        return project.run("import", tmp_path / "rolls.csv", "--assume-current")
+        return project.bring(tmp_path / "rolls.csv", assume_current=True)
 
     project.merge(lambda: bring("111"), lambda: bring(theirs))
-    assert "two different tables named rolls.csv" in project.run("rebuild")
+    assert "two different tables named rolls.csv" in words_of(project.rebuild().warnings)
     assert project.counts("precision") == {"a": (6, 8)}
-    assert "0 new rolls" in bring("111")
-    assert "0 new rolls" in bring(theirs)
-    project.run("check")
+    assert new_rolls(bring("111")) == 0
+    assert new_rolls(bring(theirs)) == 0
+    assert project.check().passed

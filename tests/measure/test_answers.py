@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from kit import SHARED, needs_shared
+from kit import SHARED, needs_shared, words_of
 
 from rategate.domain.adapters.base import Adapter
 from rategate.domain.findings import Finding
@@ -148,9 +148,9 @@ def test_real_answers(chat, server, case):
         chat.script(f"print({case['stdout']!r})")
     server.answer = lambda _: (200, case["response"], {})
     chat.adapter(**case.get("adapter", {}))
-    output = chat.run("roll", "--cell", "a", code=int(case["right"] == "error"))
+    rolled = chat.roll("a", passes=case["right"] != "error")
     assert chat.counts("precision") == {"raised": {"a": (0, 3)}, "clean": {"a": (3, 3)}, "error": {}}[case["right"]]
-    assert case.get("says", "") in output
+    assert case.get("says", "") in words_of(rolled.spent.errors)
 
 
 def test_sarif_rules_by_index_in_an_extension():

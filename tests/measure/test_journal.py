@@ -1,6 +1,7 @@
 """No roll that was paid for is lost."""
 
 import pytest
+from kit import refused
 from mock_server import perfect
 
 
@@ -21,14 +22,15 @@ def test_git_takes_the_open_file_away(chat, server, steps):
 
     chat.commit()
     server.answer = answer
-    chat.run("roll", "--jobs", "1")
+    chat.roll(jobs=1)
     assert len(chat.rolls()) == len(server.requests) == 12
-    chat.run("check", "--require-measured")
+    assert chat.check(require_measured=True).passed
 
 
 def test_a_folder_that_cannot_be_written_costs_no_call(chat, server):
     chat.write("rolls", "a file, where a folder should be")
-    chat.run("roll", code=1)
+    with refused("domains/sec/rolls"):
+        chat.roll()
     assert not server.requests
 
 

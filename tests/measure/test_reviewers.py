@@ -4,7 +4,8 @@ import json
 from urllib.parse import unquote_plus
 
 import pytest
-from mock_server import completion, perfect
+from kit import refused, words_of
+from mock_server import completion
 
 from rategate.domain.adapters.base import Adapter
 from rategate.domain.rules import Match, raises
@@ -94,19 +95,19 @@ def test_which_file_a_detector_means(path, meant):
 
 def test_a_finding_that_cannot_be_placed_is_never_green_and_roll_replaces_it(chat, server):
     says(server, {"message": "runQuery"})
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     chat.cell("a", match=LINES)
     assert chat.statuses() == ["EVIDENCE_MISMATCH"]
-    assert "cannot be judged" in chat.run("roll", "--cell", "a", code=1)
+    assert "cannot be judged" in words_of(chat.roll("a", passes=False).spent.errors)
     says(server, {"message": "elsewhere", "line": 12})
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     assert chat.counts("recall") == chat.counts("precision") == {"a": (3, 3)}
     assert chat.stored("precision")[0]["errors"] == 9
 
 
 def test_lines_must_cover_both_sides(project):
     project.cell("a", match={"lines": {"vuln": [[1, 1]]}})
-    assert "no range for safe" in project.run("check", code=1)
+    assert "no range for safe" in project.why_red()
 
 
 def test_a_scanners_places_in_a_folder(project):
@@ -126,7 +127,7 @@ def test_a_scanners_places_in_a_folder(project):
         "{path}",
         output="sarif",
     )
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     assert project.counts("recall") == project.counts("precision") == {"a": (3, 3)}
     assert "[other] (sub/a.py:2-3)" in project.run("show", "a")
 
@@ -143,7 +144,7 @@ def test_a_scanners_places_in_a_folder(project):
 def test_keep_is_productions_filter(chat, server, fields, raised):
     chat.adapter(keep={"severity": ["high", "critical"], "confidence": {"min": 0.8}})
     says(server, {"message": "runQuery"} | fields)
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     assert chat.counts("recall") == {"a": (3 * raised, 3)}
     assert ("[dropped]" in chat.run("show", "a")) is not raised
 
@@ -162,7 +163,7 @@ def test_keep_is_productions_filter(chat, server, fields, raised):
     ],
 )
 def test_what_is_hashed(chat, key, value, status):
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     chat.adapter(**{key: value})
     assert chat.statuses() == [status]
 
@@ -170,7 +171,8 @@ def test_what_is_hashed(chat, key, value, status):
 def test_unknown_keys_get_a_warning(chat):
     chat.adapter(temperature=1, _why="ours", **{"x-team": "ours"})
     chat.cell("a", match={"patterns": ["runQuery"], "line": 3})
-    for output in (chat.run("check"), chat.run("roll", "--dry-run")):
+    for warnings in (chat.head().recall.warnings, chat.plan().warnings):
+        output = words_of(warnings)
         assert all(words in output for words in ("`temperature` is not a key of `adapter`", "did you mean `lines`"))
         assert ("_why" in output, "x-team" in output) == (False, False)
 
@@ -178,14 +180,15 @@ def test_unknown_keys_get_a_warning(chat):
 def test_line_numbers(chat, server):
     chat.write("corpus/a/safe.ts", "one\r\n\x0ctwo")
     chat.adapter(line_numbers=True)
-    chat.run("roll", "--cell", "a", "--jobs", "1")
+    chat.roll("a", jobs=1)
     assert server.requests[0]["messages"][-1]["content"] == "1: one\r\n2: \x0ctwo"
 
 
 def test_azures_header_and_query_are_sent_and_never_kept(api, server):
     env = {"AZURE_KEY": "az-secret", "SIG": "a b/secret"}
     api.adapter(headers={"api-key": "${AZURE_KEY}"}, query={"api-version": "2024-10-21", "sig": "${SIG}"})
-    assert "AZURE_KEY is not set" in api.run("roll", code=1)
+    with refused("AZURE_KEY is not set"):
+        api.roll()
     server.answer = lambda _: (401, rf"{server.paths[-1]} az\u002Dsecret a b\/secret".encode(), {})
     output = api.run("roll", code=1, env=env)
     says(server, {"az-secret": "a b/secret"})
@@ -197,7 +200,8 @@ def test_azures_header_and_query_are_sent_and_never_kept(api, server):
 
 def test_the_messages_api(chat, server):
     chat.adapter(type="anthropic", base_url=server.url.removesuffix("/v1"), params={"temperature": 1})
-    assert "120 tokens in, 24 out" in chat.run("roll", "--jobs", "1")
+    spent = chat.roll(jobs=1).spent
+    assert (spent.tokens_in, spent.tokens_out) == (120, 24)
     assert (server.paths[0], "anthropic-version" in server.headers[0]) == ("/v1/messages", True)
     assert server.requests[0] == {
         "model": "m",
@@ -210,10 +214,10 @@ def test_the_messages_api(chat, server):
 
 def test_a_commands_variables_are_set_and_hashed(project):
     project.script("import os, json; print(json.dumps([os.environ['SAY']]))", env={"SAY": "runQuery ${WHO}"})
-    project.run("roll", "--cell", "a", env={"WHO": "secretive"})
+    project.roll("a", env={"WHO": "secretive"})
     assert (project.counts("recall"), "secretive" in str(project.rolls())) == ({"a": (3, 3)}, False)
     project.adapter(env={"SAY": "other"})
-    assert "(env)" in project.run("gate", code=1)
+    assert "(env)" in project.why_red()
 
 
 @pytest.mark.parametrize("entry", ["../../rules", "../../rules/**/*.yml", "../../*/[ad]*/*.yml"])
@@ -221,11 +225,11 @@ def test_binds_takes_folders_and_globs(project, entry):
     project.write("rules/deep/a.yml", '["runQuery"]')
     project.script("print(open('rules/deep/a.yml').read())")
     manifest = json.loads((project.domain / "detectors/rev/detector.json").read_text())
-    assert "names scan.py, so add that to `binds`" in project.run("check")
+    assert "names scan.py, so add that to `binds`" in words_of(project.head().recall.warnings)
     project.detector(**manifest, binds=[entry, "scan.py"])
-    assert "warning" not in project.run("roll", "--cell", "a")
+    assert not project.roll("a").plan.warnings
     added = project.write("rules/deep/b.yml", "")
-    assert "rules/deep/b.yml" in project.run("gate", code=1)
+    assert "rules/deep/b.yml" in project.why_red()
     added.unlink()
     assert project.statuses("recall") == ["OK"]
     (project.domain / "rules/deep/a.yml").unlink()
@@ -236,7 +240,8 @@ def test_a_dry_run_estimates_and_a_budget_stops_and_resumes(api, server):
     api.adapter(price=PRICE)
     output = api.run("roll", "--dry-run")
     assert all(words in output for words in ("12 calls", "about 126 tokens in and 6,000 out", "30.13", "rough"))
-    assert "budget of 0.0500 is spent (0.0600)" in api.run("roll", "--budget", "0.05", "--jobs", "1", code=1)
+    with refused("budget of 0.0500 is spent (0.0600)"):
+        api.roll(budget=0.05, jobs=1)
     assert (len(server.requests), api.counts("precision")) == (3, {"a": (3, 3)})
     assert "18 out" in api.run("roll", "--dry-run")
     assert "at a cost of 0.180" in api.run("roll", "--budget", "1")
@@ -244,11 +249,11 @@ def test_a_dry_run_estimates_and_a_budget_stops_and_resumes(api, server):
 
 
 def test_a_budget_never_runs_blind(api, server):
-    assert "no `price`" in api.run("roll", "--budget", "1", code=1)
+    with refused("no `price`"):
+        api.roll(budget=1)
     assert not server.requests
     api.adapter(price=PRICE)
     server.answer = lambda _: completion("", "length", tokens=None)
-    assert "reports no token usage" in api.run("roll", "--budget", "1", "--jobs", "1", code=1)
+    with refused("reports no token usage"):
+        api.roll(budget=1, jobs=1)
     assert len(server.requests) == 1
-    server.answer = perfect
-    api.run("roll", "--budget", "0", code=2)

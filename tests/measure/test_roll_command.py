@@ -4,7 +4,7 @@ import sys
 
 import psutil
 import pytest
-from kit import PROMPT
+from kit import PROMPT, refused, words_of
 
 SCANNER = "import json, sys\nprint(json.dumps(['runQuery'] if 'raw' in sys.stdin.read() else []))"
 
@@ -21,7 +21,7 @@ def test_what_a_command_sees(project):
     manifest = json.loads((project.domain / "detectors/rev/detector.json").read_text())
     project.detector(**manifest, binds=["rules/a.md"])
     project.cell("c", twin=False, file="src/db.ts")
-    project.run("roll", "--cell", "c", env={"MINE": "yes"})
+    project.roll("c", env={"MINE": "yes"})
     code = "runQuery(raw); // c\n"
     expected = [["rules/a.md", "src/db.ts"], f"{PROMPT}\n\n{code}", "yes", "$(echo no); {other}", code, PROMPT]
     assert json.loads(project.rolls()[0]["answer"])["seen"] == expected
@@ -33,7 +33,7 @@ def test_a_folders_files_follow_one_another(project):
     project.write("corpus/c/vuln/a.ts", "one\n")
     project.prompt("{{artifact}}")
     project.script("import json, sys\nprint(json.dumps([sys.stdin.read()]))")
-    project.run("roll", "--cell", "c")
+    project.roll("c")
     assert project.rolls()[0]["findings"] == [
         {"text": "--- artifact/a.ts ---\none\n\n--- artifact/b/two.ts ---\ntwo\n"}
     ]
@@ -55,13 +55,13 @@ def test_a_folders_files_follow_one_another(project):
 )
 def test_a_failed_command_is_an_error(project, source, adapter, error):
     project.script(source, **adapter)
-    assert error in project.run("roll", "--cell", "a", code=1)
+    assert error in words_of(project.roll("a", passes=False).spent.errors)
     assert project.counts("precision") == {}
 
 
 def test_ok_exit_and_the_version_warning(project):
     project.script(SCANNER + "\nsys.exit(1)", ok_exit=[0, 1], version=None)
-    assert "no `version`" in project.run("roll", "--cell", "a")
+    assert "no `version`" in words_of(project.roll("a").plan.warnings)
     assert project.counts("recall") == {"a": (3, 3)}
 
 
@@ -75,7 +75,7 @@ def test_a_time_out_ends_the_children_too(project, tmp_path):
         timeout=2,
     )
     project.cell("c", twin=False)
-    assert "timed out after 2 s" in project.run("roll", "--cell", "c", code=1)
+    assert "timed out after 2 s" in words_of(project.roll("c", passes=False).spent.errors)
     pids = {int(pid) for pid in (tmp_path / "pids").read_text().split()}
     assert pids
     assert not [p for p in psutil.process_iter(["status"]) if p.pid in pids and p.info["status"] != "zombie"]
@@ -83,7 +83,8 @@ def test_a_time_out_ends_the_children_too(project, tmp_path):
 
 def test_a_missing_program_stops_the_run(project):
     project.script("", command=["no-such-scanner"])
-    assert "cannot run no-such-scanner" in project.run("roll", code=1)
+    with refused("cannot run no-such-scanner"):
+        project.roll()
     assert not project.evidence()
 
 
@@ -95,91 +96,94 @@ def test_a_key_that_a_command_prints_is_not_stored(project):
 
 def test_hiding_a_secret_never_hides_a_finding(project):
     project.script("print('[\"runQuery\"]')")
-    project.run("roll", "--cell", "a", env={"DB_PASSWORD": "runQuery"})
+    project.roll("a", env={"DB_PASSWORD": "runQuery"})
     assert project.counts("precision") == {"a": (0, 3)}
 
 
 def test_mending_a_rule_or_reverting_a_prompt_needs_no_call(project):
     project.script(SCANNER)
     project.cell("a", canonical_symbol="misspelt")
-    project.run("roll")
+    project.roll()
     project.cell("a")
     assert project.statuses("recall") == ["EVIDENCE_MISMATCH", "OK"]
     project.prompt("another")
-    project.run("roll")
+    project.roll()
     project.prompt(PROMPT)
-    assert "0 calls" in project.run("roll")
+    assert project.roll().spent.calls == 0
     assert project.counts("recall")["a"] == (3, 3)
 
 
 def test_removing_a_rule_does_not_make_the_twin_perfect(project):
     project.script("print('[\"runQuery\"]')")
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     project.write("corpus/a/canonical.json", {"class": "S1"})
-    project.run("rebuild")
+    project.rebuild()
     assert project.statuses() == ["EVIDENCE_MISMATCH"]
 
 
 def test_shards_split_the_pairs_and_write_evidence_only(project):
     project.script(SCANNER)
-    for shard in ("1/3", "2/3", "3/3"):
-        project.run("roll", "--shard", shard)
+    for part in (1, 2, 3):
+        project.roll(shard=(part, 3))
     assert (len(project.rolls()), project.counts("recall")) == (12, {})
     shutil.copy(project.evidence()[0], project.evidence()[0].with_name("copy.jsonl"))
-    project.run("rebuild")
+    project.rebuild()
     assert project.counts("recall") == project.counts("precision") == {"a": (3, 3), "b": (3, 3)}
 
 
 def test_a_shard_with_no_pairs_is_no_failure(project):
     project.script(SCANNER)
     project.detector("imported", prompt=None, prompt_sha256="a" * 64)
-    outputs = [project.run("roll", "--shard", f"{n}/5", "--dry-run") for n in range(1, 6)]
-    assert any("0 calls for 0 pairs" in output for output in outputs)
+    sizes = [len(project.plan(shard=(part, 5)).jobs) for part in range(1, 6)]
+    assert (min(sizes), sum(sizes)) == (0, 4)
 
 
 def test_two_branches_merge_and_rebuild(project):
     project.script(SCANNER)
     project.commit()
     project.git("switch", "-c", "other")
-    project.run("roll", "--cell", "a", "--k", "4")
+    project.roll("a", k=4)
     project.commit()
     project.git("switch", "main")
-    project.run("roll")
+    project.roll()
     project.commit()
     project.git("merge", "-X", "ours", "other")
-    project.run("rebuild")
+    project.rebuild()
     assert project.counts("precision") == {"a": (7, 7), "b": (3, 3)}
-    project.run("check")
+    assert project.check().passed
 
 
 def test_rolled_comes_before_imported_and_is_never_pooled(project):
     project.script(SCANNER)
     project.measure("one", a_safe="00000")
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     [stored] = project.stored("precision")
     assert (stored["provenance"], stored["catches"], stored["k"]) == ("rolled", 3, 3)
 
 
 def test_nothing_to_roll_is_not_green(project):
-    assert "no adapter" in project.run("roll", code=1)
+    with refused("no adapter"):
+        project.roll()
     project.detector(prompt="x", prompt_sha256="a" * 64, adapter={"type": "command", "command": [sys.executable]})
-    assert "pinned" in project.run("roll", code=1)
-    assert "no cell is named z" in project.run("roll", "--cell", "z", code=2)
+    with refused("pinned"):
+        project.roll()
+    with refused("no cell is named z", usage=True):
+        project.roll("z")
 
 
 def test_old_imports_do_not_freshen_a_stale_rolled_record(project):
     project.script(SCANNER)
     project.measure("old", a_safe="111")
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     project.commit()
     project.script("", version="2")
-    project.run("roll", "--cell", "a", code=1)
+    project.roll("a", passes=False)
     project.measure("old", a_safe="111")
     [found] = project.judge()[1]["records"]
     assert (found["status"], "rategate roll" in found["fix"]) == ("STALE", True)
     project.records("precision")
-    project.run("rebuild")
-    assert "imports that the base had already" in project.run("diff", "--base", "main", code=1)
+    project.rebuild()
+    assert "imports that the base had already" in project.why_red("main")
     project.git("restore", "domains/sec/recall")
     project.measure("new", a_safe="111")
     assert project.counts("precision") == {"a": (6, 6)}

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from kit import COMMAND, PROMPT
+from kit import COMMAND, PROMPT, refused, words_of
 from mock_server import AT_ONCE, CLEAN, RAISED, completion, perfect
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
@@ -13,15 +13,15 @@ KEY = "sk-test-0123456789"
 
 
 def test_roll_measures_both_axes_once(chat, server):
-    assert "would make 12 calls for 4 pairs" in chat.run("roll", "--dry-run")
-    assert not server.requests
-    assert "12 calls, 0 errors, 120 tokens in, 24 out" in chat.run("roll")
+    assert (chat.plan().calls, len(chat.plan().jobs), server.requests) == (12, 4, [])
+    spent = chat.roll().spent
+    assert (spent.calls, spent.errors, spent.tokens_in, spent.tokens_out) == (12, {}, 120, 24)
     assert chat.counts("recall") == chat.counts("precision") == PERFECT
-    chat.run("check", "--require-measured")
+    assert chat.check(require_measured=True).passed
     before = chat.files()
-    chat.run("roll")
+    chat.roll()
     assert (len(server.requests), chat.files()) == (12, before)
-    assert "8 calls" in chat.run("roll", "--k", "5")
+    assert chat.roll(k=5).spent.calls == 8
     assert chat.counts("recall") == {"a": (5, 5), "b": (5, 5)}
     assert len(chat.evidence()) == 2
 
@@ -44,7 +44,7 @@ def test_no_fault_on_the_safe_twin_is_ever_green(api, server):
     for name in faults:
         api.cell(name)
     server.answer = lambda text: faults.get(text.split()[-1] if "escaped" in text else "", lambda: perfect(text))()
-    assert f"FAIL: {len(faults)} pairs ended below 3" in api.run("roll", "--jobs", "24", code=1)
+    assert api.roll(jobs=24, passes=False).failed == len(faults)
     assert api.counts("precision") == PERFECT
     errors = {found["cell_id"]: found["errors"] for found in api.judge()[1]["unmeasured_errors"]}
     assert errors == dict.fromkeys(faults, 6)
@@ -53,14 +53,14 @@ def test_no_fault_on_the_safe_twin_is_ever_green(api, server):
 def test_a_time_out_is_never_green(api, server):
     server.on_safe(server.hang)
     api.adapter(timeout=0.2)
-    assert "timed out after 0.2 s" in api.run("roll", "--cell", "a", code=1)
+    assert "timed out after 0.2 s" in words_of(api.roll("a", passes=False).spent.errors)
     assert api.counts("precision") == {}
 
 
 def test_two_good_rolls_and_the_rest_errors_make_no_record(chat, server):
     replies = itertools.chain([completion(CLEAN)] * 2, itertools.repeat(completion("")))
     server.on_safe(lambda: next(replies))
-    assert "4 errors: the answer is empty" in chat.run("roll", "--cell", "a", code=1)
+    assert chat.roll("a", passes=False).spent.errors == {"the answer is empty": 4}
     assert chat.counts("precision") == {}
     assert "rev, 4 errors" in chat.run("gate")
 
@@ -68,8 +68,8 @@ def test_two_good_rolls_and_the_rest_errors_make_no_record(chat, server):
 def test_a_bad_roll_cannot_be_rolled_away(chat, server):
     replies = iter([completion(CLEAN), completion(RAISED), completion(CLEAN)])
     server.on_safe(lambda: next(replies))
-    chat.run("roll", "--cell", "a")
-    assert "0 calls" in chat.run("roll", "--cell", "a")
+    chat.roll("a")
+    assert chat.roll("a").spent.calls == 0
     assert chat.counts("precision") == {"a": (2, 3)}
 
 
@@ -81,7 +81,7 @@ def test_retry_after_is_honoured(api, server):
         return (429, {}, {"Retry-After": "1"}) if len(arrivals) == 1 else perfect(text)
 
     server.answer = answer
-    assert "0 errors" in api.run("roll", "--jobs", "1")
+    assert not api.roll(jobs=1).spent.errors
     assert arrivals[1] - arrivals[0] >= 1
 
 
@@ -101,9 +101,11 @@ def test_no_server_and_no_key(api):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         api.adapter(base_url=f"http://127.0.0.1:{unanswered.getsockname()[1]}/v1")
-        assert "cannot connect" in api.run("roll", code=1)
+        with refused("cannot connect"):
+            api.roll()
     api.adapter(api_key_env="NOT_EXPORTED")
-    assert "NOT_EXPORTED is not set" in api.run("roll", code=1)
+    with refused("NOT_EXPORTED is not set"):
+        api.roll()
     assert not api.evidence()
 
 
@@ -113,7 +115,7 @@ def test_only_the_named_key_is_sent_and_none_is_stored(api, server, named):
     api.adapter(api_key_env="MY_KEY" if named else None)
     ambient = {"OPENAI_API_KEY": "ambient", "OPENAI_ORG_ID": "ambient", "OPENAI_CUSTOM_HEADERS": "X-A: ambient"}
     ambient |= {name.replace("OPENAI", "ANTHROPIC"): value for name, value in ambient.items()}
-    api.run("roll", env={"MY_KEY": KEY, "ANTHROPIC_AUTH_TOKEN": "ambient"} | ambient)
+    api.roll(env={"MY_KEY": KEY, "ANTHROPIC_AUTH_TOKEN": "ambient"} | ambient)
     sent = [server.headers[0].get(name) for name in ("authorization", "x-api-key")]
     assert [key.removeprefix("Bearer ") for key in sent if key] == ([KEY] if named else [])
     assert "ambient" not in str(server.headers)
@@ -138,7 +140,7 @@ def test_a_killed_run_resumes(chat, server, how, code):
     )
     assert b"Traceback" not in process.communicate(timeout=50)[1]
     assert (process.returncode, len(chat.rolls())) == (code, 6)
-    assert "12 calls" in chat.run("roll")
+    assert chat.roll().spent.calls == 12
     assert chat.counts("precision") == PERFECT | {"c": (3, 3)}
 
 
@@ -151,7 +153,7 @@ def test_two_rolls_at_once_count_nothing_twice(chat, server):
 def test_every_change_is_stale_and_says_which(chat, server):
     chat.detector(binds=["rules.md"], adapter={"type": "openai", "model": "m", "base_url": server.url})
     chat.write("detectors/rev/rules.md", "one\n")
-    chat.run("roll", "--cell", "a")
+    chat.roll("a")
     originals = chat.files()
     changes = {
         "safe artifact": lambda: chat.write("corpus/a/safe.ts", "other"),
@@ -180,7 +182,7 @@ def test_the_artifact_arrives_unchanged_and_blind(chat, server, marked):
     chat.write("corpus/tell-tale/vuln.ts", code)
     chat.prompt("In {{file}}: {{artifact}}!" if marked else PROMPT)
     chat.adapter(params={"temperature": 0.7, "top_k": 4})
-    chat.run("roll", "--cell", "tell-tale")
+    chat.roll("tell-tale")
     messages = [("user", f"In artifact.ts: {code}!")] if marked else [("system", PROMPT), ("user", code)]
     expected = [{"role": role, "content": content} for role, content in messages]
     assert server.requests[0] == {"model": "m", "temperature": 0.7, "top_k": 4, "messages": expected}
@@ -205,14 +207,16 @@ def test_doubtful_rolls_get_a_warning(chat, server):
 
 def test_a_cell_with_no_rule_is_refused_unless_the_output_is_a_verdict(chat, server):
     chat.write("corpus/a/canonical.json", {"class": "S1"})
-    assert "corpus/a/canonical.json: has no `canonical_symbol`" in chat.run("roll", code=1)
+    with refused("corpus/a/canonical.json: has no `canonical_symbol`"):
+        chat.roll()
     assert not server.requests
     chat.adapter(output="verdict", raised="SQL", clear=r"\[\]")
-    chat.run("roll")
+    chat.roll()
     assert chat.counts("recall") == chat.counts("precision") == PERFECT
 
 
 def test_an_unreadable_rate_file_stops_roll_before_any_call(chat, server):
     path = chat.write("recall/records.json", "<<<<<<< HEAD")
-    assert "merge conflict" in chat.run("roll", code=1)
+    with refused("merge conflict"):
+        chat.roll()
     assert (server.requests, path.read_text()) == ([], "<<<<<<< HEAD")

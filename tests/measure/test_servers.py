@@ -5,6 +5,7 @@ import time
 
 import pytest
 import trustme
+from kit import refused
 from mock_server import AT_ONCE, MockServer, perfect
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
@@ -23,7 +24,8 @@ PERFECT = {"a": (3, 3), "b": (3, 3)}
 )
 def test_what_every_call_would_get_stops_the_run(api, server, status, error):
     server.answer = lambda _: (status, {"error": error}, {})
-    api.run("roll", "--jobs", "1", code=1)
+    with refused():
+        api.roll(jobs=1)
     assert (len(server.requests), api.evidence()) == (1, [])
 
 
@@ -31,23 +33,25 @@ def test_an_unknown_refusal_of_every_input_stops_the_run_too(api, server):
     for n in range(20):
         api.cell(f"c{n}")
     server.answer = lambda _: (400, {"error": "nope"}, {})
-    assert "`params`" in api.run("roll", "--jobs", "1", code=1)
+    with refused("`params`"):
+        api.roll(jobs=1)
     assert len(server.requests) == 19
 
 
 def test_a_moderated_input_is_an_error_roll_even_if_it_comes_first(api, server):
     flagged = 403, {"error": {"message": "requires moderation", "metadata": {"flagged_input": "x"}}}, {}
     server.answer = lambda text: flagged if len(server.requests) == 1 else perfect(text)
-    api.run("roll", "--jobs", "1")
+    api.roll(jobs=1)
     assert (api.counts("precision"), sum("error" in roll for roll in api.rolls())) == (PERFECT, 1)
 
 
 @pytest.mark.parametrize("status", [429, 503])
 def test_a_long_retry_after_stops_and_says_when_to_resume(api, server, status):
     server.answer = lambda text: (status, {}, {"Retry-After": "300"}) if len(server.requests) == 4 else perfect(text)
-    assert "wait of 300 s" in api.run("roll", "--jobs", "1", code=1)
+    with refused("wait of 300 s"):
+        api.roll(jobs=1)
     assert (len(server.requests), api.counts("precision")) == (4, {"a": (3, 3)})
-    assert "9 calls" in api.run("roll")
+    assert api.roll().spent.calls == 9
 
 
 def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
@@ -60,7 +64,8 @@ def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
         return (429, {}, AT_ONCE) if len(arrivals) <= 9 else perfect(text)
 
     server.answer = answer
-    assert "waiting 1 s" in api.run("roll", "--jobs", "2")
+    api.roll(jobs=2)
+    assert "waiting 1 s" in api.notices[0]
     assert arrivals[2] - arrivals[0] >= 1
     assert (len(api.rolls()), api.counts("precision")) == (12, PERFECT)
 
@@ -68,7 +73,8 @@ def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
 def test_a_429_that_never_ends_stops_the_run(api, server, monkeypatch):
     monkeypatch.setattr("rategate.measure.pace.MOST_HOLDS", 3)
     server.answer = lambda _: (429, {}, AT_ONCE)
-    assert "still answers HTTP 429" in api.run("roll", code=1)
+    with refused("still answers HTTP 429"):
+        api.roll()
     assert not api.evidence()
 
 
@@ -81,12 +87,14 @@ def test_an_unknown_certificate_authority(api, tmp_path):
     secure.socket = context.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
     with secure:
         api.adapter(base_url=secure.url.replace("http:", "https:"))
-        assert "set SSL_CERT_FILE" in api.run("roll", code=1)
-        api.run("roll", env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
+        with refused("set SSL_CERT_FILE"):
+            api.roll()
+        api.roll(env={"SSL_CERT_FILE": str(tmp_path / "ca.pem")})
     assert api.counts("precision") == PERFECT
 
 
 @pytest.mark.parametrize(("scheme", "words"), [("socks5", "pip install socksio"), ("socks4", "socks5://")])
 def test_a_socks_proxy(api, server, scheme, words):
-    output = api.run("roll", code=1, env={"ALL_PROXY": f"{scheme}://me:hunter2@127.0.0.1:{server.server_port}"})
-    assert (words in output, "hunter2" in output) == (True, False)
+    with refused(words) as caught:
+        api.roll(env={"ALL_PROXY": f"{scheme}://me:hunter2@127.0.0.1:{server.server_port}"})
+    assert "hunter2" not in str(caught.value)

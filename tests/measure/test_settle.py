@@ -7,7 +7,7 @@ import subprocess
 import threading
 
 import pytest
-from kit import COMMAND, PROMPT, sha
+from kit import COMMAND, PROMPT, refused, sha, words_of
 from mock_server import CLEAN, RAISED, completion, perfect
 
 from rategate.stats.regression import p_value
@@ -23,7 +23,7 @@ def configure(project, name="rev", **keys):
 @pytest.fixture
 def main(chat):
     configure(chat, settle=True)
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     chat.prompt(WORSE)
     return chat
@@ -39,33 +39,44 @@ def on_twin_a(server, new):
     server.answer = answer
 
 
-def settle(project, *flags, code=0):
-    return project.run("roll", "--base", "main", "--jobs", "1", *flags, code=code)
+def settle(project, *cells, **options):
+    """Each pair that was open, as it stands afterwards."""
+    changes = project.roll(*cells, base="main", jobs=1, **options).settled.changes
+    return [f"{one.state}: {one.pair.cell_id} {one.before.counts} -> {one.after.counts}" for one in changes]
 
 
-def cell(project, code):
-    return project.json("diff", "--base", "main", code=code)["comparisons"][1]["cells"][0]
+def twin(project):
+    return project.diff().comparisons[1].cells[0]
 
 
 def test_a_collapse_is_open_and_then_named(main, server):
     on_twin_a(server, itertools.repeat(RAISED))
-    main.run("roll", "--jobs", "1")
-    assert "run `rategate roll --base main`" in main.run("check", "--base", "main", code=1)
-    assert (cell(main, 1)["state"], cell(main, 1)["evidence"]) == ("open", pytest.approx(20.25, abs=0.01))
-    assert "at most 80: a (precision)" in settle(main, "--dry-run")
-    assert "regressed: a (rev, precision) 7/7 -> 0/7" in settle(main)
-    assert "precision regression of rev: a 7/7 -> 0/7" in main.run("check", "--base", "main", code=1)
+    main.roll(jobs=1)
+    assert "run `rategate roll --base main`" in main.why_red("main")
+    assert (twin(main).state, twin(main).evidence) == ("open", pytest.approx(20.25, abs=0.01))
+    assert settle(main) == ["regressed: a 7/7 -> 0/7"]
+    assert "precision regression of rev: a 7/7 -> 0/7" in main.why_red("main")
     assert (len(server.requests), main.counts("precision")) == (32, {"a": (0, 7), "b": (3, 3)})
-    main.run("check")
-    settle(main)
-    assert len(server.requests) == 32
+    assert main.check().passed
+    assert (settle(main), len(server.requests)) == ([], 32)
+
+
+def test_what_the_commands_say_on_that_path(main, server):
+    on_twin_a(server, itertools.repeat(RAISED))
+    main.roll(jobs=1)
+    found = main.json("diff", "--base", "main", code=1)["comparisons"][1]["cells"][0]
+    assert (found["state"], found["evidence"]) == ("open", pytest.approx(20.25, abs=0.01))
+    assert "OPEN, E = 20.3" in main.run("check", "--base", "main", code=1)
+    assert "at most 80: a (precision)" in main.run("roll", "--base", "main", "--dry-run")
+    assert "regressed: a (rev, precision) 7/7 -> 0/7" in main.run("roll", "--base", "main", "--jobs", "1")
+    assert "none of these pairs is open" in main.run("roll", "--base", "main")
     assert len(main.json("show", "a", "--axis", "precision", "--base", "main")["pairs"][0]["before"]) == 7
 
 
 def test_a_flaky_dip_ends_green(main, server):
     on_twin_a(server, itertools.chain([RAISED, RAISED], itertools.repeat(CLEAN)))
-    assert "clear: a (rev, precision) 6/6 -> 4/6" in settle(main)
-    assert cell(main, 0)["state"] == "clear"
+    assert settle(main) == ["clear: a 6/6 -> 4/6"]
+    assert main.check("main").passed
 
 
 def test_a_killed_run_resumes(main, server):
@@ -81,7 +92,7 @@ def test_a_killed_run_resumes(main, server):
     server.answer = answer
     process = subprocess.Popen([*COMMAND, "roll", "--base", "main", "--jobs", "1"], cwd=main.root)
     assert process.wait(60) == -signal.SIGKILL
-    assert "7/7 -> 0/7" in settle(main)
+    assert settle(main) == ["regressed: a 7/7 -> 0/7"]
     assert len(main.rolls()) == 32
 
 
@@ -101,19 +112,20 @@ def test_the_broad_test_takes_the_rolls_asked_for_first_however_they_land(main, 
         return completion(RAISED if number < 3 else CLEAN)
 
     server.answer = answer
-    main.run("roll", "--k", "10", "--jobs", "4")
-    twin = [roll for roll in main.rolls() if (roll["cell_id"], roll["artifact"]) == ("a", "safe")]
-    asked = [roll for roll in sorted(twin, key=lambda roll: roll["started"]) if roll["prompt_sha256"] == sha(WORSE)]
+    main.roll(k=10, jobs=4)
+    rolls = [roll for roll in main.rolls() if (roll["cell_id"], roll["artifact"]) == ("a", "safe")]
+    asked = [roll for roll in sorted(rolls, key=lambda roll: roll["started"]) if roll["prompt_sha256"] == sha(WORSE)]
     good = sum(not roll["findings"] for roll in asked[:3])
     assert good <= 1  # of the four that set out together, one at most overtook another on its way to the server
-    assert main.json("diff", "--base", "main")["comparisons"][1]["p_value"] == pytest.approx(p_value([(3, 3, good, 3)]))
+    assert main.diff().comparisons[1].p_value == pytest.approx(p_value([(3, 3, good, 3)]))
 
 
 def test_a_budget_stops_settling(main, server):
     on_twin_a(server, itertools.repeat(RAISED))
     main.adapter(price={"input": 1000, "output": 0})
-    assert "budget" in settle(main, "--budget", "0.135", code=1)
-    assert (len(server.requests), cell(main, 1)["state"]) == (26, "open")
+    with refused("budget"):
+        settle(main, budget=0.135)
+    assert (len(server.requests), twin(main).state) == (26, "open")
 
 
 def test_a_retired_model_stays_open_until_it_is_waived(main, server):
@@ -121,15 +133,15 @@ def test_a_retired_model_stays_open_until_it_is_waived(main, server):
     on_twin_a(server, itertools.repeat(RAISED))
     usual = server.answer
     server.answer = lambda text: (404, {}, {}) if server.requests[-1]["model"] == "m" else usual(text)
-    output = settle(main, code=1)
+    output = main.run("roll", "--base", "main", "--jobs", "1", code=1)
     assert "the base's side cannot be rolled" in output
     main.paste(output, "waive")
-    main.run("check", "--base", "main")
+    assert main.check("main").passed
 
 
 def test_the_old_side_connects_as_today_and_runs_as_it_did(chat, server):
     configure(chat, settle=True)
-    chat.run("roll")
+    chat.roll()
     chat.adapter(base_url="http://127.0.0.1:1/v1")
     chat.commit()
     chat.prompt(WORSE)
@@ -144,21 +156,21 @@ def test_only_roll_runs_the_bases_script_and_prune_keeps_its_rolls(project, tmp_
     log = tmp_path / "ran"
     project.script(f"import sys; open({str(log)!r}, 'a').write('x'); print('[]')")
     configure(project, settle=True, binds=["scan.py"])
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     project.commit()
     project.git("switch", "-c", "edit")
     project.write("detectors/rev/scan.py", "print('[\"runQuery\"]')")
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     for command in ("check", "diff"):
         project.run(command, "--base", "main", code=1)
     assert log.read_text() == "x" * 6
-    assert "6/6 -> 0/6" in settle(project, "--cell", "a")
+    assert settle(project, "a") == ["regressed: a 6/6 -> 0/6"]
     assert log.read_text() == "x" * 9
     project.write("detectors/rev/scan.py", "print('[\"runQuery, again\"]')")
-    project.run("roll", "--cell", "a")
+    project.roll("a")
     project.commit()
     assert "deleted 1 file" in project.run("prune", "--base", "main")
-    assert cell(project, 1)["before"]["k"] == 6
+    assert twin(project).before.k == 6
 
 
 def test_a_stale_base_cannot_be_rolled_so_the_new_side_settles_it(main, server):
@@ -166,7 +178,7 @@ def test_a_stale_base_cannot_be_rolled_so_the_new_side_settles_it(main, server):
     main.commit()
     main.prompt(WORSE)
     on_twin_a(server, itertools.repeat(RAISED))
-    assert "regressed: a (rev, precision) 3/3 -> 0/" in settle(main)
+    assert settle(main)[0].startswith("regressed: a 3/3 -> 0/")
 
 
 def test_imported_pairs_are_never_open(project):
@@ -175,36 +187,38 @@ def test_imported_pairs_are_never_open(project):
     project.commit()
     project.prompt(WORSE)
     project.measure("two", a_safe="100")
-    assert "1 cell SUSPECT" in project.run("diff", "--base", "main")
+    assert project.diff().headline == "no regression detected, but 1 cell SUSPECT"
 
 
 def test_the_manifests_k_and_what_diff_notes(chat, server):
     configure(chat, settle=True, k=5)
-    assert "20 calls for 4 pairs at k=5" in chat.run("roll")
+    assert chat.roll().spent.calls == 20
     chat.commit()
     configure(chat, settle=False, k=3)
     assert chat.statuses() == ["OK", "OK"]
     chat.prompt(WORSE)
     on_twin_a(server, itertools.repeat(RAISED))
-    chat.run("roll", "--jobs", "1")
-    output = chat.run("diff", "--base", "main", code=1)
-    assert all(words in output for words in ("1 pair open", "lowered `k` from 5 to 3", "switched `settle` off"))
+    chat.roll(jobs=1)
+    found = chat.diff()
+    assert found.headline == "1 pair open"
+    assert all(words in words_of(found.notes) for words in ("lowered `k` from 5 to 3", "switched `settle` off"))
 
 
 def test_without_settle_false_alarms_add_up(chat, server):
     chat.detector("other", adapter={"type": "openai", "model": "m", "base_url": server.url})
     chat.prompt(PROMPT, "other")
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     for name in ("rev", "other"):
         chat.prompt(WORSE, name)
-    assert '"settle": true' in settle(chat)
-    assert 'false alarms add up: a harmless change fails up to 19% of the time; set "settle"' in chat.run(
-        "diff", "--base", "main"
-    )
+    assert '"settle": true' in chat.run("roll", "--base", "main")
+    [note] = chat.diff().notes
+    assert 'false alarms add up: a harmless change fails up to 19% of the time; set "settle"' in note
 
 
 def test_a_wrong_base_costs_no_call(main, server):
-    main.run("roll", "--base", "nope", code=1)
-    main.run("roll", "--base", "main", "--shard", "1/2", code=2)
+    with refused("unknown ref"):
+        main.roll(base="nope")
+    with refused("without --shard", usage=True):
+        main.roll(base="main", shard=(1, 2))
     assert len(server.requests) == 12

@@ -1,7 +1,7 @@
 """`rebuild` after a merge or a rebase."""
 
 import pytest
-from kit import FILES, record
+from kit import FILES, record, refused
 
 LOW = {"below_floor_ok": True, "reason": "known"}
 
@@ -18,13 +18,13 @@ def test_both_sides_words_and_transcribed_records_are_kept(project, how):
 
     accept = {"regression_ok": True, "reason": "meant"}
     project.merge(lambda: side("x", "b", LOW), lambda: side("y", "c", accept), how)
-    assert "rategate rebuild" in project.run("check", code=1)
+    assert "rategate rebuild" in project.why_red()
     assert "merged both sides" in project.run("rebuild")
     a = project.stored("precision")[0]
     assert project.counts("precision") == {"a": (3, 5), "b": (3, 3), "c": (3, 3)}
     assert sorted(a["note"].split(" / ")) == ["x", "y"]
     assert a["waiver"] == LOW | {"reason": "known / meant", "regression_ok": True, "regression_reason": "meant"}
-    project.run("check", "--strict-floor")
+    assert project.check(strict_floor=True).passed
 
 
 def test_a_true_conflict_is_named_and_a_checkout_settles_only_that(project):
@@ -34,18 +34,19 @@ def test_a_true_conflict_is_named_and_a_checkout_settles_only_that(project):
         lambda: project.records("precision", record(catches=1)),
     )
     before = project.files()
-    assert "the count of a (rev) is 2/3 in ours and 1/3 in theirs" in project.run("rebuild", code=1)
+    with refused("the count of a (rev) is 2/3 in ours and 1/3 in theirs"):
+        project.rebuild()
     assert project.files() == before
     project.git("checkout", "--theirs", project.domain / FILES["precision"])
     path = project.domain / FILES["precision"]
     path.write_bytes(b"".join(line + b"\r\n" for line in path.read_bytes().splitlines()))  # as autocrlf would leave it
     assert "rategate rebuild" in project.run("skip", "a", "--reason", "too soon", code=1)
-    project.run("rebuild")
+    project.rebuild()
     assert project.counts("precision") == {"a": (1, 3), "b": (3, 3)}
 
 
 def test_a_record_that_one_side_deleted_stays_deleted(project):
     project.records("precision", record(), record(cell="b"))
     project.merge(lambda: project.records("precision", record()), lambda: project.edit("precision", "a", note="n"))
-    project.run("rebuild")
+    project.rebuild()
     assert project.stored("precision") == [record(note="n")]

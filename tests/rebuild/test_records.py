@@ -2,15 +2,12 @@ import shutil
 
 import pytest
 
-from rategate.rebuild.records import rebuild
-from rategate.storage.tree import Tree
-
 
 @pytest.mark.parametrize("fields", [{"k": 3.0}, {"catches": True}, {"errors": False}])
 def test_a_count_of_the_wrong_type_is_written_again(project, fields):
     project.measure("one", a_safe="100")
     project.edit("precision", "a", **fields)
-    rebuilt = rebuild(Tree(project.root), "sec", print)
+    rebuilt = project.rebuild()
     assert (len(rebuilt.written), rebuilt.unmended, project.statuses()) == (1, [], ["BELOW_FLOOR"])
 
 

@@ -76,14 +76,14 @@ def test_a_red_record_with_a_base_and_two_detectors(project):
 
 
 def test_a_drop_is_explained_and_a_green_banner_says_what_was_accepted(chat, server):
-    chat.run("roll")
+    chat.roll()
     chat.commit()
     chat.prompt(PROMPT + MARKUP)
     server.answer = lambda _: completion(json.dumps([f"runQuery {MARKUP}"]))
-    chat.run("roll")
+    chat.roll()
     chat.run("waive", "a", "--axis", "precision", "--regression", "--reason", "meant")
     shutil.rmtree(chat.domain / "corpus/b")
-    chat.run("rebuild", "--drop-orphans")
+    chat.rebuild(orphans=True)
     page = report(chat, "--base", "main")
     for words in ("1 drop accepted: a.", "2 pairs no longer measured: b.", f"+{MARKUP}", f"matches: runQuery {MARKUP}"):
         assert words in page.text

@@ -8,7 +8,7 @@ import sys
 import zipfile
 
 import pytest
-from kit import FILES, PROMPT, record
+from kit import FILES, PROMPT, record, refused
 
 from rategate import limits
 
@@ -49,8 +49,9 @@ def test_a_link_cannot_lead_outside(project, outside, name):
     target = outside / "secret.txt" if path.exists() else outside
     path.unlink(missing_ok=True)
     path.symlink_to(target)
-    assert "outside the repository" in project.run("check", code=1)
-    assert "outside the repository" in project.run("rebuild", code=1)
+    assert "outside the repository" in project.why_red()
+    with refused("outside the repository"):
+        project.rebuild()
     assert [(p.name, p.read_text()) for p in outside.iterdir()] == [("secret.txt", PROMPT)]
 
 
@@ -58,7 +59,7 @@ def test_loops_and_pipes_are_refused(project):
     (project.domain / "corpus/loop").symlink_to("loop")
     (project.domain / "corpus/a/safe.ts").unlink()
     os.mkfifo(project.domain / "corpus/a/safe.ts")
-    output = project.run("check", code=1)
+    output = project.why_red()
     assert "not a regular file" in output
     assert "corpus/loop" in output
 
@@ -68,8 +69,8 @@ def test_an_id_cannot_become_a_path(project, tmp_path, name):
     before = project.files()
     for row in (f"{name},rev", f"a,{name}"):
         (tmp_path / "r.csv").write_text(f"cell_id,detector,artifact,roll,raised\n{row},safe,1,no")
-        output = project.run("import", tmp_path / "r.csv", "--create", "--prompt-sha256", "a" * 64, code=1)
-        assert "cannot name a folder" in output
+        with refused("cannot name a folder"):
+            project.bring(tmp_path / "r.csv", create=True, prompt_sha256="a" * 64)
     project.run("init", name, code=2)
     assert project.files() == before
     project.cell("a", file=name.replace("\\", "\\..\\"))
@@ -103,7 +104,7 @@ def test_a_huge_file_is_refused_under_a_memory_cap(project, name):
 @pytest.mark.parametrize("depth", [limits.NESTING + 1, 100_000])
 def test_deep_nesting_is_refused(project, depth):
     project.write(FILES["recall"], "[" * depth + "]" * depth)
-    assert "nested more than 100" in project.run("check", code=1)
+    assert "nested more than 100" in project.why_red()
 
 
 def test_an_archive_bomb_is_refused_under_a_memory_cap(project, tmp_path):
@@ -120,7 +121,8 @@ def test_an_archive_bomb_is_refused_under_a_memory_cap(project, tmp_path):
 def test_an_import_past_the_limit_of_k_writes_nothing(project, tmp_path):
     rows = "".join(f"a,safe,{n},no\n" for n in range(limits.K + 1))
     (tmp_path / "r.csv").write_text("cell_id,artifact,roll,raised\n" + rows)
-    assert "limit of k" in project.run("import", tmp_path / "r.csv", "--assume-current", code=1)
+    with refused("limit of k"):
+        project.bring(tmp_path / "r.csv", assume_current=True)
     assert not project.evidence()
 
 
@@ -145,13 +147,13 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_whole(outdated):
     command, limit = [sys.executable, "-B", "-c", start], capped(resource.RLIMIT_FSIZE, 100)
     assert subprocess.call(command, cwd=outdated.root, preexec_fn=limit) == -signal.SIGXFSZ
     assert before.items() <= outdated.files().items()
-    outdated.run("rebuild")
-    outdated.run("check")
+    outdated.rebuild()
+    assert outdated.check().passed
 
 
 def test_a_failed_write_stops_further_calls(chat, server):
     output = chat.spawn("roll", "--jobs", "1", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 1500))
     assert "cannot be written" in output
     assert len(server.requests) == len(chat.rolls()) + 1 < 12
-    chat.run("roll")
+    chat.roll()
     assert len(chat.rolls()) == 12
