@@ -1,3 +1,4 @@
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -9,6 +10,9 @@ TIMINGS = {
     part.__name__: part
     for part in (timings.start, timings.scale, timings.history, timings.imports, timings.report, timings.roll)
 }
+
+# An installed rategate has its bytecode, so the run that warms the caches may write it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 wanted = sys.argv[1:] or [*TIMINGS, "power"]
 if unknown := set(wanted) - {*TIMINGS, "power"}:

@@ -7,7 +7,8 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from bench import slow_server, synthetic
 
 ROOT = Path(__file__).parent.parent
 RATEGATE = str(Path(sys.executable).with_name("rategate"))
+CHECK = RATEGATE, "check"
 # A child inherits its parent's peak memory, so a small launcher reports the command's own.
 PEAK = "import resource,subprocess,sys;subprocess.call(sys.argv[1:],stdout=subprocess.DEVNULL);" + (
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -26,22 +28,35 @@ class Cost(NamedTuple):
     megabytes: float = 0
 
 
-# An installed rategate has its bytecode, so the run that warms the caches may write it.
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+class Work(NamedTuple):
+    folder: Path
+    command: Sequence[str]
+    reset: Callable[[], object] = lambda: None  # before each timed run
 
 
-def cost(folder: Path, *command: str, runs: int = 3, reset: Callable[[], object] = lambda: None) -> Cost:
-    """The median time of some runs, after one that warms the caches and gives the peak memory."""
-    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *command], cwd=folder))
-    seconds = []
-    for _ in range(runs):
-        reset()
-        start = time.perf_counter()
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        seconds.append(time.perf_counter() - start)
-        if done.stderr or (done.returncode and "FAIL: diff" not in done.stdout):
-            raise SystemExit(f"{command} failed:\n{done.stdout}{done.stderr}")
-    return Cost(statistics.median(seconds), peak / (2**20 if sys.platform == "darwin" else 2**10))
+def costs(*works: Work, runs: int = 3) -> list[Cost]:
+    """The median time of each, after one run that warms the caches and gives the peak memory.
+
+    They take turns, so that a slow minute of the machine falls on all alike.
+    """
+    peaks = [_peak_megabytes(work) for work in works]
+    turns = [[_seconds(work) for work in works] for _ in range(runs)]
+    return list(map(Cost, map(statistics.median, zip(*turns, strict=True)), peaks))
+
+
+def _peak_megabytes(work: Work) -> float:
+    peak = int(subprocess.check_output([sys.executable, "-c", PEAK, *work.command], cwd=work.folder))
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def _seconds(work: Work) -> float:
+    work.reset()
+    start = time.perf_counter()
+    done = subprocess.run(work.command, cwd=work.folder, capture_output=True, text=True)
+    seconds = time.perf_counter() - start
+    if done.stderr or (done.returncode and "FAIL: diff" not in done.stdout):
+        raise SystemExit(f"{work.command} failed:\n{done.stdout}{done.stderr}")
+    return seconds
 
 
 def row(work: str, own: Cost, against: str, other: Cost, most: float, most_megabytes: float = math.inf) -> None:
@@ -55,50 +70,58 @@ def row(work: str, own: Cost, against: str, other: Cost, most: float, most_megab
 
 
 def start(_: Path) -> None:
-    bare = cost(ROOT, sys.executable, "-c", "pass", runs=31)
-    row("`check`, shipped domain", cost(ROOT, RATEGATE, "check", runs=31), "a bare Python start", bare, 8)
+    check, bare = costs(Work(ROOT, CHECK), Work(ROOT, [sys.executable, "-c", "pass"]), runs=31)
+    row("`check`, shipped domain", check, "a bare Python start", bare, 8)
 
 
 def scale(scratch: Path) -> None:
     small, large = _measured(scratch / "small", 1000), _measured(scratch / "large", 10_000)
-    check = cost(large, RATEGATE, "check")
-    plain = cost(large, sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains")
-    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 250)
-    row("the same", check, "1,000 cells", cost(small, RATEGATE, "check"), 11)
+    edited = shutil.copytree(large, scratch / "edited")
     identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
     for command in (["init"], ["add", "."], ["commit", "-m", "base"]):
-        subprocess.run(["git", *identity, *command], cwd=large, check=True, capture_output=True)
-    _edit_prompts(large)
-    synthetic.make_evidence(large, seed=2, flaky=0.3, flaky_ks=(3, 5, 10))
-    _rebuild(large)
-    diff = cost(large, RATEGATE, "diff", "--base", "HEAD")
+        subprocess.run(["git", *identity, *command], cwd=edited, check=True, capture_output=True)
+    _edit_prompts(edited)
+    synthetic.make_evidence(edited, seed=2, flaky=0.3, flaky_ks=(3, 5, 10))
+    _rebuild(edited)
+    check, plain, diff, check_small = costs(
+        Work(large, CHECK),
+        Work(large, [sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains"]),
+        Work(edited, [RATEGATE, "diff", "--base", "HEAD"]),
+        Work(small, CHECK),
+        runs=7,
+    )
+    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 250)
+    row("the same", check, "1,000 cells", check_small, 11)
     row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 500)
 
 
 def history(scratch: Path) -> None:
-    root = _measured(scratch, 2000, detectors=1)
-    fresh = cost(root, RATEGATE, "check", runs=7)
+    young = _measured(scratch / "young", 2000, detectors=1)
+    old = shutil.copytree(young, scratch / "old")
     for seed in range(2, 12):
-        _edit_prompts(root)
-        synthetic.make_evidence(root, seed, flaky=0.3)
-    _rebuild(root)
+        _edit_prompts(old)
+        synthetic.make_evidence(old, seed, flaky=0.3)
+    _rebuild(old)
+    aged, fresh = costs(Work(old, CHECK), Work(young, CHECK), runs=7)
     work, against = "`check`, 2,000 cells, with ten older prompts' rolls", f"with none ({fresh.megabytes:.0f} MB)"
-    row(work, cost(root, RATEGATE, "check", runs=7), against, fresh, 2, 1.3 * fresh.megabytes)
+    row(work, aged, against, fresh, 2, 1.3 * fresh.megabytes)
 
 
 def imports(scratch: Path) -> None:
-    costs = []
-    for rows in (100_000, 1_000_000):
-        synthetic.make_table(scratch / "rolls.csv", rows)
+    works = []
+    for rows in (1_000_000, 100_000):
+        folder = scratch / str(rows)
+        folder.mkdir()
+        synthetic.make_table(folder / "rolls.csv", rows)
         command = RATEGATE, "import", "rolls.csv", "--create", "--prompt-sha256", "a" * 64, "--root", "."
-        costs.append(cost(scratch, *command, reset=lambda: shutil.rmtree(scratch / "domains")))
-        shutil.rmtree(scratch / "domains")
-    row("`import --create`, 1,000,000 rows", costs[1], "100,000 rows", costs[0], 11)
+        works.append(Work(folder, command, partial(shutil.rmtree, folder / "domains")))
+    large, small = costs(*works)
+    row("`import --create`, 1,000,000 rows", large, "100,000 rows", small, 11)
 
 
 def report(scratch: Path) -> None:
     command = RATEGATE, "report", "--output", str(scratch / "record.html")
-    shipped, large = cost(ROOT, *command), cost(_measured(scratch / "large", 1000), *command)
+    shipped, large = costs(Work(ROOT, command), Work(_measured(scratch / "large", 1000), command))
     size = os.path.getsize(scratch / "record.html") / 2**20
     row(f"`report`, 1,000 cells (a {size:.1f} MB page)", large, "the shipped domain", shipped, 3)
 
@@ -112,7 +135,7 @@ def _roll(root: Path, cells: int, latency: float, jobs: int, most: float, runs: 
     with slow_server.serving(latency) as url:
         synthetic.make_domain(root, cells, 1, url)
         command = RATEGATE, "roll", "--k", "5", "--jobs", str(jobs)
-        took = cost(root, *command, runs=runs, reset=lambda: shutil.rmtree(root / "domains/bench/rolls"))
+        [took] = costs(Work(root, command, partial(shutil.rmtree, root / "domains/bench/rolls")), runs=runs)
     work = f"`roll`, {10 * cells:,} rolls of {latency:g} s, {jobs} jobs"
     row(work, took, "the latency limit", Cost(10 * cells * latency / jobs), most)
 
