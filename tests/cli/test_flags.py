@@ -64,7 +64,6 @@ def test_import_makes_one_sided_cells_in_a_new_domain(project):
 
 def test_add_from_a_fix(project, tmp_path):
     other = Project(tmp_path / "other")
-    (other.root / "tests").mkdir()
     for line in ("raw()\n", "ok()  # fixed\n"):
         for name in ("db.py", "more.py"):
             (other.root / name).write_text("start()\n" * 9 + line)
@@ -92,6 +91,12 @@ def test_waive(red):
     red.run(*where, "--below-floor", "--reason", "known", "--expires", "01/02/2999", code=2)
     output = red.run(*where, "--below-floor", "--reason", "known", "--expires", "2999-01-01")
     assert "b (rev, precision): accepted a rate below the floor until 2999-01-01: known" in output
+
+
+def test_overrule(project):
+    project.measure("one", a_safe="000")
+    output = project.run("overrule", project.rolls()[0]["id"], "--as", "clear", "--reason", "read it")
+    assert "a (rev, precision): the roll was bad, and is now good\nthe pair now counts 1/3" in output
 
 
 def test_prune(red):

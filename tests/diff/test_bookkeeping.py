@@ -256,3 +256,41 @@ def test_the_bases_rolls_keep_the_lines_of_the_bases_artifact(chat, server):
     chat.commit()
     measure(50, flagged=True)
     assert (chat.diff().passed, chat.diff().changes) == (True, [])
+
+
+def rewrite(project, *cells):
+    for cell in cells:
+        for side, word in (("vuln", "raw"), ("safe", "escaped")):
+            project.write(f"corpus/{cell}/{side}.ts", f"// rewritten as {cell}\nrunQuery({word});\n")
+
+
+def test_renamed_and_rewritten_cells_are_followed_by_their_rolls(main, server):
+    rewrite(cells_renamed(main), "x", "y")
+    worsen(main, server)
+    found = main.diff()
+    assert (found.headline, found.notes) == ("precision regression", ["compared under a new cell name: a -> x, b -> y"])
+
+
+def test_a_cell_that_became_two_is_ambiguous(main):
+    shutil.copytree(main.domain / "corpus/a", main.domain / "corpus/x")
+    shutil.move(main.domain / "corpus/a", main.domain / "corpus/y")
+    assert "ambiguous which cell became which: a went, and x, y came" in main.why_red("main")
+
+
+def test_two_domains_that_became_one_are_not_guessed_at(main):
+    other = Project.standard(main.root, "other")
+    main.commit()
+    shutil.rmtree(other.domain)
+    assert "appsec has cells of several domains of the base: other, sec" in domain_renamed(main).why_red("main")
+
+
+def test_a_twin_that_goes_with_its_record_is_lost_coverage(main):
+    (main.domain / "corpus/a/safe.ts").unlink()
+    main.rebuild(orphans=True)
+    assert main.check().passed
+    assert "its record and its safe twin are gone" in main.why_red("main")
+
+
+def test_an_unreadable_file_makes_the_comparison_incomplete(main):
+    main.write("corpus/a/canonical.json", "{")
+    assert (main.diff().passed, main.diff().headline) == (False, "the comparison is incomplete")

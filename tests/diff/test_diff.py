@@ -200,5 +200,5 @@ def test_a_removed_domain_is_named(project):
     project.commit()
     shutil.rmtree(other.domain)
     found = project.diff()
-    assert (found.passed, found.removed_domains) == (True, ["other"])
+    assert (found.passed, found.headline) == (True, "nothing to compare, but 1 domain removed")
     assert "the domain other was removed" in found.notes[0]

@@ -112,7 +112,9 @@ def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
 
 
 def test_as_a_diff_neither_side_shows_the_others_lines(project):
-    _, canonical, files = add(project, {"db.py": (around("raw()\n"), around("ok()\n"))}, Shape(2, True, True))
+    _, canonical, files = add(
+        project, {"db.py": (around("raw()\n"), around("ok()\n"))}, Shape(context=2, as_diff=True, strip_comments=True)
+    )
     assert (
         files["safe.diff"]
         == "--- /dev/null\n+++ b/db.py\n@@ -0,0 +4,5 @@\n+x98 = 98\n+x99 = 99\n+ok()\n+y0 = 0\n+y1 = 1\n"

@@ -222,3 +222,10 @@ def test_a_wrong_base_costs_no_call(main, server):
     with refused("without --shard", usage=True):
         main.roll(base="main", shard=(1, 2))
     assert len(server.requests) == 12
+
+
+def test_more_rolls_of_the_same_prompt_are_no_change(main, server):
+    main.prompt(PROMPT)
+    server.on_safe(lambda: completion(RAISED))
+    main.roll(k=10)
+    assert (twin(main).after.counts, twin(main).left_out, main.diff().passed) == ("3/10", "same hashes", True)
