@@ -16,12 +16,14 @@ import rategate.cli.ledger
 import rategate.cli.report
 from rategate.cli.console import exit_code
 from rategate.stats.rates import share
+from rategate.terms import DEFAULT_FLOOR
 
 ROOT = Path(__file__).parent
+FLOOR = str(DEFAULT_FLOOR)
 
 HELP = {
     "domain": "Work on this domain alone.",
-    "floor": "A lower rate is BELOW_FLOOR: 0.8 or 4/5 (default: 2/3).",
+    "floor": f"A lower rate is BELOW_FLOOR: 0.8 or 4/5 (default: {FLOOR}).",
     "strict_floor": "Fail on BELOW_FLOOR, unless it is waived.",
     "require_measured": "Fail on a routed pair with no record.",
     "base": "Also compare with the merge base with this git ref.",
@@ -42,7 +44,7 @@ def check(
     c: Context,
     domain: str | None = None,
     base: str | None = None,
-    floor: str = "2/3",
+    floor: str = FLOOR,
     strict_floor: bool = False,
     require_measured: bool = False,
     junit: str | None = None,
@@ -73,7 +75,7 @@ def precision(
     c: Context,
     domain: str | None = None,
     records: str | None = None,
-    floor: str = "2/3",
+    floor: str = FLOOR,
     strict_floor: bool = False,
     json: bool = False,
 ) -> None:
@@ -86,7 +88,7 @@ def recall(
     c: Context,
     domain: str | None = None,
     records: str | None = None,
-    floor: str = "2/3",
+    floor: str = FLOOR,
     strict_floor: bool = False,
     json: bool = False,
 ) -> None:
@@ -108,7 +110,7 @@ def report(
     c: Context,
     domain: str | None = None,
     output: str | None = None,
-    floor: str = "2/3",
+    floor: str = FLOOR,
     base: str | None = None,
     check: bool = False,
 ) -> None:

@@ -33,7 +33,7 @@ def bound_rolls(domain: Domain, bound: Bound, kind: type[R]) -> dict[Pair, list[
     return rolls
 
 
-def bound_tallies(domain: Domain, bound: Bound) -> dict[Pair, Tally]:
+def bound_tallies(domain: Domain, bound: Bound) -> Mapping[Pair, Tally]:
     """Counted by the rules of this domain."""
     known = {pair: hashes for pair, hashes in bound.items() if pair.cell_id in domain.cells}
     reading = Reading(domain)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from rategate.domain.model import Cell, Detector, Domain
@@ -90,7 +90,7 @@ def _strays(rated: Iterable[Pair], domain: Domain) -> Iterator[str]:
 
 
 class _Gate:
-    def __init__(self, domain: Domain, tallies: dict[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
+    def __init__(self, domain: Domain, tallies: Mapping[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
         self.domain = domain
         self.tallies = tallies
         self.policy = policy

@@ -1,7 +1,7 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from sys import intern
 from typing import Literal
 
@@ -72,6 +72,10 @@ class Tally(Struct, gc=False):
         return f"{self.catches}/{self.k}"
 
     @property
+    def day(self) -> str:
+        return self.latest[:10]
+
+    @property
     def makes_record(self) -> bool:
         return self.k >= MIN_K
 
@@ -101,7 +105,7 @@ class Counts(Struct, frozen=True):
     def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported
 
-    def speaking(self) -> dict[Pair, Tally]:
+    def speaking(self) -> Mapping[Pair, Tally]:
         """The tally that speaks for each pair: rolled before imported, never pooled."""
         if not self.imported:
             return self.rolled

@@ -1,6 +1,6 @@
 """One rate file's entries, with each count that the evidence backs written anew. No I/O."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from typing import Any
 
 from rategate import limits
@@ -18,7 +18,11 @@ Entry = dict[str, Any]
 
 
 def refreshed(
-    entries: list[Any], domain: Domain, tallies: dict[Pair, Tally], axis: Axis, just_imported: Set[Pair] = frozenset()
+    entries: list[Any],
+    domain: Domain,
+    tallies: Mapping[Pair, Tally],
+    axis: Axis,
+    just_imported: Set[Pair] = frozenset(),
 ) -> list[Any]:
     """Current evidence replaces its pair's record; every other record stays."""
     backed: dict[Pair, list[Entry]] = {}
@@ -71,8 +75,8 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
     }
     if tally.overruled:
         record["overruled"] = tally.overruled
-    if tally.latest:
-        record["measured_when"] = tally.latest[: len("2000-01-01")]
+    if tally.day:
+        record["measured_when"] = tally.day
     if tally.provenance == "rolled":
         if artifact := domain.cells[pair.cell_id].artifact_sha256(pair.axis):
             record["artifact_sha256"] = artifact
