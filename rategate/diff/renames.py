@@ -40,7 +40,7 @@ class Names(Struct, frozen=True):
     def pair(self, old: Pair) -> Pair:
         return Pair(self.detector(old.detector), self.cell(old.cell_id), old.axis)
 
-    def of(self, by_old_pair: dict[Pair, T]) -> dict[Pair, T]:
+    def rekeyed(self, by_old_pair: dict[Pair, T]) -> dict[Pair, T]:
         if not self.detectors and not self.cells:
             return by_old_pair
         return {self.pair(old): value for old, value in by_old_pair.items()}

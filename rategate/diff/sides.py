@@ -98,7 +98,7 @@ def before(past: Past, head: Snapshot) -> Before:
         pairs[was.pair] = was
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
-    found = Before(past, yardstick, past.names.of(pairs), counts.inputs, notes, settling_k, head.domain)
+    found = Before(past, yardstick, past.names.rekeyed(pairs), counts.inputs, notes, settling_k, head.domain)
     for name in settling_k:
         _add_later_rolls(found, head, name)
     return found

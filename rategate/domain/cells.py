@@ -31,7 +31,8 @@ def read_cell(reader: Reader, folder: str, name: str) -> Cell:
     rule = _rule(canonical)
     if isinstance(rule, Match) and (rule.lines or rule.files):
         rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
-    return Cell(intern(canonical.id or name), folder, canonical.class_id, file, rule, artifacts, canonical.sides)
+    cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
+    return Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
 
 
 def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:

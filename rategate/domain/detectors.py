@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from sys import intern
 from typing import TYPE_CHECKING, Any
 
 from rategate import limits
@@ -41,7 +40,7 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
     settings = setting_hashes(adapter, binds)
     own_files = list(reader.tree.walk(f"{folder}/cells"))
     return Detector(
-        id=intern(manifest.id or name),
+        id=manifest.id or name,
         folder=folder,
         covers=manifest.covers,
         globs=manifest.files,

@@ -55,7 +55,7 @@ class Reading:
                         hashes[short % BUCKETS].append(short)
                         if not wanted(roll):
                             self.with_unwanted.add(name)
-                        elif (key := roll.key if roll.run else roll.id) not in given:
+                        elif (key := roll.key) not in given:
                             given.add(key)
                             yield roll
             except FileError as problem:

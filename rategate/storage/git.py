@@ -19,9 +19,11 @@ def run(repo: Path, *args: str, stdin: Iterable[str] = (), index: str | None = N
     """`stdin` is for a command run with `-z`."""
     given = b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
+    options = ["--literal-pathspecs", "--no-replace-objects"]
     if index:
         env["GIT_INDEX_FILE"] = index
-    command = ["git", "--literal-pathspecs", "--no-replace-objects", "-C", str(repo), *args]
+        options += ["-c", "core.splitIndex=false"]  # or half of a scratch index would be left in .git
+    command = ["git", *options, "-C", str(repo), *args]
     try:
         done = subprocess.run(command, input=given, capture_output=True, env=env)
     except FileNotFoundError:

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from kit import PROMPT
 
 from rategate.diff.base import open_base
 
@@ -56,3 +57,13 @@ def test_a_changed_file_comes_through_the_filters_that_the_base_names(project):
     project.write("corpus/a/safe.ts", "edited")
     past = open_base(project.head(), "main").past.domain
     assert past.cells["a"].artifacts["precision"].files == {"artifact.ts": b"runQuery(escaped); // a\r\n"}
+
+
+@pytest.mark.parametrize("setting", ["core.splitIndex", "index.sparse", "core.untrackedCache"])
+def test_reading_the_base_leaves_nothing_in_the_repository(project, setting):
+    project.commit()
+    project.git("config", setting, "true")
+    project.prompt("edited")
+    before = project.files()
+    assert open_base(project.head(), "main").past.domain.detectors["rev"].prompt == PROMPT.encode()
+    assert project.files() == before
