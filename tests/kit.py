@@ -1,4 +1,4 @@
-"""Build a project on disk, and use rategate in it: a use case by calling it, and a command by its words."""
+"""Build a project on disk, and run rategate in it."""
 
 import hashlib
 import io
@@ -9,30 +9,15 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from use_cases import UseCases
 
 import rategate
-from rategate.check import run_gates
 from rategate.cli import main
-from rategate.diff.against_base import against_base
-from rategate.domain.records import Waiver
-from rategate.edit.waive import waive
-from rategate.errors import RategateError, UsageError
-from rategate.gate.snapshot import take
-from rategate.gate.verdicts import Policy
-from rategate.importers.batch import Options
-from rategate.importers.importing import import_files
-from rategate.measure.calls import Effort
-from rategate.measure.cost import Budget
-from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import Against, plans, roll
-from rategate.rebuild.records import rebuild
-from rategate.storage.tree import Tree
-from rategate.terms import Axis
 
 CHECKOUT = Path(__file__).parent.parent
 SHARED = CHECKOUT.parent / "shared" / "data"
@@ -53,23 +38,7 @@ def record(axis="precision", cell="a", catches=3, k=3, **fields):
     return required | {"measured_against": sha(PROMPT)} | fields
 
 
-def words_of(errors):
-    return "\n".join(map(str, errors))
-
-
-def new_rolls(imported):
-    return sum(map(len, imported.batch.fresh.values()))
-
-
-@contextmanager
-def refused(words="", usage=False):
-    """The use case must stop with an error that has these words. Only wrong usage has the exit code 2."""
-    with pytest.raises(RategateError, match=re.escape(words) or None) as caught:
-        yield caught
-    assert isinstance(caught.value, UsageError) is usage
-
-
-class Project:
+class Project(UseCases):
     def __init__(self, root, domain="sec"):
         self.root, self.name = root, domain
         self.domain = root / "domains" / domain
@@ -147,42 +116,6 @@ class Project:
         path = self.root.parent / "rolls.csv"
         path.write_text("\n".join(rows))
         return self.bring(path, assume_current=True, run=run)
-
-    def head(self, **policy):
-        return take(Tree(self.root), self.name, Policy(**policy))
-
-    def check(self, base=None, hook=None, **policy):
-        return run_gates(Tree(self.root), self.name, Policy(**policy), base, hook=hook)
-
-    def why_red(self, *args, **options):
-        """Every cause of a check that must fail."""
-        found = self.check(*args, **options)
-        assert not found.passed
-        return words_of(cause for gate in found.gates for cause in gate.causes)
-
-    def diff(self, base="main", alpha=0.05):
-        return against_base(self.head(), base, alpha)
-
-    def plan(self, **selection):
-        [plan] = plans(Tree(self.root), [self.name], Selection(**selection))
-        return plan
-
-    def roll(self, *cells, jobs=8, base=None, budget=None, env=None, passes=True, **selection):
-        effort = Effort(self.notices.append, jobs, budget and Budget(budget))
-        chosen = Selection(cells=list(cells), **selection)
-        with patch.dict(os.environ, env or {}):
-            *_, last = roll(Tree(self.root), [self.name], chosen, effort, base and Against(base))
-        assert isinstance(last, Plan) or last.passed is passes, last.spent.errors
-        return last
-
-    def bring(self, *paths, **options):
-        return import_files(Tree(self.root), self.name, list(paths), Options(**options), self.notices.append)
-
-    def rebuild(self, orphans=False):
-        return rebuild(Tree(self.root), self.name, self.notices.append, orphans)
-
-    def waive(self, *cells, **waiver):
-        return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver), print)
 
     def judge(self, axis="precision", **options):
         return rategate.run(self.domain / FILES[axis], self.domain / "corpus", self.domain / "detectors", **options)

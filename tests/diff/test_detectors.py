@@ -1,7 +1,8 @@
 """`diff --detectors`: which is better?"""
 
 import pytest
-from kit import PROMPT, Project, record, refused, words_of
+from kit import PROMPT, Project, record
+from use_cases import refused, words_of
 
 from rategate.diff.detectors import in_each_domain
 

@@ -2,7 +2,8 @@ import os
 import shutil
 
 import pytest
-from kit import PROMPT, Project, record, sha, words_of
+from kit import PROMPT, Project, record, sha
+from use_cases import words_of
 
 ACCEPT = {"regression_ok": True, "reason": "worth it"}
 

@@ -5,8 +5,9 @@ import shutil
 from datetime import date
 
 import pytest
-from kit import record, refused
+from kit import record
 from mock_server import completion
+from use_cases import refused
 
 from rategate.edit.overrule import overrule
 from rategate.edit.prune import prune

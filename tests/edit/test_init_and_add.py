@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from kit import Project, refused, words_of
+from kit import Project
+from use_cases import refused, words_of
 
 from rategate.edit.add import NewCell, add_cell
 from rategate.edit.history import from_fix

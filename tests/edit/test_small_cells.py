@@ -5,8 +5,8 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from kit import refused, words_of
 from mock_server import completion
+from use_cases import refused, words_of
 
 from rategate.edit.add import NewCell, add_cell, from_files
 from rategate.edit.history import from_fix

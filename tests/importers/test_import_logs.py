@@ -4,7 +4,8 @@ import zipfile
 from collections import Counter
 
 import pytest
-from kit import PROMPT, SHARED, needs_shared, new_rolls, refused, sha
+from kit import PROMPT, SHARED, needs_shared, sha
+from use_cases import new_rolls, refused
 
 LOGS = SHARED / "logs"
 LABELS = {"cell_id": "a", "artifact": "safe"}

@@ -3,7 +3,8 @@ import json
 
 import pandas
 import pytest
-from kit import PROMPT, SHARED, Project, needs_shared, new_rolls, refused, sha, words_of
+from kit import PROMPT, SHARED, Project, needs_shared, sha
+from use_cases import new_rolls, refused, words_of
 
 from rategate.diff.detectors import between_detectors
 

@@ -1,7 +1,8 @@
 import json
 
 import pytest
-from kit import SHARED, needs_shared, words_of
+from kit import SHARED, needs_shared
+from use_cases import words_of
 
 from rategate.domain.adapters.base import Adapter
 from rategate.domain.findings import Finding

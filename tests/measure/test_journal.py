@@ -1,8 +1,8 @@
 """No roll that was paid for is lost."""
 
 import pytest
-from kit import refused
 from mock_server import perfect
+from use_cases import refused
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import json
 from urllib.parse import unquote_plus
 
 import pytest
-from kit import refused, words_of
 from mock_server import completion
+from use_cases import refused, words_of
 
 from rategate.domain.adapters.base import Adapter
 from rategate.domain.rules import Match, raises

@@ -4,7 +4,8 @@ import sys
 
 import psutil
 import pytest
-from kit import PROMPT, refused, words_of
+from kit import PROMPT
+from use_cases import refused, words_of
 
 SCANNER = "import json, sys\nprint(json.dumps(['runQuery'] if 'raw' in sys.stdin.read() else []))"
 

@@ -5,8 +5,9 @@ import subprocess
 import time
 
 import pytest
-from kit import COMMAND, PROMPT, refused, words_of
+from kit import COMMAND, PROMPT
 from mock_server import AT_ONCE, CLEAN, RAISED, completion, perfect
+from use_cases import refused, words_of
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
 KEY = "sk-test-0123456789"

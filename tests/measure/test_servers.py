@@ -5,8 +5,8 @@ import time
 
 import pytest
 import trustme
-from kit import refused
 from mock_server import AT_ONCE, MockServer, perfect
+from use_cases import refused
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
 

@@ -7,8 +7,9 @@ import subprocess
 import threading
 
 import pytest
-from kit import COMMAND, PROMPT, refused, sha, words_of
+from kit import COMMAND, PROMPT, sha
 from mock_server import CLEAN, RAISED, completion, perfect
+from use_cases import refused, words_of
 
 from rategate.stats.regression import p_value
 

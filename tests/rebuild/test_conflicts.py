@@ -1,7 +1,8 @@
 """`rebuild` after a merge or a rebase."""
 
 import pytest
-from kit import FILES, record, refused
+from kit import FILES, record
+from use_cases import refused
 
 LOW = {"below_floor_ok": True, "reason": "known"}
 

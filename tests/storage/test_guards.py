@@ -8,7 +8,8 @@ import sys
 import zipfile
 
 import pytest
-from kit import FILES, PROMPT, record, refused
+from kit import FILES, PROMPT, record
+from use_cases import refused
 
 from rategate import limits
 

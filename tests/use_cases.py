@@ -1,0 +1,81 @@
+"""Call the library's use cases directly, with values."""
+
+import os
+import re
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import pytest
+
+from rategate.check import run_gates
+from rategate.diff.against_base import against_base
+from rategate.domain.records import Waiver
+from rategate.edit.waive import waive
+from rategate.errors import RategateError, UsageError
+from rategate.gate.snapshot import take
+from rategate.gate.verdicts import Policy
+from rategate.importers.batch import Options
+from rategate.importers.importing import import_files
+from rategate.measure.calls import Effort
+from rategate.measure.cost import Budget
+from rategate.measure.plan import Plan, Selection
+from rategate.measure.roll import Against, plans, roll
+from rategate.rebuild.records import rebuild
+from rategate.storage.tree import Tree
+from rategate.terms import Axis
+
+
+def words_of(errors):
+    return "\n".join(map(str, errors))
+
+
+def new_rolls(imported):
+    return sum(map(len, imported.batch.fresh.values()))
+
+
+@contextmanager
+def refused(words="", usage=False):
+    """The use case must stop with an error that has these words. Only wrong usage has the exit code 2."""
+    with pytest.raises(RategateError, match=re.escape(words) or None) as caught:
+        yield caught
+    assert isinstance(caught.value, UsageError) is usage
+
+
+class UseCases:
+    """For a project with a `root`, the `name` of its domain, and a list of `notices`."""
+
+    def head(self, **policy):
+        return take(Tree(self.root), self.name, Policy(**policy))
+
+    def check(self, base=None, hook=None, **policy):
+        return run_gates(Tree(self.root), self.name, Policy(**policy), base, hook=hook)
+
+    def why_red(self, *args, **options):
+        """Every cause of a check that must fail."""
+        found = self.check(*args, **options)
+        assert not found.passed
+        return words_of(cause for gate in found.gates for cause in gate.causes)
+
+    def diff(self, base="main", alpha=0.05):
+        return against_base(self.head(), base, alpha)
+
+    def plan(self, **selection):
+        [plan] = plans(Tree(self.root), [self.name], Selection(**selection))
+        return plan
+
+    def roll(self, *cells, jobs=8, base=None, budget=None, env=None, passes=True, **selection):
+        effort = Effort(self.notices.append, jobs, budget and Budget(budget))
+        chosen = Selection(cells=list(cells), **selection)
+        with patch.dict(os.environ, env or {}):
+            *_, last = roll(Tree(self.root), [self.name], chosen, effort, base and Against(base))
+        assert isinstance(last, Plan) or last.passed is passes, last.spent.errors
+        return last
+
+    def bring(self, *paths, **options):
+        return import_files(Tree(self.root), self.name, list(paths), Options(**options), self.notices.append)
+
+    def rebuild(self, orphans=False):
+        return rebuild(Tree(self.root), self.name, self.notices.append, orphans)
+
+    def waive(self, *cells, **waiver):
+        return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver), print)
