@@ -9,6 +9,7 @@ MUTANT_NOTE = (
     "The discriminator-mutant axis (renamed, cosmetic, polarity and null mutations of a vuln cell) "
     "is unbuilt: it has 0 artifacts, and no coverage of it is claimed."
 )
+_NUMBERS = re.compile(r"(\d+)")
 
 
 def pinned_note(detectors: Sequence[str]) -> str:
@@ -32,7 +33,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 def natural(text: str) -> list[str]:
     """Sort key that puts S2 before S10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", text)]
+    return [part.zfill(20) if part.isdigit() else part for part in _NUMBERS.split(text)]
 
 
 def decimal(rate: float, places: int = 3) -> str:

@@ -24,10 +24,8 @@ def departures(before: Before, head: Snapshot) -> Departures:
         detector = names.detector(old_name)
         if detector not in head.domain.detectors:
             continue
-        folder = head.domain.rolls_folder(detector) + "/"
-        kept = {digest for name, digest in head.counts.inputs.items() if name.startswith(folder)}
         reading = Reading(before.yardstick)
-        files = [name for name in reading.files(old_name) if before.evidence.get(name) not in kept]
+        files = [name for name in reading.files(old_name) if name not in before.kept]
         old = {
             roll.key: replace(roll, cell_id=names.cell(roll.cell_id)) for roll in reading.rolls(files, Roll, any_roll)
         }

@@ -38,7 +38,7 @@ class Before(Struct, frozen=True):
     past: Past
     yardstick: Domain  # the base's domain, with today's rules
     pairs: dict[Pair, Was]  # by today's names
-    evidence: dict[str, str]  # the sha256 of each of its files
+    kept: dict[str, str]  # its evidence files that are still there, unchanged, with their names today
     notes: list[str]
     settling_k: dict[str, int]  # each detector that settles on either side, with the smaller of its two `k`
     today: Domain
@@ -98,7 +98,8 @@ def before(past: Past, head: Snapshot) -> Before:
         pairs[was.pair] = was
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
-    found = Before(past, yardstick, past.names.rekeyed(pairs), counts.inputs, notes, settling_k, head.domain)
+    kept = _kept_files(past, counts.files, head)
+    found = Before(past, yardstick, past.names.rekeyed(pairs), kept, notes, settling_k, head.domain)
     for name in settling_k:
         _add_later_rolls(found, head, name)
     return found
@@ -113,12 +114,23 @@ def _settling_k(past: Past, today: Domain) -> dict[str, int]:
     return found
 
 
+def _kept_files(past: Past, files: list[str], head: Snapshot) -> dict[str, str]:
+    then, today = past.domain, head.domain
+    present = set(head.counts.files)
+    kept = {}
+    for name in files:
+        detector, _, inner = name.removeprefix(then.rolls_folder("")).partition("/")
+        twin = f"{today.rolls_folder(past.names.detector(detector))}/{inner}"
+        if twin in present and then.tree.same_bytes(name, today.tree, twin):
+            kept[name] = twin
+    return kept
+
+
 def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     """`roll --base` stores rolls of the old prompt in the working tree. They belong to the before."""
     reading, is_current = Reading(head.domain), current_for(head.domain, detector)
-    at_the_base = set(before.evidence.values())
-    files = [name for name in reading.files(detector) if name in head.counts.with_old_rolls]
-    files = [name for name in files if head.counts.inputs.get(name) not in at_the_base]
+    changed = head.counts.with_old_rolls.difference(before.kept.values())
+    files = [name for name in reading.files(detector) if name in changed]
     for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)

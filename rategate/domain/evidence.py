@@ -1,7 +1,6 @@
 """Read the evidence under rolls/<detector>/ as a stream. Every line is checked, whether or not it is wanted."""
 
 import codecs
-import hashlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ from rategate import limits
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
-from rategate.storage.parsing import sha256
 from rategate.wording import restore
 
 R = TypeVar("R", bound=Roll)
@@ -26,7 +24,7 @@ class Reading:
 
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
-        self.inputs: dict[str, str] = {}  # the sha256 of each file
+        self.inputs: list[str] = []  # the files that could be read, sound or not
         self.problems: list[RategateError] = []
         self.warnings: list[str] = []
         self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
@@ -66,10 +64,8 @@ class Reading:
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         decode = msgspec.json.Decoder(kind).decode
-        digest = hashlib.sha256()
         number = 1
         for lines in self.domain.tree.read_lines(name, limits.LOG_BYTES):
-            digest.update(b"".join(lines))
             if number == 1:
                 lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
             try:
@@ -77,7 +73,7 @@ class Reading:
             except (ValueError, RecursionError):
                 yield list(self._line_by_line(name, lines, number, decode))
             number += len(lines)
-        self.inputs[name] = digest.hexdigest()
+        self.inputs.append(name)
 
     def _line_by_line(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], R]) -> Iterator[R]:
         for number, line in enumerate(lines, first):
@@ -88,7 +84,7 @@ class Reading:
                 if not line.endswith(b"\n") and not isinstance(error, msgspec.ValidationError):
                     self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
                     continue
-                self.inputs[name] = sha256(self.domain.tree.read(name, limits.LOG_BYTES))
+                self.inputs.append(name)
                 cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
                 raise FileError(name, f"line {number} is not a roll ({cause})", f"run {restore(name)}") from None
 

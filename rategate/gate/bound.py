@@ -37,7 +37,7 @@ def bound_tallies(domain: Domain, bound: Bound) -> Mapping[Pair, Tally]:
     """Counted by the rules of this domain."""
     known = {pair: hashes for pair, hashes in bound.items() if pair.cell_id in domain.cells}
     reading = Reading(domain)
-    counts = Counts({}, {}, {}, [], [], set())
+    counts = Counts({}, {}, [], [], [], set())
     for detector in _detectors(known):
         add_rolls(counts, reading, detector, behind(known, detector), in_order=True)
     return counts.speaking()

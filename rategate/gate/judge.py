@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from rategate.domain.model import Cell, Detector, Domain
@@ -35,8 +35,9 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
     failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
     expected = domain.pairs(axis)
     without_rate = [pair for pair in expected if pair not in rates]
-    measured = len(expected) - len(without_rate)
-    strays = list(_strays(rates, domain)) if measured < len(rates) else []
+    strays = set()
+    if len(rates) + len(without_rate) > len(expected):
+        strays = rates.keys() - expected
     failed = {verdict.pair for verdict in failing}
     return GateResult(
         axis=axis,
@@ -48,13 +49,14 @@ def judge(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> Gat
         failing=failing,
         rates=rates,
         expected=expected,
-        measured=measured,
+        without_rate=without_rate,
+        strays=strays,
         unmeasured={pair: gate.errors(pair) for pair in without_rate if pair not in failed},
         one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
         skipped=domain.skipped(axis),
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
         problems=problems,
-        warnings=[*domain.warnings, *file.warnings, *strays, *counts.warnings],
+        warnings=[*domain.warnings, *file.warnings, *_stray_warnings(strays, domain), *counts.warnings],
     )
 
 
@@ -79,9 +81,8 @@ def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
     return Axis.RECALL, pairs
 
 
-def _strays(rated: Iterable[Pair], domain: Domain) -> Iterator[str]:
-    """A warning for each sound record that nobody asked for."""
-    for pair in rated:
+def _stray_warnings(strays: set[Pair], domain: Domain) -> Iterator[str]:
+    for pair in sorted(strays):
         cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
         if not detector.reaches(cell):
             yield f"{cell.id} has a record, but {detector.id} is not routed to it"

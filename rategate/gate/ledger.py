@@ -108,9 +108,9 @@ def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[s
     for pair, rate in precision.rates.items():
         of_cell[pair.cell_id].precision.append(rate)
     for pair in precision.expected:
-        known = of_cell[pair.cell_id]
-        known.routed += 1
-        known.pending += pair not in precision.rates
+        of_cell[pair.cell_id].routed += 1
+    for pair in precision.without_rate:
+        of_cell[pair.cell_id].pending += 1
     for solution in domain.solutions:
         if not any(solution_faults(solution, domain.classes)):
             for name in solution.covers:

@@ -42,9 +42,10 @@ class Snapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def inputs(self) -> dict[str, str]:
-        """The sha256 of every file that the verdicts rest on."""
+        """The sha256 of every file that the verdicts rest on. Only a verification record or a hook asks."""
         sources = {name: sha256(data) for name, data in self.domain.sources.items()}
-        return sources | self.counts.inputs | self.rate_files
+        evidence = {name: self.domain.tree.sha256(name) for name in self.counts.files}
+        return sources | evidence | self.rate_files
 
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates

@@ -97,7 +97,7 @@ class Counts(Struct, frozen=True):
 
     rolled: dict[Pair, Tally]
     imported: dict[Pair, Tally]
-    inputs: dict[str, str]  # the sha256 of each evidence file
+    files: list[str]
     problems: list[RategateError]
     warnings: list[str]
     with_old_rolls: set[str]  # the files that hold a roll which is not current

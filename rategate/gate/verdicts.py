@@ -1,6 +1,6 @@
 """What the gate concludes: a verdict for each record, and a result for each rate file."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from datetime import date
 from fractions import Fraction
 from typing import Literal
@@ -75,7 +75,8 @@ class GateResult(Struct, frozen=True):
     failing: list[Verdict]
     rates: dict[Pair, Rate]
     expected: list[Pair]  # the pairs that ought to have a record
-    measured: int  # how many of them have a rate
+    without_rate: list[Pair]  # those of them that have no valid one
+    strays: set[Pair]  # the pairs that have a rate, though nobody asks for one
     unmeasured: dict[Pair, int]  # those with no record, and how many of their rolls errored
     one_sided: list[str]  # the cells that lack this axis's artifact
     skipped: dict[Pair, str]  # with their reasons
@@ -92,18 +93,20 @@ class GateResult(Struct, frozen=True):
         return not self.causes()
 
     @property
+    def measured(self) -> int:
+        return len(self.expected) - len(self.without_rate)
+
+    @property
     def progress(self) -> str:
         return f"{self.measured} of {len(self.expected)} measured"
 
     def standings(self) -> dict[str, Standing]:
-        pairs = defaultdict(list)
-        for pair in self.expected:
-            pairs[pair.detector].append(pair)
-        standings = {}
-        for detector, own in pairs.items():
-            rates = [rate.record.rate for rate in map(self.rates.get, own) if rate]
-            standings[detector] = Standing(rates, len(own), bool(self.problems))
-        return standings
+        rates = defaultdict(list)
+        for pair, rate in self.rates.items():
+            if pair not in self.strays:
+                rates[pair.detector].append(rate.record.rate)
+        routed = Counter(pair.detector for pair in self.expected)
+        return {name: Standing(rates[name], count, bool(self.problems)) for name, count in routed.items()}
 
     def states(self) -> dict[Pair, State]:
         """Where each routed pair stands. Pending means that it has no record: an unreadable file is a failure."""

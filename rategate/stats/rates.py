@@ -1,7 +1,7 @@
 """Rates and their intervals."""
 
 from fractions import Fraction
-from math import sqrt
+from math import fsum, sqrt
 
 Z95 = 1.959963984540054
 
@@ -18,7 +18,7 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
 
 def mean_rate(rates: list[float]) -> tuple[float, tuple[float, float]]:
     """The mean of cell rates, with Wilson on n = cells: the rolls of one cell are not independent."""
-    mean = sum(rates) / len(rates)
+    mean = fsum(rates) / len(rates)
     return mean, wilson(mean, len(rates))
 
 
