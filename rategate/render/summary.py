@@ -1,5 +1,6 @@
 """What `import` and `rebuild` say when they are done, and the table of counts that `roll` shares."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING
 from rategate.gate.tally import Tally
 from rategate.rebuild.records import Rebuilt
 from rategate.render.escape import clip
-from rategate.render.lines import FEW, capped, columns, failures
+from rategate.render.lines import FEW, MOST, capped, columns, failures, rest
 from rategate.render.text import doubts
 from rategate.terms import MIN_K, Pair
 from rategate.wording import decimal, pinned_note, plural, some
@@ -24,13 +25,14 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
         return tallies[pair].rate if tallies[pair].makes_record else -1, pair
 
     table = [["cell", "detector", "axis", "good", "rate", "left out, or in doubt"]]
-    for pair in sorted(tallies, key=standing):
+    for pair in heapq.nsmallest(MOST, tallies, key=standing):
         tally = tallies[pair]
         rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
         table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, rate, ", ".join(doubts(tally))])
     if tallies:
         yield "all stored rolls with the current hashes, earlier runs included:"
         yield from columns(table)
+        yield from rest(len(tallies) - MOST)
     cells, models = set(), set[str]()
     for pair, tally in tallies.items():
         if len(tally.models) > 1:

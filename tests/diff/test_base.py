@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from kit import PROMPT
+from kit import PROMPT, Project
 
 from rategate.diff.base import open_base
 
@@ -67,3 +67,17 @@ def test_reading_the_base_leaves_nothing_in_the_repository(project, setting):
     before = project.files()
     assert open_base(project.head(), "main").past.domain.detectors["rev"].prompt == PROMPT.encode()
     assert project.files() == before
+
+
+def test_evidence_is_kept_only_if_its_bytes_are_the_same(project):
+    project.measure("one", a_safe="111")
+    [edited] = project.evidence()
+    project.measure("two", b_safe="111")
+    project.commit()
+    edited.write_bytes(edited.read_bytes().replace(b"false", b"true ", 1))
+    project.rebuild()
+    project.git("mv", "domains/sec", "domains/appsec")
+    found = Project(project.root, "appsec").diff()
+    [(then, now)] = found.before.kept.items()
+    assert (now, edited.name in then) == (then.replace("/sec/", "/appsec/"), False)
+    assert [entry.pair.cell_id for entry in found.lost] == ["a"]

@@ -167,6 +167,13 @@ def test_no_detector_wide_rate_while_a_cell_is_pending_or_unreadable(project):
     assert "mean of cell rates" not in project.run("gate", code=1)
 
 
+def test_a_record_that_nobody_asks_for_is_outside_the_detectors_rate(project):
+    project.detector(covers=["S1"])
+    project.records("precision", record(), record(cell="b", catches=0))
+    result = project.head().precision
+    assert (result.progress, result.standings()["rev"].rates) == ("1 of 1 measured", [1])
+
+
 def test_rounding_never_shows_a_false_one_or_zero(project):
     project.records("precision", record(catches=9999, k=10000), record(cell="b", catches=1, k=10000))
     output = project.run("gate")
