@@ -38,7 +38,7 @@ def _open(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
     level = () if diff.alpha == DEFAULT_ALPHA else ("--alpha", f"{diff.alpha:g}")
     for (detector, axis), changes in groups.items():
         pairs = [change.pair for change in changes]
-        what = f"open, {detector} {axis}: {counts_of(changes)} looks worse, on too few rolls to say"
+        what = f"open, {detector} {axis}: {counts_of(changes)}, on too few rolls to tell a drop from chance"
         fix = f"run {domain.command('roll', '--base', ref, *level)}; or see {_show(domain, pairs[0], ref)}"
         fix += f", and {_waive(domain, pairs)}"
         yield RategateError(what + _refused_waivers(diff, pairs), fix, domain.rate_file(axis))
