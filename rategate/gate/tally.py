@@ -97,10 +97,10 @@ class Counts(Struct, frozen=True):
 
     rolled: dict[Pair, Tally]
     imported: dict[Pair, Tally]
-    files: list[str]
+    files: list[str]  # those that were read
     problems: list[RategateError]
     warnings: list[str]
-    with_old_rolls: set[str]  # the files that hold a roll which is not current
+    with_old_rolls: set[str]  # those of them that hold a roll which is not current
 
     def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import signal
 import subprocess
 import threading
@@ -230,3 +231,11 @@ def test_more_rolls_of_the_same_prompt_are_no_change(main, server):
     server.on_safe(lambda: completion(RAISED))
     main.roll(k=10)
     assert (twin(main).after.counts, twin(main).left_out, main.diff().passed) == ("3/10", "same hashes", True)
+
+
+@pytest.mark.parametrize("how", [shutil.move, shutil.copy])
+def test_the_bases_rolls_in_a_file_of_another_name_count_once(main, how):
+    [old] = main.evidence()
+    main.roll()
+    how(old, old.with_name("archive.jsonl"))
+    assert (twin(main).before.counts, main.diff().passed) == ("3/3", True)
