@@ -48,7 +48,8 @@ def _fix(entry: Entry, pairs: list[Pair], domain: Domain, ref: str) -> str:
     if entry.way_out == "waive":
         return f"see {_show(domain, entry.pair, ref)}; {entry.fix}, or {_waive(domain, pairs)}"
     if entry.way_out == "skip":
-        skip = domain.command("skip", *_cells(pairs), "--detector", entry.pair.detector, "--reason", "WHY")
+        cells = [pair.cell_id for pair in pairs[:MOST_CELLS]]
+        skip = domain.command("skip", *cells, "--detector", entry.pair.detector, "--reason", "WHY")
         return f"{entry.fix}; if it cannot be measured, {skip}"
     return entry.fix
 
@@ -58,12 +59,7 @@ def _show(domain: Domain, pair: Pair, ref: str) -> str:
 
 
 def _waive(domain: Domain, pairs: list[Pair]) -> str:
-    where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
-    return "accept it with " + domain.command("waive", *_cells(pairs), *where, "--regression", "--reason", "WHY")
-
-
-def _cells(pairs: list[Pair]) -> list[str]:
-    return [pair.cell_id for pair in pairs[:MOST_CELLS]]
+    return "accept it with " + domain.waive_command(pairs[:MOST_CELLS], "--regression")
 
 
 def _refused_waivers(diff: Diff, pairs: list[Pair]) -> str:

@@ -150,10 +150,10 @@ def _with_todays_rules(past: Past, today: Domain) -> Domain:
 
 def _rule_for(old: Cell, now: Cell) -> Rule | None:
     """Today's rule. But today's files and lines say nothing of an artifact that has changed since."""
-    placed = isinstance(now.rule, Match) and (now.rule.lines or now.rule.files)
+    placed = isinstance(now.rule, Match) and now.rule.placed
     if not placed or all(old.artifact_sha256(axis) == now.artifact_sha256(axis) for axis in old.artifacts):
         return now.rule
-    if isinstance(now.rule, Match) and isinstance(old.rule, Match) and (old.rule.lines or old.rule.files):
+    if isinstance(now.rule, Match) and isinstance(old.rule, Match) and old.rule.placed:
         return replace(now.rule, lines=old.rule.lines, files=old.rule.files)
     return old.rule
 

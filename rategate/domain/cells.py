@@ -29,7 +29,7 @@ def read_cell(reader: Reader, folder: str, name: str) -> Cell:
             data = reader.read(path, limits.ARTIFACT_BYTES)
             artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
     rule = _rule(canonical)
-    if isinstance(rule, Match) and (rule.lines or rule.files):
+    if isinstance(rule, Match) and rule.placed:
         rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
     cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
     return Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides)

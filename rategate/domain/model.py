@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
@@ -127,6 +127,11 @@ class Domain(Struct, frozen=True, dict=True):
         return [entry.id for entry in self.taxonomy]
 
     @property
+    def rated(self) -> list[str]:
+        """The detectors that ought to have rates."""
+        return [detector.id for detector in self.detectors.values() if not detector.deterministic]
+
+    @property
     def blockers(self) -> list[RategateError]:
         """The problems that put a rate in doubt."""
         return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
@@ -152,7 +157,7 @@ class Domain(Struct, frozen=True, dict=True):
 
     @cached_property
     def _routes(self) -> list[tuple[Cell, list[str]]]:
-        rated = [detector for detector in self.detectors.values() if not detector.deterministic]
+        rated = [self.detectors[name] for name in self.rated]
         return [(cell, [one.id for one in rated if one.routed_to(cell)]) for cell in self.cells.values()]
 
     def skipped(self, axis: Axis) -> dict[Pair, str]:
@@ -166,6 +171,12 @@ class Domain(Struct, frozen=True, dict=True):
     def command(self, *words: str) -> str:
         """A rategate command for this domain, ready to paste."""
         return f"`{shlex.join(['rategate', *words, *self.flags])}`"
+
+    def waive_command(self, pairs: list[Pair], kind: Literal["--regression", "--below-floor"]) -> str:
+        """For pairs of one detector and axis."""
+        cells = [pair.cell_id for pair in pairs]
+        where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
+        return self.command("waive", *cells, *where, kind, "--reason", "WHY")
 
 
 def artifact_hash(files: dict[str, bytes]) -> str:

@@ -40,6 +40,11 @@ class Match(Struct, frozen=True, omit_defaults=True):
                 if any(first > last for first, last in ranges):
                     raise ValueError("a range of `lines` ends before it begins")
 
+    @property
+    def placed(self) -> bool:
+        """Whether it asks where a finding is, and so depends on the artifact."""
+        return bool(self.lines or self.files)
+
     def given(self) -> dict[str, Any]:
         return dict(to_builtins(self))
 

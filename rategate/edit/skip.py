@@ -19,7 +19,7 @@ def skip(
     name = domain_with(tree, names, cells, detector)
     with lock.writer(tree.root / "domains" / name, notify):
         domain, _ = open_for_writing(tree, name)
-        rated = [one.id for one in domain.detectors.values() if not one.deterministic]
+        rated = domain.rated
         if detector is None and len(rated) != 1:
             raise UsageError(f"choose the detector with --detector: {some(rated)}")
         chosen = domain.detectors[detector or rated[0]]

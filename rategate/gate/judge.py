@@ -148,9 +148,9 @@ class _Gate:
     def _accept_low_rate(self, pair: Pair) -> str:
         if not self.policy.strict_floor:
             return "improve the detector, or accept it with `rategate waive --below-floor`"
-        where = pair.cell_id, "--axis", pair.axis, "--detector", pair.detector
-        waive = self.domain.command("waive", *where, "--below-floor", "--reason", "WHY")
-        return f"see why with {self.domain.command('show', *where)}; mend it, or accept it with {waive}"
+        show = self.domain.command("show", pair.cell_id, "--axis", pair.axis, "--detector", pair.detector)
+        waive = self.domain.waive_command([pair], "--below-floor")
+        return f"see why with {show}; mend it, or accept it with {waive}"
 
     def _misfiled(self, record: Record, pair: Pair, detector: Detector | None, tally: Tally | None) -> _Failure | None:
         if pair.axis == "recall" and record.metric.strip().lower() == PRECISION_METRIC:

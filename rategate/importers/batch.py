@@ -81,7 +81,7 @@ class Batch:
                 raise FileError(str(path), f"{place}{error}") from None
 
     def _default_detector(self, path: Path, log: Log) -> str:
-        names = [d.id for d in self.domain.detectors.values() if not d.deterministic]
+        names = self.domain.rated
         if len(names) == 1:
             return names[0]
         if not names and self.options.create and log.model:

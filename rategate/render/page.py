@@ -57,7 +57,7 @@ def verdict(check: Check) -> Html:
 
 
 def _opening(check: Check) -> str:
-    rated = [detector.id for detector in check.domain.detectors.values() if not detector.deterministic]
+    rated = check.domain.rated
     who = f"the LLM detector {rated[0]}" if len(rated) == 1 else plural(len(rated), "LLM detector")
     return (
         f"<p>This page checks whether the rates of {text(who)} were measured with today's prompt, "

@@ -79,9 +79,7 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
         lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.evidence_text}")
     yield from capped(lines)
     if still_open := settled.still_open:
-        pair = still_open[0].pair
-        where = pair.cell_id, "--axis", pair.axis, "--detector", pair.detector
-        waive = domain.command("waive", *where, "--regression", "--reason", "WHY")
+        waive = domain.waive_command([still_open[0].pair], "--regression")
         fix = f"roll again, or if a side cannot be rolled, {waive}"
         yield f"FAIL: {plural(len(still_open), 'pair')} still open. Fix: {fix}"
 

@@ -155,6 +155,5 @@ def _next_steps(shown: Shown) -> Iterator[str]:
             yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"
         record = story.verdict and story.verdict.record
         if story.was and record and record.rate < story.was.rate:
-            where = pair.cell_id, "--axis", pair.axis, "--detector", pair.detector
-            yield f"If the drop is meant: {domain.command('waive', *where, '--regression', '--reason', 'WHY')}"
+            yield f"If the drop is meant: {domain.waive_command([pair], '--regression')}"
         return

@@ -51,10 +51,8 @@ def net_line(diff: Diff) -> str:
     parts = []
     for one in diff.comparisons:
         if net := one.net:
-            moved = f"{len(one.fell)} fell, {len(one.rose)} rose of {plural(len(one.cells), 'cell')}"
-            parts.append(
-                f"{one.axis} {net.verdict}, net {net.mean:+.2f} (95% {net.low:+.2f} to {net.high:+.2f}; {moved})"
-            )
+            interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
+            parts.append(f"{one.axis} {net.verdict}, net {net.mean:+.2f} ({interval}; {_moved(one)})")
     return f"{diff.title}: {'; '.join(parts)}" if parts else ""
 
 
@@ -101,11 +99,14 @@ def caution(diff: Diff) -> str:
     return _CAUTION if diff.passed and any(change.suspect and not change.left_out for change in diff.changes) else ""
 
 
+def _moved(comparison: Comparison) -> str:
+    return f"{len(comparison.fell)} fell, {len(comparison.rose)} rose of {plural(len(comparison.cells), 'cell')}"
+
+
 def _outcome(comparison: Comparison) -> str:
-    moved = f"{len(comparison.fell)} fell, {len(comparison.rose)} rose of {plural(len(comparison.cells), 'cell')}"
     left_out = Counter(change.left_out for change in comparison.cells if change.left_out)
     apart = "".join(f", {count} left out ({why})" for why, count in sorted(left_out.items()))
-    return f"{'REGRESSION: ' if comparison.regressed else ''}{moved}{apart}; {comparison.p_text}"
+    return f"{'REGRESSION: ' if comparison.regressed else ''}{_moved(comparison)}{apart}; {comparison.p_text}"
 
 
 def _remarks(change: Change) -> str:
