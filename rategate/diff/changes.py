@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from rategate.domain.overrulings import Overruling
 from rategate.errors import RategateError
 from rategate.gate.tally import Tally
+from rategate.stats import settling
 from rategate.stats.net import Net
 from rategate.stats.regression import Table
 from rategate.stats.settling import State
@@ -29,8 +30,7 @@ class Change(Struct, gc=False):
     after: Tally
     left_out: str | None = None  # why it is not in the test: SAME_ROLLS, SAME_HASHES or WAIVED
     label: str = ""  # what was wrong with the count before, such as STALE
-    state: State | None = None  # these two only for a detector that settles
-    evidence: float | None = None
+    state: State | None = None  # only for a detector that settles
     drop: float = 0
 
     def __post_init__(self) -> None:
@@ -40,6 +40,10 @@ class Change(Struct, gc=False):
     @property
     def table(self) -> Table:
         return self.before.catches, self.before.k, self.after.catches, self.after.k
+
+    @property
+    def evidence(self) -> float | None:
+        return settling.evidence(self.table) if self.state else None
 
     @property
     def evidence_text(self) -> str:

@@ -10,10 +10,9 @@ from rategate.wording import plural
 
 
 def judge_cells(changes: list[Change], before: Before, today: Domain, alpha: float) -> int:
-    """Give each change its state and evidence. Returns how many take the test."""
+    """Give each change its state. Returns how many take the test."""
     compared = sum(not change.left_out for change in changes)
     for change in changes:
-        change.evidence = settling.evidence(change.table)
         change.state = "clear"
         if change.drop > 0 and not change.left_out:
             change.state = settling.state(change.table, compared, alpha, _rollable(change, before, today))

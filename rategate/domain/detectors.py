@@ -57,8 +57,6 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
         settings_sha256=digest(settings),
         own_cells=_own_cells(reader, f"{folder}/cells", own_files),
         ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", file) for file in own_files),
-        deterministic=prompt_sha256 is None,
-        pinned=prompt is None and prompt_sha256 is not None,
     )
 
 

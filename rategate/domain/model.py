@@ -73,8 +73,14 @@ class Detector(Struct, frozen=True):
     settings_sha256: str
     own_cells: set[str]
     ships_safe: bool
-    deterministic: bool  # it has no prompt, pin or adapter
-    pinned: bool  # it has only the hash of its prompt
+
+    @property
+    def deterministic(self) -> bool:
+        return self.prompt_sha256 is None
+
+    @property
+    def pinned(self) -> bool:
+        return self.prompt is None and self.prompt_sha256 is not None
 
     def covers_class(self, class_id: str) -> bool:
         return self.covers is None or class_id in self.covers

@@ -93,12 +93,9 @@ class GateResult(Struct, frozen=True):
         return not self.causes()
 
     @property
-    def measured(self) -> int:
-        return len(self.expected) - len(self.without_rate)
-
-    @property
     def progress(self) -> str:
-        return f"{self.measured} of {len(self.expected)} measured"
+        measured = len(self.expected) - len(self.without_rate)
+        return f"{measured} of {len(self.expected)} measured"
 
     def standings(self) -> dict[str, Standing]:
         rates = defaultdict(list)
