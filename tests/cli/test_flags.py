@@ -1,8 +1,10 @@
 """Each flag reaches its use case, and the result comes back as words."""
 
+import itertools
 import json
 
 from kit import PROMPT, Project, sha
+from mock_server import CLEAN, completion
 
 HEADER = "cell_id,artifact,roll,raised\n"
 TABLE = HEADER + "a,safe,1,false\na,safe,2,true\na,safe,3,false\na,safe,4,\n"
@@ -20,6 +22,23 @@ def test_roll(chat, server):
     assert "6 calls, 0 errors, 60 tokens in, 12 out" in chat.run("roll")
     assert "8 calls for 4 pairs at k=5" in chat.run("roll", "--k", "5", "--jobs", "2")
     assert len(server.requests) == 20
+
+
+def test_roll_names_its_errors_and_the_pairs_that_failed(chat, server):
+    replies = itertools.chain([completion(CLEAN)] * 2, itertools.repeat(completion("")))
+    server.on_safe(lambda: next(replies))
+    output = chat.run("roll", "--cell", "a", code=1)
+    assert "4 errors: the answer is empty" in output
+    assert "FAIL: 1 pair ended below 3" in output
+
+
+def test_init_says_what_comes_next(tmp_path):
+    assert "rategate roll" in Project(tmp_path / "new").run("init")
+
+
+def test_diff_of_two_detectors_needs_two_that_exist(project):
+    project.run("diff", "--detectors", "rev", "nope", code=2)
+    project.run("diff", "--detectors", "rev", "rev", code=2)
 
 
 def test_a_dry_import_and_then_a_real_one_into_an_empty_folder(tmp_path):
@@ -55,6 +74,7 @@ def test_import_picks_a_prompt_and_replaces_verdicts(project):
         document = {"prompts": [{"raw": "other"}, {"raw": PROMPT}], "results": results}
         return saved(project, json.dumps({"evalId": "e", "results": document}), "log.json")
 
+    assert "--pick" in project.run("import", log(True), code=1)
     assert "3 new rolls" in project.run("import", log(True), "--pick", "2")
     assert "3 of them replace" in project.run("import", log(False), "--pick", "2", "--rescored")
 

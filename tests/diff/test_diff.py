@@ -33,13 +33,15 @@ def test_a_collapse_is_green_alone_and_red_against_the_base(branch):
     recall, precision = branch.diff().comparisons
     assert (recall.axis, recall.p_value, recall.regressed) == ("recall", 1, False)
     assert (precision.p_value, precision.regressed) == (pytest.approx(0.05), True)
-    assert branch.diff(alpha=0.01).headline == "no regression detected, but 1 cell SUSPECT"
+    lenient = branch.diff(alpha=0.01)
+    assert (lenient.passed, lenient.headline) == (True, "no regression detected, but 1 cell SUSPECT")
 
 
 def test_one_flaky_roll_passes_and_rising_errors_are_listed(branch):
     remeasure(branch, "110e")
     found = branch.diff()
     worst = found.changes[0]
+    assert branch.check("main").passed
     assert (found.headline, worst.before.errors, worst.after.errors) == ("no regression detected", 0, 1)
 
 
@@ -68,7 +70,7 @@ def test_turning_the_detector_deterministic_is_lost_coverage(branch):
     branch.write("detectors/rev/detector.json", {})
     branch.records("recall")
     branch.records("precision")
-    assert branch.diff().headline == "lost coverage of 4 pairs"
+    assert (branch.diff().passed, branch.diff().headline) == (False, "lost coverage of 4 pairs")
 
 
 def test_a_pair_that_only_errored_is_lost_until_it_is_skipped(branch):
@@ -154,6 +156,7 @@ def test_the_same_rolls_are_left_out(branch):
     branch.prompt(PROMPT)
     os.utime(branch.domain / "detectors/rev/p.txt", (1e9, 1e9))  # git would like to note this in its index
     before = branch.files()
+    assert branch.diff().passed
     assert [cell.left_out for one in branch.diff().comparisons for cell in one.cells] == ["same rolls"] * 4
     assert branch.files() == before
 

@@ -7,6 +7,8 @@ import pytest
 from kit import PROMPT, SHARED, needs_shared, sha
 from use_cases import new_rolls, refused
 
+from rategate.render.summary import imported_lines
+
 LOGS = SHARED / "logs"
 LABELS = {"cell_id": "a", "artifact": "safe"}
 
@@ -67,7 +69,7 @@ def test_a_log_of_another_prompt_is_refused(project, log, options):
 
 def test_trimming_is_allowed_for_a_file_and_a_pin(project):
     project.prompt("\n" + PROMPT.replace("\n", "\r\n"))
-    assert bring(project, promptfoo()).tallies
+    assert new_rolls(bring(project, promptfoo())) == 3
     shutil.rmtree(project.domain / "rolls")
     project.records("precision")
     project.detector(prompt="private.txt", prompt_sha256=sha(PROMPT))
@@ -85,10 +87,10 @@ def test_an_inspect_log_proves_its_prompt_only_if_that_is_all_it_used(project):
         bring(project, log, assume_current=True)
 
 
-def test_pooled_models_are_known(project):
+def test_pooled_models_get_a_warning(project):
     bring(project, inspect())
-    [tally] = bring(project, inspect() | {"eval": {"task_id": "u", "model": "n"}}).tallies.values()
-    assert sorted(tally.models) == ["m", "n"]
+    imported = bring(project, inspect() | {"eval": {"task_id": "u", "model": "n"}})
+    assert "several served models: m, n" in "\n".join(imported_lines(imported))
 
 
 def test_several_prompts_need_a_pick(project):

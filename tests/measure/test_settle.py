@@ -119,6 +119,7 @@ def test_the_broad_test_takes_the_rolls_asked_for_first_however_they_land(main, 
     asked = [roll for roll in sorted(rolls, key=lambda roll: roll["started"]) if roll["prompt_sha256"] == sha(WORSE)]
     good = sum(not roll["findings"] for roll in asked[:3])
     assert good <= 1  # of the four that set out together, one at most overtook another on its way to the server
+    assert main.diff().passed
     assert main.diff().comparisons[1].p_value == pytest.approx(p_value([(3, 3, good, 3)]))
 
 
@@ -189,7 +190,7 @@ def test_imported_pairs_are_never_open(project):
     project.commit()
     project.prompt(WORSE)
     project.measure("two", a_safe="100")
-    assert project.diff().headline == "no regression detected, but 1 cell SUSPECT"
+    assert (project.diff().passed, project.diff().headline) == (True, "no regression detected, but 1 cell SUSPECT")
 
 
 def test_the_manifests_k_and_what_diff_notes(chat, server):
@@ -202,7 +203,7 @@ def test_the_manifests_k_and_what_diff_notes(chat, server):
     on_twin_a(server, itertools.repeat(RAISED))
     chat.roll(jobs=1)
     found = chat.diff()
-    assert found.headline == "1 pair open"
+    assert (found.passed, found.headline) == (False, "1 pair open")
     assert all(words in words_of(found.notes) for words in ("lowered `k` from 5 to 3", "switched `settle` off"))
 
 
@@ -214,6 +215,7 @@ def test_without_settle_false_alarms_add_up(chat, server):
     for name in ("rev", "other"):
         chat.prompt(WORSE, name)
     assert '"settle": true' in chat.run("roll", "--base", "main")
+    assert chat.diff().passed
     [note] = chat.diff().notes
     assert 'false alarms add up: a harmless change fails up to 19% of the time; set "settle"' in note
 

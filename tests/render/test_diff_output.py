@@ -1,6 +1,7 @@
 """A diff in the terminal, in Markdown and as JSON."""
 
 import pytest
+from kit import record, sha
 
 
 @pytest.fixture
@@ -62,3 +63,16 @@ def test_the_terminal_shows_the_twenty_worst_changes_and_counts_the_rest(project
     output = project.run("diff", "--base", "main", code=1)
     assert (output.count("0/3    SUSPECT"), "2/3" in output) == (20, False)
     assert output.endswith("... and 5 more\nFAIL: diff\n")
+
+
+def test_a_restamp_and_an_overruling_in_json(project):
+    project.measure("one", b_safe="110")
+    project.records("recall", record("recall"))
+    project.commit()
+    assert project.json("diff", "--base", "main")["overrulings"] == []
+    roll = project.rolls()[-1]["id"]
+    project.run("overrule", roll, "--as", "clear", "--reason", "why")
+    assert [one["roll"] for one in project.json("diff", "--base", "main")["overrulings"]] == [roll]
+    project.prompt("new")
+    project.edit("recall", "a", measured_against=sha("new"))
+    assert project.json("diff", "--base", "main", code=1)["restamped"][0]["cell_id"] == "a"
