@@ -38,6 +38,15 @@ def record(axis="precision", cell="a", catches=3, k=3, **fields):
     return required | {"measured_against": sha(PROMPT)} | fields
 
 
+def holds(new, old):
+    """Every key and value of `old` is in `new`, but for the wording of messages."""
+    if isinstance(old, dict):
+        return all(key in new and (key in ("message", "fix") or holds(new[key], old[key])) for key in old)
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
+
+
 class Project(UseCases):
     def __init__(self, root, domain="sec"):
         self.root, self.name = root, domain

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from kit import record
+from kit import holds, record
 
 FIRST = Path(__file__).parent / "first"
 FLAGS = {
@@ -45,15 +45,6 @@ def varied(project):
     project.commit()
     project.edit("precision", "a", catches=0, waiver={"below_floor_ok": True, "reason": "known"})
     return project
-
-
-def holds(new, old):
-    """Every key and value of `old` is in `new`, but for the wording of messages."""
-    if isinstance(old, dict):
-        return all(key in new and (key in ("message", "fix") or holds(new[key], old[key])) for key in old)
-    if isinstance(old, list):
-        return len(new) == len(old) and all(map(holds, new, old))
-    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 def test_every_json_key(varied):
