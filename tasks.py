@@ -10,13 +10,17 @@ from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.tasks import task
 
-import rategate.cli.check
-import rategate.cli.gate
-import rategate.cli.ledger
-import rategate.cli.report
-from rategate.cli.console import exit_code
-from rategate.stats.rates import share
-from rategate.terms import DEFAULT_FLOOR
+from rategate.tasks import (
+    DEFAULT_FLOOR,
+    all_schemas,
+    dump,
+    exit_code,
+    run_check,
+    run_gate,
+    run_ledger,
+    run_report,
+    share,
+)
 
 ROOT = Path(__file__).parent
 FLOOR = str(DEFAULT_FLOOR)
@@ -56,7 +60,7 @@ def check(
     passed = _python("pytest", to_stderr=json) == 0
     print(f"{'PASS' if passed else 'FAIL'}: pytest\n", file=sys.stderr if json else sys.stdout)
     _finish(
-        lambda: rategate.cli.check.run(
+        lambda: run_check(
             root=ROOT,
             domain=domain,
             base=base,
@@ -102,7 +106,7 @@ def ledger(c: Context, domain: str | None = None, md: bool = False, json: bool =
     _refuse_empty(domain=domain)
     if md and json:
         raise Exit("give --md or --json, not both", code=2)
-    _finish(lambda: rategate.cli.ledger.run(root=ROOT, domain=domain, md=md, json=json, check=check))
+    _finish(lambda: run_ledger(root=ROOT, domain=domain, md=md, json=json, check=check))
 
 
 @task(auto_shortflags=False, help=_help("domain output floor base", check="Only fail if the record is out of date."))
@@ -117,9 +121,7 @@ def report(
     """Execute the notebook into the HTML verification record."""
     _refuse_empty(domain=domain, output=output, base=base)
     _finish(
-        lambda: rategate.cli.report.run(
-            root=ROOT, domain=domain, output=_path(output), floor=_floor(floor), base=base, check=check
-        )
+        lambda: run_report(root=ROOT, domain=domain, output=_path(output), floor=_floor(floor), base=base, check=check)
     )
 
 
@@ -135,9 +137,6 @@ def lint(c: Context) -> None:
 @task
 def schemas(c: Context) -> None:
     """Write docs/schemas/ from the types that read the files."""
-    from rategate.domain.schemas import all_schemas
-    from rategate.storage.parsing import dump
-
     for name, schema in all_schemas().items():
         (ROOT / "docs" / "schemas" / name).write_bytes(dump(schema))
 
@@ -152,7 +151,7 @@ def bench(c: Context, only: str = "") -> None:
 def _gate(axis: str, domain: str | None, records: str | None, floor: str, strict_floor: bool, json: bool) -> None:
     _refuse_empty(domain=domain, records=records)
     _finish(
-        lambda: rategate.cli.gate.run(
+        lambda: run_gate(
             root=ROOT,
             domain=domain,
             axis=axis,

@@ -4,13 +4,18 @@ import random
 from pathlib import Path
 
 from rategate.domain.findings import Finding
+from rategate.domain.lines import RollLine, encode
 from rategate.domain.loading import load_domain
-from rategate.domain.rolls import Roll, RollLine, encode
+from rategate.domain.rolls import Roll
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis
+from rategate.writing import create, store_file
 
 CODE = "export function handler(request: Request) {\n" + "  const value = lookup(request.query.id);\n" * 20
+
+
+JOBS = 256  # so many calls are under way at once, and land in any order
 
 
 def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://127.0.0.1:9/v1") -> None:
@@ -23,7 +28,7 @@ def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://
         adapter = {"type": "openai", "model": "mock", "base_url": base_url}
         files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "settle": True, "adapter": adapter})
         files[f"detectors/d{n}/prompt.txt"] = f"Review this, as reviewer {n}.\n".encode()
-    Tree(root).create("domains/bench", files)
+    create(Tree(root), "domains/bench", files)
 
 
 def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...] = (3,)) -> None:
@@ -53,7 +58,8 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
                             answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
                         )
                     )
-        tree.write(f"{domain.rolls_folder(detector.id)}/run-{seed}.jsonl", encode(rolls))
+        rolls.sort(key=lambda roll: (roll.started or 0) + chance.uniform(0, JOBS))
+        store_file(tree, f"{domain.rolls_folder(detector.id)}/run-{seed}.jsonl", encode(rolls))
 
 
 def make_table(path: Path, rows: int) -> None:

@@ -13,6 +13,6 @@ else:
         """Load the API on first use: the command starts here too, and has no need of it."""
         if name not in __all__:
             raise AttributeError(f"rategate has no attribute {name!r}")
-        from rategate import api
+        from rategate import api  # noqa: PLC0415
 
         return getattr(api, name)

@@ -8,7 +8,7 @@ def start() -> int:
     # Most commands are short and build no cycles. Looking for them, in imports, among the millions
     # of objects of a large domain and again at exit, would take a fifth of the time.
     gc.set_threshold(100_000 if "roll" in sys.argv else 0)
-    from rategate.cli import main
+    from rategate.cli import main  # noqa: PLC0415 (after the line above)
 
     code = main()
     gc.freeze()

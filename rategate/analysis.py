@@ -8,12 +8,12 @@ import msgspec
 import pandas as pd
 
 from rategate.check import Check
-from rategate.domain.evidence import any_roll, stored_rolls
+from rategate.domain.lines import RollLine, storable
 from rategate.domain.model import Domain
-from rategate.domain.rolls import RollLine, storable
-from rategate.gate.tally import current_for, judge_roll
+from rategate.gate.tally import current_for
 from rategate.gate.verdicts import GateResult, Verdict
-from rategate.terms import AXIS_OF, Pair
+from rategate.recount.bound import any_roll, judge_roll, stored_rolls
+from rategate.terms import AXIS_OF, UNMEASURED, Pair
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
 
@@ -64,6 +64,8 @@ LEDGER = {
     "pending": COUNT,
     "routed_pairs": COUNT,
     "resolution": TEXT,
+    "failed": COUNT,
+    "recall_failed": COUNT,
 }
 CHANGES = PAIR | {"before": RATE, "after": RATE, "left_out": TEXT, "state": TEXT}
 
@@ -116,7 +118,7 @@ def records_frame(results: Iterable[GateResult], classes: dict[str, str]) -> pd.
         rows += [_record_row(verdict) for verdict in result.verdicts]
         for pair, errors in result.unmeasured.items():
             pinned = pair.detector in result.pinned
-            rows.append(_ids(pair) | {"status": "UNMEASURED", "errors": errors, "waived": False, "pinned": pinned})
+            rows.append(_ids(pair) | {"status": UNMEASURED, "errors": errors, "waived": False, "pinned": pinned})
     return _frame([row | {"class": classes.get(row["cell_id"])} for row in rows], RECORDS)
 
 

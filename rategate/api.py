@@ -9,7 +9,7 @@ from rategate.check import run_gates
 from rategate.domain.loading import load_parts
 from rategate.gate.snapshot import judge_file
 from rategate.gate.verdicts import Policy
-from rategate.render.data import gate_data
+from rategate.render.json.gate import gate_data
 from rategate.stats.rates import share
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_FLOOR
@@ -50,7 +50,7 @@ def load(
     `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
     `domain` is by default the first there. `base` is a git ref to compare with. Prints and writes nothing.
     """
-    from rategate.analysis import Analysis  # brings pandas, which `run` does without
+    from rategate.analysis import Analysis  # noqa: PLC0415 (pandas)
 
     tree = Tree.find(None if root is None else Path(root))
     return Analysis(run_gates(tree, tree.pick(domain)[0], Policy(share(floor)), base))

@@ -9,10 +9,10 @@ from rategate import limits
 from rategate.domain.model import Domain
 from rategate.gate.snapshot import Snapshot, take
 from rategate.gate.verdicts import GateResult
-from rategate.storage.files import lay_out
 from rategate.storage.parsing import dump, parse
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Status
+from rategate.writing import lay_out
 
 EDIT = b"\nOne more line, for the drift drill.\n"
 

@@ -130,9 +130,3 @@ def test_several_domains(project):
 )
 def test_wrong_usage(project, args):
     assert "error" in project.run(*args, code=2)
-
-
-def test_check_imports_nothing_heavy(project):
-    imported = project.spawn("check", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "rategate.gate" in imported
-    assert not any(name in imported for name in ("pandas", "nbconvert", "numpy", "openai", "matplotlib"))

@@ -6,7 +6,7 @@ import mistune
 from kit import Project
 from mock_server import completion
 
-from rategate.explain import show
+from rategate.explain.show import show
 from rategate.storage.tree import Tree
 
 

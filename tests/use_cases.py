@@ -14,10 +14,11 @@ from rategate.edit.waive import waive
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
+from rategate.hook import add_staged_gate
 from rategate.importers.batch import Options
 from rategate.importers.importing import import_files
+from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.measure.cost import Budget
 from rategate.measure.plan import Plan, Selection
 from rategate.measure.roll import Against, plans, roll
 from rategate.rebuild.records import rebuild
@@ -47,8 +48,11 @@ class UseCases:
     def head(self, **policy):
         return take(Tree(self.root), self.name, Policy(**policy))
 
-    def check(self, base=None, hook=None, **policy):
-        return run_gates(Tree(self.root), self.name, Policy(**policy), base, hook=hook)
+    def check(self, base=None, hook=False, **policy):
+        check = run_gates(Tree(self.root), self.name, Policy(**policy), base)
+        if hook:
+            add_staged_gate(check, None, base, 0.05)
+        return check
 
     def why_red(self, *args, **options):
         """Every cause of a check that must fail."""

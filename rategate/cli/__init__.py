@@ -35,11 +35,14 @@ STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": partial(HelpF
 def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()) -> int:
     """Run one command. `failed_before` is kept for users' copies of the first tasks.py."""
     words = list(sys.argv[1:] if argv is None else argv)
+    return console.exit_code(lambda: _run(words, failed_before))
+
+
+def _run(words: list[str], failed_before: Sequence[str]) -> int:
     values = vars(_parser(words).parse_args(words))
     if failed_before:
         values["outside"] = dict.fromkeys(failed_before, False)
-    command = _command(values.pop("command"))
-    return console.exit_code(lambda: command.run(**values))
+    return int(_command(values.pop("command")).run(**values))
 
 
 def _command(name: str) -> ModuleType:

@@ -3,8 +3,12 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from rategate.cli import console, options
+from rategate.cli import console, options, values
+from rategate.edit import history
+from rategate.edit.add import NewCell, add_cell, from_files
+from rategate.edit.shaping import Shape
 from rategate.errors import UsageError
+from rategate.render.terminal.add import added_lines
 from rategate.storage.tree import Tree
 from rategate.terms import Side
 
@@ -12,7 +16,7 @@ from rategate.terms import Side
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("cell_id", metavar="ID", type=options.name, help="the new cell's id")
-    add("--class", dest="class_id", metavar="CLASS", type=options.words, required=True, help="its kind of flaw")
+    add("--class", dest="class_id", metavar="CLASS", type=values.words, required=True, help="its kind of flaw")
     add("--from-fix", metavar="SHA", help="the commit that fixed it")
     add("--repo", metavar="DIR", type=Path, help="the commit's repository (default: this one)")
     add("--path", action="append", default=[], help="take only this file or folder; may be repeated")
@@ -20,7 +24,7 @@ def flags(parser: ArgumentParser) -> None:
     add("--safe", metavar="FILE", type=Path, help="in place of --from-fix: safe code that was flagged")
     add("--symbol", help="a finding that holds this text raises the flaw")
     add("--match", choices=["lines"], help="a finding on the changed lines raises the flaw")
-    add("--context", metavar="N", type=options.within(0, 10**6), help="keep only the changes, with N lines around")
+    add("--context", metavar="N", type=values.within(0, 10**6), help="keep only the changes, with N lines around")
     add("--as", dest="form", choices=["diff"], help="write each side as a pull request that adds it")
     add("--strip-comments", action="store_true", help="drop the comments that only one side has")
 
@@ -42,11 +46,6 @@ def run(
     form: str | None,
     strip_comments: bool,
 ) -> int:
-    from rategate.edit import history
-    from rategate.edit.add import NewCell, add_cell, from_files
-    from rategate.edit.shaping import Shape
-    from rategate.render.edits import added_lines
-
     given: dict[Side, Path | None] = {"vuln": vuln, "safe": safe}
     files = {side: file for side, file in given.items() if file}
     if (from_fix is None) != bool(files) or (files and (repo or path)):

@@ -5,11 +5,9 @@ from argparse import ArgumentParser
 from fractions import Fraction
 from pathlib import Path
 
-from rategate.check import Check, Hook, outside_gate, run_gates
+from rategate.check import outside_gate, run_gates
 from rategate.cli import console, options
 from rategate.gate.verdicts import Policy
-from rategate.render import text
-from rategate.storage import files
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_ALPHA
 
@@ -37,39 +35,32 @@ def run(
     """`outside` names the gates that the caller ran itself, and whether each passed."""
     tree = Tree.find(root)
     policy = Policy(floor, strict_floor, require_measured)
-    theirs = [outside_gate(name, passed) for name, passed in (outside or {}).items()]
-    checks = [run_gates(tree, name, policy, base, alpha, theirs, _hook()) for name in tree.pick(domain)]
+    checks = [run_gates(tree, name, policy, base, alpha, hashed=False) for name in tree.pick(domain)]
+    for check in checks:
+        if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
+            from rategate.hook import add_staged_gate
+
+            add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), base, alpha)
+        check.gates.extend(outside_gate(name, passed) for name, passed in (outside or {}).items())
     if json:
-        from rategate.render import data
+        from rategate.render.json.check import check_data
 
-        console.write(data.as_json({check.domain.name: data.check_data(check) for check in checks}))
+        console.write_json({check.domain.name: check_data(check) for check in checks})
     else:
-        for check in checks:
-            console.say([*text.check_lines(check), ""])
-    if os.environ.get("GITHUB_ACTIONS"):
-        _tell_github(checks, annotate=not json)
-    if junit:
-        from rategate.render.junit import junit_xml
+        from rategate.render.terminal.check import checks_lines
 
-        files.write(junit, junit_xml(checks), str(junit))
-    if not json:
-        console.say([text.verdict_line(checks)])
+        console.say(checks_lines(checks))
+    if os.environ.get("GITHUB_ACTIONS"):
+        from rategate.render.ci.github import annotations, summary
+
+        console.write("" if json else annotations(checks))
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(path, "a", encoding="utf-8") as file:
+                file.writelines(f"\n{summary(check)}" for check in checks)
+    if junit:
+        from rategate.render.ci.junit import junit_xml
+        from rategate.writing import write_file
+
+        write_file(junit, junit_xml(checks), str(junit))
     console.abandon(checks)
     return int(not all(check.passed for check in checks))
-
-
-def _hook() -> Hook | None:
-    if index := os.environ.get("GIT_INDEX_FILE"):
-        return Hook(os.path.abspath(index))
-    return Hook(None) if os.environ.get("PRE_COMMIT") else None
-
-
-def _tell_github(checks: list[Check], annotate: bool) -> None:
-    from rategate.render.github import annotations
-    from rategate.render.markdown import summary_markdown
-
-    if annotate:
-        console.write(annotations(checks))
-    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with files.writing(path), open(path, "a", encoding="utf-8") as summary:
-            summary.writelines(f"\n{summary_markdown(check)}" for check in checks)

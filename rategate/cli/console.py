@@ -1,6 +1,7 @@
 """Write to the terminal, and end a command: an error becomes a message and an exit code."""
 
 import io
+import json
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -44,6 +45,11 @@ def say(lines: Iterable[str]) -> None:
 
 def complain(line: str) -> None:
     _write(sys.stderr, terminal([f"rategate: {clip(line, 4000)}"]))
+
+
+def write_json(data: object) -> None:
+    """ASCII only, so any console takes it; and with no `##[`, which GitHub would obey."""
+    write(json.dumps(data, indent=2).replace("##[", "##\\u005b") + "\n")
 
 
 def write(text: str) -> None:

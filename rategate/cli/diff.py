@@ -3,12 +3,15 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console, options
-from rategate.explain import of_drops
+from rategate.diff.against_base import against_base
+from rategate.diff.detectors import in_each_domain
+from rategate.explain.account import of_drops
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
-from rategate.render import data
-from rategate.render.columns import domain_diff_lines
-from rategate.render.markdown import EXPLAINED, comment_markdown
+from rategate.recount.tallies import Marked
+from rategate.render.ci.diff import EXPLAINED, comment_markdown
+from rategate.render.json.diff import diff_data
+from rategate.render.terminal.diff import domain_diff_lines
 from rategate.storage.tree import Tree
 
 
@@ -23,18 +26,15 @@ def flags(parser: ArgumentParser) -> None:
 def run(
     *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
 ) -> int:
-    from rategate.diff.against_base import against_base
-    from rategate.diff.detectors import in_each_domain
-
     tree = Tree.find(root)
-    heads = [take(tree, name, Policy(), to_compare=not detectors) for name in tree.pick(domain)]
+    heads = [take(tree, name, Policy(), Marked) for name in tree.pick(domain)]
     if detectors:
         first, second = detectors
         diffs = in_each_domain(heads, first, second, alpha)
     else:
         diffs = {head.domain.name: against_base(head, base, alpha) for head in heads}
     if json:
-        console.write(data.as_json({name: data.diff_data(diff) for name, diff in diffs.items()}))
+        console.write_json({name: diff_data(diff) for name, diff in diffs.items()})
     elif md:
         compared = [head for head in heads if head.domain.name in diffs]
         accounts = {head.domain.name: of_drops(head, diffs[head.domain.name], EXPLAINED) for head in compared}

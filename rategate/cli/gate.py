@@ -4,12 +4,12 @@ from argparse import ArgumentParser
 from fractions import Fraction
 from pathlib import Path
 
-from rategate.check import gate_file
 from rategate.cli import console, options
+from rategate.domain.loading import load_domain
+from rategate.domain.model import Domain
 from rategate.errors import UsageError
-from rategate.gate.snapshot import take
-from rategate.gate.verdicts import Policy
-from rategate.render import data, text
+from rategate.gate.snapshot import judge_file, take
+from rategate.gate.verdicts import GateResult, Policy
 from rategate.storage.tree import Tree
 from rategate.terms import Axis
 
@@ -41,11 +41,21 @@ def run(
     else:
         heads = [take(tree, name, policy) for name in tree.pick(domain)]
         judged = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
-    if not json:
-        console.say(text.gates_lines(judged))
-    elif records:
-        [(holder, result)] = judged
-        console.write(data.as_json(data.gate_data(result, holder)))
+    if json:
+        from rategate.render.json.gate import gate_data, gates_data
+
+        console.write_json(gate_data(judged[0][1], judged[0][0]) if records else gates_data(judged))
     else:
-        console.write(data.as_json(data.gates_data(judged)))
+        from rategate.render.terminal.gate import gates_lines
+
+        console.say(gates_lines(judged))
     return int(not all(result.passed for _, result in judged))
+
+
+def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple[Domain, GateResult]:
+    """Judge a rate file against the domain that holds it, or else against the only one."""
+    for known in tree.pick(name):
+        if path.resolve().is_relative_to(tree.root / "domains" / known):
+            name = known
+    domain = load_domain(tree, tree.pick_one(name))
+    return domain, judge_file(path, domain, policy)

@@ -5,7 +5,10 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
-from rategate.cli import console, options
+from rategate.cli import console, values
+from rategate.importers.batch import Options
+from rategate.importers.importing import import_files, validate
+from rategate.render.terminal.imports import batch_lines, imported_lines
 from rategate.storage.parsing import HEX_HASH
 from rategate.storage.tree import Tree
 
@@ -18,7 +21,7 @@ def flags(parser: ArgumentParser) -> None:
     prompt = parser.add_mutually_exclusive_group()
     prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the prompt that they were made with")
     prompt.add_argument("--assume-current", action="store_true", help="vouch that it was the current prompt")
-    add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
+    add("--pick", metavar="N", type=values.within(1, 10**6), help="one of a log's prompts, models or scorers")
     add("--rescored", action="store_true", help="the run was scored again: replace its stored verdicts")
     add("--create", action="store_true", help="make the missing domain, cells and detectors")
     add("--one-sided", action="store_true", help="with --create: a new cell has only the sides that have rolls")
@@ -26,10 +29,6 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(*, root: str | None, domain: str | None, files: list[Path], dry_run: bool, **chosen: Any) -> int:
-    from rategate.importers.batch import Options
-    from rategate.importers.importing import import_files, validate
-    from rategate.render.summary import batch_lines, imported_lines
-
     tree = Tree.find(root)
     if dry_run:
         console.say(batch_lines(validate(tree, domain, files, Options(**chosen)), "would import"))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser
 
 from rategate.cli import console, options
 from rategate.edit.scaffold import init
-from rategate.render.edits import init_lines
+from rategate.render.terminal.init import init_lines
 from rategate.storage.tree import Tree
 
 

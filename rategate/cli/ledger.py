@@ -7,10 +7,7 @@ from rategate.cli import console, options
 from rategate.gate.ledger import build
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
-from rategate.render import data
-from rategate.render.columns import ledger_lines
-from rategate.render.lines import FEW, outcome
-from rategate.render.markdown import ledger_markdown
+from rategate.render.terminal.layout import FEW, pass_or_fail
 from rategate.storage.tree import Tree
 
 
@@ -24,14 +21,20 @@ def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, ch
     ledgers = {name: build(take(tree, name, Policy())) for name in tree.pick(domain)}
     failed = any(ledger.gaps if check else ledger.unreadable for ledger in ledgers.values())
     if json:
-        console.write(data.as_json({name: data.ledger_data(ledger) for name, ledger in ledgers.items()}))
+        from rategate.render.json.ledger import ledger_data
+
+        console.write_json({name: ledger_data(ledger) for name, ledger in ledgers.items()})
     elif md:
+        from rategate.render.ci.ledger import ledger_markdown
+
         console.write("\n".join(ledger_markdown(name, ledger) for name, ledger in ledgers.items()))
     else:
+        from rategate.render.terminal.ledger import ledger_lines
+
         for name, ledger in ledgers.items():
             console.say(ledger_lines(name, ledger))
         if check:
-            console.say([outcome("ledger --check", not failed)])
+            console.say([pass_or_fail("ledger --check", not failed)])
     for ledger in ledgers.values():
         for problem in ledger.unused[:FEW]:
             console.complain(f"warning: no rate is taken from {problem}")

@@ -1,7 +1,6 @@
 """The flags that several commands share, and the types of their values."""
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
 from fractions import Fraction
 
 from rategate.stats.rates import share
@@ -42,30 +41,11 @@ def axis(parser: ArgumentParser, text: str, required: bool = False) -> None:
     parser.add_argument("--axis", choices=[axis.value for axis in Axis], required=required, help=text)
 
 
-def reason(parser: ArgumentParser) -> None:
-    parser.add_argument("--reason", metavar="TEXT", type=words, required=True, help="why; reviewers will read it")
-
-
 def name(text: str) -> str:
     try:
         return folder_name(text, "name")
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
-
-
-def words(text: str) -> str:
-    if not text.strip():
-        raise ArgumentTypeError("is empty")
-    return text
-
-
-def within(low: int, high: int) -> Callable[[str], int]:
-    def number(text: str) -> int:
-        if not low <= int(text) <= high:
-            raise ArgumentTypeError(f"must be from {low} to {high}")
-        return int(text)
-
-    return number
 
 
 def _share(text: str) -> Fraction:

@@ -3,21 +3,20 @@
 from argparse import ArgumentParser
 from typing import Literal
 
-from rategate.cli import console, options
+from rategate.cli import console, values
+from rategate.edit.overrule import overrule
+from rategate.render.terminal.overrule import overruled_lines
 from rategate.storage.tree import Tree
 
 
 def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
+    parser.add_argument("roll", metavar="ROLL", type=values.words, help="a roll's id from `show`, or a unique start")
     text = "whether its answer really raises the cell's flaw"
     parser.add_argument("--as", dest="verdict", choices=["raised", "clear"], required=True, help=text)
-    options.reason(parser)
+    values.reason(parser)
 
 
 def run(*, root: str | None, domain: str | None, roll: str, verdict: Literal["raised", "clear"], reason: str) -> int:
-    from rategate.edit.overrule import overrule
-    from rategate.render.edits import overruled_lines
-
     tree = Tree.find(root)
     console.say(overruled_lines(overrule(tree, tree.pick(domain), roll, verdict, reason, console.complain)))
     return 0

@@ -3,6 +3,8 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console
+from rategate.edit.prune import prune
+from rategate.render.terminal.prune import pruned_lines
 from rategate.storage.tree import Tree
 
 
@@ -12,9 +14,6 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(*, root: str | None, domain: str | None, base: str | None, dry_run: bool) -> int:
-    from rategate.edit.prune import prune
-    from rategate.render.edits import pruned_lines
-
     tree = Tree.find(root)
     for name in tree.pick(domain):
         console.say([f"== {name} ==", *pruned_lines(prune(tree, name, base, dry_run, console.complain), dry_run)])

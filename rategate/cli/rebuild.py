@@ -3,6 +3,8 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console
+from rategate.rebuild.records import rebuild
+from rategate.render.terminal.rebuild import rebuilt_lines
 from rategate.storage.tree import Tree
 
 
@@ -12,9 +14,6 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(*, root: str | None, domain: str | None, drop_orphans: bool) -> int:
-    from rategate.rebuild.records import rebuild
-    from rategate.render.summary import rebuilt_lines
-
     tree = Tree.find(root)
     for name in tree.pick(domain):
         console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain, drop_orphans))])

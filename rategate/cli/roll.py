@@ -5,7 +5,13 @@ from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
 from rategate import limits
-from rategate.cli import console, options
+from rategate.cli import console, options, values
+from rategate.measure.adapters.cost import Budget
+from rategate.measure.calls import Effort
+from rategate.measure.estimate import estimate
+from rategate.measure.plan import Plan, Selection
+from rategate.measure.roll import Against, open_jobs, plans, roll
+from rategate.render.terminal.roll import dry_run_lines, plan_lines, rolled_lines
 from rategate.storage.tree import Tree
 from rategate.terms import MIN_K
 
@@ -14,10 +20,10 @@ def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--detector", metavar="ID", help="roll this detector alone")
     add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell alone; may be repeated")
-    add("--k", type=options.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
+    add("--k", type=values.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
     add("--base", metavar="REF", help="then roll the pairs that look worse than at REF, on both prompts, until settled")
     options.alpha(parser)
-    add("--jobs", metavar="N", type=options.within(1, 1000), default=8, help="calls at a time (default: 8)")
+    add("--jobs", metavar="N", type=values.within(1, 1000), default=8, help="calls at a time (default: 8)")
     add("--shard", metavar="I/N", type=_shard, help="roll part I (from 1) of N; write evidence only")
     add("--budget", metavar="AMOUNT", type=_amount, help="start no call once this is spent, at the adapter's `price`")
     add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
@@ -34,12 +40,6 @@ def run(
     dry_run: bool,
     **chosen: Any,
 ) -> int:
-    from rategate.measure.calls import Effort
-    from rategate.measure.cost import Budget, estimate
-    from rategate.measure.plan import Plan, Selection
-    from rategate.measure.roll import Against, open_jobs, plans, roll
-    from rategate.render.rolling import dry_run_lines, plan_lines, rolled_lines
-
     tree = Tree.find(root)
     names, selection = tree.pick(domain), Selection(**chosen)
     against = None if base is None else Against(base, alpha)

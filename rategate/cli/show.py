@@ -3,9 +3,9 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console, options
-from rategate.explain import show
-from rategate.render import data
-from rategate.render.showing import shown_lines
+from rategate.explain.show import show
+from rategate.render.json.show import shown_data
+from rategate.render.terminal.show import shown_lines
 from rategate.storage.tree import Tree
 
 
@@ -34,7 +34,7 @@ def run(
     tree = Tree.find(root)
     found = show(tree, tree.pick(domain), cell, detector, axis, base)
     if json:
-        console.write(data.as_json({shown.domain.name: data.shown_data(shown) for shown in found}))
+        console.write_json({shown.domain.name: shown_data(shown) for shown in found})
     else:
         for shown in found:
             console.say(shown_lines(shown, full))

@@ -2,20 +2,19 @@
 
 from argparse import ArgumentParser
 
-from rategate.cli import console, options
+from rategate.cli import console, values
+from rategate.edit.skip import skip
+from rategate.render.terminal.rebuild import rebuilt_lines
 from rategate.storage.tree import Tree
 
 
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("cells", nargs="+", metavar="CELL", help="the cells to skip, on both axes")
     parser.add_argument("--detector", metavar="ID", help="needed if there are several")
-    options.reason(parser)
+    values.reason(parser)
 
 
 def run(*, root: str | None, domain: str | None, cells: list[str], detector: str | None, reason: str) -> int:
-    from rategate.edit.skip import skip
-    from rategate.render.summary import rebuilt_lines
-
     tree = Tree.find(root)
     console.say(rebuilt_lines(skip(tree, tree.pick(domain), cells, detector, reason, console.complain)))
     return 0

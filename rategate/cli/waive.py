@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from datetime import date
 
-from rategate.cli import console, options
+from rategate.cli import console, options, values
 from rategate.domain.records import Waiver
+from rategate.edit.waive import waive
+from rategate.render.terminal.waive import waived_lines
 from rategate.storage.tree import Tree
 from rategate.terms import Axis
 
@@ -16,7 +18,7 @@ def flags(parser: ArgumentParser) -> None:
     kind = parser.add_mutually_exclusive_group(required=True)
     kind.add_argument("--regression", action="store_true", help="accept this drop against the base, and no later one")
     kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
-    options.reason(parser)
+    values.reason(parser)
     parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
 
 
@@ -32,9 +34,6 @@ def run(
     reason: str,
     expires: date | None,
 ) -> int:
-    from rategate.edit.waive import waive
-    from rategate.render.edits import waived_lines
-
     tree = Tree.find(root)
     waiver = Waiver(reason, below_floor, regression, expires)
     console.say(waived_lines(waive(tree, tree.pick(domain), cells, Axis(axis), detector, waiver, console.complain)))

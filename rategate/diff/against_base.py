@@ -10,11 +10,21 @@ from rategate.diff.rules import new_overrulings, rule_effects
 from rategate.diff.sides import Before, Was
 from rategate.domain.records import Record
 from rategate.errors import RategateError
-from rategate.gate.judge import how_to_measure
-from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally
+from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.status import how_to_measure
+from rategate.gate.verdicts import Policy
+from rategate.recount.tallies import Marked
+from rategate.recount.waivers import drop_reason
+from rategate.storage.tree import Tree
 from rategate.terms import Pair
 from rategate.wording import pinned_note
+
+
+def take_and_compare(
+    tree: Tree, name: str, policy: Policy, ref: str, alpha: float, hashed: bool = False
+) -> tuple[Snapshot, Diff]:
+    head = take(tree, name, policy, Marked, hashed)
+    return head, against_base(head, ref, alpha)
 
 
 def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
@@ -43,7 +53,7 @@ class _Pairing:
 
     def __init__(self, diff: Diff, before: Before, head: Snapshot) -> None:
         self.diff, self.before, self.head = diff, before, head
-        self.after = sides.validated(head, before.settling_k)
+        self.after = sides.validated(head)
         self.verdicts = head.verdicts()
         self.departed = departures(before, head)
         self.waived = self._newly_waived()
@@ -77,10 +87,10 @@ class _Pairing:
                 continue
             was = self.before.pairs.get(pair)
             old = was and was.record and was.record.waiver
-            if old and old.drop_reason == waiver.drop_reason:
+            if old and drop_reason(old) == drop_reason(waiver):
                 self.diff.spent_waivers.add(pair)
             else:
-                waived[pair] = str(waiver.drop_reason)
+                waived[pair] = str(drop_reason(waiver))
         return waived
 
     def _fell_back(self) -> set[Pair]:
@@ -104,7 +114,7 @@ class _Pairing:
             reason = "it was rolled, and now rests on imports that the base had already"
             self.diff.lost.append(Entry(pair, reason, self._measure(pair)))
 
-    def _change(self, pair: Pair, was: Was, after: Tally) -> Change:
+    def _change(self, pair: Pair, was: Was, after: Marked) -> Change:
         record = self.verdicts[pair].record
         if record and pair not in self.departed.gone and _same_rolls(was, record, after):
             return Change(pair, was.tally, after, SAME_ROLLS, was.label)
@@ -144,7 +154,7 @@ class _Pairing:
         return how_to_measure(self.head.domain, self.head.domain.detectors[pair.detector])
 
 
-def _same_rolls(was: Was, record: Record, after: Tally) -> bool:
+def _same_rolls(was: Was, record: Record, after: Marked) -> bool:
     if was.tally.provenance != after.provenance:
         return False
     if after.provenance == "transcribed":

@@ -11,8 +11,8 @@ from rategate.domain.model import Domain
 from rategate.domain.records import RateFile, load_rate_file
 from rategate.errors import RategateError
 from rategate.gate.snapshot import Snapshot
-from rategate.storage import git
-from rategate.storage.commit import Commit, CommitTree
+from rategate.repository import git
+from rategate.repository.commit import Commit, CommitTree
 from rategate.terms import Axis
 from rategate.wording import plural, some
 

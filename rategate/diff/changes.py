@@ -1,21 +1,19 @@
 """What `diff` concludes."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct, field
 
+from rategate.diff.sides import Before
 from rategate.domain.overrulings import Overruling
 from rategate.errors import RategateError
-from rategate.gate.tally import Tally
+from rategate.recount.tallies import Marked, more_unmatched
 from rategate.stats import settling
 from rategate.stats.net import Net
 from rategate.stats.regression import Table
 from rategate.stats.settling import State
 from rategate.terms import Axis, Pair
 from rategate.wording import plural
-
-if TYPE_CHECKING:
-    from rategate.diff.sides import Before
 
 SAME_ROLLS = "same rolls"
 SAME_HASHES = "same hashes"
@@ -26,8 +24,8 @@ class Change(Struct, gc=False):
     """One pair's count on both sides."""
 
     pair: Pair
-    before: Tally
-    after: Tally
+    before: Marked
+    after: Marked
     left_out: str | None = None  # why it is not in the test: SAME_ROLLS, SAME_HASHES or WAIVED
     label: str = ""  # what was wrong with the count before, such as STALE
     state: State | None = None  # only for a detector that settles
@@ -52,7 +50,7 @@ class Change(Struct, gc=False):
 
     @property
     def unmatched_rose(self) -> bool:
-        return self.after.unmatched > 0 and self.after.more_unmatched_than(self.before)
+        return self.after.unmatched > 0 and more_unmatched(self.after, self.before)
 
     @property
     def suspect(self) -> bool:
@@ -114,7 +112,7 @@ class Diff(Struct):
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
     compared: int = 0  # the pairs that take the test of one cell
-    before: "Before | None" = None  # for those who go on to explain it
+    before: Before | None = None  # for those who go on to explain it
 
     @property
     def open(self) -> list[Change]:

@@ -68,7 +68,7 @@ def _first_rolls(change: Change, k: int | None) -> Table:
 
 
 def _p_value(changes: list[Change], tables: list[Table]) -> float:
-    if not any(change.before.scans or change.after.scans for change in changes):
+    if not any(change.before.scanned or change.after.scanned for change in changes):
         return p_value(tables)
     alone, together = [], []
     for block in scans.blocks(list(map(_scanned, changes, tables))):
@@ -80,4 +80,4 @@ def _p_value(changes: list[Change], tables: list[Table]) -> float:
 
 
 def _scanned(change: Change, table: Table) -> scans.Scanned:
-    return table, change.before.scans or {}, change.after.scans or {}
+    return table, change.before.scans(), change.after.scans()

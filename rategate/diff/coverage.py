@@ -6,8 +6,8 @@ from rategate.diff.changes import Entry
 from rategate.diff.sides import Before, Was
 from rategate.domain.model import Domain
 from rategate.domain.records import Record
-from rategate.gate.judge import how_to_measure
 from rategate.gate.snapshot import Snapshot
+from rategate.gate.status import how_to_measure
 from rategate.gate.verdicts import Verdict
 from rategate.terms import Pair
 
@@ -21,8 +21,8 @@ def withdrawn(pair: Pair, was: Was, before: Before, today: Domain) -> str | None
         return "the detector was removed"
     if detector.routed_to(cell):
         return None
-    if cell.id in detector.skip:
-        return f"skipped: {detector.skip[cell.id]}"
+    if cell.id in detector.manifest.skip:
+        return f"skipped: {detector.manifest.skip[cell.id]}"
     return "routing was narrowed" if was_routed(was, before) else "it was not routed at the base either"
 
 

@@ -4,11 +4,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.diff.sides import Before
-from rategate.domain.evidence import Reading, any_roll, stored_rolls
+from rategate.domain.evidence import Reading
 from rategate.domain.rolls import Roll
-from rategate.gate.bound import pair_of
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import current_for
+from rategate.recount.bound import any_roll, pair_of, stored_rolls
 from rategate.terms import Pair
 
 

@@ -8,14 +8,15 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from rategate.domain.evidence import Reading, any_roll, stored_rolls
+from rategate.domain.evidence import Reading
 from rategate.domain.model import Cell, Detector, Domain
 from rategate.domain.records import RateFile
 from rategate.domain.rolls import Roll
 from rategate.errors import RategateError
 from rategate.gate.snapshot import Snapshot
-from rategate.storage import git
-from rategate.storage.commit import Commit
+from rategate.recount.bound import any_roll, stored_rolls
+from rategate.repository import git
+from rategate.repository.commit import Commit
 from rategate.terms import Axis, Pair
 from rategate.wording import some
 

@@ -7,10 +7,10 @@ from rategate.diff.sides import Before
 from rategate.domain.model import Cell, Domain
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
-from rategate.gate.bound import bound_rolls, bound_tallies, of_records
 from rategate.gate.outcome import outcome
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally
+from rategate.recount.bound import bound_rolls, bound_tallies, of_records
 from rategate.terms import Axis, Pair
 
 

@@ -23,9 +23,9 @@ def notes(before: Before, today: Domain, changes: list[Change], alpha: float) ->
     found = []
     for old in before.past.domain.detectors.values():
         new = today.detectors.get(before.past.names.detector(old.id))
-        if new and new.k < old.k:
-            found.append(f"{new.id} lowered `k` from {old.k} to {new.k}")
-        if new and old.settle and not new.settle:
+        if new and new.manifest.k < old.manifest.k:
+            found.append(f"{new.id} lowered `k` from {old.manifest.k} to {new.manifest.k}")
+        if new and old.manifest.settle and not new.manifest.settle:
             found.append(f"{new.id} switched `settle` off; it still applies here, as the base has it")
     tested = defaultdict(set)
     for change in changes:

@@ -1,6 +1,8 @@
 """The two sides of a diff. Both are counted with today's rules, and a red base still has a before."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
+from itertools import chain
+from typing import cast
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -11,12 +13,13 @@ from rategate.domain.model import Cell, Domain
 from rategate.domain.records import Record
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Match, Rule
-from rategate.gate import order
-from rategate.gate.bound import Bound, bound_rolls, bound_tallies, of_records, pair_of
 from rategate.gate.drift import drift
 from rategate.gate.outcome import Outcome
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally, count, current_for, judge_roll
+from rategate.gate.tally import Counts, count, current_for
+from rategate.recount.bound import Bound, bound_rolls, bound_tallies, judge_roll, of_records, pair_of
+from rategate.recount.tallies import Marked
+from rategate.repository.commit import CommitTree
 from rategate.terms import MIN_K, Binding, Pair
 from rategate.wording import plural
 
@@ -28,7 +31,7 @@ class Was(Struct, frozen=True, gc=False):
     """What the base had measured for one pair."""
 
     pair: Pair  # under its old names
-    tally: Tally
+    tally: Marked
     binding: Binding
     record: Record | None
     label: str = ""
@@ -67,16 +70,16 @@ class Before(Struct, frozen=True):
         return {pair: (self.pairs[pair].tally.provenance, self.pairs[pair].binding) for pair in pairs}
 
 
-def validated(snapshot: Snapshot, in_order: Collection[str] = ()) -> dict[Pair, Tally]:
-    """The count behind each validated record."""
-    counts = snapshot.counts
-    if in_order and any(tally.order is None and pair.detector in in_order for pair, tally in counts.rolled.items()):
-        counts = count(snapshot.domain, in_order)
+def validated(snapshot: Snapshot) -> dict[Pair, Marked]:
+    """The count behind each validated record. A snapshot that was taken with `Marked` saves a second reading."""
+    counts = cast(Counts[Marked], snapshot.counts)
+    if not isinstance(next(chain(counts.rolled.values(), counts.imported.values()), None), Marked):
+        counts = count(snapshot.domain, Marked)
     tallies = {}
     for result in snapshot.results:
         for pair, rate in result.rates.items():
             if rate.record.provenance == "transcribed":
-                tallies[pair] = Tally("transcribed", rate.record.catches, rate.record.k, rate.verdict.errors)
+                tallies[pair] = Marked("transcribed", rate.record.catches, rate.record.k, rate.verdict.errors)
             else:
                 tallies[pair] = counts.of(rate.record.provenance)[pair]
     return tallies
@@ -85,7 +88,7 @@ def validated(snapshot: Snapshot, in_order: Collection[str] = ()) -> dict[Pair, 
 def before(past: Past, head: Snapshot) -> Before:
     yardstick = _with_todays_rules(past, head.domain)
     settling_k = _settling_k(past, head.domain)
-    counts = count(yardstick, [old for old in yardstick.detectors if past.names.detector(old) in settling_k])
+    counts = count(yardstick, Marked)
     records, notes = _records(past)
     pairs = {}
     for pair, tally in counts.speaking().items():
@@ -109,19 +112,19 @@ def _settling_k(past: Past, today: Domain) -> dict[str, int]:
     found = {}
     for old in past.domain.detectors.values():
         new = today.detectors.get(past.names.detector(old.id))
-        if new and (old.settle or new.settle):
-            found[new.id] = min(old.k, new.k)
+        if new and (old.manifest.settle or new.manifest.settle):
+            found[new.id] = min(old.manifest.k, new.manifest.k)
     return found
 
 
-def _kept_files(past: Past, files: list[str], head: Snapshot) -> dict[str, str]:
+def _kept_files(past: Past, files: Iterable[str], head: Snapshot) -> dict[str, str]:
     then, today = past.domain, head.domain
     present = set(head.counts.files)
     kept = {}
     for name in files:
         detector, _, inner = name.removeprefix(then.rolls_folder("")).partition("/")
         twin = f"{today.rolls_folder(past.names.detector(detector))}/{inner}"
-        if twin in present and then.tree.same_bytes(name, today.tree, twin):
+        if twin in present and cast(CommitTree, then.tree).same_bytes(name, today.tree, twin):
             kept[name] = twin
     return kept
 
@@ -134,7 +137,7 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and was.tally.order and not order.has(was.tally.order, roll):
+        if was and was.binding == roll.binding and was.tally.flat and not was.tally.has(roll):
             was.tally.add(roll, before.outcome(pair, roll), reading.file_number)
             before.later.add(pair)
 
@@ -180,7 +183,7 @@ def _as_recorded(pair: Pair, record: Record, domain: Domain) -> Was:
     label = "" if record.provenance == "transcribed" else UNBACKED
     if cell and detector and drift(record, cell, detector, pair.axis):
         label = STALE
-    tally = Tally(record.provenance, record.catches, record.k, record.errors or 0)
+    tally = Marked(record.provenance, record.catches, record.k, record.errors or 0)
     return Was(pair, tally, record.binding, record, label)
 
 

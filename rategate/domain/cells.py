@@ -15,7 +15,8 @@ from rategate.terms import AXIS_OF, Axis
 
 def read_cell(reader: Reader, folder: str, name: str) -> Cell:
     entries = reader.tree.entries(folder)
-    canonical = reader.manifest(f"{folder}/canonical.json", Canonical)
+    manifest = f"{folder}/canonical.json"
+    canonical = reader.manifest(manifest, Canonical)
     sides = _sides(folder, list(entries))
     # One name for both sides, or the name would tell them apart.
     first = next(iter(sides.values()), "vuln")
@@ -28,9 +29,9 @@ def read_cell(reader: Reader, folder: str, name: str) -> Cell:
         else:
             data = reader.read(path, limits.ARTIFACT_BYTES)
             artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
-    rule = _rule(canonical)
+    rule = _rule(reader, manifest, canonical)
     if isinstance(rule, Match) and rule.placed:
-        rule = _placed(rule, artifacts, file, f"{folder}/canonical.json")
+        rule = _placed(rule, artifacts, file, manifest)
     cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
     return Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
 
@@ -60,9 +61,10 @@ def _folder_artifact(reader: Reader, folder: str, file: str) -> Artifact:
     return Artifact(files, True, artifact_hash(files))
 
 
-def _rule(canonical: Canonical) -> Rule | None:
-    if canonical.match and canonical.match.given().keys() - {"within"}:
-        return canonical.match
+def _rule(reader: Reader, path: str, canonical: Canonical) -> Rule | None:
+    match = reader.part(path, canonical.match, Match, "match") if canonical.match else None
+    if match and match.given().keys() - {"within"}:
+        return match
     return (canonical.canonical_symbol or "").strip() or None
 
 

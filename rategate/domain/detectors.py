@@ -4,26 +4,22 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from rategate import limits
-from rategate.domain import manifests
+from rategate.domain.adapters import Command, Known
 from rategate.domain.binds import expand
 from rategate.domain.manifests import Canonical, DetectorManifest
 from rategate.domain.model import Detector, setting_hashes
 from rategate.domain.reader import Reader
 from rategate.errors import FileError
-from rategate.storage.parsing import convert, digest, sha256
+from rategate.storage.parsing import digest, sha256
 from rategate.wording import restore
-
-if TYPE_CHECKING:
-    from rategate.domain.adapters import Known
 
 
 def read_detector(reader: Reader, folder: str, name: str) -> Detector:
     path = f"{folder}/detector.json"
     manifest = reader.manifest(path, DetectorManifest)
-    adapter = _adapter(reader, path, manifest.adapter)
+    adapter = None if manifest.adapter is None else reader.adapter(path, manifest.adapter)
     prompt_path = manifest.prompt and reader.tree.name(f"{folder}/{manifest.prompt}")
     prompt = None
     prompt_sha256 = manifest.prompt_sha256 and manifest.prompt_sha256.lower()
@@ -42,11 +38,7 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
     return Detector(
         id=manifest.id or name,
         folder=folder,
-        covers=manifest.covers,
-        globs=manifest.files,
-        skip=manifest.skip,
-        k=manifest.k,
-        settle=manifest.settle,
+        manifest=manifest,
         prompt_path=prompt_path,
         prompt=prompt,
         prompt_sha256=prompt_sha256,
@@ -60,20 +52,6 @@ def read_detector(reader: Reader, folder: str, name: str) -> Detector:
     )
 
 
-def _adapter(reader: Reader, path: str, raw: dict[str, Any] | None) -> "Known | None":
-    if raw is None:
-        return None
-    from rategate.domain.adapters import Known  # a domain of imported rolls starts sooner without them
-
-    try:
-        adapter: Known = convert(raw, Known)
-        warnings = manifests.unknown_keys(raw, type(adapter), "adapter")
-    except ValueError as error:
-        raise FileError(path, f"in `adapter`, {error}") from None
-    reader.warnings += [f"{path}: {warning}" for warning in warnings]
-    return adapter
-
-
 def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:
     copy_names: dict[str, str] = {}
     for entry in entries:
@@ -84,9 +62,9 @@ def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:
     return copy_names
 
 
-def _unbound(reader: Reader, folder: str, adapter: "Known | None", hashed: list[str]) -> Iterator[str]:
+def _unbound(reader: Reader, folder: str, adapter: Known | None, hashed: list[str]) -> Iterator[str]:
     known = set(map(posixpath.normpath, hashed))
-    for name in adapter.own_files() if adapter else ():
+    for name in adapter.own_files() if isinstance(adapter, Command) else ():
         try:
             files = expand(reader.tree, folder, name)
         except FileError:  # it lies outside the repository

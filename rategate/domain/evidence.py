@@ -1,6 +1,7 @@
 """Read the evidence under rolls/<detector>/ as a stream. Every line is checked, whether or not it is wanted."""
 
 import codecs
+import hashlib
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,15 +17,14 @@ from rategate.wording import restore
 
 R = TypeVar("R", bound=Roll)
 
-BUCKETS = 64
-
 
 class Reading:
     """One reading of a domain's evidence: it gives out rolls, and keeps an account of the files."""
 
-    def __init__(self, domain: Domain) -> None:
-        self.domain = domain
-        self.inputs: list[str] = []  # the files that could be read, sound or not
+    def __init__(self, domain: Domain, hashed: bool = False) -> None:
+        """Only a verification record needs the files `hashed`, which costs a tenth of the time."""
+        self.domain, self.hashed = domain, hashed
+        self.inputs: dict[str, str] = {}  # the files that could be read, sound or not, with the sha256 of what was read
         self.problems: list[RategateError] = []
         self.warnings: list[str] = []
         self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
@@ -42,51 +42,56 @@ class Reading:
     def rolls(self, names: list[str], kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:
         """The wanted rolls of one detector's files. A line that was copied is given once."""
         given = set()
-        # To find an id that is stored twice, its hash is enough: 8 bytes for a roll that nobody wants.
-        hashes = [array("q") for _ in range(BUCKETS)]
+        hashes = array("q")  # to find an id that is stored twice: 8 bytes for a roll that nobody wants
         for name in names:
             self.file_number += 1
             try:
                 for batch in self._batches(name, kind):
+                    ids = [roll.id for roll in batch]
+                    hashes.extend(map(hash, ids))
+                    self.unseen.difference_update(ids)
                     for roll in batch:
-                        short = hash(roll.id)
-                        hashes[short % BUCKETS].append(short)
                         if not wanted(roll):
                             self.with_unwanted.add(name)
-                        elif (key := roll.key) not in given:
+                        elif (key := roll.key if roll.run else roll.id) not in given:
                             given.add(key)
                             yield roll
             except FileError as problem:
                 self.problems.append(problem)
-        self.unseen = {name for name in self.unseen if hash(name) not in hashes[hash(name) % BUCKETS]}
-        if not self.problems and (repeated := _repeated(hashes)):
-            self._look_into(names, repeated)
+        if not self.problems and len(set(hashes)) < len(hashes):
+            self._look_into(names, {short for short, times in Counter(hashes).items() if times > 1})
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
+        """After a bad line, the rest of the file is only hashed."""
         decode = msgspec.json.Decoder(kind).decode
-        number = 1
+        digest, number = hashlib.sha256(), 1
+        problems: list[FileError] = []
         for lines in self.domain.tree.read_lines(name, limits.LOG_BYTES):
+            if self.hashed:
+                digest.update(b"".join(lines))
             if number == 1:
                 lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
             try:
-                yield list(map(decode, lines))
-            except (ValueError, RecursionError):
-                yield list(self._line_by_line(name, lines, number, decode))
+                yield [] if problems else self._decoded(name, lines, number, decode)
+            except FileError as problem:
+                problems.append(problem)
             number += len(lines)
-        self.inputs.append(name)
+        self.inputs[name] = digest.hexdigest() if self.hashed else ""
+        self.problems += problems
 
-    def _line_by_line(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], R]) -> Iterator[R]:
+    def _decoded(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], R]) -> list[R]:
+        rolls = []
         for number, line in enumerate(lines, first):
             try:
-                if line.strip():
-                    yield decode(line)
+                rolls.append(decode(line))
             except (ValueError, RecursionError) as error:
-                if not line.endswith(b"\n") and not isinstance(error, msgspec.ValidationError):
-                    self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
+                if not line.strip():
                     continue
-                self.inputs.append(name)
-                cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
-                raise FileError(name, f"line {number} is not a roll ({cause})", f"run {restore(name)}") from None
+                if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
+                    cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
+                    raise FileError(name, f"line {number} is not a roll ({cause})", f"run {restore(name)}") from None
+                self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
+        return rolls
 
     def _look_into(self, names: list[str], repeated: set[int]) -> None:
         """Read the files again, now holding the rolls whose ids came up twice."""
@@ -114,21 +119,3 @@ def _stored_twice(roll: Roll, name: str, home: str) -> FileError:
     if roll.run:
         fix += f"; if two runs are named {roll.run}, delete one file and `rategate import` its rolls with --run NAME"
     return FileError(name, f"roll {roll.id} is stored twice, differently: here and in {home}", fix)
-
-
-def stored_rolls(domain: Domain, detector: str, kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:
-    """A second look at evidence whose faults the gate has named already."""
-    reading = Reading(domain)
-    return reading.rolls(reading.files(detector), kind, wanted)
-
-
-def any_roll(roll: Roll) -> bool:
-    return True
-
-
-def _repeated(buckets: list["array[int]"]) -> set[int]:
-    repeated: set[int] = set()
-    for bucket in buckets:
-        if len(set(bucket)) < len(bucket):
-            repeated.update(short for short, times in Counter(bucket).items() if times > 1)
-    return repeated

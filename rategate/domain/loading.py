@@ -27,7 +27,7 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iter
         reader.problems["corpus"].append(empty)
     found = reader.each("detectors", detectors, read_detector)
     for detector in found.values():
-        if unknown := sorted(detector.skip.keys() - cells.keys()):
+        if unknown := sorted(detector.manifest.skip.keys() - cells.keys()):
             reader.warnings.append(f"{detector.id} skips {some(unknown)}, which is not a cell")
     overrulings, overruling_files = _overrulings(reader, f"{folder}/overrulings")
     return Domain(

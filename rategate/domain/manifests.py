@@ -1,35 +1,14 @@
 """The files that people write: taxonomy.json, canonical.json, detector.json and solution.json."""
 
 import re
-from functools import cache
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct, field
 
 from rategate import limits
-from rategate.domain.rules import Match
-from rategate.storage.parsing import Sha256, Text, convert, near_misses
+from rategate.storage.parsing import Sha256, Text
 from rategate.storage.tree import folder_name
 from rategate.terms import MIN_K, Side
-
-M = TypeVar("M", bound=Struct)
-
-# The owner of an older manifest may have a key that looks like one of these. That gets a warning, not an error.
-LATER_KEYS = {
-    "skip",
-    "k",
-    "settle",
-    "sides",
-    "lines",
-    "within",
-    "fields",
-    "keep",
-    "line_numbers",
-    "price",
-    "env",
-    "headers",
-    "query",
-}
 
 Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -56,13 +35,15 @@ class Taxonomy(Struct, frozen=True):
 class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     """canonical.json: the one known flaw of a cell."""
 
+    FIRST_KEYS: ClassVar[str] = "class id canonical_symbol file title fix_sha match"
+
     class_id: Text
     id: Text | None = None
     canonical_symbol: str | None = None
     file: PathText | None = None
     title: str | None = None
     fix_sha: str | None = None
-    match: Match | None = None
+    match: dict[str, Any] | None = None  # a `rules.Match`
     sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
 
     def __post_init__(self) -> None:
@@ -76,6 +57,8 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
 
 class DetectorManifest(Struct, frozen=True):
     """detector.json: what is being measured."""
+
+    FIRST_KEYS: ClassVar[str] = "id covers files prompt prompt_sha256 binds adapter"
 
     id: Text | None = None
     covers: list[Text] | None = None
@@ -104,39 +87,6 @@ class SolutionManifest(Struct, frozen=True):
 
     covers: list[Text]
     id: Text | None = None
-
-
-def read(raw: Any, kind: type[M]) -> tuple[M, list[str]]:
-    """A manifest and its warnings. Its owner may add keys, but not one that looks like a typo."""
-    warnings = typos(raw, kind)
-    manifest = convert(raw, kind)
-    if isinstance(manifest, Canonical) and manifest.match:
-        warnings = warnings + unknown_keys(raw["match"], Match, "match")
-    return manifest, warnings
-
-
-def unknown_keys(raw: dict[str, Any], kind: type[Struct], where: str) -> list[str]:
-    """Inside `match` and `adapter`, only a key that starts with `_` or `x-` is the owner's."""
-    own = {key: value for key, value in raw.items() if not key.startswith(("_", "x-"))}
-    hints = {hint.split("`")[1]: hint for hint in typos(own, kind)}
-    unknown = [key for key in own if key not in (*kind.__struct_encode_fields__, kind.__struct_config__.tag_field)]
-    return [hints.get(key, f"`{key}` is not a key of `{where}`, and is ignored") for key in unknown]
-
-
-def typos(raw: Any, kind: type[Struct]) -> list[str]:
-    first, later = _keys(kind)
-    if not isinstance(raw, dict) or raw.keys() <= {*first, *later}:
-        return []
-    if errors := near_misses(dict.fromkeys(key for key in raw if key not in later), first):
-        raise ValueError(errors[0])
-    return near_misses(dict.fromkeys(key for key in raw if key not in first), later)
-
-
-@cache
-def _keys(kind: type[Struct]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    keys = kind.__struct_encode_fields__
-    later = LATER_KEYS | {"files"} if kind is Match else LATER_KEYS
-    return tuple(key for key in keys if key not in later), tuple(key for key in keys if key in later)
 
 
 def _check_path(path: str) -> None:

@@ -4,11 +4,12 @@ import shlex
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from rategate.domain.manifests import FlawClass
+from rategate.domain.adapters import Known
+from rategate.domain.manifests import DetectorManifest, FlawClass
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rules import Rule
 from rategate.errors import RategateError
@@ -16,9 +17,6 @@ from rategate.storage.parsing import digest, sha256
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Binding, Pair, Side
 from rategate.wording import natural
-
-if TYPE_CHECKING:
-    from rategate.domain.adapters import Known
 
 
 class Artifact(Struct, frozen=True):
@@ -58,17 +56,13 @@ class Cell(Struct, frozen=True):
 class Detector(Struct, frozen=True):
     id: str
     folder: str
-    covers: list[str] | None
-    globs: list[str] | None
-    skip: dict[str, str]
-    k: int
-    settle: bool
+    manifest: DetectorManifest
     prompt_path: str | None
     prompt: bytes | None
     prompt_sha256: str | None
     binds: dict[str, bytes]
     copy_names: dict[str, str]  # of each bound file, beside the artifact
-    adapter: "Known | None"
+    adapter: Known | None
     settings: dict[str, str]
     settings_sha256: str
     own_cells: set[str]
@@ -83,16 +77,16 @@ class Detector(Struct, frozen=True):
         return self.prompt is None and self.prompt_sha256 is not None
 
     def covers_class(self, class_id: str) -> bool:
-        return self.covers is None or class_id in self.covers
+        return self.manifest.covers is None or class_id in self.manifest.covers
 
     def routed_to(self, cell: Cell) -> bool:
-        return cell.id not in self.skip and self.reaches(cell)
+        return cell.id not in self.manifest.skip and self.reaches(cell)
 
     def reaches(self, cell: Cell) -> bool:
         """By its `covers` and `files`, whether or not it skips the cell."""
         if not self.covers_class(cell.class_id):
             return False
-        return self.globs is None or any(accepts(self.globs, name) for name in cell.file_names())
+        return self.manifest.files is None or any(accepts(self.manifest.files, name) for name in cell.file_names())
 
     def binding(self, cell: Cell, axis: Axis, provenance: str) -> Binding:
         """The hashes that make a roll current."""
@@ -169,7 +163,7 @@ class Domain(Struct, frozen=True, dict=True):
     def skipped(self, axis: Axis) -> dict[Pair, str]:
         pairs = {}
         for detector in self.detectors.values():
-            for name, reason in detector.skip.items():
+            for name, reason in detector.manifest.skip.items():
                 if name in self.cells and self.cells[name].counts_on(axis):
                     pairs[Pair(detector.id, name, axis)] = reason
         return pairs
@@ -189,7 +183,7 @@ def artifact_hash(files: dict[str, bytes]) -> str:
     return digest({name: sha256(data) for name, data in files.items()})
 
 
-def setting_hashes(adapter: "Known | None", binds: dict[str, bytes]) -> dict[str, str]:
+def setting_hashes(adapter: Known | None, binds: dict[str, bytes]) -> dict[str, str]:
     """A hash for each thing that shapes the answer."""
     hashes = {f"binds {name}": sha256(data) for name, data in binds.items()}
     if adapter:

@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar, get_args
 
 from rategate import limits
-from rategate.domain import manifests
-from rategate.domain.manifests import M
+from rategate.domain.adapters import Known
+from rategate.domain.keys import M, read_keys
 from rategate.domain.model import Cell, Detector, Solution
 from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import parse
@@ -46,12 +46,26 @@ class Reader:
 
     def manifest(self, path: str, kind: type[M]) -> M:
         try:
-            manifest, warnings = manifests.read(parse(self.read(path, limits.MANIFEST_BYTES)), kind)
+            raw = parse(self.read(path, limits.MANIFEST_BYTES))
         except ValueError as error:
             raise FileError(path, str(error)) from None
-        for warning in warnings:
-            self.warnings.append(f"{path}: {warning}")
-        return manifest
+        return self.part(path, raw, kind)
+
+    def part(self, path: str, raw: Any, kind: type[M], where: str = "") -> M:
+        """A manifest's JSON, or the object under its key `where`, as a typed value."""
+        warnings: list[str] = []
+        try:
+            value = read_keys(raw, kind, warnings, where)
+        except ValueError as error:
+            raise FileError(path, f"in `{where}`, {error}" if where else str(error)) from None
+        self.warnings += [f"{path}: {warning}" for warning in warnings]
+        return value
+
+    def adapter(self, path: str, raw: dict[str, Any]) -> Known:
+        kinds: dict[object, type[Known]] = {kind.__struct_config__.tag: kind for kind in get_args(Known)}
+        if not isinstance(raw.get("type"), str) or raw["type"] not in kinds:
+            raise FileError(path, f"in `adapter`, `type` must be one of {', '.join(map(str, kinds))}")
+        return self.part(path, raw, kinds[raw["type"]], "adapter")
 
     def read(self, path: str, limit: int) -> bytes:
         data = self.sources[path] = self.tree.read(path, limit)

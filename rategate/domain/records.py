@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from functools import lru_cache
 from sys import intern
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -28,8 +28,6 @@ Hash = Annotated[str, Meta(extra_json_schema={"pattern": f"^{HEX_HASH}$"})]  # c
 class Waiver(Struct, frozen=True, omit_defaults=True):
     """Accepts a low rate or a drop, for a reason. It never lifts a hard status."""
 
-    JOINT: ClassVar[str] = " / "
-
     reason: Text
     below_floor_ok: bool = False
     regression_ok: bool = False
@@ -39,21 +37,6 @@ class Waiver(Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         if not self.reason.strip():
             raise ValueError("`reason` is empty")
-
-    @property
-    def drop_reason(self) -> str | None:
-        """Kept apart, so that accepting a low rate cannot make an old `regression_ok` look new."""
-        return (self.regression_reason or self.reason) if self.regression_ok else None
-
-    @property
-    def floor_reason(self) -> str | None:
-        return self.reason.removesuffix(f"{self.JOINT}{self.regression_reason}") if self.below_floor_ok else None
-
-    @classmethod
-    def of(cls, floor: str | None, drop: str | None, expires: date | None) -> "Waiver":
-        """From the reason for a low rate, the reason for a drop, or both."""
-        reason = cls.JOINT.join(filter(None, [floor, drop]))
-        return cls(reason, bool(floor), bool(drop), expires, drop if floor else None)
 
     def holds(self, today: date) -> bool:
         return self.expires is None or today <= self.expires
@@ -152,10 +135,6 @@ class RateFile(Struct, frozen=True):
     warnings: Sequence[str] = ()
     sha256: str | None = None
     problem: FileError | None = None
-
-
-def empty_document() -> dict[str, Any]:
-    return {"schema": SCHEMA, "records": []}
 
 
 def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:

@@ -3,7 +3,6 @@
 from operator import attrgetter
 from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
 from rategate.domain.findings import Finding
@@ -59,21 +58,3 @@ class Roll(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 _counted = attrgetter("cell_id", "artifact", "provenance", "binding", "findings", "raised")
-
-
-class RollLine(Roll, frozen=True, omit_defaults=True):
-    """One line of an evidence file: a roll, and what is kept for people to read."""
-
-    answer: str | None = None
-    tokens_in: int | None = None
-    tokens_out: int | None = None
-    seconds: float | None = None
-
-
-def encode(rolls: list[Roll]) -> bytes:
-    return msgspec.json.Encoder().encode_lines(rolls)
-
-
-def storable(text: str) -> str:
-    """Spell out a lone surrogate, which UTF-8 cannot hold."""
-    return text.encode(errors="backslashreplace").decode()

@@ -2,7 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct, to_builtins
 
@@ -20,6 +20,8 @@ Places = Ranges | Annotated[dict[Text, Ranges], Meta(min_length=1)]  # a folder'
 
 class Match(Struct, frozen=True, omit_defaults=True):
     """When a finding raises the canonical: every key given must hold, by any of its entries."""
+
+    FIRST_KEYS: ClassVar[str] = "patterns rules cwe"
 
     patterns: Some | None = None
     rules: Some | None = None
@@ -105,7 +107,7 @@ def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | No
 
 def found(pattern: str, text: str, flags: int) -> bool:
     """Raises TimeoutError: a pattern with nested repeats can take years on one long finding."""
-    import regex  # `re` has no time-out
+    import regex  # noqa: PLC0415 (slow; `re` has no time-out)
 
     try:
         return regex.search(pattern, text, flags, timeout=limits.PATTERN_SECONDS) is not None

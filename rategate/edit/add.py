@@ -17,6 +17,7 @@ from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Side
 from rategate.wording import some
+from rategate.writing import create
 
 LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
@@ -71,7 +72,7 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
         for name, data in found.items():
             suffix = ".diff" if cell.shape.as_diff else PurePosixPath(name).suffix
             contents[side + suffix if len(names) == 1 else f"{side}/{name}"] = data
-    tree.create(folder, contents)
+    create(tree, folder, contents)
     sizes = {side: sum(map(len, found.values())) for side, found in shaped.sides.items()}
     warnings = shaped.warnings + _doubts(cell, shaped.sides, max(sizes.values()))
     return Added(folder, names, sizes, sources.left_out + shaped.unchanged, shaped.stripped, warnings)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from rategate import limits
 from rategate.errors import RategateError
-from rategate.storage import git
+from rategate.repository import git
 from rategate.terms import Side
 from rategate.wording import some
 

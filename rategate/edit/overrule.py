@@ -7,20 +7,20 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from rategate.domain.evidence import stored_rolls
 from rategate.domain.model import Domain
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.errors import RategateError, UsageError
-from rategate.gate.bound import pair_of
 from rategate.gate.outcome import Outcome
-from rategate.gate.tally import Tally, current_for, judge_roll
+from rategate.gate.tally import Tally, current_for
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, sound_domain, write_records
-from rategate.storage import lock
+from rategate.recount.bound import judge_roll, pair_of, stored_rolls
+from rategate.repository import lock
 from rategate.storage.parsing import digest, dump
 from rategate.storage.tree import Tree
 from rategate.terms import Pair
 from rategate.wording import some
+from rategate.writing import store_file
 
 
 class Overruled(Struct, frozen=True):
@@ -48,7 +48,7 @@ def overrule(
             what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
             raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
         path = domain.overruling_files.get(roll.id) or f"{domain.folder}/overrulings/{_file_name(roll.id)}"
-        tree.write(path, dump(msgspec.to_builtins(Overruling(roll.id, verdict, reason, roll.cell_id, detector))))
+        store_file(tree, path, dump(msgspec.to_builtins(Overruling(roll.id, verdict, reason, roll.cell_id, detector))))
         domain = sound_domain(tree, name)
         counts = sound_counts(domain)
         rebuilt = write_records(domain, counts)

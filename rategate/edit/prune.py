@@ -10,14 +10,15 @@ from rategate.diff.base import open_base, refuse_hidden
 from rategate.domain.evidence import Reading
 from rategate.domain.rolls import Roll
 from rategate.errors import RategateError
-from rategate.gate.bound import behind, of_records
 from rategate.gate.snapshot import Snapshot, judge_domain
 from rategate.gate.tally import current_for
 from rategate.gate.verdicts import Policy
 from rategate.rebuild.records import open_for_writing
-from rategate.storage import git, lock
-from rategate.storage.commit import Commit, holds_blob
+from rategate.recount.bound import behind, of_records
+from rategate.repository import git, lock
+from rategate.repository.commit import Commit, holds_blob
 from rategate.storage.tree import Tree
+from rategate.writing import delete
 
 Test = Callable[[Roll], bool]
 
@@ -49,7 +50,7 @@ def prune(tree: Tree, name: str, base: str | None, dry_run: bool, notify: Callab
                 pruned.uncommitted.append(file)
         if not dry_run:
             for file in pruned.deleted:
-                tree.delete(file)
+                delete(tree, file)
     return pruned
 
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.records import empty_document
+from rategate.rebuild.entries import empty_document
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_DOMAIN, Axis
+from rategate.writing import create, store_file
 
 STARTER = Path(__file__).parent / "starter"
 WHY = "# rategate hashes these files byte for byte, so git must leave their line ends alone.\n"
@@ -29,7 +30,7 @@ def init(tree: Tree, name: str | None, github: bool) -> Scaffolded:
         if tree.entries(folder):
             done.kept.append(folder)
         else:
-            tree.create(folder, _starter_domain())
+            create(tree, folder, _starter_domain())
             done.created.append(folder)
         for axis in Axis:
             wanted[f"{folder}/recall/{axis.filename}"] = dump(empty_document())
@@ -39,7 +40,7 @@ def init(tree: Tree, name: str | None, github: bool) -> Scaffolded:
         if tree.exists(path):
             done.kept.append(path)
         else:
-            tree.write(path, data)
+            store_file(tree, path, data)
             done.created.append(path)
     return done
 

@@ -6,10 +6,11 @@ from rategate import limits
 from rategate.edit.targets import domain_with
 from rategate.errors import UsageError
 from rategate.rebuild.records import Rebuilt, drop_orphans, open_for_writing, sound_counts, sound_domain
-from rategate.storage import lock
+from rategate.repository import lock
 from rategate.storage.parsing import dump, parse
 from rategate.storage.tree import Tree
 from rategate.wording import some
+from rategate.writing import store_file
 
 
 def skip(
@@ -25,7 +26,7 @@ def skip(
         chosen = domain.detectors[detector or rated[0]]
         path = f"{chosen.folder}/detector.json"
         manifest = parse(tree.read(path, limits.MANIFEST_BYTES))
-        tree.write(path, dump(manifest | {"skip": chosen.skip | dict.fromkeys(cells, reason)}))
+        store_file(tree, path, dump(manifest | {"skip": chosen.manifest.skip | dict.fromkeys(cells, reason)}))
         domain = sound_domain(tree, name)
         dropped = drop_orphans(
             domain, sound_counts(domain), lambda pair: pair.detector == chosen.id and pair.cell_id in cells

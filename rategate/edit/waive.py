@@ -10,15 +10,17 @@ from rategate.domain.model import Domain
 from rategate.domain.records import Record, Waiver, identity
 from rategate.edit.targets import domain_with
 from rategate.errors import RategateError, UsageError
-from rategate.gate.judge import how_to_measure
 from rategate.gate.snapshot import judge_domain
+from rategate.gate.status import how_to_measure
 from rategate.gate.verdicts import GateResult, Policy
 from rategate.rebuild.records import document_of, open_for_writing
-from rategate.storage import lock
+from rategate.recount.waivers import drop_reason, floor_reason, joined
+from rategate.repository import lock
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Pair
 from rategate.wording import some
+from rategate.writing import store_file
 
 
 class Waived(Struct, frozen=True):
@@ -50,7 +52,7 @@ def waive(
             if new := waivers.get(Pair(*identity(entry), axis)):
                 owners = {k: v for k, v in (entry.get("waiver") or {}).items() if k not in Waiver.__struct_fields__}
                 entry["waiver"] = msgspec.to_builtins(new) | owners
-        tree.write(domain.rate_file(axis), dump(document))
+        store_file(tree, domain.rate_file(axis), dump(document))
     return Waived(domain.rate_file(axis), waivers)
 
 
@@ -80,9 +82,9 @@ def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
     """A waiver of the other kind stays, with its reason. The earlier of two last days holds for both."""
     if old is None or not old.holds(today):
         return new
-    floor = new.floor_reason or old.floor_reason
-    drop = new.drop_reason or old.drop_reason
+    floor = floor_reason(new) or floor_reason(old)
+    drop = drop_reason(new) or drop_reason(old)
     if not floor or not drop:
         return new
     expires = min(filter(None, [old.expires, new.expires]), default=None)
-    return Waiver.of(floor, drop, expires)
+    return joined(floor, drop, expires)

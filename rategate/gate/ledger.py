@@ -1,6 +1,6 @@
 """The ledger: one row a class, saying what is measured and what is pending. No I/O."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
@@ -31,9 +31,11 @@ class Row(Struct, frozen=True, rename={"class_id": "class"}):
     detectors: list[str]
     recall: str
     recall_waived: bool
-    pending: int
+    pending: int  # the routed pairs with no valid precision record
     routed_pairs: int
     resolution: Literal["tested", "none"]
+    failed: int  # of the pending pairs, those that have a record, which fails
+    recall_failed: int
 
 
 class Ledger(Struct, frozen=True):
@@ -58,6 +60,7 @@ class _Facts(Struct):
     precision: list[Rate] = field(default_factory=list)
     routed: int = 0
     pending: int = 0
+    failed: Counter[Axis] = field(default_factory=Counter)
     solved: bool = False
 
 
@@ -111,6 +114,9 @@ def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[s
         of_cell[pair.cell_id].routed += 1
     for pair in precision.without_rate:
         of_cell[pair.cell_id].pending += 1
+    for result in (recall, precision):
+        for pair in result.failed:
+            of_cell[pair.cell_id].failed[pair.axis] += 1
     for solution in domain.solutions:
         if not any(solution_faults(solution, domain.classes)):
             for name in solution.covers:
@@ -141,6 +147,8 @@ def _row(name: str, facts: _Facts, domain: Domain) -> Row:
         pending=facts.pending,
         routed_pairs=facts.routed,
         resolution="tested" if facts.solved else "none",
+        failed=facts.failed[Axis.PRECISION],
+        recall_failed=facts.failed[Axis.RECALL],
     )
 
 

@@ -1,5 +1,6 @@
 """What one roll comes to, and why. Whatever counts or shows a roll asks here."""
 
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ Kind = Literal["good", "bad", "error"]
 
 # To raise the canonical is good on the flaw, and bad on its safe twin.
 KINDS: dict[Side, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
-UNJUDGED = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
+LACKING = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
 NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
 
 
@@ -23,8 +24,13 @@ class Outcome(Struct, frozen=True, gc=False):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
+    others: tuple[int, ...] = ()  # those of the other findings that are kept
     overruled: bool = False
     too_slow: bool = False  # the rule is at fault, not the roll
+
+
+NO_FINDINGS = {side: Outcome(kinds[False], "it has no findings") for side, kinds in KINDS.items()}
+_shared = lru_cache(maxsize=4096)(Outcome)  # most rolls come to one of a few
 
 
 def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None) -> Outcome:
@@ -34,11 +40,11 @@ def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None)
         return Outcome("error", roll.error)
     if roll.findings is None:
         why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
-        return Outcome(KINDS[roll.artifact][bool(roll.raised)], why)
+        return _shared(KINDS[roll.artifact][bool(roll.raised)], why)
     if rule is None:
         return Outcome("error", NO_RULE)
     if not roll.findings:
-        return Outcome(KINDS[roll.artifact][False], "it has no findings")
+        return NO_FINDINGS[roll.artifact]
     try:
         return _by_findings(roll.findings, rule, roll.artifact)
     except TimeoutError as error:
@@ -54,19 +60,20 @@ def _overruled(found: Outcome, overruling: Overruling, side: Side) -> Outcome:
 
 def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outcome:
     matched: tuple[int, ...] = ()
-    unjudged = kept = False
+    others: tuple[int, ...] = ()
+    lacking = False
     for position, finding in enumerate(findings):
         if finding.dropped:
             continue
-        kept = True
         answer = raises(finding, rule, side)
         if answer:
             matched += (position,)
-        elif answer is None:
-            unjudged = True
+        else:
+            others += (position,)
+            lacking = lacking or answer is None
     if matched:
-        return Outcome(KINDS[side][True], "a finding matches the cell's rule", matched)
-    if unjudged:
-        return Outcome("error", UNJUDGED)
-    why = "no finding matches the cell's rule" if kept else "`keep` drops all its findings"
-    return Outcome(KINDS[side][False], why)
+        return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
+    if lacking:
+        return _shared("error", LACKING)
+    why = "no finding matches the cell's rule" if others else "`keep` drops all its findings"
+    return _shared(KINDS[side][False], why, (), others)

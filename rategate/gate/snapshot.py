@@ -9,8 +9,8 @@ from rategate.domain.loading import load_domain
 from rategate.domain.model import Domain
 from rategate.domain.records import load_rate_file
 from rategate.errors import RategateError
-from rategate.gate.judge import judge
-from rategate.gate.tally import Counts, count
+from rategate.gate.status import validate_file
+from rategate.gate.tally import Counts, Tally, count
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 from rategate.storage import files
 from rategate.storage.parsing import sha256
@@ -20,7 +20,7 @@ from rategate.terms import Axis, Pair
 
 class Snapshot(Struct, frozen=True, dict=True):
     domain: Domain
-    counts: Counts
+    counts: Counts[Tally]
     results: tuple[GateResult, ...]  # recall, then precision
     rate_files: dict[str, str]  # the sha256 of each
 
@@ -42,10 +42,9 @@ class Snapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def inputs(self) -> dict[str, str]:
-        """The sha256 of every file that the verdicts rest on. Only a verification record or a hook asks."""
+        """Every file that the verdicts rest on, with the sha256 of the bytes that were judged."""
         sources = {name: sha256(data) for name, data in self.domain.sources.items()}
-        evidence = {name: self.domain.tree.sha256(name) for name in self.counts.files}
-        return sources | evidence | self.rate_files
+        return sources | self.counts.files | self.rate_files
 
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates
@@ -54,19 +53,17 @@ class Snapshot(Struct, frozen=True, dict=True):
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy, to_compare: bool = False) -> Snapshot:
-    """`to_compare` notes the order of the rolls where a diff will need it, which saves it a second reading."""
+def take(tree: Tree, name: str, policy: Policy, kind: type[Tally] = Tally, hashed: bool = False) -> Snapshot:
     domain = load_domain(tree, name)
-    in_order = [detector.id for detector in domain.detectors.values() if to_compare and detector.settle]
-    return judge_domain(domain, count(domain, in_order), policy)
+    return judge_domain(domain, count(domain, kind, hashed), policy)
 
 
-def judge_domain(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
+def judge_domain(domain: Domain, counts: Counts[Tally], policy: Policy) -> Snapshot:
     hashes = {}
     results = []
     for axis in Axis:
         file = load_rate_file(domain.rate_file(axis), domain.tree.read)
-        results.append(judge(file, domain, counts, policy))
+        results.append(validate_file(file, domain, counts, policy))
         if file.sha256:
             hashes[file.name] = file.sha256
         del file  # a large one must be gone before the next is read
@@ -76,4 +73,4 @@ def judge_domain(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
 def judge_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
     """Judge a rate file that the caller names, wherever it lies."""
     file = load_rate_file(str(path), lambda name, limit: files.read(name, limit, name))
-    return judge(file, domain, count(domain), policy)
+    return validate_file(file, domain, count(domain, Tally), policy)

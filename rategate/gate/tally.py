@@ -1,17 +1,16 @@
 """Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
 
 import shlex
-from collections.abc import Callable, Collection, Mapping
-from sys import intern
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from rategate.domain.evidence import Reading
 from rategate.domain.model import Detector, Domain
 from rategate.domain.rolls import Roll
+from rategate.domain.rules import Rule
 from rategate.errors import FileError, RategateError
-from rategate.gate.order import Order, good_among_first, stand_in
 from rategate.gate.outcome import Outcome, outcome
 from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance, Side
 
@@ -25,43 +24,19 @@ class Tally(Struct, gc=False):
     errors: int = 0
     overruled: int = 0
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
-    latest: str = ""  # the time of its last roll
-    models: tuple[str, ...] = ()  # as the server named them
-    scans: dict[str, tuple[int, int]] | None = None  # the good and the usable rolls of each
-    order: Order | None = None  # only where a diff will settle
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         kind = found.kind
         if kind == "error":
             self.errors += 1
-        else:
-            self.k += 1
-            if found.overruled:
-                self.overruled += 1
-            if roll.scan:
-                self._add_to_scan(roll.scan, kind == "good")
+            return
+        self.k += 1
+        if found.overruled:
+            self.overruled += 1
         if kind == "good":
             self.catches += 1
-            if roll.findings and roll.artifact == "safe" and not all(finding.dropped for finding in roll.findings):
+            if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
-        if self.order is not None:
-            self.order.extend((roll.started or stand_in(roll, file_number), kind))
-        if roll.time and roll.time > self.latest:
-            self.latest = roll.time
-        if roll.model and roll.model not in self.models:
-            self.models += (intern(roll.model),)
-
-    def _add_to_scan(self, scan: str, good: bool) -> None:
-        if self.scans is None:
-            self.scans = {}
-        catches, k = self.scans.get(scan, (0, 0))
-        self.scans[intern(scan)] = catches + good, k + 1
-
-    def first(self, k: int) -> tuple[int, int]:
-        """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
-        if self.k <= k or self.order is None or self.provenance != "rolled":
-            return self.catches, self.k
-        return good_among_first(self.order, k), k
 
     @property
     def rate(self) -> float:
@@ -72,16 +47,8 @@ class Tally(Struct, gc=False):
         return f"{self.catches}/{self.k}"
 
     @property
-    def day(self) -> str:
-        return self.latest[:10]
-
-    @property
     def makes_record(self) -> bool:
         return self.k >= MIN_K
-
-    def more_unmatched_than(self, before: "Tally") -> bool:
-        """As a share, since k may differ."""
-        return self.unmatched * max(1, before.k) > before.unmatched * self.k
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
@@ -92,20 +59,23 @@ class Tally(Struct, gc=False):
         return True
 
 
-class Counts(Struct, frozen=True):
+T = TypeVar("T", bound=Tally, covariant=True)
+
+
+class Counts(Struct, Generic[T], frozen=True):
     """A domain's evidence, reduced to a tally for each pair with current rolls."""
 
-    rolled: dict[Pair, Tally]
-    imported: dict[Pair, Tally]
-    files: list[str]  # those that were read
+    rolled: dict[Pair, T]
+    imported: dict[Pair, T]
+    files: dict[str, str]  # those that were read; with their sha256, if that was asked for
     problems: list[RategateError]
     warnings: list[str]
     with_old_rolls: set[str]  # those of them that hold a roll which is not current
 
-    def of(self, provenance: str) -> dict[Pair, Tally]:
+    def of(self, provenance: str) -> dict[Pair, T]:
         return self.rolled if provenance == "rolled" else self.imported
 
-    def speaking(self) -> Mapping[Pair, Tally]:
+    def speaking(self) -> Mapping[Pair, T]:
         """The tally that speaks for each pair: rolled before imported, never pooled."""
         if not self.imported:
             return self.rolled
@@ -134,40 +104,38 @@ def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     return is_current
 
 
-def judge_roll(roll: Roll, domain: Domain) -> Outcome:
-    """The outcome of any stored roll, by this domain's rules."""
-    cell = domain.cells.get(roll.cell_id)
-    return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.id))
-
-
-def count(domain: Domain, in_order: Collection[str] = ()) -> Counts:
-    """Stream the evidence into tallies. No roll stays in memory, but for its place in order where that is asked."""
-    reading = Reading(domain)
-    counts = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
+def count(domain: Domain, kind: type[T], hashed: bool = False) -> Counts[T]:
+    """Stream the evidence into tallies. No roll stays in memory, but for what this `kind` of tally keeps."""
+    reading = Reading(domain, hashed)
+    counts: Counts[T] = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
     for detector in domain.detectors:
-        add_rolls(counts, reading, detector, current_for(domain, detector), detector in in_order)
+        add_rolls(counts, reading, detector, current_for(domain, detector), kind)
     for roll_id in sorted(reading.unseen):
         path = domain.overruling_files[roll_id]
         counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
-def add_rolls(counts: Counts, reading: Reading, detector: str, wanted: Callable[[Roll], bool], in_order: bool) -> None:
+def add_rolls(
+    counts: Counts[T], reading: Reading, detector: str, wanted: Callable[[Roll], bool], kind: type[T]
+) -> None:
     cells, overrulings = reading.domain.cells, reading.domain.overrulings
-    tallies: dict[tuple[str, Side, Provenance], Tally] = {}
-    too_slow = set()
+    places: dict[tuple[str, Side, Provenance], tuple[T, Rule | None]] = {}
+    too_slow: set[str] = set()
     for roll in reading.rolls(reading.files(detector), Roll, wanted):
-        cell = cells[roll.cell_id]
-        if cell.id in too_slow:
+        if too_slow and roll.cell_id in too_slow:
             continue
-        key = cell.id, roll.artifact, roll.provenance
-        tally = tallies.get(key)
-        if tally is None:
-            tally = tallies[key] = Tally(roll.provenance, order=[] if in_order else None)
-            counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = tally
-        found = outcome(roll, cell.rule, overrulings.get(roll.id))
+        key = roll.cell_id, roll.artifact, roll.provenance
+        place = places.get(key)
+        if place is None:
+            cell = cells[roll.cell_id]
+            place = places[key] = kind(roll.provenance), cell.rule
+            counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = place[0]
+        tally, rule = place
+        found = outcome(roll, rule, overrulings.get(roll.id) if overrulings else None)
         tally.add(roll, found, reading.file_number)
         if found.too_slow:
-            too_slow.add(cell.id)
-            what = f"the cell {cell.id} cannot be judged: {found.why} on a finding of {detector}"
-            counts.problems.append(FileError(f"{cell.folder}/canonical.json", what, "take out its nested repeats"))
+            too_slow.add(roll.cell_id)
+            what = f"the cell {roll.cell_id} cannot be judged: {found.why} on a finding of {detector}"
+            path = f"{cells[roll.cell_id].folder}/canonical.json"
+            counts.problems.append(FileError(path, what, "take out its nested repeats"))

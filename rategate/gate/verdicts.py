@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from datetime import date
 from fractions import Fraction
-from typing import Literal
 
 from msgspec import Struct, field
 
@@ -12,8 +11,6 @@ from rategate.errors import RategateError
 from rategate.stats.rates import mean_rate
 from rategate.terms import DEFAULT_FLOOR, Axis, Pair, Status
 from rategate.wording import plural, some
-
-State = Literal["failed", "below floor", "pending", "measured"]
 
 SOUND = {Status.OK, Status.BELOW_FLOOR}  # every other status is hard: its record is no rate
 
@@ -105,15 +102,10 @@ class GateResult(Struct, frozen=True):
         routed = Counter(pair.detector for pair in self.expected)
         return {name: Standing(rates[name], count, bool(self.problems)) for name, count in routed.items()}
 
-    def states(self) -> dict[Pair, State]:
-        """Where each routed pair stands. Pending means that it has no record: an unreadable file is a failure."""
-        states: dict[Pair, State] = dict.fromkeys(self.expected, "failed")
-        for pair in states:
-            if rate := self.rates.get(pair):
-                states[pair] = "measured" if rate.verdict.status is Status.OK else "below floor"
-            elif self.readable and pair in self.unmeasured:
-                states[pair] = "pending"
-        return states
+    @property
+    def failed(self) -> list[Pair]:
+        """The routed pairs whose record fails. If the file cannot be read, that is all of them."""
+        return [pair for pair in self.without_rate if not self.readable or pair not in self.unmeasured]
 
     def failures(self) -> list[list[Verdict]]:
         """The failing verdicts, grouped by cause."""

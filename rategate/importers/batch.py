@@ -7,13 +7,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from rategate import limits
-from rategate.domain.evidence import any_roll, stored_rolls
+from rategate.domain.lines import storable
 from rategate.domain.model import Domain
-from rategate.domain.rolls import Roll, storable
+from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
 from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
+from rategate.recount.bound import any_roll, stored_rolls
 from rategate.storage.parsing import digest, sha256
 from rategate.terms import AXIS_OF, Pair
 from rategate.wording import some

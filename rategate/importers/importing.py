@@ -7,19 +7,19 @@ from msgspec import Struct
 
 from rategate.domain.loading import load_domain
 from rategate.errors import UsageError
-from rategate.gate.tally import Tally
 from rategate.importers.batch import Batch, Options
 from rategate.importers.reader import read_log
 from rategate.importers.storing import store
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
-from rategate.storage import lock
+from rategate.recount.tallies import Dated
+from rategate.repository import lock
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_DOMAIN, Pair
 
 
 class Imported(Struct, frozen=True):
     batch: Batch
-    tallies: dict[Pair, Tally]  # of the pairs that the files have current rolls of
+    tallies: dict[Pair, Dated]  # of the pairs that the files have current rolls of
     outranked: int  # how many of them are also rolled here
     pinned: list[str]
     rebuilt: Rebuilt

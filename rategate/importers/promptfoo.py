@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from rategate.domain.adapters.base import FINISHED
 from rategate.importers.rows import Log, choose, labelled_row
 from rategate.storage.parsing import convert
+from rategate.terms import FINISHED
 
 
 class _Prompt(Struct):

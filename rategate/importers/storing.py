@@ -2,10 +2,11 @@
 
 from rategate import limits
 from rategate.domain.evidence import Reading
-from rategate.domain.rolls import encode
+from rategate.domain.lines import encode
 from rategate.importers.batch import Batch
 from rategate.storage.parsing import dump, parse, sha256
 from rategate.storage.tree import Tree
+from rategate.writing import create, delete, store_file
 
 ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
 UNCLASSIFIED = "unclassified"
@@ -24,23 +25,23 @@ def store(batch: Batch) -> None:
     for name in [*folders, *map(batch.domain.rolls_folder, batch.fresh)]:
         tree.locate(name)  # refuses a link that leads outside, before anything is written
     for name, contents in folders.items():
-        tree.create(name, contents)
+        create(tree, name, contents)
     for detector, rolls in batch.fresh.items():
         outdated = Reading(batch.domain).files(detector) if batch.replaced[detector] else []
         for name in outdated:
             _drop_lines(tree, name, batch.replaced[detector])
         for start in range(0, len(rolls), ROLLS_A_FILE):
             data = encode(rolls[start : start + ROLLS_A_FILE])
-            tree.write(f"{batch.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
+            store_file(tree, f"{batch.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
 
 
 def _drop_lines(tree: Tree, name: str, ids: set[str]) -> None:
     lines = tree.read(name, limits.LOG_BYTES).splitlines(keepends=True)
     kept = [line for line in lines if _id_of(line) not in ids]
     if not kept:
-        tree.delete(name)
+        delete(tree, name)
     elif kept != lines:
-        tree.write(name, b"".join(kept))
+        store_file(tree, name, b"".join(kept))
 
 
 def _id_of(line: bytes) -> str | None:

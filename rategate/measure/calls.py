@@ -6,24 +6,21 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from tqdm import tqdm
 
-from rategate.domain.adapters.server import Server
 from rategate.domain.model import Domain
 from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
-from rategate.measure.cost import Budget, Spent
+from rategate.measure.adapters.caller import AnyCaller, caller_for
+from rategate.measure.adapters.cost import Budget
+from rategate.measure.adapters.pace import Halt, Pace
 from rategate.measure.journal import Journal, try_writing
 from rategate.measure.lines import line_of
-from rategate.measure.pace import Halt, Pace
 from rategate.measure.plan import Job
-from rategate.measure.request import Caller
-
-if TYPE_CHECKING:
-    from rategate.measure.settle import Duel
+from rategate.measure.settle import Duel
+from rategate.measure.spending import Spent
 
 Step = Callable[[], Awaitable[None]]
 
@@ -43,7 +40,7 @@ class Run:
         self.domain, self.effort = domain, effort
         self.spent = Spent()
         self._journal = Journal(domain)
-        self._callers: dict[tuple[str, bool], Caller] = {}
+        self._callers: dict[tuple[str, bool], AnyCaller] = {}
         self._retired: set[str] = set()  # the detectors whose old side cannot be called
         self._last_start = 0
 
@@ -52,14 +49,14 @@ class Run:
         wanting = [job for job in jobs if job.missing]
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
-    def settle(self, duels: "list[Duel]") -> None:
+    def settle(self, duels: list[Duel]) -> None:
         self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
 
     async def _fill(self, job: Job) -> None:
         while job.tries_left and (await self._roll(job)).kind == "error":
             pass
 
-    async def _settle(self, duel: "Duel") -> None:
+    async def _settle(self, duel: Duel) -> None:
         while jobs := duel.next_jobs():
             for job in jobs:
                 found = await (self._roll_old(job) if job.at_base else self._roll(job))
@@ -96,7 +93,7 @@ class Run:
         found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
         self.spent.add(job, line, found)
         if self.effort.budget:
-            self.effort.budget.add(job, line, reply.answered)
+            self.effort.budget.add(job.setup, reply)
         if found.too_slow:
             raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
         return found
@@ -107,19 +104,11 @@ class Run:
         if self.effort.budget:
             self.effort.budget.check()
 
-    def _caller(self, job: Job) -> Caller:
+    def _caller(self, job: Job) -> AnyCaller:
         key = job.detector.id, job.at_base
-        if key in self._callers:
-            return self._callers[key]
-        if isinstance(job.adapter, Server):
-            from rategate.measure.server import ServerCaller
-
+        if key not in self._callers:
             pace = Pace(job.detector.id, self.effort.workers, self._may_start, self.effort.notify)
-            self._callers[key] = ServerCaller(job.detector.id, job.adapter, pace)
-        else:
-            from rategate.measure.process import ProcessCaller
-
-            self._callers[key] = ProcessCaller(job.detector, job.adapter, job.home)
+            self._callers[key] = caller_for(job.setup, pace)
         return self._callers[key]
 
     def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str) -> None:

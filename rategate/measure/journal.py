@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rategate import limits
+from rategate.domain.lines import RollLine, encode
 from rategate.domain.model import Domain
-from rategate.domain.rolls import RollLine, encode
-from rategate.storage.files import writing
 from rategate.storage.tree import Tree
+from rategate.writing import store_file, writing
 
 
 class _File(NamedTuple):
@@ -72,7 +72,7 @@ class Journal:
         back = set(file.path.read_bytes().splitlines()) if file.path.is_file() else set()
         missing = [line + b"\n" for line in file.stream.readall().splitlines() if line not in back]
         if missing:
-            self.domain.tree.write(self._new_name(file.detector), b"".join(missing))
+            store_file(self.domain.tree, self._new_name(file.detector), b"".join(missing))
 
     def _new_name(self, detector: str) -> str:
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())

@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rategate.domain.adapters.base import Reply
 from rategate.domain.findings import Finding
-from rategate.domain.rolls import RollLine, storable
-from rategate.measure.answers import read_answer
-from rategate.measure.places import resolve
+from rategate.domain.lines import RollLine, storable
+from rategate.measure.adapters.reply import Reply
+from rategate.measure.adapters.request import Request
+from rategate.measure.adapters.variables import spellings
+from rategate.measure.answers.places import resolve
+from rategate.measure.answers.reading import read_answer
 from rategate.measure.plan import Job
-from rategate.measure.request import Request
-from rategate.measure.variables import spellings
 from rategate.storage.parsing import sha256
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole

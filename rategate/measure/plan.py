@@ -1,17 +1,17 @@
 """Work out which rolls are missing under the current hashes. No I/O."""
 
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from rategate.domain.adapters import Known
-from rategate.domain.adapters.command import Command
-from rategate.domain.adapters.server import Server
+from rategate.domain.adapters import Command, Known, Server
 from rategate.domain.model import Cell, Detector, Domain
 from rategate.errors import FileError
 from rategate.gate.tally import Counts
-from rategate.measure.request import Request
+from rategate.measure.adapters.caller import Setup
+from rategate.measure.adapters.request import Request
+from rategate.recount.tallies import Dated
 from rategate.storage.parsing import digest
 from rategate.terms import Axis, Pair
 from rategate.wording import plural, some
@@ -45,6 +45,12 @@ class Job(Struct):
     missing: int = 0
     at_base: bool = False
 
+    @property
+    def setup(self) -> Setup:
+        detector = self.detector
+        beside = [(detector.copy_names[name], data) for name, data in detector.binds.items()]
+        return Setup(detector.id, self.adapter, self.home, PurePath(str(detector.prompt_path)).name, beside)
+
 
 class Plan(Struct, frozen=True):
     domain: Domain
@@ -61,7 +67,7 @@ class Plan(Struct, frozen=True):
         return sum(job.tries_left for job in self.jobs if job.missing)
 
 
-def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
+def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
     jobs = []
     skipped = defaultdict(set)
     for pair in sorted(filter(selection.takes, domain.pairs(Axis.RECALL) + domain.pairs(Axis.PRECISION))):
@@ -73,7 +79,7 @@ def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
         elif pair.axis not in cell.artifacts:
             skipped["no artifact here"].add(cell.id)
         else:
-            job = job_for(pair, cell, detector, domain.tree.root / detector.folder, selection.k or detector.k)
+            job = job_for(pair, cell, detector, domain.tree.root / detector.folder, selection.k or detector.manifest.k)
             done = counts.rolled[pair].k if pair in counts.rolled else 0
             job.missing = max(0, job.k - done)
             jobs.append(job)

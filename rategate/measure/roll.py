@@ -4,29 +4,30 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from rategate.diff.against_base import against_base
+from rategate.diff.changes import Change, Diff
 from rategate.domain.model import Domain
 from rategate.domain.records import Record, load_rate_file
 from rategate.errors import RategateError, UsageError
-from rategate.gate.bound import bound_tallies, of_records
 from rategate.gate.snapshot import judge_domain
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.verdicts import Policy
+from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.calls import Effort, Run
-from rategate.measure.cost import Spent, refuse_unpriced
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Job, Plan, Selection, plan
+from rategate.measure.settle import duels
+from rategate.measure.spending import Spent
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
-from rategate.storage import git, lock
+from rategate.recount.bound import bound_tallies, of_records
+from rategate.recount.tallies import Dated, more_unmatched
+from rategate.repository import git, lock
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_ALPHA, MIN_K, Axis, Pair
 from rategate.wording import some
-
-if TYPE_CHECKING:
-    from rategate.diff.changes import Change, Diff
 
 
 class Against(Struct, frozen=True):
@@ -39,17 +40,17 @@ class Against(Struct, frozen=True):
 class Settled(Struct, frozen=True):
     ref: str
     settles: bool  # whether any of the chosen detectors does
-    changes: "list[Change]"  # the pairs that were open, as they stand now
+    changes: list[Change]  # the pairs that were open, as they stand now
 
     @property
-    def still_open(self) -> "list[Change]":
+    def still_open(self) -> list[Change]:
         return [change for change in self.changes if change.state == "open"]
 
 
 class Rolled(Struct):
     plan: Plan
     spent: Spent
-    tallies: dict[Pair, Tally]  # of every chosen pair
+    tallies: dict[Pair, Dated]  # of every chosen pair
     more_unmatched: list[Pair]  # than the rolls of their last record had
     rebuilt: Rebuilt | None = None  # a shard writes only evidence
     settled: Settled | None = None
@@ -95,7 +96,7 @@ def roll(
             locks.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
         found = plans(tree, names, selection, against)
         if effort.budget:
-            refuse_unpriced([job for todo in found for job in todo.jobs])
+            refuse_unpriced(job.setup for todo in found for job in todo.jobs)
         for todo in found:
             yield todo
             if todo.jobs:
@@ -120,15 +121,13 @@ def _carry_out(todo: Plan, run: Run, selection: Selection, against: Against | No
     return rolled
 
 
-def _settle(rolled: Rolled, run: Run, counts: Counts, against: Against) -> None:
-    from rategate.measure.settle import duels  # brings numpy
-
+def _settle(rolled: Rolled, run: Run, counts: Counts[Dated], against: Against) -> None:
     domain, jobs = rolled.plan.domain, rolled.plan.jobs
     diff = _diff(domain, counts, against)
     with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
         found = duels(diff, jobs, Path(scratch))
         if run.effort.budget:
-            refuse_unpriced([duel.old for duel in found if duel.old])
+            refuse_unpriced(duel.old.setup for duel in found if duel.old)
         if found:
             run.effort.notify(f"settling {some([f'{d.new.pair.cell_id} ({d.new.pair.axis})' for d in found])}")
         run.settle(found)
@@ -141,24 +140,22 @@ def _settle(rolled: Rolled, run: Run, counts: Counts, against: Against) -> None:
     was_open = {duel.new.pair for duel in found}
     changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
     at_the_base = diff.before.settling_k if diff.before else {}
-    settles = any(job.detector.settle or job.detector.id in at_the_base for job in jobs)
+    settles = any(job.detector.manifest.settle or job.detector.id in at_the_base for job in jobs)
     rolled.settled = Settled(against.ref, settles, changes)
 
 
-def _diff(domain: Domain, counts: Counts, against: Against) -> "Diff":
-    from rategate.diff.against_base import against_base
-
+def _diff(domain: Domain, counts: Counts[Dated], against: Against) -> Diff:
     diff = against_base(judge_domain(domain, counts, Policy()), against.ref, against.alpha)
     if diff.problems:
         raise diff.problems[0]
     return diff
 
 
-def _tallies(todo: Plan, counts: Counts) -> dict[Pair, Tally]:
-    return {job.pair: counts.rolled.get(job.pair, Tally("rolled")) for job in todo.jobs}
+def _tallies(todo: Plan, counts: Counts[Dated]) -> dict[Pair, Dated]:
+    return {job.pair: counts.rolled.get(job.pair, Dated("rolled")) for job in todo.jobs}
 
 
-def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
+def _more_unmatched(domain: Domain, tallies: dict[Pair, Dated]) -> list[Pair]:
     suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched}
     if not suspects:
         return []
@@ -168,7 +165,7 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
         if isinstance(record, Record) and pair in suspects:
             records[pair] = record
     before = bound_tallies(domain, of_records(records))
-    return [pair for pair, tally in suspects.items() if tally.more_unmatched_than(before.get(pair, Tally("rolled")))]
+    return [pair for pair, tally in suspects.items() if more_unmatched(tally, before.get(pair, Tally("rolled")))]
 
 
 def _refuse_empty(found: list[Plan], selection: Selection) -> None:

@@ -8,15 +8,14 @@ from msgspec.structs import replace
 from rategate import limits
 from rategate.diff.changes import Change, Diff
 from rategate.diff.sides import Before
-from rategate.domain.adapters import Known
-from rategate.domain.adapters.server import Server
+from rategate.domain.adapters import Command, Known, Server
 from rategate.domain.binds import expand
 from rategate.domain.model import Detector, Domain
 from rategate.errors import RategateError
 from rategate.measure.plan import Job, job_for
 from rategate.stats import settling
 from rategate.stats.regression import Table
-from rategate.storage.files import lay_out
+from rategate.writing import lay_out
 
 CONNECTION = ("base_url", "api_key_env", "headers", "query", "price", "timeout")
 
@@ -85,7 +84,7 @@ def _laid_out(past: Domain, detector: Detector, scratch: Path) -> Path:
     tree = past.tree
     root = scratch / tree.root.relative_to(tree.top)
     home = root / detector.folder
-    if isinstance(detector.adapter, Server) or detector.adapter is None or home.exists():
+    if not isinstance(detector.adapter, Command) or home.exists():
         return home
     names = [*tree.walk(detector.folder), *detector.binds]
     for entry in detector.adapter.own_files():

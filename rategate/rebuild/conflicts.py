@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rategate import limits
-from rategate.domain.records import Waiver, empty_document, identity, read_document
+from rategate.domain.records import Waiver, identity, read_document
 from rategate.errors import FileError, RategateError
-from rategate.rebuild.entries import MEASURED
-from rategate.storage import git
+from rategate.rebuild.entries import MEASURED, empty_document
+from rategate.recount.waivers import JOINT, drop_reason, floor_reason, joined
+from rategate.repository import git
 from rategate.storage.parsing import convert
 from rategate.storage.tree import Tree
 from rategate.wording import some
@@ -119,12 +120,12 @@ def _both_waivers(ours: Any, theirs: Any) -> Document | None:
         both = convert([ours, theirs], list[Waiver])
         if both[0].expires != both[1].expires:
             return None
-        floor = Waiver.JOINT.join(dict.fromkeys(one.floor_reason for one in both if one.floor_reason))
-        drop = Waiver.JOINT.join(dict.fromkeys(one.drop_reason for one in both if one.drop_reason))
-        joined = msgspec.to_builtins(Waiver.of(floor or None, drop or None, both[0].expires))
+        floor = JOINT.join(dict.fromkeys(filter(None, map(floor_reason, both))))
+        drop = JOINT.join(dict.fromkeys(filter(None, map(drop_reason, both))))
+        merged = msgspec.to_builtins(joined(floor or None, drop or None, both[0].expires))
     except ValueError:  # one was deleted, or is no waiver
         return None
-    return {key: value for key, value in (theirs | ours).items() if key not in Waiver.__struct_fields__} | dict(joined)
+    return {key: value for key, value in (theirs | ours).items() if key not in Waiver.__struct_fields__} | dict(merged)
 
 
 def _brief(value: Any) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 
 from rategate import limits
 from rategate.domain.model import Domain
-from rategate.domain.records import Record, Waiver, identity
+from rategate.domain.records import SCHEMA, Record, identity
 from rategate.errors import RategateError
 from rategate.gate.drift import settings_parts
-from rategate.gate.tally import Tally
+from rategate.recount.tallies import Dated
+from rategate.recount.waivers import JOINT
 from rategate.terms import Axis, Pair
 
 HASHES = ("measured_against", "artifact_sha256", "settings_sha256")
@@ -20,7 +21,7 @@ Entry = dict[str, Any]
 def refreshed(
     entries: list[Any],
     domain: Domain,
-    tallies: Mapping[Pair, Tally],
+    tallies: Mapping[Pair, Dated],
     axis: Axis,
     just_imported: Set[Pair] = frozenset(),
 ) -> list[Any]:
@@ -59,7 +60,7 @@ def _joined(copies: list[Entry]) -> Entry:
     return joined
 
 
-def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
+def _measured(pair: Pair, tally: Dated, domain: Domain) -> Entry:
     if tally.k > limits.K:
         raise RategateError(f"{pair.cell_id} has {tally.k} rolls of {pair.detector}; the limit of k is {limits.K}")
     detector = domain.detectors[pair.detector]
@@ -75,8 +76,8 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
     }
     if tally.overruled:
         record["overruled"] = tally.overruled
-    if tally.day:
-        record["measured_when"] = tally.day
+    if tally.latest[:10]:
+        record["measured_when"] = tally.latest[:10]
     if tally.provenance == "rolled":
         if artifact := domain.cells[pair.cell_id].artifact_sha256(pair.axis):
             record["artifact_sha256"] = artifact
@@ -101,9 +102,13 @@ def _carry_over(old: Entry, new: Entry) -> Entry:
 def _floor_part(waiver: Entry) -> Entry:
     part = {name: value for name, value in waiver.items() if not name.startswith("regression_")}
     if isinstance(part.get("reason"), str):
-        part["reason"] = part["reason"].removesuffix(f"{Waiver.JOINT}{waiver.get('regression_reason')}")
+        part["reason"] = part["reason"].removesuffix(f"{JOINT}{waiver.get('regression_reason')}")
     return part
 
 
 def _same_hashes(old: Entry, new: Entry) -> bool:
     return all(str(old.get(name)).lower() == str(new.get(name)).lower() for name in HASHES)
+
+
+def empty_document() -> dict[str, Any]:
+    return {"schema": SCHEMA, "records": []}

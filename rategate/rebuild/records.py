@@ -9,17 +9,19 @@ from msgspec import Struct, field
 from rategate import limits
 from rategate.domain.loading import load_domain
 from rategate.domain.model import Domain
-from rategate.domain.records import empty_document, identity, read_document
+from rategate.domain.records import identity, read_document
 from rategate.errors import FileError, RategateError
 from rategate.gate.snapshot import judge_domain
 from rategate.gate.tally import Counts, count
 from rategate.gate.verdicts import Policy
 from rategate.rebuild import conflicts
-from rategate.rebuild.entries import refreshed
-from rategate.storage import lock
+from rategate.rebuild.entries import empty_document, refreshed
+from rategate.recount.tallies import Dated
+from rategate.repository import lock
 from rategate.storage.parsing import digest, dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Pair
+from rategate.writing import store_file
 
 
 class Rebuilt(Struct, frozen=True):
@@ -46,7 +48,7 @@ def rebuild(tree: Tree, name: str, notify: Callable[[str], None], orphans: bool 
     return rebuilt
 
 
-def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tuple[Domain, Counts]:
+def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tuple[Domain, Counts[Dated]]:
     """Load a domain, and stop before any call or write if a file of it cannot be read."""
     domain = sound_domain(tree, name, may_be_empty)
     counts = sound_counts(domain)
@@ -66,14 +68,14 @@ def sound_domain(tree: Tree, name: str, may_be_empty: bool = False) -> Domain:
     return domain
 
 
-def sound_counts(domain: Domain) -> Counts:
-    counts = count(domain)
+def sound_counts(domain: Domain) -> Counts[Dated]:
+    counts = count(domain, Dated)
     if counts.problems:
         raise counts.problems[0]
     return counts
 
 
-def write_records(domain: Domain, counts: Counts, just_imported: Set[Pair] = frozenset()) -> Rebuilt:
+def write_records(domain: Domain, counts: Counts[Dated], just_imported: Set[Pair] = frozenset()) -> Rebuilt:
     """The rate files are read again here, so a waiver added during a long run is kept."""
     tallies = counts.speaking()
     drafts = {}
@@ -86,11 +88,11 @@ def write_records(domain: Domain, counts: Counts, just_imported: Set[Pair] = fro
             if len(drafts[name]) > limits.RATE_FILE_BYTES:
                 raise FileError(name, "would pass the size limit", "split the domain in two")
     for name, data in drafts.items():
-        domain.tree.write(name, data)
+        store_file(domain.tree, name, data)
     return Rebuilt(list(drafts), list(counts.warnings))
 
 
-def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool]) -> Rebuilt:
+def drop_orphans(domain: Domain, counts: Counts[Dated], chosen: Callable[[Pair], bool]) -> Rebuilt:
     """Delete the failing records of pairs that nobody is asked to measure."""
     dropped = Rebuilt([], [])
     for result in judge_domain(domain, counts, Policy()).results:
@@ -99,7 +101,7 @@ def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool])
         if orphans:
             document = document_of(domain, result.axis)
             records = [entry for entry in document["records"] if Pair(*identity(entry), result.axis) not in orphans]
-            domain.tree.write(result.path, dump(document | {"records": records}))
+            store_file(domain.tree, result.path, dump(document | {"records": records}))
             dropped.written.append(result.path)
         for verdict in result.failing:
             record = verdict.record
@@ -116,7 +118,7 @@ def document_of(domain: Domain, axis: Axis) -> dict[str, Any]:
     return read_document(name, domain.tree.read(name, limits.RATE_FILE_BYTES))
 
 
-def _mend_conflicts(domain: Domain, counts: Counts) -> list[str]:
+def _mend_conflicts(domain: Domain, counts: Counts[Dated]) -> list[str]:
     drafts = {}
     for axis in Axis:
         name = domain.rate_file(axis)
@@ -124,7 +126,7 @@ def _mend_conflicts(domain: Domain, counts: Counts) -> list[str]:
             refresh = partial(refreshed, domain=domain, tallies=counts.speaking(), axis=axis)
             drafts[name] = dump(conflicts.merge(name, stages, refresh))
     for name, data in drafts.items():
-        domain.tree.write(name, data)
+        store_file(domain.tree, name, data)
     return list(drafts)
 
 

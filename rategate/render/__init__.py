@@ -1,1 +1,1 @@
-"""One file for each form of output. None of them judges anything."""
+"""A folder for each reader. Nothing here judges anything. The loose files but `escape` serve old notebooks."""

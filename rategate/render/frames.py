@@ -4,7 +4,7 @@ from pandas import DataFrame
 
 from rategate.analysis import records_frame
 from rategate.gate.verdicts import GateResult
-from rategate.render.sheets import detectors, drill, gates, inputs, ledger, pending
+from rategate.render.record.tables import detectors, drill, gates, inputs, ledger, pending
 
 __all__ = ["detectors", "drill", "gates", "inputs", "ledger", "pending", "records"]
 

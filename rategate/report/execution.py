@@ -32,7 +32,7 @@ def page(cells: list[NotebookCell], parameters: dict[str, str | None]) -> bytes:
             values = [f"{name} = {value!a}" for name, value in parameters.items()]
             notebook.cells.append(nbformat.v4.new_code_cell("\n".join(values)))
     _execute(notebook)
-    exporter = TemplateExporter(raw_template=(LIBRARY / "render" / "record.html.j2").read_text("utf-8"))
+    exporter = TemplateExporter(raw_template=(LIBRARY / "render" / "record" / "record.html.j2").read_text("utf-8"))
     resources = {"domain": plain(str(parameters["domain"])), "notebook": fingerprint(cells)}
     html, _ = exporter.from_notebook_node(notebook, resources)
     return html.encode()

@@ -13,6 +13,7 @@ from rategate.gate.verdicts import Policy
 from rategate.report import notebook
 from rategate.storage import files
 from rategate.storage.tree import Tree
+from rategate.writing import write_file
 
 
 class Page(Struct, frozen=True):
@@ -22,12 +23,12 @@ class Page(Struct, frozen=True):
 
 
 def write(tree: Tree, domain: str, floor: Fraction, base: str | None, output: Path | None) -> Page:
-    from rategate.report import execution  # brings Jupyter, which `verify` does without
+    from rategate.report import execution  # noqa: PLC0415 (Jupyter)
 
     name, path = _place(tree, domain, output)
     parameters = {"root": str(tree.root), "domain": domain, "floor": str(floor), "base": base}
     page = execution.page(notebook.record_cells(), parameters)
-    files.write(path, page, name)
+    write_file(path, page, name)
     sealed = seal.read(page)
     return Page(name, "written", sealed is not None and sealed.green)
 

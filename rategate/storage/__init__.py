@@ -1,1 +1,1 @@
-"""Bytes, in the working tree or in a commit."""
+"""Read bytes in the working tree."""

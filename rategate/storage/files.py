@@ -1,9 +1,8 @@
-"""Bounded reads and atomic writes. `name` is always what a message calls the file."""
+"""Bounded reads. `name` is always what a message calls the file."""
 
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rategate import limits
@@ -54,54 +53,3 @@ def _unreadable(name: str, error: OSError) -> FileError:
     if isinstance(error, FileNotFoundError):
         return FileError(name, MISSING)
     return FileError(name, f"cannot be read: {error.strerror}")
-
-
-def write(path: Path, data: bytes, name: str) -> None:
-    """Replace a file in one step, so that a kill or a full disk leaves the old one whole."""
-    draft = _draft_beside(path)
-    with writing(name):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.exists() and not path.is_file():
-            raise FileError(name, "is not a regular file")
-        try:
-            with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def create(folder: Path, contents: dict[str, bytes], name: str) -> None:
-    """Make a new folder in one step, so that no half of it is ever seen."""
-    import shutil
-
-    draft = _draft_beside(folder)
-    with writing(name):
-        try:
-            lay_out(draft, contents)
-            draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
-
-
-def lay_out(folder: Path, contents: dict[str, bytes]) -> None:
-    for name, data in contents.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-
-
-def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".{os.urandom(6).hex()}.tmp")
-
-
-@contextmanager
-def writing(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(name, f"cannot be written: {error.strerror}") from None

@@ -28,33 +28,22 @@ _CONTAINERS = {dict, list}
 def parse(data: bytes | str, *, strict: bool = True) -> Any:
     """Parse JSON, or raise a ValueError that names the cause. Strict also refuses NaN, and limits nesting."""
     try:
-        if not strict:
-            return json.loads(data, object_pairs_hook=_unique)
-        value = json.loads(data, object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite)
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    except UnicodeDecodeError as error:
-        raise ValueError(f"is not UTF-8 (byte {error.start}); save it as UTF-8") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(_diagnose(error)) from None
-    _check_nesting(value)
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data), "surrogatepass")
+        value = (_STRICT if strict else _LENIENT).decode(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(diagnose(error)) from None
+    if strict and text.count("[") + text.count("{") > limits.NESTING:
+        check_nesting(value)
     return value
 
 
-def parse_at(text: str, start: int) -> tuple[Any, int]:
-    """The JSON value that begins there, and where it ends. Models do put raw line breaks in strings."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique, parse_float=_finite, parse_constant=_finite, strict=False)
-    try:
-        value, end = decoder.raw_decode(text, start)
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
-    except json.JSONDecodeError as error:
-        raise ValueError(_diagnose(error)) from None
-    _check_nesting(value)
-    return value, end
-
-
-def _diagnose(error: json.JSONDecodeError) -> str:
+def diagnose(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return TOO_DEEP
+    if isinstance(error, UnicodeDecodeError):
+        return f"is not UTF-8 (byte {error.start}); save it as UTF-8"
+    if not isinstance(error, json.JSONDecodeError):
+        return str(error)
     if not error.doc.strip():
         return "is empty"
     if re.search(r"^(<{7}|>{7})", error.doc, re.MULTILINE):
@@ -80,7 +69,12 @@ def _finite(text: str) -> float:
     return number
 
 
-def _check_nesting(value: Any) -> None:
+HOOKS: dict[str, Any] = {"object_pairs_hook": _unique, "parse_float": _finite, "parse_constant": _finite}
+_STRICT = json.JSONDecoder(**HOOKS)
+_LENIENT = json.JSONDecoder(object_pairs_hook=_unique)
+
+
+def check_nesting(value: Any) -> None:
     level: list[Any] = [[value]]
     for _ in range(limits.NESTING + 1):
         below = []
@@ -128,7 +122,7 @@ def _near_misses(keys: tuple[str, ...], known: tuple[str, ...]) -> list[str]:
 
 
 def _alike(key: str, name: str) -> bool:
-    from difflib import SequenceMatcher
+    from difflib import SequenceMatcher  # noqa: PLC0415 (slow)
 
     key, name = (re.sub(r"[-_ ]", "", word.lower()) for word in (key[:100], name))
     return sorted(key) == sorted(name) or SequenceMatcher(None, key, name).ratio() > 0.82

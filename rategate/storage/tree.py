@@ -1,6 +1,5 @@
 """A repository's files, by name. A name is a path from the root, with `/`, and cannot lead out of the repository."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -118,29 +117,6 @@ class Tree:
 
     def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
         return files.read_lines(self._source(self.locate(name)), limit, name)
-
-    def sha256(self, name: str) -> str:
-        """Of a file too large to hold."""
-        digest = hashlib.sha256()
-        for lines in self.read_lines(name, limits.LOG_BYTES):
-            digest.update(b"".join(lines))
-        return digest.hexdigest()
-
-    def same_bytes(self, name: str, other: "Tree", other_name: str) -> bool:
-        if self._source(self.locate(name)) == other._source(other.locate(other_name)):
-            return True
-        return self.sha256(name) == other.sha256(other_name)
-
-    def write(self, name: str, data: bytes) -> None:
-        files.write(Path(self.locate(name)), data, name)
-
-    def delete(self, name: str) -> None:
-        folder, _, last = name.rpartition("/")
-        with files.writing(name):
-            os.unlink(os.path.join(self.locate(folder), last))
-
-    def create(self, folder: str, contents: dict[str, bytes]) -> None:
-        files.create(Path(self.locate(folder)), contents, folder)
 
     def _resolve(self, path: str) -> str:
         """`os.path.realpath`, with one look at each folder however many files it holds."""

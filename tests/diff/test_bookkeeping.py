@@ -7,7 +7,6 @@ import pytest
 from kit import PROMPT, Project, sha
 from mock_server import CLEAN, RAISED, completion, perfect
 
-from rategate.check import Hook
 from rategate.edit.skip import skip
 from rategate.storage.tree import Tree
 
@@ -188,7 +187,7 @@ def test_in_a_hook_evidence_that_is_not_staged_is_named(main, server):
 
 def test_a_hook_judges_the_staged_tree_with_its_base_and_its_deletions(main, server):
     def failed(base=None):
-        return [gate.name for gate in main.check(base, Hook(None)).gates if not gate.passed]
+        return [gate.name for gate in main.check(base, hook=True).gates if not gate.passed]
 
     worsen(main, server)
     main.git("add", "-A")

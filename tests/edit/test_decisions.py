@@ -11,7 +11,7 @@ from use_cases import refused
 
 from rategate.edit.overrule import overrule
 from rategate.edit.prune import prune
-from rategate.explain import show
+from rategate.explain.show import show
 from rategate.storage.tree import Tree
 
 

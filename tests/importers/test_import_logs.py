@@ -7,7 +7,7 @@ import pytest
 from kit import PROMPT, SHARED, needs_shared, sha
 from use_cases import new_rolls, refused
 
-from rategate.render.summary import imported_lines
+from rategate.render.terminal.imports import imported_lines
 
 LOGS = SHARED / "logs"
 LABELS = {"cell_id": "a", "artifact": "safe"}

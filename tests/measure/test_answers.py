@@ -4,10 +4,10 @@ import pytest
 from kit import SHARED, needs_shared
 from use_cases import words_of
 
-from rategate.domain.adapters.base import Adapter
+from rategate.domain.adapters import Adapter
 from rategate.domain.findings import Finding
 from rategate.domain.rules import Match, raises
-from rategate.measure.answers import read_answer
+from rategate.measure.answers.reading import read_answer
 
 SARIF = Adapter(output="sarif")
 VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")

@@ -7,10 +7,10 @@ import pytest
 from mock_server import completion
 from use_cases import refused, words_of
 
-from rategate.domain.adapters.base import Adapter
+from rategate.domain.adapters import Adapter
 from rategate.domain.rules import Match, raises
-from rategate.measure.answers import read_answer
-from rategate.measure.places import resolve
+from rategate.measure.answers.places import resolve
+from rategate.measure.answers.reading import read_answer
 from rategate.storage.parsing import convert
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}

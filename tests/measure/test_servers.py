@@ -71,7 +71,7 @@ def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
 
 
 def test_a_429_that_never_ends_stops_the_run(api, server, monkeypatch):
-    monkeypatch.setattr("rategate.measure.pace.MOST_HOLDS", 3)
+    monkeypatch.setattr("rategate.measure.adapters.pace.MOST_HOLDS", 3)
     server.answer = lambda _: (429, {}, AT_ONCE)
     with refused("still answers HTTP 429"):
         api.roll()

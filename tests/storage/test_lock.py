@@ -1,8 +1,9 @@
 import threading
+import time
 
 import pytest
 
-from rategate.storage.lock import writer
+from rategate.repository.lock import writer
 
 
 @pytest.mark.parametrize(
@@ -34,3 +35,22 @@ def test_only_shards_of_one_split_write_side_by_side(tmp_path, first, second, wa
         assert events == ["waits" if waits else "writes"]
     other.join(30)
     assert events[-1] == "writes"
+
+
+def test_writers_take_turns_though_each_removes_the_file(tmp_path):
+    inside, most = [], []
+
+    def write():
+        for _ in range(15):
+            with writer(tmp_path, lambda _: None):
+                inside.append(1)
+                time.sleep(0.001)
+                most.append(len(inside))
+                inside.pop()
+
+    threads = [threading.Thread(target=write) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(60)
+    assert most == [1] * 60

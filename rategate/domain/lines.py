@@ -1,0 +1,23 @@
+"""A whole line of evidence, with the parts that the gate has no need to read."""
+
+import msgspec
+
+from rategate.domain.rolls import Roll
+
+
+class RollLine(Roll, frozen=True, omit_defaults=True):
+    """One line of an evidence file: a roll, and what is kept for people to read."""
+
+    answer: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    seconds: float | None = None
+
+
+def encode(rolls: list[Roll]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(rolls)
+
+
+def storable(text: str) -> str:
+    """Spell out a lone surrogate, which UTF-8 cannot hold."""
+    return text.encode(errors="backslashreplace").decode()

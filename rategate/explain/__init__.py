@@ -1,0 +1,1 @@
+"""Why a count is what it is."""

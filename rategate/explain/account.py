@@ -1,0 +1,100 @@
+"""Why does a pair have its count? Its rolls with their outcomes, now and at the base."""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+
+from rategate.domain.lines import RollLine
+from rategate.domain.model import Domain
+from rategate.explain.edits import Edit, edit_between
+from rategate.gate.outcome import Outcome
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.tally import Tally
+from rategate.gate.verdicts import Verdict
+from rategate.recount.bound import bound_rolls, judge_roll, of_records
+from rategate.terms import UNMEASURED, Pair, Status
+
+if TYPE_CHECKING:
+    from rategate.diff.changes import Diff
+    from rategate.diff.sides import Before
+WORST_FIRST = {"bad": 0, "error": 1, "good": 2}
+
+
+class Judged(Struct, frozen=True):
+    roll: RollLine
+    outcome: Outcome
+    current: bool
+
+
+class Story(Struct, frozen=True):
+    """One pair: its rolls now, and at the base."""
+
+    pair: Pair
+    verdict: Verdict | None  # None if it has no record
+    rolls: list[Judged]
+    was: Tally | None = None
+    before: list[Judged] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return self.verdict.status.value if self.verdict else UNMEASURED
+
+    def contrast(self) -> tuple[Judged | None, Judged | None]:
+        """The two rolls that best show a drop: a good one before, and a bad one after."""
+        return self.before[-1] if self.before else None, self.rolls[0] if self.rolls else None
+
+
+class Account(Struct, frozen=True):
+    stories: list[Story] = field(default_factory=list)
+    edits: dict[str, Edit] = field(default_factory=dict)
+
+
+def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
+    """The pairs that fell furthest."""
+    if diff.before is None:
+        return Account()
+    return account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
+
+
+def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
+    verdicts = head.verdicts()
+    now = _rolls_now(head, pairs, verdicts)
+    if before is None:
+        return Account([Story(pair, verdicts.get(pair), now[pair]) for pair in pairs])
+    then = before.rolls(pairs, RollLine)
+    found = Account()
+    for pair in pairs:
+        was = before.pairs.get(pair)
+        rolls = _worst_first([Judged(roll, before.outcome(pair, roll), False) for roll in then[pair]])
+        found.stories.append(Story(pair, verdicts.get(pair), now[pair], was.tally if was else None, rolls))
+    for old in before.past.domain.detectors.values():
+        name = before.past.names.detector(old.id)
+        if any(pair.detector == name for pair in pairs):
+            found.edits[name] = edit_between(old, head.domain.detectors[name])
+    return found
+
+
+def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[Judged]]:
+    """The current rolls, and those of a STALE record."""
+    domain, tallies = head.domain, head.counts.speaking()
+    current, stale = {}, {}
+    for pair in pairs:
+        if tally := tallies.get(pair):
+            binding = domain.detectors[pair.detector].binding(domain.cells[pair.cell_id], pair.axis, tally.provenance)
+            current[pair] = tally.provenance, binding
+        verdict = verdicts.get(pair)
+        if verdict and verdict.record and verdict.status is Status.STALE:
+            stale[pair] = verdict.record
+    new, old = bound_rolls(domain, current, RollLine), bound_rolls(domain, of_records(stale), RollLine)
+    rolls = {pair: _judged(new[pair], domain, current=True) for pair in pairs}
+    for pair in stale:
+        rolls[pair] += _judged(old[pair], domain, current=False)
+    return rolls
+
+
+def _judged(rolls: list[RollLine], domain: Domain, current: bool) -> list[Judged]:
+    return _worst_first([Judged(roll, judge_roll(roll, domain), current) for roll in rolls])
+
+
+def _worst_first(judged: list[Judged]) -> list[Judged]:
+    return sorted(judged, key=lambda one: WORST_FIRST[one.outcome.kind])

@@ -1,0 +1,224 @@
+"""The gate: give every record of a rate file its status. One validator for both axes, with no I/O."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from rategate.domain.model import Cell, Detector, Domain
+from rategate.domain.records import Malformed, RateFile, Record, Waiver
+from rategate.gate.drift import drift
+from rategate.gate.tally import Counts, Tally
+from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fails
+from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
+from rategate.wording import restore
+
+OK = Status.OK
+
+
+class _Failure(NamedTuple):
+    status: Status
+    reason: str
+    fix: str
+
+
+def validate_file(file: RateFile, domain: Domain, counts: Counts[Tally], policy: Policy) -> GateResult:
+    axis, pairs = _axis_and_pairs(file)
+    gate = _Gate(domain, counts.speaking(), policy, Counter(pairs))
+    verdicts = [gate.verdict(entry, pair) for entry, pair in zip(file.entries, pairs, strict=True)]
+    problems = domain.blockers + counts.problems
+    if file.problem:
+        problems.insert(0, file.problem)
+    else:
+        verdicts += gate.missing_records(axis)
+    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and v.status in SOUND}
+    failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
+    expected = domain.pairs(axis)
+    without_rate = [pair for pair in expected if pair not in rates]
+    strays = set()
+    if len(rates) + len(without_rate) > len(expected):
+        strays = rates.keys() - expected
+    failed = {verdict.pair for verdict in failing}
+    return GateResult(
+        axis=axis,
+        path=file.name,
+        readable=file.problem is None,
+        comment=file.comment,
+        policy=policy,
+        verdicts=verdicts,
+        failing=failing,
+        rates=rates,
+        expected=expected,
+        without_rate=without_rate,
+        strays=strays,
+        unmeasured={pair: gate.errors(pair) for pair in without_rate if pair not in failed},
+        one_sided=[cell.id for cell in domain.cells.values() if not cell.counts_on(axis)],
+        skipped=domain.skipped(axis),
+        pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
+        problems=problems,
+        warnings=[*domain.warnings, *file.warnings, *_stray_warnings(strays, domain), *counts.warnings],
+    )
+
+
+def how_to_measure(domain: Domain, detector: Detector) -> str:
+    if detector.adapter and not detector.pinned:
+        return f"run {domain.command('roll', '--detector', detector.id)}"
+    importing = domain.command("import", "FILE", "--detector", detector.id)
+    return f"run {importing}, or give it an adapter and {domain.command('roll')}"
+
+
+def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
+    """The file's name gives the axis. In a file of any other name, each record's metric does."""
+    for axis in Axis:
+        if axis.filename == os.path.basename(file.name):
+            return axis, [Pair(entry.detector, entry.cell_id, axis) for entry in file.entries]
+    pairs = []
+    for entry in file.entries:
+        axis = Axis.PRECISION if entry.metric == PRECISION_METRIC else Axis.RECALL
+        pairs.append(Pair(entry.detector, entry.cell_id, axis))
+    if {pair.axis for pair in pairs} == {Axis.PRECISION}:
+        return Axis.PRECISION, pairs
+    return Axis.RECALL, pairs
+
+
+def _stray_warnings(strays: set[Pair], domain: Domain) -> Iterator[str]:
+    for pair in sorted(strays):
+        cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
+        if not detector.reaches(cell):
+            yield f"{cell.id} has a record, but {detector.id} is not routed to it"
+        elif not cell.counts_on(pair.axis):
+            yield f"{cell.id} has a {pair.axis} record of {detector.id}, but no {pair.axis.subject}"
+
+
+class _Gate:
+    def __init__(self, domain: Domain, tallies: Mapping[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
+        self.domain = domain
+        self.tallies = tallies
+        self.policy = policy
+        self.copies = copies
+        self.floor = policy.floor.as_integer_ratio()
+        self.rebuild = f"run {domain.command('rebuild')}"
+        self.drop = f"delete the record with {domain.command('rebuild', '--drop-orphans')}"
+        self.below_floor = f"below the floor of {policy.floor}"
+
+    def verdict(self, record: Record | Malformed, pair: Pair) -> Verdict:
+        tally = self.tallies.get(pair)
+        if isinstance(record, Malformed):
+            return Verdict(pair, Status.MALFORMED, None, record.reason, self._or_rebuild(tally, "correct the record"))
+        cell = self.domain.cells.get(pair.cell_id)
+        detector = self.domain.detectors.get(pair.detector)
+        pinned = detector is not None and detector.pinned
+        errors = tally.errors if tally else record.errors or 0
+        notes: tuple[str, ...] = (record.note,) if record.note else ()
+
+        failure = self._misfiled(record, pair, detector, tally)
+        if cell is None or detector is None:
+            failure = failure or self._unknown(pair)
+        else:
+            failure = failure or self._unsound(record, pair, cell, detector, tally)
+        if failure:
+            return Verdict(pair, failure.status, record, failure.reason, failure.fix, False, pinned, errors, notes)
+
+        status, reason, fix, waived = OK, "", "", False
+        below = record.catches * self.floor[1] < self.floor[0] * record.k
+        if below:
+            status, reason, fix = Status.BELOW_FLOOR, self.below_floor, self._accept_low_rate(pair)
+        if record.waiver:
+            waived = below and record.waiver.below_floor_ok and record.waiver.holds(self.policy.today)
+            notes += (self._waiver_note(record.waiver, below),)
+        unmatched = tally.unmatched if tally and tally.provenance == record.provenance else 0
+        return Verdict(pair, status, record, reason, fix, waived, pinned, errors, notes, record.overruled, unmatched)
+
+    def missing_records(self, axis: Axis) -> list[Verdict]:
+        reason = "its current evidence makes a record that is missing"
+        unrecorded = [pair for pair in self.tallies if pair.axis is axis and pair not in self.copies]
+        return [
+            Verdict(pair, Status.EVIDENCE_MISMATCH, None, reason, self.rebuild)
+            for pair in sorted(unrecorded)
+            if self.tallies[pair].makes_record
+        ]
+
+    def errors(self, pair: Pair) -> int:
+        return self.tallies[pair].errors if pair in self.tallies else 0
+
+    def _or_rebuild(self, tally: Tally | None, fix: str) -> str:
+        """Whatever is wrong with a record, evidence that makes one is the cure."""
+        return self.rebuild if tally and tally.makes_record else fix
+
+    def _accept_low_rate(self, pair: Pair) -> str:
+        if not self.policy.strict_floor:
+            return "improve the detector, or accept it with `rategate waive --below-floor`"
+        show = self.domain.command("show", pair.cell_id, "--axis", pair.axis, "--detector", pair.detector)
+        waive = self.domain.waive_command([pair], "--below-floor")
+        return f"see why with {show}; mend it, or accept it with {waive}"
+
+    def _misfiled(self, record: Record, pair: Pair, detector: Detector | None, tally: Tally | None) -> _Failure | None:
+        if pair.axis == "recall" and record.metric.strip().lower() == PRECISION_METRIC:
+            fix = self._or_rebuild(tally, "move it to precision_records.json")
+            return _Failure(Status.MALFORMED, "`metric` is the precision metric", fix)
+        if pair.axis == "precision" and record.metric != PRECISION_METRIC:
+            fix = self._or_rebuild(tally, "correct it, or move it to records.json")
+            return _Failure(Status.MALFORMED, f"`metric` is not {PRECISION_METRIC}", fix)
+        if detector and detector.deterministic:
+            reason = f"{detector.id} is deterministic (no prompt, pin or adapter), so it has no rate"
+            return _Failure(Status.MALFORMED, reason, f"name its `prompt` in detector.json, or {self.drop}")
+        return None
+
+    def _unknown(self, pair: Pair) -> _Failure:
+        if pair.cell_id in self.domain.cells:
+            moved = f"if it was renamed, `git mv` {self.domain.rolls_folder(pair.detector)} too"
+            fix = f"restore or mend the detector, or {self.drop} ({moved})"
+            return _Failure(Status.UNKNOWN_DETECTOR, f"no readable detector is named {pair.detector}", fix)
+        fix = f"restore or mend the cell, or {self.drop}"
+        for detector in self.domain.detectors.values():
+            if pair.cell_id in detector.own_cells:
+                reason = f"a conformance cell of the detector {detector.id}: its own cells are never corpus cells"
+                return _Failure(Status.UNKNOWN_CELL, reason, fix)
+        return _Failure(Status.UNKNOWN_CELL, "not a readable corpus cell", fix)
+
+    def _unsound(
+        self, record: Record, pair: Pair, cell: Cell, detector: Detector, tally: Tally | None
+    ) -> _Failure | None:
+        if self.copies[pair] > 1:
+            fix = self._or_rebuild(tally, f"keep one, or {how_to_measure(self.domain, detector)}")
+            return _Failure(Status.DUPLICATE, "another record has the same detector and cell", fix)
+        if record.k < MIN_K:
+            reason = f"k is below {MIN_K}: too few rolls for a rate"
+            return _Failure(Status.SINGLE_RUN, reason, self._or_rebuild(tally, how_to_measure(self.domain, detector)))
+        if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
+            tally = None
+        if reasons := drift(record, cell, detector, pair.axis):
+            routed = detector.routed_to(cell) and cell.counts_on(pair.axis)
+            renew = how_to_measure(self.domain, detector) if routed else self.drop
+            fix = self._or_rebuild(tally, f"undo the change, or {renew}")
+            return _Failure(Status.STALE, "; ".join(reasons), fix)
+        if tally:
+            return self._mismatch(record, tally)
+        if record.provenance == "transcribed":
+            return None
+        reason = f"it says {record.provenance}, but too few current rolls back it"
+        fix = f"run {restore(self.domain.rolls_folder(detector.id))}, or {how_to_measure(self.domain, detector)}"
+        return _Failure(Status.EVIDENCE_MISMATCH, reason, fix)
+
+    def _mismatch(self, record: Record, tally: Tally) -> _Failure | None:
+        if record.provenance != tally.provenance:
+            reason = f"it is {record.provenance}, but {tally.provenance} evidence makes a record"
+        elif record.catches != tally.catches or record.k != tally.k:
+            reason = f"its evidence recounts to {tally.catches}/{tally.k}"
+        elif record.overruled != tally.overruled:
+            reason = f"{tally.overruled} of its rolls are overruled, not {record.overruled}"
+        else:
+            return None
+        return _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild)
+
+    def _waiver_note(self, waiver: Waiver, below: bool) -> str:
+        if not waiver.holds(self.policy.today):
+            return f"its waiver expired on {waiver.expires}"
+        until = f" until {waiver.expires}" if waiver.expires else ""
+        if below and waiver.below_floor_ok:
+            return f"waived{until}: {waiver.reason}"
+        if waiver.regression_ok:
+            return f"drop accepted{until}: {waiver.reason}"
+        if below:
+            return "its waiver lacks `below_floor_ok`, so it waives nothing"
+        return "its waiver is not needed; remove it"

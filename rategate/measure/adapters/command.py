@@ -1,0 +1,132 @@
+"""Run a `command` adapter's program, without a shell, in a fresh folder."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import cast
+
+import psutil
+
+from rategate import limits
+from rategate.domain.adapters import Command
+from rategate.errors import RategateError
+from rategate.measure.adapters.caller import Setup
+from rategate.measure.adapters.pace import Pace
+from rategate.measure.adapters.reply import Reply
+from rategate.measure.adapters.request import Request
+from rategate.measure.adapters.variables import filled
+from rategate.writing import lay_out, writing
+
+SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
+SHORTEST_SECRET = 8
+MARKS = re.compile(r"\{(path|prompt_file|detector_dir)\}")
+
+
+class Caller:
+    def __init__(self, setup: Setup, pace: Pace) -> None:
+        self.setup, self.adapter = setup, cast(Command, setup.adapter)
+        self.env, self.secrets = filled(setup.name, self.adapter.env)
+        for name, value in os.environ.items():
+            if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
+                self.secrets.append(value)
+
+    async def call(self, request: Request) -> Reply:
+        with (
+            writing("a temporary folder"),
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        ):
+            folder = Path(scratch).resolve()
+            process = self._start(folder, self._lay_out(folder, request))
+            try:
+                if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
+                    return Reply(error=fault)
+            finally:
+                _end(process)
+            stdout = (folder / "stdout").read_bytes().decode(errors="replace")
+            stderr = (folder / "stderr").read_bytes().decode(errors="replace")
+        return self._reply(process.returncode, _without(folder, stdout), _without(folder, stderr))
+
+    async def close(self) -> None:
+        """Each call cleans up after itself."""
+
+    def _reply(self, exit_code: int, stdout: str, stderr: str) -> Reply:
+        if exit_code in self.adapter.ok_exit:
+            return Reply(stdout)
+        last_lines = " ".join(stderr.strip().splitlines()[-3:])
+        return Reply(stdout, f"exit code {exit_code}: {last_lines or 'nothing on stderr'}")
+
+    def _lay_out(self, folder: Path, request: Request) -> list[str]:
+        """Write the very bytes that were hashed, and return the command that reads them."""
+        work = dict(request.artifact.files)
+        for name, data in self.setup.beside:
+            if work.setdefault(name, data) != data:
+                what = f"{self.setup.name}: two files would be named {PurePath(name).name}"
+                raise RategateError(what, "rename the bound one")
+        lay_out(folder / "work", work)
+        for name, _ in self.setup.beside:
+            (folder / "work" / name).chmod(0o755)  # a bound file may be the script to run
+        prompt_file = f"prompt/{self.setup.prompt_name}"
+        lay_out(folder, {prompt_file: request.prompt, "stdin": request.text()})
+        places = {
+            "path": folder / "work" / request.file,
+            "prompt_file": folder / prompt_file,
+            "detector_dir": self.setup.home,
+        }
+        return [MARKS.sub(lambda mark: str(places[mark[1]]), word) for word in self.adapter.command]
+
+    def _start(self, folder: Path, command: list[str]) -> subprocess.Popen[bytes]:
+        # Files, not pipes: a child that outlives the command cannot hold them open against us.
+        with (
+            (folder / "stdin").open("rb") as stdin,
+            (folder / "stdout").open("ab") as stdout,
+            (folder / "stderr").open("ab") as stderr,
+        ):
+            work = folder / "work"
+            env = os.environ | self.env | {"PWD": str(work)}
+            try:
+                return subprocess.Popen(
+                    command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=work, env=env, start_new_session=True
+                )
+            except (OSError, ValueError) as error:
+                fix = "install it, or correct `command` (a script beside the manifest is {detector_dir}/NAME)"
+                raise RategateError(f"{self.setup.name}: cannot run {command[0]} ({error})", fix) from None
+
+    async def _wait(self, process: subprocess.Popen[bytes], outputs: list[Path]) -> str | None:
+        deadline = time.monotonic() + self.adapter.timeout
+        while True:
+            done = process.poll() is not None
+            if any(path.stat().st_size > limits.OUTPUT_BYTES for path in outputs):
+                return f"the output is larger than {limits.in_words(limits.OUTPUT_BYTES)}"
+            if done:
+                return None
+            if time.monotonic() > deadline:
+                return f"timed out after {self.adapter.timeout:g} s"
+            await asyncio.sleep(0.01)
+
+
+def _without(folder: Path, output: str) -> str:
+    """The temporary folder differs on every call. Semgrep also spells it with dots, before a rule's id."""
+    work = folder.as_posix() + "/work/"
+    for spelling in (f"file://{work}", work, work[1:], ".".join([*folder.parts[1:], "prompt", ""])):
+        output = output.replace(spelling, "")
+    return output
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """End a command, its descendants, and any orphan left in its group."""
+    if process.poll() is None:
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
+        process.kill()
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()

@@ -1,0 +1,214 @@
+"""Call a model server through its maker's library, for any `Server` adapter."""
+
+import asyncio
+import os
+import re
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, cast
+
+import httpx2
+from msgspec.structs import replace
+
+from rategate import limits
+from rategate.domain.adapters import Server
+from rategate.errors import RategateError
+from rategate.measure.adapters import refusals
+from rategate.measure.adapters.caller import Setup
+from rategate.measure.adapters.pace import Pace, retry_after
+from rategate.measure.adapters.reply import Reply
+from rategate.measure.adapters.request import Request
+from rategate.measure.adapters.variables import filled, spellings
+from rategate.storage.parsing import parse
+
+RETRIES = 2  # within one try, after a time-out, a broken connection, 408, 409 or 5xx
+CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
+KEY_HEADERS = ("Authorization", "X-Api-Key")
+ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
+
+
+class ServerCaller(ABC):
+    LIBRARY: ClassVar[Any]
+    CLIENT: ClassVar[Any]
+    VARIABLES: ClassVar[str]  # the prefix of those that the library reads unasked
+
+    def __init__(self, setup: Setup, pace: Pace) -> None:
+        name, adapter = setup.name, cast(Server, setup.adapter)
+        self.name, self.adapter, self.pace = name, adapter, pace
+        self.answered = False
+        self.refused: set[str] = set()  # the artifacts that it refused for no known reason
+        self.key = _key(name, adapter)
+        self.options, secrets = self._options()
+        self.secrets = [self.key, *secrets] if self.key else secrets
+        self.address = _address(adapter, self.path())
+        self.trust = _trust(name)
+        self.clients: list[Any] = []
+        self.idle: list[Any] = []  # a client for each free connection
+        self._add_client()
+
+    @abstractmethod
+    def path(self) -> str:
+        """Below `base_url`."""
+
+    @abstractmethod
+    def body(self, system: str | None, user: str) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def reply(self, document: Any) -> Reply:
+        """Read the JSON of an HTTP 200, or raise a ValueError."""
+
+    async def call(self, request: Request) -> Reply:
+        system, user = request.messages()
+        body = self.body(None if system is None else system.decode(), user.decode())
+        for retry in range(RETRIES + 1):
+            reply, pause = await self._attempt(body, request, retry)
+            if pause is None or retry == RETRIES:
+                break
+            await asyncio.sleep(pause)
+        return reply
+
+    async def close(self) -> None:
+        for client in self.clients:
+            await client.close()
+
+    async def _attempt(self, body: dict[str, Any], request: Request, retry: int) -> tuple[Reply, float | None]:
+        """The reply and, if its fault may pass, how long to pause before another attempt. A 429 is waited out."""
+        backoff = (retry + 1) / 2
+        while True:
+            async with self.pace.turn() as started:
+                response = await self._post(body)
+                if isinstance(response, Reply):
+                    return response, backoff
+                if response.is_success:
+                    self.pace.succeeded()
+                    return self._answer(response, request), None
+                status, asked = response.status_code, retry_after(response.headers)
+                reply = self._refusal(status, response.text, request)
+                if status == 429 and not refusals.about_the_input(str(reply.error)):
+                    self.pace.slow_down(started, asked, str(reply.error))
+                elif status < 500 and status not in (408, 409):
+                    return reply, None
+                elif asked is None:
+                    return reply, backoff
+                else:
+                    self.pace.hold(asked, str(reply.error))
+                    return reply, 0
+
+    def _options(self) -> tuple[dict[str, Any], list[str]]:
+        """What goes with each request, and the secrets in it."""
+        headers, in_headers = filled(self.name, self.adapter.headers)
+        query, in_query = filled(self.name, self.adapter.query)
+        for name, value in headers.items():
+            if not re.fullmatch(r"[\w-]+: [ -~]*", f"{name}: {value}", re.ASCII):
+                raise RategateError(f"{self.name}: the header {name} holds a character that HTTP cannot carry")
+        named = {name.lower() for name in headers}
+        unsent = [] if self.key else [name for name in KEY_HEADERS if name.lower() not in named]
+        options = {"headers": dict.fromkeys(unsent, self.LIBRARY.omit) | headers, "params": query}
+        return options, in_headers + in_query
+
+    def _add_client(self) -> None:
+        client = self._connect()
+        self.clients.append(client)
+        self.idle += [client] * CONNECTIONS
+
+    def _connect(self) -> Any:
+        try:
+            transport = self.LIBRARY.DefaultAsyncHttpxClient(follow_redirects=False, verify=self.trust)
+        except (ImportError, ValueError, httpx2.InvalidURL) as error:
+            raise refusals.bad_proxy(self.name, error) from None
+        try:
+            with _without_variables(self.VARIABLES):
+                return self.CLIENT(
+                    base_url=self.adapter.base_url,
+                    api_key=self.key or "unused",
+                    max_retries=0,  # the library waits unseen, and each call for itself
+                    timeout=httpx2.Timeout(self.adapter.timeout, connect=10),
+                    http_client=transport,
+                )
+        except httpx2.InvalidURL as error:
+            raise RategateError(f"{self.name}: `base_url` is not an address: {error}") from None
+
+    async def _post(self, body: dict[str, Any]) -> httpx2.Response | Reply:
+        """The response, whatever its status, or else a Reply that says why there is none."""
+        if not self.idle:
+            self._add_client()
+        client = self.idle.pop()
+        try:
+            # The library's time-out is for one read, which a dripping server would never reach.
+            async with asyncio.timeout(self.adapter.timeout + 10):
+                response: httpx2.Response = await client.post(
+                    self.address, body=body, cast_to=httpx2.Response, options=self.options
+                )
+        except self.LIBRARY.APIStatusError as error:
+            response = error.response
+        except (self.LIBRARY.APIConnectionError, TimeoutError) as error:
+            if unreachable := refusals.unreachable(self.name, self.adapter.base_url, error):
+                raise unreachable from None
+            if isinstance(error, self.LIBRARY.APITimeoutError | TimeoutError):
+                return Reply(error=f"timed out after {self.adapter.timeout:g} s", answered=False)
+            return Reply(error=f"the connection broke: {type(error.__cause__).__name__}", answered=False)
+        finally:
+            self.idle.append(client)
+        return response
+
+    def _answer(self, response: httpx2.Response, request: Request) -> Reply:
+        if len(response.content) > limits.OUTPUT_BYTES:
+            return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
+        try:
+            document = parse(response.content, strict=False)
+            if isinstance(document, dict) and document.get("error"):
+                return self._refusal(response.status_code, response.text, request)
+            reply = self.reply(document)
+        except ValueError as error:
+            return Reply(response.text, f"the response is not an answer of this API: {error}")
+        self.answered = True
+        return replace(reply, error=reply.error or refusals.cut_input(request.text(), reply.tokens_in))
+
+    def _refusal(self, status: int, body: str, request: Request) -> Reply:
+        """An error roll, unless every call would get the same."""
+        for secret in self.secrets:
+            body = spellings(secret).sub("[redacted]", body)
+        message = f"HTTP {status}: {' '.join(body.split())[:400]}"
+        if status not in refusals.ALWAYS_THE_SETUP and refusals.about_the_input(message):
+            return Reply(error=message, answered=False)
+        if status in (400, 422) and not self.answered:
+            self.refused.add(request.artifact.sha256)
+        if refusals.about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
+            fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
+            raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
+        return Reply(error=message, answered=False)
+
+
+def _address(adapter: Server, path: str) -> str:
+    """In full, so that the library need not join it for each call."""
+    base, mark, query = adapter.base_url.partition("?")
+    return base.rstrip("/") + path + mark + query
+
+
+def _trust(name: str) -> ssl.SSLContext:
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        what = f"{name}: the certificate authorities cannot be loaded ({error})"
+        raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
+
+
+def _key(name: str, adapter: Server) -> str | None:
+    if adapter.api_key_env is None:
+        return None
+    key = os.environ.get(adapter.api_key_env, "").strip()
+    if not re.fullmatch(r"[ -~]+", key):
+        raise RategateError(f"{name}: {adapter.api_key_env} is not set to a key", "export it, or correct `api_key_env`")
+    return key
+
+
+@contextmanager
+def _without_variables(prefix: str) -> Iterator[None]:
+    """The library would send the keys, ids and headers in these to any `base_url`."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)

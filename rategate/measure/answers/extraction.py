@@ -1,0 +1,127 @@
+"""Find the answer in what a model wrote: after its reasoning, and among its prose."""
+
+import json
+import re
+from typing import Any
+
+from msgspec import Struct, field
+
+from rategate.storage.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
+
+_TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
+_TOKEN = re.compile(
+    rf"(?P<close></{_TAGS}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
+    rf"|(?P<open><{_TAGS}>|\[THINK\]|◁think▷|<\|channel\|>analysis)"
+    r"|(?P<fence>(?:^[ \t]*```|```(?=json\b))(?P<label>[\w+-]*)|```(?=[ \t\r]*$))"
+    r"""|(?P<json>\[(?=\s*[\[\]{"])|\{(?=\s*["}]))""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WRAPPING = re.compile(r"`*|<\w+>")
+_LINE_END = re.compile(r"(`*|</\w+>)[ \t\r]*(\n|$|<\|)")
+_LABEL = re.compile(r"(?i)\b(findings|answer|output|json|review)\W*:$")
+JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
+MOST_FAILED_TRIES = 1000
+
+
+class Answer(Struct):
+    """What follows the reasoning."""
+
+    start: int = 0
+    reasoning: bool = False  # it was opened, and is not closed
+    fence: str | None = None  # the label of the block that is open
+    given: list[Any] = field(default_factory=list)  # JSON that stands by itself, or in a fenced block
+    quoted: list[Any] = field(default_factory=list)  # JSON inside a sentence
+    prose: list[str] = field(default_factory=list)
+    broken: str | None = None  # what is wrong with a piece that was meant as JSON
+
+
+def final_text(text: str) -> str:
+    return text[_scan(text).start :].lstrip("\r\n")
+
+
+def json_and_prose(text: str) -> tuple[Any, str]:
+    """The one JSON value that is the answer, and the words around it. Raises ValueError if there is no such value."""
+    answer = _scan(text)
+    if answer.fence is not None:
+        raise ValueError("the answer has a fenced block that is never closed")
+    if answer.broken:
+        raise ValueError(answer.broken)
+    if not answer.given:
+        raise ValueError("the answer holds no JSON that stands by itself")
+    first = answer.given[0]
+    if any(other != first for other in answer.given + answer.quoted):
+        raise ValueError("the answer holds several different JSON blocks")
+    return first, " ".join(answer.prose)
+
+
+def _scan(text: str) -> Answer:
+    """From left to right, so that a tag or a fence inside a JSON string is just text."""
+    answer = Answer()
+    position = failed = 0
+    while token := _TOKEN.search(text, position):
+        answer.prose.append(text[position : token.start()])
+        position = token.end()
+        if token["close"]:
+            answer = Answer(start=position)
+        elif token["open"]:
+            answer.reasoning = True
+        elif token["fence"]:
+            answer.fence = (token["label"] or "").lower() if answer.fence is None else None
+        else:
+            try:
+                value, position = _parse_at(text, token.start())
+            except ValueError as error:
+                failed += 1
+                _note_broken(answer, text, token.start(), error, failed)
+            else:
+                _note_value(answer, value, text, token.start(), position)
+    answer.prose.append(text[position:])
+    if answer.reasoning:
+        raise ValueError("the answer is unfinished: its reasoning never ends")
+    return answer
+
+
+def _parse_at(text: str, start: int) -> tuple[Any, int]:
+    """The JSON value that begins there, and where it ends. Models do put raw line breaks in strings."""
+    try:
+        value, end = json.JSONDecoder(strict=False, **HOOKS).raw_decode(text, start)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(diagnose(error)) from None
+    check_nesting(value)
+    return value, end
+
+
+def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> None:
+    before = _line_before(text, start, answer.start)
+    ends_line = _LINE_END.match(text, end) is not None
+    is_review = _has_findings(value) or (isinstance(value, dict) and "findings" in value)
+    if answer.fence in JSON_LABELS:
+        given = True
+    elif answer.fence:  # a sample of code
+        given = False
+    elif _WRAPPING.fullmatch(before):
+        given = ends_line or is_review
+    else:  # a bare [] in a sentence is too easily something else
+        given = ends_line and before.endswith(":") and (bool(value) or _LABEL.search(before) is not None)
+    if given:
+        answer.given.append(value)
+    elif _has_findings(value) and not (answer.fence and before):
+        answer.quoted.append(value)
+
+
+def _note_broken(answer: Answer, text: str, start: int, error: ValueError, failed: int) -> None:
+    if str(error) == TOO_DEEP or failed > MOST_FAILED_TRIES:
+        raise ValueError(f"the answer {error}")
+    before = _line_before(text, start, answer.start)
+    meant = answer.fence in JSON_LABELS or (not answer.fence and (not before or before.endswith(":")))
+    if meant and not answer.broken:
+        answer.broken = f"the answer holds no JSON that can be read: it {error}"
+
+
+def _line_before(text: str, position: int, start: int) -> str:
+    return text[max(start, position - 200) : position].rpartition("\n")[2].strip()
+
+
+def _has_findings(value: Any) -> bool:
+    items = value.get("findings") if isinstance(value, dict) else value
+    return isinstance(items, list) and any(isinstance(item, dict) for item in items)

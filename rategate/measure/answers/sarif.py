@@ -1,0 +1,122 @@
+"""Findings from a SARIF 2.1.0 log."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from rategate.domain.adapters import Adapter
+from rategate.domain.findings import Finding
+from rategate.measure.answers import cwe
+from rategate.measure.answers import sarif_types as types
+from rategate.measure.answers.extraction import json_and_prose
+from rategate.measure.answers.failures import refuse_failure, refuse_refusal
+from rategate.measure.answers.places import Place, place_of, scalars
+from rategate.storage.parsing import convert
+
+# Some scanners give a file that they could not read as a result, under such a rule.
+UNREAD = re.compile(
+    r"(?i)(^|[./:])(invalid[-_ ]syntax|(syntax|pars(e|er|ing)|io|internal|fatal)[-_ ]?errors?|E999|E902|[EF]0001)$"
+)
+HARMLESS_LEVELS = ("note", "none")
+SETTLED_KINDS = ("pass", "notApplicable", "informational")
+IS_THAT_WEAKNESS = {"equal", "superset", "subset", "relevant"}  # of a rule's relationships
+
+
+def read(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
+    document, prose = json_and_prose(answer)
+    refuse_failure(document)
+    findings = _open_results(document)
+    if not findings:
+        refuse_refusal(prose)
+    return findings
+
+
+def _open_results(document: Any) -> tuple[Finding, ...]:
+    """The open results of every run. A ValueError says that the scan itself failed."""
+    try:
+        runs = convert(document, types.Log).runs
+    except ValueError as error:
+        raise ValueError(f"the answer is not SARIF: {error}") from None
+    if not runs:
+        raise ValueError("the SARIF has no run")
+    findings = []
+    for run in runs:
+        _refuse_failure(run)
+        for result in run.results or ():
+            finding = _finding(result, run)
+            if UNREAD.search(finding.rule) or (
+                not finding.rule and finding.text.startswith(("SyntaxError", "Parsing"))
+            ):
+                raise ValueError(f"the scan reports that it could not read the artifact: {finding.text}")
+            if _is_open(result):
+                findings.append(finding)
+    return tuple(findings)
+
+
+def _refuse_failure(run: types.Run) -> None:
+    for call in run.invocations:
+        for note in call.tool_execution_notifications + call.tool_configuration_notifications:
+            if note.level not in HARMLESS_LEVELS:
+                raise ValueError(f"the scan reports a fault of its own ({note.level}): {note.message.text}")
+        if not call.execution_successful:
+            raise ValueError("the scan reports that it failed: executionSuccessful is false")
+        if ending := call.exit_signal_name or call.process_start_failure_message:
+            raise ValueError(f"the scan reports that it failed: {ending}")
+    if run.results is None:
+        raise ValueError("the scan did not finish: its run has no `results`")
+
+
+def _is_open(result: types.Result) -> bool:
+    if result.kind in SETTLED_KINDS or result.baseline_state == "absent":
+        return False
+    return {suppression.status for suppression in result.suppressions or ()} != {"accepted"}
+
+
+def _finding(result: types.Result, run: types.Run) -> Finding:
+    rule = _rule_of(result, run.tool)
+    rule_id = result.rule_id or result.rule.id or rule.id
+    text = f"{_text(result.message, rule)}\n{rule_id}"
+    numbers = cwe.in_text(text)
+    for properties in (rule.properties or {}, result.properties or {}):
+        numbers |= cwe.in_text(str(properties.get("tags"))) | cwe.in_fields(properties)
+    related = [link.target for link in rule.relationships if IS_THAT_WEAKNESS.intersection(link.kinds)]
+    for taxon in [*result.taxa, *related]:
+        numbers |= cwe.in_text(_taxon_label(taxon, run))
+    fields = (rule.properties or {}) | (result.properties or {})
+    fields |= {"level": result.level or rule.default_configuration.level, "rank": result.rank}
+    return Finding(text, rule_id, tuple(sorted(numbers)), *_place(result, run), scalars(fields))
+
+
+def _place(result: types.Result, run: types.Run) -> Place:
+    first = result.locations[0].physical_location if result.locations else types.Physical()
+    listed = dict(enumerate(run.artifacts)).get(first.artifact_location.index, types.Artifact())
+    uri = first.artifact_location.uri or listed.location.uri
+    file = uri if not uri or uri.startswith("file:") else unquote(uri)
+    return place_of({"file": file, "line": first.region.start_line, "end_line": first.region.end_line})
+
+
+def _text(message: types.Message, rule: types.Rule) -> str:
+    template = (rule.message_strings or {}).get(message.id or "", types.Message())
+    text = message.text or message.markdown or template.text or ""
+    arguments = {f"{{{index}}}": argument for index, argument in enumerate(message.arguments)}
+    return re.sub(r"\{[0-9]+\}", lambda mark: arguments.get(mark[0], mark[0]), text)
+
+
+def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
+    """Such as `CWE-89`. A taxonomy goes by its name, its guid or its index, and a taxon by its id or index."""
+    wanted = taxonomy = taxon.tool_component
+    for index, known in enumerate(run.taxonomies):
+        same_guid = wanted.guid and wanted.guid.lower() == known.guid.lower()
+        if same_guid or wanted.index == index or wanted.name == known.name:
+            taxonomy = known
+    by_index = dict(enumerate(taxonomy.taxa)).get(taxon.index, taxon)
+    return f"{taxonomy.name}-{taxon.id or by_index.id}"
+
+
+def _rule_of(result: types.Result, tool: types.Tool) -> types.Rule:
+    if rule_id := result.rule_id or result.rule.id:
+        rules = (rule for part in (tool.driver, *tool.extensions) for rule in part.rules or ())
+        if found := next((rule for rule in rules if rule.id == rule_id), None):
+            return found
+    part = dict(enumerate(tool.extensions)).get(result.rule.tool_component.index, tool.driver)
+    return dict(enumerate(part.rules or ())).get(max(result.rule_index, result.rule.index), types.Rule())

@@ -1,0 +1,77 @@
+"""Tallies that keep more than the gate needs: when their rolls were made, and what each came to."""
+
+from operator import itemgetter
+from sys import intern
+from typing import Any
+from zlib import crc32
+
+from msgspec import field
+
+from rategate.domain.rolls import Roll
+from rategate.gate.outcome import Outcome
+from rategate.gate.tally import Tally
+
+ID_BITS = 2**32 - 1  # the part of a time that is the same wherever the roll's file lies
+
+Mark = tuple[int, Outcome, str | None]  # when a roll was asked for, its outcome and its scan
+
+
+class Dated(Tally, gc=False):
+    """For those who write records."""
+
+    latest: str = ""  # the time of its last roll
+    models: tuple[str, ...] = ()  # as the server named them
+
+    def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
+        Tally.add(self, roll, found)
+        if roll.time and roll.time > self.latest:
+            self.latest = roll.time
+        if roll.model and roll.model not in self.models:
+            self.models += (intern(roll.model),)
+
+
+class Marked(Tally, gc=False):
+    """For those who compare. Rolls go by when they were asked for, since short, clean answers land first."""
+
+    flat: list[Any] = field(default_factory=list)  # the marks end to end: a tuple for each would double the memory
+
+    def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
+        Tally.add(self, roll, found)
+        self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
+
+    def marks(self) -> list[Mark]:
+        return sorted(zip(self.flat[::3], self.flat[1::3], self.flat[2::3], strict=True), key=itemgetter(0))
+
+    def has(self, roll: Roll) -> bool:
+        own = roll.started or _stand_in(roll, 0)
+        return any(time & ID_BITS == own & ID_BITS for time in self.flat[::3])
+
+    def first(self, k: int) -> tuple[int, int]:
+        """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
+        if self.k <= k or not self.flat or self.provenance != "rolled":
+            return self.catches, self.k
+        usable = [found.kind for _, found, _ in self.marks() if found.kind != "error"]
+        return usable[:k].count("good"), k
+
+    @property
+    def scanned(self) -> bool:
+        return any(self.flat[2::3])
+
+    def scans(self) -> dict[str, tuple[int, int]]:
+        """The good and the usable rolls of each."""
+        scans: dict[str, tuple[int, int]] = {}
+        for _, found, scan in self.marks():
+            if scan and found.kind != "error":
+                good, usable = scans.get(scan, (0, 0))
+                scans[scan] = good + (found.kind == "good"), usable + 1
+        return scans
+
+
+def more_unmatched(after: Tally, before: Tally) -> bool:
+    """As a share, since k may differ."""
+    return after.unmatched * max(1, before.k) > before.unmatched * after.k
+
+
+def _stand_in(roll: Roll, file_number: int) -> int:
+    """The time of a roll with no `started`: it goes by its run's place, and then by its id."""
+    return file_number << 32 | crc32(roll.id.encode())

@@ -1,0 +1,1 @@
+"""What a CI system shows: JUnit, GitHub's annotations, and Markdown."""

@@ -1,0 +1,59 @@
+"""A diff as JSON."""
+
+import msgspec
+
+from rategate.diff.changes import Change, Diff, Entry
+from rategate.gate.tally import Tally
+from rategate.render.json.parts import Data, error_data, pair_ids
+
+
+def diff_data(diff: Diff) -> Data:
+    return {
+        "passed": diff.passed,
+        "verdict": diff.headline,
+        "comparisons": [
+            {
+                "detector": comparison.detector,
+                "axis": comparison.axis.value,
+                "p_value": comparison.p_value,
+                "regressed": comparison.regressed,
+                "fell": len(comparison.fell),
+                "rose": len(comparison.rose),
+                "net": comparison.net.mean if comparison.net else None,
+                "net_interval": [comparison.net.low, comparison.net.high] if comparison.net else None,
+                "cells": [_change(change) for change in comparison.cells],
+            }
+            for comparison in diff.comparisons
+        ],
+        "lost": _entries(diff.lost),
+        "restamped": _entries(diff.restamped),
+        "dropped": _entries(diff.dropped),
+        "broken_rules": _entries(diff.broken),
+        "recounted": _entries(diff.recounted),
+        "overrulings": msgspec.to_builtins(diff.overrulings),
+        "accepted": _entries(diff.accepted),
+        "notes": diff.notes,
+        "problems": [error_data(cause) for cause in diff.problems],
+        "failures": [error_data(cause) for cause in diff.causes],
+    }
+
+
+def _change(change: Change) -> Data:
+    return {
+        "cell_id": change.pair.cell_id,
+        "before": _count(change.before),
+        "after": _count(change.after),
+        "suspect": change.suspect,
+        "left_out": change.left_out,
+        "state": change.state,
+        "evidence": change.evidence,
+        "before_label": change.label or None,
+    }
+
+
+def _count(tally: Tally) -> Data:
+    return {name: getattr(tally, name) for name in ("catches", "k", "errors", "overruled", "unmatched")}
+
+
+def _entries(entries: list[Entry]) -> list[Data]:
+    return [pair_ids(e.pair) | {"axis": e.pair.axis.value, "reason": e.reason, "fix": e.fix} for e in entries]

@@ -1,0 +1,45 @@
+"""`show` as JSON."""
+
+import msgspec
+
+from rategate.explain.account import Judged
+from rategate.explain.show import Shown
+from rategate.render.json.parts import Data
+
+
+def shown_data(shown: Shown) -> Data:
+    edits, rule = shown.account.edits, shown.cell.rule
+    return {
+        "cell_id": shown.cell.id,
+        "rule": msgspec.to_builtins(rule),
+        "prompt_diffs": {detector: edit.text for detector, edit in edits.items() if edit.text},
+        "settings_changes": {detector: edit.settings for detector, edit in edits.items() if edit.settings},
+        "pairs": [
+            {
+                "detector": story.pair.detector,
+                "axis": story.pair.axis.value,
+                "status": story.status,
+                "rolls": list(map(_judged, story.rolls)),
+                "before": list(map(_judged, story.before)),
+            }
+            for story in shown.account.stories
+        ],
+    }
+
+
+def _judged(judged: Judged) -> Data:
+    roll, outcome = judged.roll, judged.outcome
+    findings = []
+    for position, finding in enumerate(roll.findings or ()):
+        findings.append(
+            msgspec.to_builtins(finding) | {"matched": position in outcome.matched, "dropped": finding.dropped}
+        )
+    return {
+        "id": roll.id,
+        "outcome": outcome.kind,
+        "why": outcome.why,
+        "overruled": outcome.overruled,
+        "current": judged.current,
+        "answer": roll.answer,
+        "findings": findings,
+    }

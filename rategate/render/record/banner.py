@@ -1,0 +1,75 @@
+"""The first words of the verification record: green or red, and all that qualifies it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from rategate.check import Check
+from rategate.gate.verdicts import Verdict
+from rategate.render.record.html import BAD, GOOD, items
+from rategate.render.shared.rates import states_of
+from rategate.wording import plural, some
+
+
+def banner(check: Check) -> str:
+    failed = [gate for gate in check.gates if not gate.passed]
+    if failed:
+        verb = "fails" if len(failed) == 1 else "fail"
+        title = f"{BAD} RED: {len(failed)} of {len(check.gates)} gates {verb}"
+        return f'<div class="verdict red"><strong>{title}</strong>{items([*_causes(check), *_excused(check)])}</div>'
+    title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
+    return f'<div class="verdict"><strong>{title}</strong>{items([*_limits(check), *_excused(check)])}</div>'
+
+
+def _causes(check: Check) -> Iterator[str]:
+    """Every cause once: failing records by status over both axes, then each other error."""
+    by_status = defaultdict(list)
+    others = []
+    for gate in check.gates:
+        if gate.detail:
+            others += gate.detail.problems
+            for verdict in gate.detail.failing:
+                by_status[verdict.status].append(verdict)
+        else:
+            others += gate.causes
+    yield from map(_group, by_status.values())
+    yield from dict.fromkeys(map(str, others))
+
+
+def _group(verdicts: list[Verdict]) -> str:
+    axes = Counter(verdict.pair.axis for verdict in verdicts)
+    detectors = Counter(verdict.pair.detector or "?" for verdict in verdicts)
+    where = " and ".join(f"{count} on {axis}" for axis, count in axes.items())
+    whose = some([f"{name} ({count})" for name, count in detectors.items()], 10)
+    reasons = _distinct([verdict.reason for verdict in verdicts])
+    fixes = _distinct([verdict.fix for verdict in verdicts])
+    return f"{plural(len(verdicts), 'record')} {verdicts[0].status}, {where}, of {whose}: {reasons}. Fix: {fixes}."
+
+
+def _distinct(texts: list[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(texts))
+    shown = "; ".join(distinct[:most])
+    return f"{shown}; and {len(distinct) - most} more, under Gates" if len(distinct) > most else shown
+
+
+def _limits(check: Check) -> Iterator[str]:
+    if not check.snapshot.rates():
+        yield "Nothing is measured yet."
+        return
+    yield "Every recorded rate belongs to today's prompt, or to its pin. That does not say that the rates are good."
+    states = Counter(state for result in check.snapshot.results for state in states_of(result).values())
+    if states["below floor"]:
+        yield f"{plural(states['below floor'], 'rate')} below the floor of {check.snapshot.policy.floor}."
+    if states["pending"]:
+        yield f"{plural(states['pending'], 'rate')} pending: not measured yet."
+
+
+def _excused(check: Check) -> Iterator[str]:
+    """What a person's word took out of the verdict."""
+    if diff := check.diff:
+        for label, noun, entries in (("accepted", "drop", diff.accepted), ("no longer measured", "pair", diff.dropped)):
+            if pairs := {entry.pair for entry in entries}:
+                yield f"{plural(len(pairs), noun)} {label}: {some(sorted({pair.cell_id for pair in pairs}))}."
+    if check.ledger.overruled:
+        yield f"{plural(check.ledger.overruled, 'roll')} overruled by a person."
+    if skipped := [pair for result in check.snapshot.results for pair in result.skipped]:
+        yield f"{plural(len(skipped), 'pair')} skipped: {some(sorted({pair.cell_id for pair in skipped}))}."

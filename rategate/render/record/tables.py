@@ -1,0 +1,127 @@
+"""The verification record's tables of words. Its tables of numbers are the notebook's own pandas."""
+
+from collections import Counter, defaultdict
+
+from pandas import DataFrame
+
+from rategate.check import Check
+from rategate.diff.changes import Diff
+from rategate.drill import Drill
+from rategate.gate.status import how_to_measure
+from rategate.gate.verdicts import GateResult
+from rategate.render.record.html import BAD, GOOD
+from rategate.render.record.ranking import Cohort
+from rategate.render.shared.diff import axes_table, changes_table
+from rategate.render.shared.ledger import ledger_table
+from rategate.render.shared.rates import states_of
+from rategate.terms import Grid
+from rategate.wording import decimal, natural, plural, some, span
+
+MOST_PENDING = 100  # past this, the cells of a detector share a row
+
+
+def gates(check: Check) -> DataFrame:
+    """A row for each gate that passes, and for each cause of one that fails."""
+    rows = []
+    for gate in check.gates:
+        if gate.passed:
+            rows.append([gate.name, f"{GOOD} PASS", gate.summary, "", ""])
+        for cause in gate.causes:
+            rows.append([gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix])
+    return _frame([["gate", "result", "scope", "why it fails", "fix"], *rows])
+
+
+def detectors(check: Check) -> DataFrame:
+    """Every detector, with its counts of cells; a mean only where all of them are measured."""
+    texts = [_standings(result) for result in check.snapshot.results]
+    rows = []
+    for detector in check.domain.detectors.values():
+        absent = "deterministic: no rates" if detector.deterministic else "no cells"
+        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts)])
+    return _frame([["detector", "recall", "precision"], *rows])
+
+
+def _standings(result: GateResult) -> dict[str, str]:
+    states = Counter((pair.detector, state) for pair, state in states_of(result).items())
+    errors: Counter[str] = Counter()
+    for pair, count in result.unmeasured.items():
+        errors[pair.detector] += count
+    for verdict in result.verdicts:
+        errors[verdict.pair.detector] += verdict.errors
+    texts = {}
+    for name, standing in result.standings().items():
+        facts = [f"{len(standing.rates)} of {standing.routed} measured"]
+        facts += [f"{states[name, state]} {state}" for state in ("below floor", "failed") if states[name, state]]
+        if errors[name]:
+            facts.append(plural(errors[name], "error"))
+        if overall := standing.overall:
+            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
+        texts[name] = ", ".join(facts)
+    return texts
+
+
+def ranking(cohort: Cohort) -> DataFrame:
+    frame = DataFrame(cohort.scores).rename(columns={"precision": "green on safe"})
+    for mean in ("recall", "green on safe"):
+        frame[f"rank on {mean}"] = frame[mean].round(9).rank(method="min", ascending=False).astype(int)
+    return frame
+
+
+def ledger(check: Check) -> DataFrame:
+    frame = _frame(ledger_table(check.ledger))
+    frame.insert(1, "title", [row.title for row in check.ledger.rows])
+    return frame
+
+
+def pending(check: Check) -> DataFrame:
+    """For each detector and cell, the axes that have no record; those with errors first."""
+    lacking = defaultdict(list)
+    errors: Counter[tuple[str, str]] = Counter()
+    for result in reversed(check.snapshot.results):
+        for pair, count in result.unmeasured.items() if result.readable else ():
+            lacking[pair.cell_id, pair.detector].append(pair.axis.value)
+            errors[pair.cell_id, pair.detector] += count
+    steps = {name: how_to_measure(check.domain, detector) for name, detector in check.domain.detectors.items()}
+    groups = defaultdict(list)
+    for key in sorted(lacking, key=lambda key: -errors[key]):
+        cell, detector = key
+        apart = cell if errors[key] or len(lacking) <= MOST_PENDING else None
+        groups[detector, ", ".join(lacking[key]), errors[key], apart].append(cell)
+    rows = [[some(cells, 50), *facts[:3], steps[facts[0]]] for facts, cells in groups.items()]
+    return DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"])
+
+
+def drill(drills: list[Drill]) -> DataFrame:
+    rows = []
+    for one in drills:
+        if one.valid:
+            result = f"{BAD if one.outcome == 'failed' else GOOD} {one.outcome}"
+            rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
+        else:
+            rows.append([one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"])
+    return _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
+
+
+def inputs(check: Check) -> DataFrame:
+    """The prompts' hashes, then every file that was read, the corpus last."""
+    prompts = [
+        [f"prompt of {detector.id}" + (" (pinned)" if detector.pinned else ""), detector.prompt_sha256]
+        for detector in check.domain.detectors.values()
+        if detector.prompt_sha256
+    ]
+    hashes = check.snapshot.inputs
+    names = sorted(hashes, key=lambda name: ("/recall/" not in name, "/corpus/" in name, natural(name)))
+    files = [[name, hashes[name]] for name in names]
+    return _frame([["input", "sha256"], *files[:2], *prompts, *files[2:]])
+
+
+def axes(diff: Diff) -> DataFrame:
+    return _frame(axes_table(diff))
+
+
+def changes(diff: Diff) -> DataFrame:
+    return _frame(changes_table(diff.changes))
+
+
+def _frame(table: Grid) -> DataFrame:
+    return DataFrame(table[1:], columns=table[0], dtype=object)

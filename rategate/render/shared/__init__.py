@@ -1,0 +1,1 @@
+"""The tables and phrases that several readers get alike."""

@@ -1,0 +1,21 @@
+"""A roll's findings, each with what became of it."""
+
+from rategate.domain.findings import Finding
+from rategate.explain.account import Judged
+
+
+def finding_lines(judged: Judged) -> list[tuple[str, str]]:
+    """Each finding with its mark, those that match first."""
+    lines = []
+    for position, finding in enumerate(judged.roll.findings or ()):
+        mark = "dropped" if finding.dropped else "other"
+        if position in judged.outcome.matched:
+            mark = "MATCH"
+        lines.append((mark, _place(finding) + " · ".join(finding.text.splitlines())))
+    return sorted(lines, key=lambda line: line[0] != "MATCH")
+
+
+def _place(finding: Finding) -> str:
+    lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
+    place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
+    return f"({place}) " if place else ""

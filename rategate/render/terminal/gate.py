@@ -1,0 +1,113 @@
+"""A rate file's verdicts in a terminal: failures first, and past a screenful only counts."""
+
+import heapq
+from collections.abc import Iterator
+
+from rategate.domain.model import Domain
+from rategate.gate.verdicts import GateResult, Rate, Verdict, fails
+from rategate.render.escape import clip
+from rategate.render.shared.rates import flags
+from rategate.render.terminal.layout import FEW, INDENT, MOST, capped, failures, pass_or_fail
+from rategate.terms import Axis, Status
+from rategate.wording import MUTANT_NOTE, decimal, natural, pinned_note, plural, some, span
+
+
+def gates_lines(judged: list[tuple[Domain, GateResult]]) -> Iterator[str]:
+    for number, (domain, result) in enumerate(judged):
+        if number:
+            yield ""
+        yield from gate_lines(result, domain)
+
+
+def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Iterator[str]:
+    yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
+    yield from failures(result.problems)
+    groups = result.failures()
+    for group in groups[:FEW]:
+        yield from capped([_record(verdict, "FAIL") for verdict in group], FEW, "more like these")
+        if len(group) == 1:
+            yield from _notes(group[0])
+        yield f"{INDENT}{clip(group[0].reason, 400)}"
+        yield f"{INDENT}fix: {group[0].fix}"
+    if rest := sum(map(len, groups[FEW:])):
+        yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
+    yield from _passing(result)
+    yield from _pending(result, brief)
+    skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
+    yield from capped(skipped, MOST, "more SKIPPED")
+    yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
+    yield from _totals(result, domain)
+    if result.hard_failure:
+        yield f"HARD FAILURE in {result.path}"
+    if result.policy.require_measured and result.unmeasured:
+        yield str(result.causes()[-1])
+    yield f"{pass_or_fail(f'{result.axis}-gate', result.passed)} ({result.progress})"
+
+
+def _passing(result: GateResult) -> Iterator[str]:
+    rates = [rate for rate in result.rates.values() if not fails(rate.verdict, result.policy)]
+    worst = heapq.nsmallest(MOST, rates, key=lambda rate: (rate.record.rate, -rate.verdict.errors))
+    for rate in worst:
+        yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")
+        yield from _notes(rate.verdict)
+    if rest := len(rates) - len(worst):
+        below = _below(rates) - _below(worst)
+        yield f"{INDENT}... and {rest - below} more OK, {below} more BELOW_FLOOR; --json lists them all"
+
+
+def _below(rates: list[Rate]) -> int:
+    return sum(rate.verdict.status == "BELOW_FLOOR" for rate in rates)
+
+
+def _pending(result: GateResult, brief: bool) -> Iterator[str]:
+    tag = "FAIL" if result.policy.require_measured else "pend"
+    lines = []
+    errored = 0
+    for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
+        facts = pair.detector
+        if errors:
+            facts += f", {plural(errors, 'error')}"
+            errored += 1
+        lines.append(_line(tag, "UNMEASURED", pair.cell_id, facts))
+    most = min(MOST, max(3, errored)) if brief else MOST
+    yield from capped(lines, most, "more UNMEASURED")
+
+
+def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
+    cells = {pair.cell_id for pair in result.rates}
+    classes = sorted({domain.cells[cell].class_id for cell in cells}, key=natural)
+    yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
+    yield f"rate-pending pairs     : {len(result.unmeasured)}"
+    if result.one_sided:
+        yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
+    if overruled := sum(verdict.overruled for verdict in result.verdicts):
+        yield f"overruled rolls        : {overruled}"
+    if unmatched := sum(verdict.unmatched for verdict in result.verdicts):
+        yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
+    means = []
+    for name, standing in result.standings().items():
+        if overall := standing.overall:
+            mean, interval = overall
+            means.append(f"mean of cell rates     : {decimal(mean)}  {name}, 95% {span(interval)}, n={standing.routed}")
+    yield from capped(means, FEW)
+    if result.pinned:
+        yield pinned_note(result.pinned)
+    if result.axis is Axis.PRECISION:
+        yield MUTANT_NOTE
+
+
+def _record(verdict: Verdict, tag: str) -> str:
+    record, facts, rate = verdict.record, [verdict.pair.detector or "?"], ""
+    if record and not verdict.hard:
+        rate = f"rate={decimal(record.rate)} k={record.k} [{record.metric}]  "
+        facts += [f"95% {span(record.interval)}", record.provenance]
+    facts += flags(verdict)
+    return _line(tag, verdict.status, verdict.pair.cell_id or "?", rate + ", ".join(facts))
+
+
+def _line(tag: str, status: str, cell_id: str, rest: str) -> str:
+    return f"[{tag:>4}] {status:<11} {clip(cell_id, 200):<26} {clip(rest, 400)}"
+
+
+def _notes(verdict: Verdict) -> list[str]:
+    return [f"{INDENT}note: {clip(note, 1000)}" for note in verdict.notes]

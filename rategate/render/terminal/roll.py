@@ -1,0 +1,95 @@
+"""What `roll` says before its calls, and after them."""
+
+from collections.abc import Iterator
+
+from rategate.domain.model import Domain
+from rategate.measure.estimate import BYTES_A_TOKEN, SETTLING_CALLS, Estimate
+from rategate.measure.plan import Job, Plan
+from rategate.measure.roll import Rolled, Settled
+from rategate.render.shared.diff import unmatched_warning
+from rategate.render.terminal.counts import error_lines, tally_lines
+from rategate.render.terminal.layout import MOST, capped
+from rategate.render.terminal.rebuild import rebuilt_lines
+from rategate.terms import MIN_K
+from rategate.wording import money, plural, some
+
+
+def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[str]:
+    yield f"== {plan.domain.name} =="
+    yield from capped([f"warning: {warning}" for warning in plan.warnings])
+    ks = ", ".join(map(str, sorted({job.k for job in plan.jobs}))) or MIN_K
+    yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={ks}{remark}"
+
+
+def dry_run_lines(plan: Plan, estimate: Estimate, still_open: list[Job] | None) -> Iterator[str]:
+    yield from plan_lines(plan, "would make", f" (at most {plan.most_calls}, if some fail)")
+    if still_open is not None:
+        names = some([f"{job.pair.cell_id} ({job.pair.axis})" for job in still_open]) or "none so far"
+        yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
+    if plan.calls or still_open:
+        yield from _estimate_lines(estimate)
+
+
+def _estimate_lines(estimate: Estimate) -> Iterator[str]:
+    cost = f", at a cost of about {money(estimate.cost)}" if estimate.priced else ""
+    yield f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out{cost}"
+    yield f"this is rough, and may be off by a factor of two: input is taken as {BYTES_A_TOKEN} bytes a token"
+    if estimate.guessed:
+        yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
+    if estimate.unpriced:
+        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`"
+
+
+def rolled_lines(rolled: Rolled) -> Iterator[str]:
+    spent = rolled.spent
+    yield from tally_lines(rolled.tallies)
+    tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
+    if spent.cost is not None:
+        tokens += f", at a cost of {money(spent.cost)}"
+    yield f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
+    yield from error_lines(spent.errors)
+    if rolled.more_unmatched:
+        yield unmatched_warning(
+            rolled.more_unmatched, rolled.plan.domain.command("show", rolled.more_unmatched[0].cell_id)
+        )
+    if repeating := spent.repeating():
+        why = "a cache, or sampling that is off, makes k rolls worth one"
+        yield f"warning: every long answer of {some(repeating)} repeats exactly: {why}"
+    if rolled.rebuilt:
+        yield from rebuilt_lines(rolled.rebuilt)
+    else:
+        yield f"wrote evidence only; once every shard's is here, run {rolled.plan.domain.command('rebuild')}"
+    if rolled.settled:
+        yield from _settled_lines(rolled.settled, rolled.plan.domain)
+    if spent.halt:
+        return
+    if rolled.short:
+        yield f"warning: {plural(rolled.short, 'pair')} ended below their k; roll again to top up"
+    if rolled.failed:
+        yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls. Fix: {_ways_out(rolled)}"
+
+
+def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
+    if not settled.settles:
+        yield 'nothing to settle: no detector here has "settle": true in its detector.json'
+    elif not settled.changes:
+        yield f"nothing to settle: none of these pairs is open against {settled.ref}"
+    lines = []
+    for change in settled.changes:
+        pair, counts = change.pair, f"{change.before.counts} -> {change.after.counts}"
+        lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.evidence_text}")
+    yield from capped(lines)
+    if still_open := settled.still_open:
+        waive = domain.waive_command([still_open[0].pair], "--regression")
+        fix = f"roll again, or if a side cannot be rolled, {waive}"
+        yield f"FAIL: {plural(len(still_open), 'pair')} still open. Fix: {fix}"
+
+
+def _ways_out(rolled: Rolled) -> str:
+    domain = rolled.plan.domain
+    failed = [pair for pair, tally in rolled.tallies.items() if not tally.makes_record]
+    detector = failed[0].detector
+    cells = list(dict.fromkeys(pair.cell_id for pair in failed if pair.detector == detector))[:MOST]
+    where = cells[0], "--detector", detector
+    skip = domain.command("skip", *cells, "--detector", detector, "--reason", "WHY")
+    return f"see the errors with {domain.command('show', *where)}; mend them and roll again, or {skip}"

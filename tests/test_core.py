@@ -1,0 +1,102 @@
+"""What CI runs stays small, and tells one status."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from kit import record, sha
+
+import rategate
+from rategate import seal
+from rategate.render.record import tables
+from rategate.terms import Status
+
+LIST_MODULES = """
+import json, sys
+{}
+own = [m.__file__ for name, m in sys.modules.items() if name.split(".")[0] == "rategate"]
+print(json.dumps([list(sys.modules), own]), file=sys.stderr)
+"""
+BUDGET = 4000
+
+
+def imported(project, statement):
+    script = LIST_MODULES.format(statement)
+    done = subprocess.run([sys.executable, "-c", script], cwd=project.root, capture_output=True, text=True)
+    names, files = json.loads(done.stderr.splitlines()[-1])
+    return names, sum(len(Path(file).read_text().splitlines()) for file in files)
+
+
+def command(words):
+    return f"import rategate.__main__; sys.argv[1:] = {words.split()}; rategate.__main__.start()"
+
+
+@pytest.mark.parametrize(
+    "words", ["check", "check --json", "gate", "gate --json", "ledger --check", "ledger --md", "ledger --json"]
+)
+def test_the_three_commands_of_ci_import_only_the_core(chat, words):
+    chat.roll()
+    names, lines = imported(chat, command(words))
+    tools = r"numpy|pandas|subprocess|openai|rategate\.(diff|explain|measure|repository|recount)"
+    assert [name for name in names if re.match(tools, name)] == []
+    assert lines <= BUDGET
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        command("show a"),
+        command("show a --json"),
+        "import rategate; rategate.run(*(f'domains/sec/{p}' for p in ('recall/records.json', 'corpus', 'detectors')))",
+    ],
+)
+def test_without_a_base_there_is_no_numpy(chat, statement):
+    chat.roll()
+    names, _ = imported(chat, statement)
+    assert "rategate.gate.status" in names
+    assert "numpy" not in names
+
+
+def test_every_reader_is_told_the_same_statuses(project):
+    for name in "cdefgh":
+        project.cell(name)
+    records = [record(cell="a"), record(cell="b", catches=1), record(cell="c", measured_against=sha("old"))]
+    records += [record(cell="d", catches=1, k=1), record(cell="e"), record(cell="e"), record(cell="f", catches=9)]
+    records += [record(cell="g", provenance="rolled"), record(cell="gone"), record(cell="a", detector="nobody")]
+    project.records("precision", *records)
+    analysis = rategate.load(project.root)
+    told = project.json("check", code=1)
+    statuses = [(one["cell_id"], one["status"]) for one in told["precision"]["records"]] + [("h", "UNMEASURED")]
+    assert {status for _, status in statuses} == {*Status, "UNMEASURED"}
+
+    frame = analysis.records.query("axis == 'precision'")
+    assert list(zip(frame.cell_id, frame.status, strict=True)) == statuses
+    for cell, status in statuses[1:-3]:
+        assert project.json("show", cell, "--axis", "precision")["pairs"][0]["status"] == status
+    assert re.search(r"STALE +c ", project.run("gate", code=1))
+
+    row = told["ledger"]["classes"][0]
+    assert (row["pending"], row["failed"], row["routed_pairs"]) == (6, 5, 7)
+    assert (analysis.ledger.pending[0], analysis.ledger.failed[0]) == (6, 5)
+    assert tables.ledger(analysis.check).pending[0] == "6 of 7 (5 failed)"
+    assert all("6 of 7 (5 failed)" in project.run("ledger", *form) for form in ([], ["--md"]))
+
+
+def test_the_digest_is_of_the_bytes_that_were_judged(chat):
+    chat.roll()
+    early, late = chat.check(), chat.check()
+    sealed = seal.of(early)
+    chat.roll(k=4)
+    assert seal.of(late) == sealed != seal.of(chat.check())
+
+
+def test_no_lock_file_stays(chat, tmp_path, monkeypatch):
+    (tmp_path / "temp").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temp"))
+    chat.roll(shard=(1, 2))
+    chat.roll()
+    assert list((tmp_path / "temp").iterdir()) == []
