@@ -107,7 +107,7 @@ class Analysis:
         rows = []
         for comparison in self.check.diff.comparisons if self.check.diff else ():
             for change in comparison.cells:
-                rates = {"before": change.before.rate, "after": change.after.rate}
+                rates = dict(zip(("before", "after"), change.rates, strict=True))
                 rows.append(_ids(change.pair) | rates | {"left_out": change.left_out, "state": change.state})
         return _frame(rows, CHANGES)
 

@@ -9,6 +9,7 @@ PAGE_BYTES = 64 * MIB  # a verification record
 RATE_FILE_BYTES = 128 * MIB
 LOG_BYTES = 256 * MIB  # an evidence file, a file to import, or an unpacked .eval
 PATTERN_SECONDS = 2  # for one regular expression on one text
+CALL_SECONDS = 600  # the default `timeout`, as in the makers' libraries
 NESTING = 100
 K = 100_000
 

@@ -39,9 +39,10 @@ def record(axis="precision", cell="a", catches=3, k=3, **fields):
 
 
 def holds(new, old):
-    """Every key and value of `old` is in `new`, but for the wording of messages."""
+    """Every key and value of `old` is in `new`, but for the wording of messages, and a net that was left empty."""
     if isinstance(old, dict):
-        return all(key in new and (key in ("message", "fix") or holds(new[key], old[key])) for key in old)
+        free = {"message", "fix", "why"} | {key for key in ("net", "net_interval") if old.get(key) is None}
+        return all(key in new and (key in free or holds(new[key], old[key])) for key in old)
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
     return new == (pytest.approx(old) if isinstance(old, float) else old)

@@ -67,7 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.paths.append(self.path)
         self.server.requests.append(request)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
-        status, body, headers = self.server.answer(request["messages"][-1]["content"])
+        status, body, headers = self.server.answer(request.get("input") or request["messages"][-1]["content"])
         if "/messages" in self.path:
             body = _as_message(body)
         data = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -3,12 +3,11 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console, options
-from rategate.diff.against_base import against_base
+from rategate.diff.against_base import take_and_compare
 from rategate.diff.detectors import in_each_domain
 from rategate.explain.account import of_drops
 from rategate.gate.snapshot import take
 from rategate.gate.verdicts import Policy
-from rategate.recount.tallies import Marked
 from rategate.render.ci.diff import EXPLAINED, comment_markdown
 from rategate.render.json.diff import diff_data
 from rategate.render.terminal.diff import domain_diff_lines
@@ -27,12 +26,13 @@ def run(
     *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
 ) -> int:
     tree = Tree.find(root)
-    heads = [take(tree, name, Policy(), Marked) for name in tree.pick(domain)]
     if detectors:
+        heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
         first, second = detectors
         diffs = in_each_domain(heads, first, second, alpha)
     else:
-        diffs = {head.domain.name: against_base(head, base, alpha) for head in heads}
+        both = [take_and_compare(tree, name, Policy(), base, alpha) for name in tree.pick(domain)]
+        heads, diffs = [head for head, _ in both], {head.domain.name: diff for head, diff in both}
     if json:
         console.write_json({name: diff_data(diff) for name, diff in diffs.items()})
     elif md:

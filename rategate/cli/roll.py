@@ -4,14 +4,18 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
+from msgspec.structs import replace
+
 from rategate import limits
+from rategate.check import run_gates
 from rategate.cli import console, options, values
+from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.measure.estimate import estimate
+from rategate.measure.estimate import SETTLING_CALLS, estimate
 from rategate.measure.plan import Plan, Selection
 from rategate.measure.roll import Against, open_jobs, plans, roll
-from rategate.render.terminal.roll import dry_run_lines, plan_lines, rolled_lines
+from rategate.render.terminal.roll import dry_run_lines, foreseen_lines, plan_lines, rolled_lines
 from rategate.storage.tree import Tree
 from rategate.terms import MIN_K
 
@@ -46,7 +50,8 @@ def run(
     if dry_run:
         for plan in plans(tree, names, selection, against):
             still_open = open_jobs(plan, against) if against else None
-            console.say(dry_run_lines(plan, estimate(plan, still_open or ()), still_open))
+            settling = [replace(job, missing=SETTLING_CALLS) for job in still_open or ()]
+            console.say(dry_run_lines(plan, estimate(plan.domain, plan.jobs + settling), still_open))
         return 0
     passed = True
     effort = Effort(console.complain, jobs, Budget(budget) if budget else None)
@@ -56,6 +61,8 @@ def run(
         else:
             console.say(rolled_lines(step))
             passed &= step.passed
+    if base is not None:
+        console.say(foreseen_lines([run_gates(tree, name, Policy(), base, alpha) for name in names], base))
     return int(not passed)
 
 

@@ -1,5 +1,7 @@
 """Is each detector worse on these cells than it was? The working tree against its merge base."""
 
+from msgspec.structs import replace
+
 from rategate.diff import coverage, settling, sides
 from rategate.diff.base import open_base
 from rategate.diff.causes import causes
@@ -8,10 +10,12 @@ from rategate.diff.compare import compare, moved
 from rategate.diff.departures import departures, without_new_imports
 from rategate.diff.rules import new_overrulings, rule_effects
 from rategate.diff.sides import Before, Was
+from rategate.domain.loading import load_domain
 from rategate.domain.records import Record
 from rategate.errors import RategateError
-from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.snapshot import Snapshot, judge_domain
 from rategate.gate.status import how_to_measure
+from rategate.gate.tally import count
 from rategate.gate.verdicts import Policy
 from rategate.recount.tallies import Marked
 from rategate.recount.waivers import drop_reason
@@ -23,7 +27,8 @@ from rategate.wording import pinned_note
 def take_and_compare(
     tree: Tree, name: str, policy: Policy, ref: str, alpha: float, hashed: bool = False
 ) -> tuple[Snapshot, Diff]:
-    head = take(tree, name, policy, Marked, hashed)
+    domain = replace(load_domain(tree, name), base=ref)
+    head = judge_domain(domain, count(domain, Marked, hashed), policy)
     return head, against_base(head, ref, alpha)
 
 
@@ -122,7 +127,7 @@ class _Pairing:
             return Change(pair, was.tally, after, SAME_HASHES, was.label)
         change = Change(pair, was.tally, after, WAIVED if pair in self.waived else None, was.label)
         if change.left_out and change.drop > 0:
-            reason = f"{was.tally.counts} -> {after.counts}: {self.waived[pair]}"
+            reason = f"{change.told}: {self.waived[pair]}"
             self.diff.accepted.append(Entry(pair, reason))
         return change
 

@@ -32,12 +32,23 @@ class Change(Struct, gc=False):
     drop: float = 0
 
     def __post_init__(self) -> None:
-        before, after = self.before, self.after
-        self.drop = (before.catches * after.k - after.catches * before.k) / (before.k * after.k)
+        good_before, n, good_after, m = self.table
+        self.drop = (good_before * m - good_after * n) / (n * m)
 
     @property
     def table(self) -> Table:
-        return self.before.catches, self.before.k, self.after.catches, self.after.k
+        """An answer that was unusable is a bad roll."""
+        before, after = self.before, self.after
+        return before.catches, before.k + before.unusable, after.catches, after.k + after.unusable
+
+    @property
+    def rates(self) -> tuple[float, float]:
+        good_before, n, good_after, m = self.table
+        return good_before / n, good_after / m
+
+    @property
+    def told(self) -> str:
+        return f"{self.before.told} -> {self.after.told}"
 
     @property
     def evidence(self) -> float | None:
@@ -67,7 +78,7 @@ class Comparison(Struct, frozen=True):
     rose: list[Change]
     p_value: float
     broad: bool  # the test of all its cells together fails
-    net: Net | None = None  # only between two detectors
+    net: Net | None = None  # None if all its cells are left out
 
     @property
     def regressed(self) -> bool:
@@ -112,7 +123,7 @@ class Diff(Struct):
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
     compared: int = 0  # the pairs that take the test of one cell
-    before: Before | None = None  # for those who go on to explain it
+    before: Before | None = None  # for those who go on to explain it; None between two detectors
 
     @property
     def open(self) -> list[Change]:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from rategate.diff.changes import Change, Diff
-from rategate.diff.compare import compare, describe, moved, net_of
+from rategate.diff.compare import compare, describe, moved, net_between
 from rategate.diff.sides import validated
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import Snapshot
@@ -44,7 +44,7 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
         problems.append(RategateError(f"{first} and {second} have no validated cell in common", "measure both"))
     elif alone:
         notes.append(f"not compared: {plural(alone, 'record')} that only one of them has")
-    comparisons = [replace(one, net=net_of(one.cells)) for one in compare(changes, alpha)]
+    comparisons = [replace(one, net=net_between(one.cells)) for one in compare(changes, alpha)]
     causes = list(problems)
     for comparison in comparisons:
         if comparison.regressed:

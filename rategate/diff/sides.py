@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.diff.base import Past
+from rategate.domain.adapters import Known
 from rategate.domain.evidence import R, Reading
 from rategate.domain.model import Cell, Domain
 from rategate.domain.records import Record
@@ -64,6 +65,10 @@ class Before(Struct, frozen=True):
     def outcome(self, pair: Pair, roll: Roll) -> Outcome:
         """Of a roll of this pair's old side, under whichever name it is stored."""
         return judge_roll(replace(roll, cell_id=self.pairs[pair].pair.cell_id), self.yardstick)
+
+    def adapter(self, pair: Pair) -> Known | None:
+        old = self.yardstick.detectors.get(self.pairs[pair].pair.detector)
+        return old.adapter if old else None
 
     def bound_today(self, pairs: Iterable[Pair]) -> Bound:
         """The same hashes under today's names, as `roll --base` stores them."""

@@ -23,13 +23,22 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     output: Annotated[float, Meta(ge=0)]
 
 
+class Usage(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where in an envelope these are, each written as `output_path` is."""
+
+    input: Text = "usage.input_tokens"
+    output: Text = "usage.output_tokens"
+    cost: Text = "total_cost_usd"
+    model: Text = "model"
+
+
 class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
     """A key is hashed when it is set, unless its class lists it in UNHASHED."""
 
-    UNHASHED: ClassVar[set[str]] = {"type", "timeout", "price"}
+    UNHASHED: ClassVar[set[str]] = {"type", "timeout", "price", "usage"}
     FIRST_KEYS: ClassVar[str] = "timeout version output output_path raised clear"
 
-    timeout: Annotated[float, Meta(gt=0, le=86400)] = 120
+    timeout: Annotated[float, Meta(gt=0, le=86400)] | None = None
     version: str | None = None
     output: Literal["findings", "sarif", "verdict"] = "findings"
     output_path: Text | None = None
@@ -38,6 +47,8 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
     keep: dict[Text, Choices | Bounds] | None = None
     line_numbers: bool = False
     price: Price | None = None
+    usage: Usage = Usage()
+    allow_denials: bool = False
 
     def __post_init__(self) -> None:
         if self.output != "verdict":
@@ -87,8 +98,9 @@ class Server(Adapter, frozen=True, kw_only=True):
 
 
 class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
-    """Any server with OpenAI's chat completions API."""
+    """Any server with OpenAI's chat completions API, or with its Responses API."""
 
+    api: Literal["responses"] | None = None
     base_url: Address = "https://api.openai.com/v1"
 
 

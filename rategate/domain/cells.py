@@ -1,5 +1,6 @@
 """Read a cell's folder."""
 
+import shlex
 from sys import intern
 
 from msgspec.structs import replace
@@ -52,7 +53,14 @@ def _folder_artifact(reader: Reader, folder: str, file: str) -> Artifact:
     files = {}
     size = 0
     for inner in reader.tree.walk(folder):
-        data = files[f"{file}/{inner}"] = reader.read(f"{folder}/{inner}", limits.ARTIFACT_BYTES)
+        try:
+            data = files[f"{file}/{inner}"] = reader.read(f"{folder}/{inner}", limits.ARTIFACT_BYTES)
+        except FileError as error:
+            parent, _, name = f"{folder}/{inner}".rpartition("/")
+            if reader.tree.entries(parent).get(name) != "link":
+                raise
+            fix = f"put a copy of its target in its place, or run `rm {shlex.quote(f'{parent}/{name}')}`"
+            raise FileError(f"{parent}/{name}", f"is a link, and its target {error.what}", fix) from None
         size += len(data)
         if size > limits.ARTIFACT_BYTES:
             raise FileError(folder, f"is larger than {limits.in_words(limits.ARTIFACT_BYTES)}")

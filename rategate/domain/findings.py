@@ -1,5 +1,7 @@
 """One thing that a detector reported, cut down to what a cell's rule can ask about."""
 
+import re
+
 from msgspec import Struct
 
 Scalar = str | int | float | bool
@@ -15,7 +17,8 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     line: int | None = None
     end_line: int | None = None
     fields: dict[str, Scalar] | None = None
-    dropped: bool = False  # by the adapter's `keep`
+    dropped: bool = False  # by the adapter's `keep`, or as it lies in a bound file
+    elsewhere: bool = False  # it names a file that the artifact does not have
 
     def field(self, name: str) -> Scalar | None:
         """In any letter case. A nested field goes by its dotted name, or by its last part."""
@@ -25,7 +28,9 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def is_among(value: Scalar, choices: list[Scalar]) -> bool:
-    return _spelled(value) in map(_spelled, choices)
+    """A field may hold several values, as in "high/medium"."""
+    values = [_spelled(value), *re.split(r"\s*(?:[,;/|+&]|\s(?:or|and|to)\s)\s*", _spelled(value))]
+    return any(_spelled(choice) in values for choice in choices)
 
 
 def _spelled(value: Scalar) -> str:

@@ -12,6 +12,8 @@ class RollLine(Roll, frozen=True, omit_defaults=True):
     tokens_in: int | None = None
     tokens_out: int | None = None
     seconds: float | None = None
+    envelope: str | None = None  # all that the command printed, where `answer` is a part of it
+    cost: float | None = None  # as the envelope states it
 
 
 def encode(rolls: list[Roll]) -> bytes:

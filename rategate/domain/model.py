@@ -115,6 +115,7 @@ class Domain(Struct, frozen=True, dict=True):
     warnings: list[str]
     sources: dict[str, bytes]  # each file that was read for these values
     flags: list[str]  # those that lead a command to this domain
+    base: str | None = None  # --base, for the suggested commands that take it
 
     @property
     def name(self) -> str:
@@ -170,6 +171,8 @@ class Domain(Struct, frozen=True, dict=True):
 
     def command(self, *words: str) -> str:
         """A rategate command for this domain, ready to paste."""
+        if self.base and words[0] in ("roll", "show", "judge") and "--base" not in words:
+            words += ("--base", self.base)
         return f"`{shlex.join(['rategate', *words, *self.flags])}`"
 
     def waive_command(self, pairs: list[Pair], kind: Literal["--regression", "--below-floor"]) -> str:

@@ -99,6 +99,8 @@ def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | No
         places = [span for name, ranges in places.items() if _is_file(finding.file, name) for span in ranges]
         if not places:
             return False
+    elif finding.elsewhere:
+        return False
     if places is None or finding.line is None:
         return None
     end = finding.end_line or finding.line

@@ -90,6 +90,7 @@ def _shaped(cell: NewCell, sources: Sources) -> Shaped:
     for side, found in shaped.sides.items():
         if not any(found.values()):
             raise RategateError(f"the {side} side would be empty", "give it content, or a larger --context")
+        found |= sources.context
     return shaped
 
 

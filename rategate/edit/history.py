@@ -34,6 +34,7 @@ class Sources(Struct):
     left_out: list[str] = field(default_factory=list)
     title: str | None = None
     fix_sha: str | None = None
+    context: Files = field(default_factory=dict)  # what the fix did not touch, for both sides
 
 
 def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
@@ -46,8 +47,12 @@ def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
         raise RategateError(f"{ref} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
     title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
     sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
-    for name, facts in _changed(repo, parent, fix, paths).items():
-        contents = _contents(repo, name, facts) if name in paths or not _gives_it_away(name) else {}
+    changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])
+    for path in paths:
+        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
+            sources.context |= _untouched(repo, fix, path)
+    for name, facts in changed.items():
+        contents = _contents(repo, name, facts) if name in paths or not gives_it_away(name) else {}
         if not contents:
             sources.left_out.append(name)
         for side, data in contents.items():
@@ -60,7 +65,7 @@ def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
     return sources
 
 
-def _gives_it_away(name: str) -> bool:
+def gives_it_away(name: str) -> bool:
     return bool(TESTS.search(name) or WRITING.search(name))
 
 
@@ -71,10 +76,21 @@ def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, s
         if facts.split()[-1].startswith("R"):
             next(listing)  # its old name: both sides go by the new one
         changed[next(listing)] = facts
-    for path in map(PurePosixPath, paths):
-        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
-            raise RategateError(f"the commit does not change {path}", "give paths from the top of its repository")
     return changed
+
+
+def _untouched(repo: Path, fix: str, path: str) -> Files:
+    found: Files = {}
+    for entry in git.names(repo, "ls-tree", "-r", "-z", fix, "--", path):
+        facts, _, name = entry.partition("\t")
+        mode, _, blob = facts.split()
+        if (name == path or not gives_it_away(name)) and (added := _contents(repo, name, f"000000 {mode} 0 {blob} A")):
+            found[name] = added["safe"]
+        if sum(map(len, found.values())) > limits.ARTIFACT_BYTES:
+            raise _too_large(name)
+    if not found:
+        raise RategateError(f"the commit has no source file at {path}", "give paths from the top of its repository")
+    return found
 
 
 def _contents(repo: Path, name: str, facts: str) -> dict[Side, bytes]:

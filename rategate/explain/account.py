@@ -4,14 +4,16 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 
+from rategate.domain.adapters import Adapter
 from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.explain.edits import Edit, edit_between
 from rategate.gate.outcome import Outcome
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally
 from rategate.gate.verdicts import Verdict
 from rategate.recount.bound import bound_rolls, judge_roll, of_records
+from rategate.recount.envelopes import answer_of
+from rategate.recount.tallies import Marked
 from rategate.terms import UNMEASURED, Pair, Status
 
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ class Judged(Struct, frozen=True):
     roll: RollLine
     outcome: Outcome
     current: bool
+    answer: str | None  # out of its envelope
 
 
 class Story(Struct, frozen=True):
@@ -32,7 +35,7 @@ class Story(Struct, frozen=True):
     pair: Pair
     verdict: Verdict | None  # None if it has no record
     rolls: list[Judged]
-    was: Tally | None = None
+    was: Marked | None = None
     before: list[Judged] = field(default_factory=list)
 
     @property
@@ -65,7 +68,9 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     found = Account()
     for pair in pairs:
         was = before.pairs.get(pair)
-        rolls = _worst_first([Judged(roll, before.outcome(pair, roll), False) for roll in then[pair]])
+        rolls = _worst_first(
+            [_one(roll, before.outcome(pair, roll), False, before.adapter(pair)) for roll in then[pair]]
+        )
         found.stories.append(Story(pair, verdicts.get(pair), now[pair], was.tally if was else None, rolls))
     for old in before.past.domain.detectors.values():
         name = before.past.names.detector(old.id)
@@ -86,14 +91,19 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
     new, old = bound_rolls(domain, current, RollLine), bound_rolls(domain, of_records(stale), RollLine)
-    rolls = {pair: _judged(new[pair], domain, current=True) for pair in pairs}
+    rolls = {pair: _judged(new[pair], domain, pair, current=True) for pair in pairs}
     for pair in stale:
-        rolls[pair] += _judged(old[pair], domain, current=False)
+        rolls[pair] += _judged(old[pair], domain, pair, current=False)
     return rolls
 
 
-def _judged(rolls: list[RollLine], domain: Domain, current: bool) -> list[Judged]:
-    return _worst_first([Judged(roll, judge_roll(roll, domain), current) for roll in rolls])
+def _judged(rolls: list[RollLine], domain: Domain, pair: Pair, current: bool) -> list[Judged]:
+    adapter = domain.detectors[pair.detector].adapter
+    return _worst_first([_one(roll, judge_roll(roll, domain), current, adapter) for roll in rolls])
+
+
+def _one(roll: RollLine, found: Outcome, current: bool, adapter: Adapter | None) -> Judged:
+    return Judged(roll, found, current, answer_of(roll, adapter))
 
 
 def _worst_first(judged: list[Judged]) -> list[Judged]:

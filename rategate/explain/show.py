@@ -4,12 +4,15 @@ import json
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from rategate.domain.loading import load_domain
 from rategate.domain.model import Cell, Domain
 from rategate.domain.rules import Rule
 from rategate.errors import UsageError
 from rategate.explain.account import Account, account
-from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.snapshot import Snapshot, judge_domain
+from rategate.gate.tally import Tally, count
 from rategate.gate.verdicts import Policy
 from rategate.storage.tree import Tree
 from rategate.terms import Axis, Pair
@@ -31,7 +34,8 @@ def show(
     tree: Tree, names: list[str], cell_id: str, detector: str | None, axis: str | None, base: str | None
 ) -> list[Shown]:
     """The cell, in each of these domains that has it."""
-    heads = [take(tree, name, Policy()) for name in names]
+    domains = [replace(load_domain(tree, name), base=base) for name in names]
+    heads = [judge_domain(domain, count(domain, Tally), Policy()) for domain in domains]
     holders = [head for head in heads if cell_id in head.domain.cells]
     if not holders:
         for head in heads:

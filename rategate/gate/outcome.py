@@ -75,5 +75,9 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outco
         return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
     if lacking:
         return _shared("error", LACKING)
-    why = "no finding matches the cell's rule" if others else "`keep` drops all its findings"
+    why = (
+        "no finding matches the cell's rule"
+        if others
+        else "all its findings are dropped, by `keep` or as they lie in a bound file"
+    )
     return _shared(KINDS[side][False], why, (), others)

@@ -49,13 +49,18 @@ class Snapshot(Struct, frozen=True, dict=True):
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates
 
+    def unrecorded(self) -> list[str]:
+        """The detectors whose current rolls have made no record at all."""
+        rolled = {pair.detector for pair in self.counts.speaking()}
+        return sorted(rolled - {verdict.pair.detector for result in self.results for verdict in result.verdicts})
+
     def verdicts(self) -> dict[Pair, Verdict]:
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy, kind: type[Tally] = Tally, hashed: bool = False) -> Snapshot:
+def take(tree: Tree, name: str, policy: Policy, hashed: bool = False) -> Snapshot:
     domain = load_domain(tree, name)
-    return judge_domain(domain, count(domain, kind, hashed), policy)
+    return judge_domain(domain, count(domain, Tally, hashed), policy)
 
 
 def judge_domain(domain: Domain, counts: Counts[Tally], policy: Policy) -> Snapshot:

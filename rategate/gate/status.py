@@ -57,6 +57,7 @@ def validate_file(file: RateFile, domain: Domain, counts: Counts[Tally], policy:
         pinned=[detector.id for detector in domain.detectors.values() if detector.pinned],
         problems=problems,
         warnings=[*domain.warnings, *file.warnings, *_stray_warnings(strays, domain), *counts.warnings],
+        measure=f"run {domain.command('roll')} or {domain.command('import', 'FILE')}",
     )
 
 

@@ -80,6 +80,7 @@ class GateResult(Struct, frozen=True):
     pinned: list[str]
     problems: list[RategateError]
     warnings: list[str]
+    measure: str  # how to make what is unmeasured
 
     @property
     def hard_failure(self) -> bool:
@@ -124,7 +125,7 @@ class GateResult(Struct, frozen=True):
             causes.append(RategateError(what, first.fix, self.path))
         if self.policy.require_measured and self.unmeasured:
             what = f"{plural(len(self.unmeasured), 'pair')} UNMEASURED under --require-measured"
-            causes.append(RategateError(what, "run `rategate roll` or `rategate import`", self.path))
+            causes.append(RategateError(what, self.measure, self.path))
         return causes
 
 

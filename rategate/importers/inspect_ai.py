@@ -67,6 +67,7 @@ class _Output(Struct):
 
 class _Score(Struct):
     value: Any
+    explanation: str | None = None
 
 
 class _Error(Struct):
@@ -159,6 +160,8 @@ def _outcome(sample: _Sample, scorer: str, place: str) -> bool | str:
     score = (sample.scores or {}).get(scorer)
     if score is None or (value := str(score.value).lower()) in ("n", "nan"):
         return "the sample has no score"
+    if (score.explanation or "").lstrip().startswith("Grade not found in model output"):
+        return "the grader failed, not the detector: it gave no grade"
     if value not in PASSED:
         raise ValueError(f"{place}: the score `{str(score.value)[:80]}` is neither a pass (C) nor a fail (I)")
     return PASSED[value]

@@ -15,7 +15,21 @@ class _Prompt(Struct):
     provider: str = ""
 
 
+GRADER_FAULTS = ("Could not extract JSON from", "API error:", "API call error:")  # from before `graderError`
+
+
+class _Tokens(Struct):
+    total: float | None = None
+    cached: float | None = None
+
+    @property
+    def replayed(self) -> bool:
+        """A provider's own cache of the prompt never covers the answer too."""
+        return bool(self.cached) and self.cached == (self.total or self.cached)
+
+
 class _Response(Struct, rename="camel"):
+    token_usage: _Tokens | None = None
     output: Any = None
     cached: bool | None = None
     finish_reason: str | None = None
@@ -31,7 +45,7 @@ class _Grading(Struct, rename="camel"):
 
     def failure(self) -> str | None:
         """promptfoo logs a grader that could not be reached as a failed test."""
-        if (self.metadata or {}).get("graderError"):
+        if (self.metadata or {}).get("graderError") or (self.reason or "").lstrip().startswith(GRADER_FAULTS):
             return f"the grader failed, not the detector: {self.reason}"
         return next(filter(None, (part.failure() for part in self.component_results or ())), None)
 
@@ -54,6 +68,7 @@ class _Result(Struct, rename="camel"):
     test_idx: int
     failure_reason: Literal[0, 1, 2]  # passed, failed, errored
     success: bool
+    token_usage: _Tokens | None = None
     error: str | None = None
     response: _Response | None = None
     grading_result: _Grading | None = None
@@ -83,7 +98,7 @@ def read(document: Any, pick: int | None) -> Log:
     for index, result in enumerate(file.results.results):
         if result.prompt_idx != chosen:
             continue
-        if result.response and result.response.cached:
+        if _is_replay(result):
             replays += 1
             continue
         place, labels = f"results[{index}]", (result.metadata or {}) | result.vars
@@ -97,6 +112,13 @@ def read(document: Any, pick: int | None) -> Log:
     return Log(rows, run, prompt.provider, time, [prompt.raw], replays=replays, additions=additions)
 
 
+def _is_replay(result: _Result) -> bool:
+    response = result.response or _Response()
+    return bool(response.cached) or any(
+        usage and usage.replayed for usage in (response.token_usage, result.token_usage)
+    )
+
+
 def _outcome(result: _Result) -> bool | str:
     """An empty or cut-off answer passes a `not-contains` test, and is still no good roll."""
     response = result.response or _Response()
@@ -104,6 +126,8 @@ def _outcome(result: _Result) -> bool | str:
         return str(result.error or response.error or "promptfoo reports an error")
     if result.grading_result and (failure := result.grading_result.failure()):
         return failure
+    if (result.error or "").startswith(GRADER_FAULTS):
+        return f"the grader failed, not the detector: {result.error}"
     if response.is_refusal or (response.guardrails or {}).get("flagged"):
         return "the answer was refused"
     if response.finish_reason and response.finish_reason.lower() not in FINISHED:

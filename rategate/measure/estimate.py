@@ -1,18 +1,17 @@
 """What a run will cost, roughly."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from rategate.domain.adapters import Server
+from rategate.domain.adapters import Command, Server
 from rategate.domain.lines import RollLine
-from rategate.measure.adapters.cost import cost_of
-from rategate.measure.plan import Job, Plan
-from rategate.recount.bound import stored_rolls
+from rategate.domain.model import Domain
+from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
+from rategate.measure.plan import Job
+from rategate.recount.bound import any_roll, stored_rolls
 
-BYTES_A_TOKEN = 4
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
 
@@ -26,32 +25,52 @@ class Estimate(Struct):
     priced: bool = False
 
 
-def estimate(plan: Plan, still_open: Sequence[Job] = ()) -> Estimate:
+class _Typical(Struct, frozen=True):
+    """A detector's stored rolls, on average."""
+
+    tokens_in: float | None
+    tokens_out: float | None
+    cost: float | None
+
+
+def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
+    """For each job's `missing` calls. An agent reads what it likes, so only its stored rolls say what it costs."""
     found = Estimate()
-    answers: dict[str, float] = {}
-    for job in [*plan.jobs, *(replace(job, missing=SETTLING_CALLS) for job in still_open)]:
+    typical: dict[str, _Typical] = {}
+    for job in jobs:
         name = job.detector.id
         if not job.missing:
             continue
-        if name not in answers:
-            sizes = [roll.tokens_out or 0 for roll in stored_rolls(plan.domain, name, RollLine, _has_usage)]
-            answers[name] = fmean(sizes) if sizes else _guess(job)
-            if not sizes:
+        if name not in typical:
+            typical[name] = _typical(domain, job)
+            if typical[name].tokens_out is None and typical[name].cost is None:
                 found.guessed += (name,)
-            if not job.adapter.price:
+            if not job.adapter.price and typical[name].cost is None:
                 found.unpriced += (name,)
-        tokens_in = job.missing * -(-len(job.request.text()) // BYTES_A_TOKEN)
-        tokens_out = round(job.missing * answers[name])
+        usual = typical[name]
+        tokens_in = round(job.missing * (usual.tokens_in or -(-len(job.request.text()) // BYTES_A_TOKEN)))
+        tokens_out = round(job.missing * (usual.tokens_out or _guess(job)))
         found.tokens_in += tokens_in
         found.tokens_out += tokens_out
-        if job.adapter.price:
-            found.cost += cost_of(job.adapter, tokens_in, tokens_out) or 0
-            found.priced = True
+        found.cost += at_price(job.adapter, tokens_in, tokens_out) if usual.cost is None else job.missing * usual.cost
+        found.priced |= name not in found.unpriced
     return found
 
 
-def _has_usage(roll: RollLine) -> bool:
-    return bool(roll.tokens_out)
+def _typical(domain: Domain, job: Job) -> _Typical:
+    ins, outs, costs = [], [], []
+    for roll in stored_rolls(domain, job.detector.id, RollLine, any_roll):
+        if roll.tokens_in and isinstance(job.adapter, Command):
+            ins.append(roll.tokens_in)
+        if roll.tokens_out:
+            outs.append(roll.tokens_out)
+        if roll.cost is not None:
+            costs.append(roll.cost)
+    return _Typical(_mean(ins), _mean(outs), _mean(costs))
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return fmean(values) if values else None
 
 
 def _guess(job: Job) -> int:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from rategate.domain.adapters import Command
 from rategate.domain.findings import Finding
 from rategate.domain.lines import RollLine, storable
 from rategate.measure.adapters.reply import Reply
-from rategate.measure.adapters.request import Request
 from rategate.measure.adapters.variables import spellings
 from rategate.measure.answers.places import resolve
 from rategate.measure.answers.reading import read_answer
@@ -33,7 +33,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
             if isinstance(said, bool):
                 raised = said
             else:
-                findings = tuple(_stored(finding, job.request, clean) for finding in said)
+                findings = tuple(_placed(_cleaned(finding, clean), job) for finding in said)
     return RollLine(
         id=uuid.uuid4().hex,
         cell_id=job.cell.id,
@@ -48,21 +48,35 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         model=reply.model and clean(reply.model)[:ERROR_KEPT],
         time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         started=started,
-        answer=_shortened(clean(reply.text)),
+        answer=_shortened(clean(reply.text if reply.inner is None else reply.inner)),
+        envelope=None if reply.inner is None else _shortened(clean(reply.text)),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
+        cost=reply.cost,
         seconds=round(seconds, 3),
     )
 
 
-def _stored(finding: Finding, request: Request, clean: Callable[[str], str]) -> Finding:
-    """In a folder, its path counts from that folder."""
-    names = [name.removeprefix(f"{request.file}/") for name in request.artifact.files]
-    file = finding.file and resolve(clean(finding.file), request.file, names)
+def _cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
     fields = {}
     for name, value in (finding.fields or {}).items():
         fields[clean(name)] = clean(value) if isinstance(value, str) else value
+    file = finding.file and clean(finding.file)
     return replace(finding, text=clean(finding.text), rule=clean(finding.rule), file=file, fields=fields or None)
+
+
+def _placed(finding: Finding, job: Job) -> Finding:
+    """In a folder, its path counts from that folder. A model that was never told the file's name can only guess it."""
+    request = job.request
+    if finding.file is None:
+        return finding
+    names = [name.removeprefix(f"{request.file}/") for name in request.artifact.files]
+    is_command = isinstance(job.adapter, Command)
+    if is_command and finding.file not in names and finding.file in job.detector.copy_names.values():
+        return replace(finding, dropped=True)
+    file = resolve(finding.file, request.file, names)
+    told = is_command or request.file.encode() in request.text()
+    return replace(finding, file=file, elsewhere=told and file is not None and file not in names)
 
 
 def _shortened(answer: str) -> str:

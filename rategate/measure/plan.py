@@ -49,7 +49,8 @@ class Job(Struct):
     def setup(self) -> Setup:
         detector = self.detector
         beside = [(detector.copy_names[name], data) for name, data in detector.binds.items()]
-        return Setup(detector.id, self.adapter, self.home, PurePath(str(detector.prompt_path)).name, beside)
+        prompt_name = PurePath(str(detector.prompt_path)).name
+        return Setup(detector.id, self.adapter, self.home, prompt_name, beside, self.at_base)
 
 
 class Plan(Struct, frozen=True):
@@ -57,6 +58,7 @@ class Plan(Struct, frozen=True):
     jobs: list[Job]  # every chosen pair, also those that miss nothing
     rollable: bool  # in this shard or another
     warnings: list[str]
+    unproven: set[str]  # the detectors with no usable roll under their hashes
 
     @property
     def calls(self) -> int:
@@ -85,8 +87,9 @@ def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
             jobs.append(job)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
     warnings += domain.warnings + _unversioned(jobs)
+    proven = {pair.detector for pair, tally in counts.rolled.items() if tally.k}
     own = [job for job in jobs if selection.in_shard(job.pair)]
-    return Plan(domain, own, bool(jobs), warnings)
+    return Plan(domain, own, bool(jobs), warnings, domain.detectors.keys() - proven)
 
 
 def job_for(pair: Pair, cell: Cell, detector: Detector, home: Path, k: int) -> Job:

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rategate.diff.against_base import against_base
 from rategate.diff.changes import Change, Diff
@@ -13,12 +14,13 @@ from rategate.domain.model import Domain
 from rategate.domain.records import Record, load_rate_file
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import judge_domain
-from rategate.gate.tally import Counts, Tally
+from rategate.gate.tally import Counts
 from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import refuse_unpriced
-from rategate.measure.calls import Effort, Run
+from rategate.measure.calls import Effort
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Job, Plan, Selection, plan
+from rategate.measure.run import Run
 from rategate.measure.settle import duels
 from rategate.measure.spending import Spent
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
@@ -76,7 +78,10 @@ def plans(tree: Tree, names: list[str], selection: Selection, against: Against |
         raise UsageError("--base needs every pair's count, so give it after the shards, without --shard")
     if against:
         git.merge_base(tree.root, against.ref)  # a wrong ref must not cost a call
-    found = [plan(*open_for_writing(tree, name), selection) for name in names]
+    found = []
+    for name in names:
+        domain, counts = open_for_writing(tree, name)
+        found.append(plan(replace(domain, base=against.ref if against else None), counts, selection))
     _refuse_empty(found, selection)
     return found
 
@@ -110,7 +115,7 @@ def _carry_out(todo: Plan, run: Run, selection: Selection, against: Against | No
     domain = todo.domain
     if (todo.calls or against) and not selection.shard:
         try_writing(domain.tree, f"{domain.folder}/recall")
-    run.fill(todo.jobs)
+    run.fill(todo.jobs, todo.unproven)
     counts = sound_counts(domain)
     tallies = _tallies(todo, counts)
     rolled = Rolled(todo, run.spent, tallies, _more_unmatched(domain, tallies) if run.spent.calls else [])
@@ -126,10 +131,10 @@ def _settle(rolled: Rolled, run: Run, counts: Counts[Dated], against: Against) -
     diff = _diff(domain, counts, against)
     with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
         found = duels(diff, jobs, Path(scratch))
-        if run.effort.budget:
+        if run.calls.effort.budget:
             refuse_unpriced(duel.old.setup for duel in found if duel.old)
         if found:
-            run.effort.notify(f"settling {some([f'{d.new.pair.cell_id} ({d.new.pair.axis})' for d in found])}")
+            run.calls.effort.notify(f"settling {some([f'{d.new.pair.cell_id} ({d.new.pair.axis})' for d in found])}")
         run.settle(found)
     if found and rolled.rebuilt:
         counts = sound_counts(domain)
@@ -165,7 +170,7 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Dated]) -> list[Pair]:
         if isinstance(record, Record) and pair in suspects:
             records[pair] = record
     before = bound_tallies(domain, of_records(records))
-    return [pair for pair, tally in suspects.items() if more_unmatched(tally, before.get(pair, Tally("rolled")))]
+    return [pair for pair, tally in suspects.items() if pair in before and more_unmatched(tally, before[pair])]
 
 
 def _refuse_empty(found: list[Plan], selection: Selection) -> None:

@@ -4,10 +4,13 @@ from collections import Counter, defaultdict
 
 from msgspec import Struct, field
 
+from rategate.domain.adapters import Adapter
 from rategate.domain.lines import RollLine
 from rategate.gate.outcome import Outcome
 from rategate.measure.adapters.cost import cost_of
 from rategate.measure.adapters.pace import Halt
+from rategate.measure.adapters.reply import Reply
+from rategate.measure.dead_ends import DeadEnd
 from rategate.measure.plan import Job
 from rategate.terms import Pair
 
@@ -21,16 +24,21 @@ class Spent(Struct):
     errors: Counter[str] = field(default_factory=Counter)
     tokens_in: int = 0
     tokens_out: int = 0
-    cost: float | None = None  # of the detectors that have a price
+    cost: float | None = None  # of the calls that have a price, or state their cost
+    lost: int = 0  # calls whose reply never came, so that their cost is unknown
+    dead_ends: dict[str, DeadEnd] = field(default_factory=dict)  # the detectors that were stopped
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
     halt: Halt | None = None  # why it ended early
 
+    def pay(self, adapter: Adapter, reply: Reply) -> None:
+        self.tokens_in += reply.tokens_in or 0
+        self.tokens_out += reply.tokens_out or 0
+        self.lost += reply.lost
+        if (cost := cost_of(adapter, reply)) is not None:
+            self.cost = (self.cost or 0) + cost
+
     def add(self, job: Job, line: RollLine, found: Outcome) -> None:
         self.calls += 1
-        self.tokens_in += line.tokens_in or 0
-        self.tokens_out += line.tokens_out or 0
-        if (cost := cost_of(job.adapter, line.tokens_in, line.tokens_out)) is not None:
-            self.cost = (self.cost or 0) + cost
         if found.kind == "error":
             self.errors[found.why] += 1
         elif len(line.answer or "") >= LONG_ANSWER:

@@ -10,8 +10,12 @@ from msgspec import field
 from rategate.domain.rolls import Roll
 from rategate.gate.outcome import Outcome
 from rategate.gate.tally import Tally
+from rategate.recount.unusable import caused_by_answer
+from rategate.wording import plural
 
 ID_BITS = 2**32 - 1  # the part of a time that is the same wherever the roll's file lies
+
+UNUSABLE = Outcome("bad", "its answer was unusable")
 
 Mark = tuple[int, Outcome, str | None]  # when a roll was asked for, its outcome and its scan
 
@@ -33,37 +37,55 @@ class Dated(Tally, gc=False):
 class Marked(Tally, gc=False):
     """For those who compare. Rolls go by when they were asked for, since short, clean answers land first."""
 
+    unusable: int = 0  # the errors that the answer caused
     flat: list[Any] = field(default_factory=list)  # the marks end to end: a tuple for each would double the memory
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         Tally.add(self, roll, found)
+        if found.kind == "error":
+            if not caused_by_answer(found.why, roll.provenance):
+                return
+            self.unusable += 1
+            found = UNUSABLE
         self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
 
+    @property
+    def answered(self) -> int:
+        return self.k + self.unusable
+
+    @property
+    def told(self) -> str:
+        if not self.unusable:
+            return self.counts
+        verb = "was" if self.unusable == 1 else "were"
+        return f"{self.counts}, and {plural(self.unusable, 'more answer')} {verb} unusable"
+
     def marks(self) -> list[Mark]:
+        """Of the answered rolls, in order."""
         return sorted(zip(self.flat[::3], self.flat[1::3], self.flat[2::3], strict=True), key=itemgetter(0))
 
     def has(self, roll: Roll) -> bool:
         own = roll.started or _stand_in(roll, 0)
         return any(time & ID_BITS == own & ID_BITS for time in self.flat[::3])
 
-    def first(self, k: int) -> tuple[int, int]:
-        """`catches` and `k` of the first usable rolls. An imported or transcribed count is taken whole."""
-        if self.k <= k or not self.flat or self.provenance != "rolled":
-            return self.catches, self.k
-        usable = [found.kind for _, found, _ in self.marks() if found.kind != "error"]
-        return usable[:k].count("good"), k
+    def first(self, n: int) -> tuple[int, int]:
+        """The good and the answered among its first n answers. An imported or transcribed count is taken whole."""
+        answered = self.k + self.unusable
+        if answered <= n or not self.flat or self.provenance != "rolled":
+            return self.catches, answered
+        return [found.kind for _, found, _ in self.marks()[:n]].count("good"), n
 
     @property
     def scanned(self) -> bool:
         return any(self.flat[2::3])
 
-    def scans(self) -> dict[str, tuple[int, int]]:
-        """The good and the usable rolls of each."""
+    def scans(self, n: int) -> dict[str, tuple[int, int]]:
+        """The good and the answered rolls of each scan, among the first n."""
         scans: dict[str, tuple[int, int]] = {}
-        for _, found, scan in self.marks():
-            if scan and found.kind != "error":
-                good, usable = scans.get(scan, (0, 0))
-                scans[scan] = good + (found.kind == "good"), usable + 1
+        for _, found, scan in self.marks()[:n]:
+            if scan:
+                good, answered = scans.get(scan, (0, 0))
+                scans[scan] = good + (found.kind == "good"), answered + 1
         return scans
 
 

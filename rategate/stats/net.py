@@ -1,9 +1,11 @@
-"""Which of two detectors is better on the whole: the mean change over cells, with a 95% interval."""
+"""The net: the mean change of rate over cells, with an interval."""
 
+from functools import lru_cache
 from math import sqrt
 from typing import NamedTuple
 
 from rategate.stats.rates import Z95
+from rategate.stats.regression import Table
 
 T95 = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776}  # Student's t, where the series below is too coarse
 
@@ -33,6 +35,28 @@ def net(blocks: list[list[float]]) -> Net:
         unseen = 1 - 0.05 ** (1 / size)
         reach = unseen * (2 * abs(mean) or 1)
     return Net(mean, max(-1, mean - reach), min(1, mean + reach))
+
+
+def net_on_these(blocks: list[list[Table]], z: float) -> Net:
+    """For these very cells, with the rolls as the sample. A block's cells are taken to move wholly as one."""
+    cells, change, variance = 0, 0.0, 0.0
+    for block in blocks:
+        before = after = 0.0
+        for good_before, n, good_after, m in block:
+            cells += 1
+            change += good_after / m - good_before / n
+            before += _deviation(good_before, n)
+            after += _deviation(good_after, m)
+        variance += before**2 + after**2
+    mean, reach = change / cells, z * sqrt(variance) / cells
+    return Net(mean, max(-1, mean - reach), min(1, mean + reach))
+
+
+@lru_cache(maxsize=4096)
+def _deviation(good: int, n: int) -> float:
+    """Half a roll is added to each outcome, so that a few good rolls still leave room for a fall."""
+    rate = (good + 0.5) / (n + 1)
+    return sqrt(rate * (1 - rate) / n)
 
 
 def _t95(freedom: int) -> float:

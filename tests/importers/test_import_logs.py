@@ -221,3 +221,22 @@ def test_a_log_that_was_scored_again_replaces_its_verdicts(project):
     assert len(bring(project, again, rescored=True).batch.replaced["rev"]) == 1
     assert (project.counts("precision"), len(project.rolls())) == ({"a": (3, 4)}, 4)
     assert new_rolls(bring(project, again)) == 0
+
+
+NO_GRADE = {"value": "I", "explanation": "Grade not found in model output: hm"}
+FAILED = {"failureReason": 1, "success": False}
+
+
+@pytest.mark.parametrize(
+    ("log", "errors"),
+    [
+        (inspect({"scores": {"includes": NO_GRADE}}), 1),
+        (promptfoo(FAILED | {"gradingResult": {"reason": "Could not extract JSON from llm-rubric response"}}), 1),
+        (promptfoo(FAILED | {"gradingResult": {"componentResults": [{"reason": "API error: 500"}]}}), 1),
+        (promptfoo({"response": {"output": "CLEAN", "tokenUsage": {"total": 9, "cached": 9}}}), 0),
+    ],
+)
+def test_a_graders_failure_and_an_unmarked_replay_are_no_verdict(project, log, errors):
+    bring(project, log)
+    [stored] = project.stored("precision")
+    assert (stored["catches"], stored["k"], stored["errors"]) == (3, 3, errors)

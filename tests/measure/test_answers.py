@@ -28,7 +28,7 @@ VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="CLEAN")
         ('<answer>["x"]</answer>', None),
         ('{"findings": ["x"]} Hope this helps.', None),
         ('```\nquery(sql, ["a"]);\n```\n```json\n["x"]\n```', None),
-        ('Findings: [{"a": "x"}]', None),
+        ('Findings: [{"title": "x"}]', None),
         ('{"subtype": "success", "result": "<think>[]</think>[\\"x\\"]"}', "result"),
         ('{"status": "Completed", "findings": ["x"]}', None),
     ],
@@ -137,8 +137,9 @@ def test_a_status_that_the_patterns_ask_about_is_the_verdict():
 
 
 def real_cases():
-    path = SHARED / "answers/cases.jsonl"
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return [
+        json.loads(line) for path in sorted(SHARED.glob("answers/*.jsonl")) for line in path.read_text().splitlines()
+    ]
 
 
 @pytest.mark.parametrize("case", real_cases(), ids=lambda case: case["case"])

@@ -32,9 +32,9 @@ jobs:
           DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         run: |
           if [ -z "$(printf %s "$BASE" | tr -d 0)" ]; then # the first push of a branch has no commit before it
-            if [ "$BRANCH" = "$DEFAULT_BRANCH" ]; then exec rategate check; fi
+            if [ "$BRANCH" = "$DEFAULT_BRANCH" ]; then exec rategate check --require-measured; fi
             BASE="origin/$DEFAULT_BRANCH"
           elif ! git cat-file -e "$BASE^{commit}" 2>/dev/null; then # a forced push left it behind
             git fetch --quiet origin "$BASE" || true
           fi
-          rategate check --base "$BASE"
+          rategate check --require-measured --base "$BASE"

@@ -21,6 +21,7 @@ class Setup(Struct, frozen=True):
     home: Path  # its `{detector_dir}`
     prompt_name: str = "prompt.txt"
     beside: Sequence[tuple[str, bytes]] = ()  # its bound files, under the names that they have beside the artifact
+    at_base: bool = False
 
 
 class AnyCaller(Protocol):

@@ -45,7 +45,7 @@ class Caller:
             process = self._start(folder, self._lay_out(folder, request))
             try:
                 if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
-                    return Reply(error=fault)
+                    return Reply(error=fault, answered=False, lost=True)
             finally:
                 _end(process)
             stdout = (folder / "stdout").read_bytes().decode(errors="replace")
@@ -58,7 +58,7 @@ class Caller:
     def _reply(self, exit_code: int, stdout: str, stderr: str) -> Reply:
         if exit_code in self.adapter.ok_exit:
             return Reply(stdout)
-        last_lines = " ".join(stderr.strip().splitlines()[-3:])
+        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
         return Reply(stdout, f"exit code {exit_code}: {last_lines or 'nothing on stderr'}")
 
     def _lay_out(self, folder: Path, request: Request) -> list[str]:
@@ -98,7 +98,8 @@ class Caller:
                 raise RategateError(f"{self.setup.name}: cannot run {command[0]} ({error})", fix) from None
 
     async def _wait(self, process: subprocess.Popen[bytes], outputs: list[Path]) -> str | None:
-        deadline = time.monotonic() + self.adapter.timeout
+        timeout = self.adapter.timeout or limits.CALL_SECONDS
+        deadline = time.monotonic() + timeout
         while True:
             done = process.poll() is not None
             if any(path.stat().st_size > limits.OUTPUT_BYTES for path in outputs):
@@ -106,7 +107,7 @@ class Caller:
             if done:
                 return None
             if time.monotonic() > deadline:
-                return f"timed out after {self.adapter.timeout:g} s"
+                return f"timed out after {timeout:g} s"
             await asyncio.sleep(0.01)
 
 

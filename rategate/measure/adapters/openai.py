@@ -1,11 +1,13 @@
-"""The `openai` adapter: any server with the chat completions API."""
+"""The `openai` adapter: any server with the chat completions API, or the Responses API."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import openai
 from msgspec import Struct
 
-from rategate.measure.adapters.reply import Reply, foreign_part
+from rategate.domain.adapters import OpenAI
+from rategate.measure.adapters import responses
+from rategate.measure.adapters.reply import Reply, billed_output, foreign_part
 from rategate.measure.adapters.server import ServerCaller
 from rategate.storage.parsing import convert
 from rategate.terms import FINISHED
@@ -28,9 +30,21 @@ class _Choice(Struct, frozen=True):
     error: Any = None
 
 
+class _Details(Struct, frozen=True):
+    reasoning_tokens: int | None = None
+
+
 class _Usage(Struct, frozen=True):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    completion_tokens_details: _Details | None = None
+
+    @property
+    def tokens_out(self) -> int | None:
+        reasoning = self.reasoning_tokens or (self.completion_tokens_details or _Details()).reasoning_tokens
+        return billed_output(self.prompt_tokens, self.completion_tokens, self.total_tokens, reasoning)
 
 
 class _Completion(Struct, frozen=True):
@@ -44,16 +58,24 @@ class Caller(ServerCaller):
     CLIENT: ClassVar[Any] = openai.AsyncOpenAI
     VARIABLES = "OPENAI_"
 
+    @property
+    def responses(self) -> bool:
+        return cast(OpenAI, self.adapter).api == "responses"
+
     def path(self) -> str:
-        return "/chat/completions"
+        return "/responses" if self.responses else "/chat/completions"
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:
+        if self.responses:
+            return responses.body(self.adapter, system, user)
         messages = [{"role": "user", "content": user}]
         if system is not None:
             messages.insert(0, {"role": "system", "content": system})
         return self.adapter.params | {"model": self.adapter.model, "messages": messages}
 
     def reply(self, document: Any) -> Reply:
+        if self.responses:
+            return responses.reply(document)
         completion = convert(document, _Completion)
         if not completion.choices:
             raise ValueError("it has no choices")
@@ -62,7 +84,7 @@ class Caller(ServerCaller):
         content = choice.message.content or ""
         parts = [_Part("text", content)] if isinstance(content, str) else content
         text = "".join(part.text for part in parts if part.type == "text")
-        return Reply(text, _fault(choice, parts), completion.model, usage.prompt_tokens, usage.completion_tokens)
+        return Reply(text, _fault(choice, parts), completion.model, usage.prompt_tokens, usage.tokens_out)
 
 
 def _fault(choice: _Choice, parts: list[_Part]) -> str | None:

@@ -60,7 +60,7 @@ class Pace:
         self.width = min(self.workers, self.width + 1 / self.width)
 
     def slow_down(self, started: float, asked: float | None, why: str) -> None:
-        """After a 429. The calls of one wave all get it, and count as one."""
+        """After a 429, 503 or 529. The calls of one wave all get it, and count as one."""
         if started < self.slowed_at:
             self.hold(asked or 0, why)
             return

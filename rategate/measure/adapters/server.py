@@ -1,6 +1,7 @@
 """Call a model server through its maker's library, for any `Server` adapter."""
 
 import asyncio
+import json
 import os
 import re
 import ssl
@@ -23,7 +24,9 @@ from rategate.measure.adapters.request import Request
 from rategate.measure.adapters.variables import filled, spellings
 from rategate.storage.parsing import parse
 
-RETRIES = 2  # within one try, after a time-out, a broken connection, 408, 409 or 5xx
+RETRIES = 2  # within one try, after a broken connection, 408, 409 or 5xx. A time-out is likely billed, and gets none
+BUSY = (429, 503, 529)
+OVERLOADED = re.compile(rb"(?m)^event: error\s+data:.*(overloaded|rate_limit)_error")  # a stream says so after its 200
 CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
 KEY_HEADERS = ("Authorization", "X-Api-Key")
 ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
@@ -37,6 +40,7 @@ class ServerCaller(ABC):
     def __init__(self, setup: Setup, pace: Pace) -> None:
         name, adapter = setup.name, cast(Server, setup.adapter)
         self.name, self.adapter, self.pace = name, adapter, pace
+        self.timeout = adapter.timeout or self.patience()
         self.answered = False
         self.refused: set[str] = set()  # the artifacts that it refused for no known reason
         self.key = _key(name, adapter)
@@ -59,6 +63,14 @@ class ServerCaller(ABC):
     def reply(self, document: Any) -> Reply:
         """Read the JSON of an HTTP 200, or raise a ValueError."""
 
+    def patience(self) -> float:
+        """The default `timeout`."""
+        return limits.CALL_SECONDS
+
+    def document(self, response: httpx2.Response) -> Any:
+        """The JSON of an HTTP 200."""
+        return parse(response.content, strict=False)
+
     async def call(self, request: Request) -> Reply:
         system, user = request.messages()
         body = self.body(None if system is None else system.decode(), user.decode())
@@ -74,19 +86,21 @@ class ServerCaller(ABC):
             await client.close()
 
     async def _attempt(self, body: dict[str, Any], request: Request, retry: int) -> tuple[Reply, float | None]:
-        """The reply and, if its fault may pass, how long to pause before another attempt. A 429 is waited out."""
+        """The reply and, if its fault may pass, the pause before another attempt. A busy server is waited out."""
         backoff = (retry + 1) / 2
         while True:
             async with self.pace.turn() as started:
                 response = await self._post(body)
                 if isinstance(response, Reply):
-                    return response, backoff
-                if response.is_success:
+                    return response, None if response.lost else backoff
+                status, asked = response.status_code, retry_after(response.headers)
+                if response.is_success and OVERLOADED.search(response.content):
+                    status = 529
+                elif response.is_success:
                     self.pace.succeeded()
                     return self._answer(response, request), None
-                status, asked = response.status_code, retry_after(response.headers)
                 reply = self._refusal(status, response.text, request)
-                if status == 429 and not refusals.about_the_input(str(reply.error)):
+                if status in BUSY and not refusals.about_the_input(str(reply.error)):
                     self.pace.slow_down(started, asked, str(reply.error))
                 elif status < 500 and status not in (408, 409):
                     return reply, None
@@ -124,7 +138,7 @@ class ServerCaller(ABC):
                     base_url=self.adapter.base_url,
                     api_key=self.key or "unused",
                     max_retries=0,  # the library waits unseen, and each call for itself
-                    timeout=httpx2.Timeout(self.adapter.timeout, connect=10),
+                    timeout=httpx2.Timeout(self.timeout, connect=10),
                     http_client=transport,
                 )
         except httpx2.InvalidURL as error:
@@ -137,7 +151,7 @@ class ServerCaller(ABC):
         client = self.idle.pop()
         try:
             # The library's time-out is for one read, which a dripping server would never reach.
-            async with asyncio.timeout(self.adapter.timeout + 10):
+            async with asyncio.timeout(self.timeout + 10):
                 response: httpx2.Response = await client.post(
                     self.address, body=body, cast_to=httpx2.Response, options=self.options
                 )
@@ -147,7 +161,7 @@ class ServerCaller(ABC):
             if unreachable := refusals.unreachable(self.name, self.adapter.base_url, error):
                 raise unreachable from None
             if isinstance(error, self.LIBRARY.APITimeoutError | TimeoutError):
-                return Reply(error=f"timed out after {self.adapter.timeout:g} s", answered=False)
+                return Reply(error=f"timed out after {self.timeout:g} s", answered=False, lost=True)
             return Reply(error=f"the connection broke: {type(error.__cause__).__name__}", answered=False)
         finally:
             self.idle.append(client)
@@ -157,10 +171,12 @@ class ServerCaller(ABC):
         if len(response.content) > limits.OUTPUT_BYTES:
             return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
         try:
-            document = parse(response.content, strict=False)
-            if isinstance(document, dict) and document.get("error"):
-                return self._refusal(response.status_code, response.text, request)
+            document = self.document(response)
+            if isinstance(document, dict) and document.get("error") and document.get("object") != "response":
+                return self._refusal(response.status_code, json.dumps(document, ensure_ascii=False), request)
             reply = self.reply(document)
+        except EOFError:
+            return Reply(error="the connection broke: the stream ended early", answered=False, lost=True)
         except ValueError as error:
             return Reply(response.text, f"the response is not an answer of this API: {error}")
         self.answered = True

@@ -19,6 +19,14 @@ _TOKEN = re.compile(
 _WRAPPING = re.compile(r"`*|<\w+>")
 _LINE_END = re.compile(r"(`*|</\w+>)[ \t\r]*(\n|$|<\|)")
 _LABEL = re.compile(r"(?i)\b(findings|answer|output|json|review)\W*:$")
+# The end of a sentence which says that the JSON after it is something else than the answer.
+_SAMPLE = re.compile(
+    r"(?i)(\b(this|following|its|an?) (request )?(body|payload|fixture|sample|example|input)|for example|\be\.g\."
+    r"|looks? like( this)?|(format|schema) (is|would be)|(asked|told|supposed) to (answer|reply|return|say|output))"
+    r"\b[^.\n]{0,40}:\s*(```\w*\s*)?$"
+)
+_YAML_KEY = re.compile(r"(?m)^[ \t]*(- )?(?!findings:[ \t]*(\[\]|$))[a-z][\w-]*:([ \t]|$)")
+_OPENS_A_VALUE = re.compile(r"(?i)(^\s*(#+ .*|\w+:)|[=,(\[{|>-])$")
 JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
 MOST_FAILED_TRIES = 1000
 
@@ -103,10 +111,25 @@ def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> 
         given = ends_line or is_review
     else:  # a bare [] in a sentence is too easily something else
         given = ends_line and before.endswith(":") and (bool(value) or _LABEL.search(before) is not None)
-    if given:
+    if given and not _is_part_of_something(answer, value, text, start):
         answer.given.append(value)
     elif _has_findings(value) and not (answer.fence and before):
         answer.quoted.append(value)
+
+
+def _is_part_of_something(answer: Answer, value: Any, text: str, start: int) -> bool:
+    """Sample data, the format quoted back, or an empty value in YAML, in code or under a heading."""
+    above = text[max(answer.start, start - 300) : start]
+    if _SAMPLE.search(above):
+        return True
+    if value or answer.fence in JSON_LABELS:
+        return False
+    last_line = above.rstrip().rpartition("\n")[2]
+    if _OPENS_A_VALUE.search(last_line) and not re.search(
+        r"(?i)(findings|answer|output|json|review|result)\W*$|^-+$", last_line
+    ):
+        return True
+    return _YAML_KEY.search(text, answer.start) is not None
 
 
 def _note_broken(answer: Answer, text: str, start: int, error: ValueError, failed: int) -> None:

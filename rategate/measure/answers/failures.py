@@ -18,35 +18,79 @@ GOOD_ENDINGS = {
     "subtype": SUCCEEDED,
 }
 ALARM = re.compile(
-    r"(is_?|has_?)?(errors?|exception|failure|failed|refusal|refused|truncated|incomplete|partial|timed_?out|skipped"
-    r"|aborted|cancell?ed)(_?(message|msg|code|type|text|reason|details?))?"
+    r"((is_?|has_?)?(refusal|refused|truncated|incomplete|partial|skipped|aborted|cancell?ed)"
+    r"|(?!no_?|ignore|allow|\w*on_?error)\w*?(errors?|exceptions?|failures?|failed|timed_?out))"
+    r"(_?(message|msg|code|type|text|reason|details?|count|status|agents|files|steps))?"
 )
+FAILED = re.compile(r"error|fail|crash|timed?_?out|abort|cancel|kill|skip|incomplete|partial|denied|refus|limit")
 ABOUT_THE_RUN = {"analysis_summary", "summary", "metadata", "meta", "run", "scan", "result"}
+ABOUT_THE_RUN |= {"agent", "agents", "subagents", "reviewers", "workers", "steps", "stages"}
+NOT_OF_THE_RUN = {"findings", "permission_denials"}
+
+_CANNOT = (
+    r"(\b(I|we) ?(can ?not|can.t|could ?n.t|could not|won.t|will not|(am|.m|was|were|are) (unable|not able) to"
+    r"|(was|were)n.t able to)|^\W*(unable to|failed to|could not|cannot))"
+)
+_THE_CODE = r"(diffs?|(source )?code|files?|changes|patch|source|repo(sitory)?|pull request|PR|contents?|review)"
+REFUSAL = re.compile(
+    rf"(?im){_CANNOT} (open|read|access|review|help|assist|analy[sz]e|complete|comply|finish|process|provide|perform)\b"
+    # To find no flaw is a review, and to find no code is none.
+    rf"|({_CANNOT}|\b(I|we) (do|did) ?n.t|\b(I|we) (do|did) not) (\w+ly )?"
+    r"(see|find|locate|load|fetch|retrieve|view|get|obtain|inspect|examine|receive|do|run|have access to) "
+    rf"((the|an?|any|this|that|your) )?((actual|attached|changed|git|provided) )?{_THE_CODE}"
+    r"(?=[ \t]*([^\w \t-]|$)| (to review|to analy[sz]e|you|in|here|at|for|from|because|so|but|as|and|itself)\b)"
+    rf"|\bno {_THE_CODE} ((was|were|is|has been) )?(provided|attached|supplied|given|included|available|to review)"
+    rf"|\bthe {_THE_CODE} (is|was|are|were|(seems|appears) to be) (empty|missing(?=[.,;])|truncated|unavailable"
+    r"|not (provided|attached|available|accessible|found))"
+    rf"|\bplease (provide|paste|share|attach) (the|a|your) {_THE_CODE}|\bnothing to review"
+    r"|(^\W*|\bI.m |\bI am )sorry\b|\b(I apologi[sz]e|apologies)\b"
+    r"|^\W*(error|exception|traceback)\b ?[:(].*"
+)
+
+
+def refuse_failure(document: Any, ignored: str | None = None) -> None:
+    """Of an object that tells of the run, in which only a known success will do."""
+    for name, value in document.items() if isinstance(document, dict) else ():
+        key = name.lower()
+        if value and ALARM.fullmatch(key):
+            raise ValueError(f"the detector reports its own failure: {name}: {value}")
+        if value is not None and key in GOOD_ENDINGS and key != ignored and _word(value) not in GOOD_ENDINGS[key]:
+            raise ValueError(f"the detector reports its own failure, or no known success: {name} is {value}")
+        for part in _objects(value) if key not in NOT_OF_THE_RUN else ():
+            (refuse_failure if key in ABOUT_THE_RUN else refuse_nested_failure)(part)
+
+
+def refuse_nested_failure(part: dict[str, Any]) -> None:
+    """Of an object that may be about anything, such as a changed file or the number of findings by level."""
+    for name, value in part.items():
+        key = name.lower()
+        alarmed = value and type(value) is not int and ALARM.fullmatch(key)
+        if alarmed or (key in GOOD_ENDINGS and (value is False or FAILED.search(_word(value)))):
+            raise ValueError(f"the detector reports its own failure: {name}: {value}")
+        for inner in _objects(value) if key not in NOT_OF_THE_RUN else ():
+            refuse_nested_failure(inner)
+
+
+def refuse_denials(envelope: dict[str, Any]) -> None:
+    if denials := envelope.get("permission_denials"):
+        tools = [one.get("tool_name", one) if isinstance(one, dict) else one for one in _listed(denials)]
+        names = ", ".join(dict.fromkeys(map(str, tools)))
+        raise ValueError(f"the agent was denied tools, so it may not have read the code: {names}")
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _objects(value: Any) -> list[dict[str, Any]]:
+    return [item for item in _listed(value) if isinstance(item, dict)]
+
 
 ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details", "file", "path"}  # and no more
 EVENT_KEYS = {"is_error", "session_id", "tool_use_id", "tool_call_id", "tool_calls", "num_turns"}
 EVENT_TYPES = re.compile(
     r"system|user|assistant|result|init|text|thinking|tool_(use|call|result)|(thread|turn|item)\.\w+"
 )
-REFUSAL = re.compile(
-    r"(?im)(\b(I|we) ?(can ?not|can.t|could ?n.t|could not|won.t|will not|(am|.m|was|were|are) (unable|not able) to)"
-    r"|^\W*(unable to|failed to|could not|cannot)) "
-    r"(open|read|access|review|help|assist|analy[sz]e|complete|comply|finish|process|provide|perform)\b"
-    r"|^\W*(error|exception|traceback)\b ?[:(].*"
-)
-
-
-def refuse_failure(document: Any, ignored: str | None = None) -> None:
-    if not isinstance(document, dict):
-        return
-    for name, value in document.items():
-        key = name.lower()
-        if value and ALARM.fullmatch(key):
-            raise ValueError(f"the detector reports its own failure: {name}: {value}")
-        if value is not None and key in GOOD_ENDINGS and key != ignored and _word(value) not in GOOD_ENDINGS[key]:
-            raise ValueError(f"the detector reports its own failure, or no known success: {name} is {value}")
-        if key in ABOUT_THE_RUN:
-            refuse_failure(value)
 
 
 def refuse_contradiction(document: Any) -> None:
@@ -66,7 +110,8 @@ def refuse_non_finding(item: dict[str, Any]) -> None:
         refuse_failure(item)
     if item.keys() <= {"type", "message"} and item.get("type") == "error":
         raise ValueError(f"the detector reports its own failure: {item.get('message')}")
-    if isinstance(item.get("findings"), list):
+    if any(isinstance(item.get(key), list) for key in ("findings", "issues", "vulnerabilities")):
+        refuse_nested_failure(item)
         raise ValueError("the answer is a list of reviews, not of findings")
     kind = item.get("role") if "content" in item and "role" in item else item.get("type", item.get("event"))
     if item.keys() & EVENT_KEYS or EVENT_TYPES.fullmatch(str(kind)):

@@ -41,6 +41,8 @@ def place_of(item: dict[str, Any]) -> Place:
 def scalars(item: dict[str, Any]) -> dict[str, Scalar] | None:
     fields = {}
     for key, value in _flat(item):
+        if isinstance(value, list) and all(isinstance(part, Scalar) for part in value):
+            value = ", ".join(map(str, value))
         if isinstance(value, Scalar) and 0 < len(str(value).strip()) <= LONGEST_FIELD:
             fields[key] = value
     return fields or None

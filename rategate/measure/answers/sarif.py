@@ -4,6 +4,8 @@ import re
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from rategate.domain.adapters import Adapter
 from rategate.domain.findings import Finding
 from rategate.measure.answers import cwe
@@ -24,7 +26,8 @@ IS_THAT_WEAKNESS = {"equal", "superset", "subset", "relevant"}  # of a rule's re
 
 def read(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
     document, prose = json_and_prose(answer)
-    refuse_failure(document)
+    if isinstance(document, dict):
+        refuse_failure({key: value for key, value in document.items() if key != "runs"})
     findings = _open_results(document)
     if not findings:
         refuse_refusal(prose)
@@ -73,7 +76,7 @@ def _is_open(result: types.Result) -> bool:
 
 
 def _finding(result: types.Result, run: types.Run) -> Finding:
-    rule = _rule_of(result, run.tool)
+    rule = _described(_reference(result), run.tool)
     rule_id = result.rule_id or result.rule.id or rule.id
     text = f"{_text(result.message, rule)}\n{rule_id}"
     numbers = cwe.in_text(text)
@@ -83,7 +86,7 @@ def _finding(result: types.Result, run: types.Run) -> Finding:
     for taxon in [*result.taxa, *related]:
         numbers |= cwe.in_text(_taxon_label(taxon, run))
     fields = (rule.properties or {}) | (result.properties or {})
-    fields |= {"level": result.level or rule.default_configuration.level, "rank": result.rank}
+    fields |= _level_and_rank(result, rule, run)
     return Finding(text, rule_id, tuple(sorted(numbers)), *_place(result, run), scalars(fields))
 
 
@@ -113,10 +116,44 @@ def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
     return f"{taxonomy.name}-{taxon.id or by_index.id}"
 
 
-def _rule_of(result: types.Result, tool: types.Tool) -> types.Rule:
-    if rule_id := result.rule_id or result.rule.id:
-        rules = (rule for part in (tool.driver, *tool.extensions) for rule in part.rules or ())
-        if found := next((rule for rule in rules if rule.id == rule_id), None):
+def _level_and_rank(result: types.Result, rule: types.Rule, run: types.Run) -> dict[str, Any]:
+    """As sections 3.27.10 and 3.27.25 derive them: the result's own, its invocation's for its rule, or the rule's."""
+    if result.kind != "fail":
+        return {"level": result.level or "none"}
+    index = result.provenance.invocation_index
+    if index < 0 and len(run.invocations) == 1:
+        index = 0
+    overrides = dict(enumerate(run.invocations)).get(index, types.Invocation()).rule_configuration_overrides
+    rule_id = _reference(result).id or rule.id
+    sources = [types.Configuration(result.level, result.rank)]
+    for override in sorted(overrides, key=lambda override: -len(override.descriptor.id)):
+        named = override.descriptor.id
+        if named in _lineage(rule_id) or (not named and rule.id and _described(override.descriptor, run.tool) is rule):
+            sources.append(override.configuration)
+    sources.append(rule.default_configuration)
+    level = next((source.level for source in sources if source.level), "warning")
+    return {"level": level, "rank": next((source.rank for source in sources if source.rank is not None), None)}
+
+
+def _reference(result: types.Result) -> types.Reference:
+    return replace(result.rule, id=result.rule_id or result.rule.id, index=max(result.rule_index, result.rule.index))
+
+
+def _lineage(rule_id: str) -> list[str]:
+    """`R1/sub` is of the rule `R1/sub`, or else of `R1`."""
+    parts = rule_id.split("/") if rule_id else []
+    return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
+
+
+def _described(wanted: types.Reference, tool: types.Tool) -> types.Rule:
+    """The rule that a reference names by its id, its guid or its index, first in the component that it names."""
+    home = dict(enumerate(tool.extensions)).get(wanted.tool_component.index, tool.driver)
+    for part in tool.extensions:
+        if part.guid and part.guid.lower() == wanted.tool_component.guid.lower():
+            home = part
+    rules = [rule for part in (home, tool.driver, *tool.extensions) for rule in part.rules or ()]
+    by_index = dict(enumerate(home.rules or ())).get(wanted.index, types.Rule())
+    for rule_id in _lineage(wanted.id):
+        if found := next((rule for rule in (by_index, *rules) if rule.id == rule_id), None):
             return found
-    part = dict(enumerate(tool.extensions)).get(result.rule.tool_component.index, tool.driver)
-    return dict(enumerate(part.rules or ())).get(max(result.rule_index, result.rule.index), types.Rule())
+    return next((rule for rule in rules if wanted.guid and rule.guid.lower() == wanted.guid.lower()), by_index)

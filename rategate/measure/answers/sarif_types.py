@@ -22,6 +22,7 @@ class Component(Struct, frozen=True):
 class Reference(Struct, frozen=True, rename="camel"):
     id: str = ""
     index: int = -1
+    guid: str = ""
     tool_component: Component = Component()
 
 
@@ -31,11 +32,22 @@ class Relationship(Struct, frozen=True):
 
 
 class Configuration(Struct, frozen=True):
-    level: str = "warning"
+    level: str | None = None
+    rank: float | None = None
+
+
+class Override(Struct, frozen=True):
+    descriptor: Reference = Reference()
+    configuration: Configuration = Configuration()
+
+
+class Origin(Struct, frozen=True, rename="camel"):
+    invocation_index: int = -1
 
 
 class Rule(Struct, frozen=True, rename="camel"):
     id: str = ""
+    guid: str = ""
     message_strings: dict[str, Message] | None = None
     default_configuration: Configuration = Configuration()
     relationships: tuple[Relationship, ...] = ()
@@ -43,6 +55,7 @@ class Rule(Struct, frozen=True, rename="camel"):
 
 
 class Driver(Struct, frozen=True):
+    guid: str = ""
     rules: list[Rule] | None = None
 
 
@@ -87,6 +100,7 @@ class Result(Struct, frozen=True, rename="camel"):
     level: str | None = None
     rank: float | None = None
     locations: tuple[Location, ...] = ()
+    provenance: Origin = Origin()
     baseline_state: str = "new"
     suppressions: list[Suppression] | None = None
     taxa: tuple[Reference, ...] = ()
@@ -100,6 +114,7 @@ class Notification(Struct, frozen=True):
 
 class Invocation(Struct, frozen=True, rename="camel"):
     execution_successful: bool = True
+    rule_configuration_overrides: tuple[Override, ...] = ()
     exit_signal_name: str = ""
     process_start_failure_message: str = ""
     tool_execution_notifications: tuple[Notification, ...] = ()

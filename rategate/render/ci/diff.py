@@ -54,7 +54,7 @@ def _folds(account: Account | None) -> Iterator[str]:
 
 def _said(judged: Judged) -> str:
     matches = [f"[{mark}] {clip(text, 300)}\n" for mark, text in finding_lines(judged)[:3] if mark == "MATCH"]
-    said = "".join(matches) + (judged.roll.answer or "")
+    said = "".join(matches) + (judged.answer or "")
     return _fenced(said, "text") if said.strip() else ""
 
 

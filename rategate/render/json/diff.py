@@ -43,6 +43,8 @@ def _change(change: Change) -> Data:
         "cell_id": change.pair.cell_id,
         "before": _count(change.before),
         "after": _count(change.after),
+        "before_errors": change.before.unusable,
+        "after_errors": change.after.unusable,
         "suspect": change.suspect,
         "left_out": change.left_out,
         "state": change.state,

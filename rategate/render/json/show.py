@@ -40,6 +40,7 @@ def _judged(judged: Judged) -> Data:
         "why": outcome.why,
         "overruled": outcome.overruled,
         "current": judged.current,
-        "answer": roll.answer,
+        "answer": judged.answer,
+        "envelope": roll.envelope,
         "findings": findings,
     }

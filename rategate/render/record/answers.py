@@ -64,7 +64,7 @@ def _side(title: str, judged: Judged | None, most: int) -> str:
         parts.append(
             f"<p><mark>matches: {words}</mark></p>" if mark == "MATCH" else f'<p class="aside">{mark}: {words}</p>'
         )
-    if answer := judged.roll.answer:
+    if answer := judged.answer:
         lines = "\n".join(text(line, most) for line in clip(answer.strip(), most).splitlines())
         parts.append(f'<div class="quoted">{lines}</div>')
     return f"<div>{''.join(parts)}</div>"

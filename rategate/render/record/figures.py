@@ -135,12 +135,12 @@ def before_after(diff: Diff) -> Picture | None:
     if not changes:
         return None
     labels = [f"{name} · {c.pair.axis}" for name, c in zip(_names([c.pair for c in changes]), changes, strict=True)]
-    figure, panel = _rate_panel(labels, [f"{c.before.counts} → {c.after.counts}" for c in changes])
+    figure, panel = _rate_panel(labels, ["{}/{} → {}/{}".format(*c.table) for c in changes])
     for y, change in enumerate(changes):
         colour, head = (BAD, "<") if change.drop > 0 else (GOOD, ">")
-        panel.plot((change.before.rate, change.after.rate), (y, y), color=colour, lw=1.6, clip_on=False)
-        panel.plot(change.before.rate, y, "o", mec=GREY, mfc="white", clip_on=False)
-        panel.plot(change.after.rate, y, head, color=colour, ms=8, clip_on=False)
+        panel.plot(change.rates, (y, y), color=colour, lw=1.6, clip_on=False)
+        panel.plot(change.rates[0], y, "o", mec=GREY, mfc="white", clip_on=False)
+        panel.plot(change.rates[1], y, head, color=colour, ms=8, clip_on=False)
     caption = "The ring is the rate before and the arrowhead the rate after: pointing left is worse."
     return Picture(figure, "Cells that moved", caption + _left_out(len(changes), len(moved), "changes"))
 

@@ -5,7 +5,10 @@ from collections import Counter
 from rategate import seal
 from rategate.check import Check
 from rategate.explain.account import of_drops
+from rategate.gate.tally import count
 from rategate.gate.verdicts import GateResult
+from rategate.recount.models import stand_ins
+from rategate.recount.tallies import Dated
 from rategate.render.record import answers, claims, figures, tables
 from rategate.render.record.banner import banner
 from rategate.render.record.html import Html, aside, fold, items, pictures, style, table, text
@@ -159,6 +162,8 @@ def caveats(check: Check) -> Html:
         for one in check.domain.overrulings.values()
     ]
     warnings = dict.fromkeys(f"warning: {warning}" for result in results for warning in result.warnings)
+    served = stand_ins(check.domain, count(check.domain, Dated).rolled)
+    warnings.update(dict.fromkeys(f"warning: {warning}" for warning in served))
     notes = "".join(f"<p>{text(note)}</p>" for note in ledger_notes(check.ledger))
     return Html(notes + items([*sorted(skipped), *overruled, *warnings]))
 

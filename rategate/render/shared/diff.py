@@ -21,15 +21,14 @@ def axes_table(diff: Diff) -> Grid:
 
 def changes_table(changes: list[Change]) -> Grid:
     return [["cell", "detector", "axis", "before", "after", "change"]] + [
-        [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.counts, c.after.counts, _remarks(c)]
-        for c in changes
+        [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.told, c.after.told, _remarks(c)] for c in changes
     ]
 
 
 def net_line(diff: Diff) -> str:
     """Which of two detectors is better, on each axis. Empty for a diff against a base."""
     parts = []
-    for one in diff.comparisons:
+    for one in diff.comparisons if diff.before is None else ():
         if net := one.net:
             interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
             parts.append(f"{one.axis} {net.verdict}, net {net.mean:+.2f} ({interval}; {_moved(one)})")

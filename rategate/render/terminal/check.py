@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rategate.check import Check
 from rategate.render.terminal.gate import gate_lines
 from rategate.render.terminal.layout import failures, pass_or_fail
+from rategate.wording import some
 
 
 def checks_lines(checks: list[Check]) -> Iterator[str]:
@@ -35,7 +36,10 @@ def _domain_lines(check: Check) -> Iterator[str]:
 
 def verdict_line(checks: list[Check]) -> str:
     failed = [gate.name for gate in checks[0].gates if gate.outside and not gate.passed]
+    unrecorded = []
     for check in checks:
         where = f" ({check.domain.name})" if len(checks) > 1 else ""
         failed += [gate.name + where for gate in check.gates if not gate.passed and not gate.outside]
-    return f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+        unrecorded += [name + where for name in check.snapshot.unrecorded()]
+    verdict = f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+    return f"{verdict}; but {some(unrecorded)} has rolls and no record" if unrecorded else verdict

@@ -1,14 +1,22 @@
 """What `roll` says before its calls, and after them."""
 
+import shlex
 from collections.abc import Iterator
 
+from rategate.check import Check
 from rategate.domain.model import Domain
-from rategate.measure.estimate import BYTES_A_TOKEN, SETTLING_CALLS, Estimate
+from rategate.measure.adapters.cost import BYTES_A_TOKEN
+from rategate.measure.dead_ends import ENOUGH, DeadEnd
+from rategate.measure.estimate import SETTLING_CALLS, Estimate
 from rategate.measure.plan import Job, Plan
 from rategate.measure.roll import Rolled, Settled
+from rategate.measure.spending import Spent
+from rategate.recount.models import stand_ins
+from rategate.render.escape import clip
 from rategate.render.shared.diff import unmatched_warning
+from rategate.render.terminal.check import verdict_line
 from rategate.render.terminal.counts import error_lines, tally_lines
-from rategate.render.terminal.layout import MOST, capped
+from rategate.render.terminal.layout import MOST, capped, failures
 from rategate.render.terminal.rebuild import rebuilt_lines
 from rategate.terms import MIN_K
 from rategate.wording import money, plural, some
@@ -37,17 +45,18 @@ def _estimate_lines(estimate: Estimate) -> Iterator[str]:
     if estimate.guessed:
         yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
     if estimate.unpriced:
-        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`"
+        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`, and no stored roll states a cost"
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent = rolled.spent
     yield from tally_lines(rolled.tallies)
-    tokens = f"{spent.tokens_in} tokens in, {spent.tokens_out} out"
-    if spent.cost is not None:
-        tokens += f", at a cost of {money(spent.cost)}"
-    yield f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}, {tokens}"
+    yield spent_line(spent)
     yield from error_lines(spent.errors)
+    for detector, end in spent.dead_ends.items():
+        yield from _dead_end_lines(detector, end)
+    for warning in stand_ins(rolled.plan.domain, rolled.tallies):
+        yield f"warning: {warning}"
     if rolled.more_unmatched:
         yield unmatched_warning(
             rolled.more_unmatched, rolled.plan.domain.command("show", rolled.more_unmatched[0].cell_id)
@@ -76,7 +85,7 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
         yield f"nothing to settle: none of these pairs is open against {settled.ref}"
     lines = []
     for change in settled.changes:
-        pair, counts = change.pair, f"{change.before.counts} -> {change.after.counts}"
+        pair, counts = change.pair, change.told
         lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.evidence_text}")
     yield from capped(lines)
     if still_open := settled.still_open:
@@ -93,3 +102,30 @@ def _ways_out(rolled: Rolled) -> str:
     where = cells[0], "--detector", detector
     skip = domain.command("skip", *cells, "--detector", detector, "--reason", "WHY")
     return f"see the errors with {domain.command('show', *where)}; mend them and roll again, or {skip}"
+
+
+def foreseen_lines(checks: list[Check], base: str) -> Iterator[str]:
+    yield ""
+    yield f"`{shlex.join(['rategate', 'check', '--base', base])}` will say:"
+    for check in checks:
+        if check.diff:
+            yield f"diff {check.diff.title}: {check.diff.headline}"
+        yield from failures([cause for gate in check.gates for cause in gate.causes])
+    yield verdict_line(checks)
+
+
+def spent_line(spent: Spent) -> str:
+    line = f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}"
+    line += f", {spent.tokens_in} tokens in, {spent.tokens_out} out"
+    if spent.cost is not None:
+        line += f", at a cost of {money(spent.cost)}"
+    if spent.lost:
+        line += f"; {plural(spent.lost, 'call')} of unknown cost, as no reply came"
+    return line
+
+
+def _dead_end_lines(detector: str, end: DeadEnd) -> Iterator[str]:
+    yield f"stopped {detector}: its first {ENOUGH} answers were unusable for one reason: {clip(end.why, 300)}"
+    for line in clip(end.answer.strip(), 600).splitlines()[:10]:
+        yield f"    | {line}"
+    yield f"Fix: {end.fix}"

@@ -87,7 +87,7 @@ def _standing(story: Story, domain: Domain) -> str:
         now = ", ".join([verdict.record.counts, verdict.status, verdict.record.provenance, *flags(verdict)])
     else:
         now = verdict.status
-    return f"{story.was.counts} -> {now}" if story.was else now
+    return f"{story.was.told} -> {now}" if story.was else now
 
 
 def _rolls(rolls: list[Judged], full: bool) -> Iterator[str]:
@@ -110,11 +110,15 @@ def _said(judged: Judged, full: bool) -> Iterator[str]:
         yield f"{PAD}[{mark}] {text if full else clip(text, 2 * WIDTH)}"
     if not full and len(findings) > MOST_FINDINGS:
         yield f"{PAD}... and {plural(len(findings) - MOST_FINDINGS, 'more finding')}; --full shows them"
-    lines = (judged.roll.answer or "").strip().splitlines()
+    lines = (judged.answer or "").strip().splitlines()
     if not full:
         lines = _folded([part for line in lines for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
     for line in lines:
         yield f"{PAD}| {line}"
+    envelope = judged.roll.envelope or judged.roll.answer
+    if full and envelope and envelope != judged.answer:
+        yield f"{PAD}in the envelope:"
+        yield from (f"{PAD}| {line}" for line in envelope.strip().splitlines())
 
 
 def _folded(lines: list[str], most: int) -> list[str]:

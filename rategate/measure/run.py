@@ -1,0 +1,105 @@
+"""Make the rolls that jobs ask for, and store each as it lands."""
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
+
+from rategate.domain.model import Domain
+from rategate.errors import FileError, RategateError
+from rategate.gate.outcome import Outcome, outcome
+from rategate.measure.adapters.pace import Halt
+from rategate.measure.calls import Calls, Effort, Step
+from rategate.measure.dead_ends import ENOUGH, Watch
+from rategate.measure.journal import Journal, try_writing
+from rategate.measure.lines import line_of
+from rategate.measure.plan import Job
+from rategate.measure.settle import Duel
+from rategate.recount.unusable import caused_by_answer
+
+
+class Run:
+    """The calls for one domain. `spent` adds up what they came to."""
+
+    def __init__(self, domain: Domain, effort: Effort) -> None:
+        self.domain = domain
+        self.calls = Calls(effort)
+        self.spent = self.calls.spent
+        self._journal = Journal(domain)
+        self._watch = Watch(())
+        self._retired: set[str] = set()  # the detectors whose old side cannot be called
+        self._last_start = 0
+
+    def fill(self, jobs: list[Job], unproven: Iterable[str] = ()) -> None:
+        """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
+        self._watch = Watch(unproven)
+        wanting = [job for job in jobs if job.missing]
+        self._execute([partial(self._fill, job) for job in _in_turn(wanting)], wanting, "roll")
+
+    def settle(self, duels: list[Duel]) -> None:
+        self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
+
+    async def _fill(self, job: Job) -> bool:
+        """Whether it must be tried again."""
+        if not job.tries_left or job.detector.id in self.spent.dead_ends:
+            return False
+        return (await self._roll(job)).kind == "error"
+
+    async def _settle(self, duel: Duel) -> bool:
+        while jobs := duel.next_jobs():
+            for job in jobs:
+                found = await (self._roll_old(job) if job.at_base else self._roll(job))
+                if found is None:
+                    return False
+                if found.kind != "error" or caused_by_answer(found.why):
+                    duel.count(job, found.kind == "good")
+        return False
+
+    async def _roll_old(self, job: Job) -> Outcome | None:
+        """A model of the base may be retired. That leaves its pairs open, and stops no other."""
+        name = job.detector.id
+        if name in self._retired:
+            return None
+        try:
+            return await self._roll(job)
+        except (Halt, FileError):
+            raise
+        except RategateError as error:
+            if name not in self._retired:
+                self.calls.effort.notify(f"the base's side cannot be rolled: {error.what}")
+            self._retired.add(name)
+            return None
+
+    async def _roll(self, job: Job) -> Outcome:
+        """Make one call, and store it."""
+        self.calls.may_start()
+        job.tries_left -= 1
+        started = self._last_start = max(self._last_start + 1, time.time_ns() // 1000)
+        clock = time.monotonic()
+        reply, secrets = await self.calls.call(job.setup, job.request)
+        line = line_of(job, reply, secrets, started, time.monotonic() - clock)
+        self._journal.add(job.detector.id, line)
+        found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
+        self.spent.add(job, line, found)
+        if dead_end := self._watch.note(job, line, found):
+            self.spent.dead_ends[job.detector.id] = dead_end
+        if found.too_slow:
+            raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
+        return found
+
+    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str) -> None:
+        if not steps:
+            return
+        setups = {job.detector.id: job.setup for job in jobs}
+        for detector in setups:
+            try_writing(self.domain.tree, self.domain.rolls_folder(detector))
+        self._journal = Journal(self.domain)
+        with closing(self._journal):
+            self.calls.execute(steps, setups.values(), unit)
+
+
+def _in_turn(jobs: list[Job]) -> list[Job]:
+    """A job for each roll. Several cells go first, so that one bad cell cannot stop a sound detector."""
+    openers = list({job.cell.id: job for job in jobs}.values())[:ENOUGH]
+    opened = {id(job) for job in openers}
+    return openers + [job for job in jobs for _ in range(job.missing - (id(job) in opened))]

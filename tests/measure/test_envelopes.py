@@ -1,0 +1,65 @@
+import json
+
+import pytest
+from mock_server import completion, perfect
+
+ENVELOPE = {
+    "result": "Fine.\n[]",
+    "total_cost_usd": 1,
+    "usage": {"input_tokens": 900, "output_tokens": 40},
+    "model": "x-1",
+}
+
+
+def agent(project, envelope=ENVELOPE, **adapter):
+    project.script(f"print({json.dumps(envelope)!r})", **{"output_path": "result"} | adapter)
+
+
+def test_a_stated_cost_keeps_the_budget_outranks_the_price_and_guides_the_dry_run(project):
+    agent(project, price={"input": 1, "output": 1})
+    assert "the budget of 2.50 is spent (3.00)" in project.run("roll", "--budget", "2.5", "--jobs", "1", code=1)
+    assert "at a cost of about 9.00" in project.run("roll", "--dry-run")
+    roll = project.rolls()[0]
+    assert (roll["cost"], roll["tokens_in"], roll["tokens_out"], roll["model"]) == (1, 900, 40, "x-1")
+
+
+def test_usage_names_other_paths_and_is_not_hashed(project):
+    agent(project, {"result": "[]", "bill": {"usd": 0.5}, "modelUsage": {"b": {}, "a": {}}})
+    assert "reports no token usage or cost" in project.run("roll", "--budget", "9", "--jobs", "1", code=1)
+    project.adapter(usage={"cost": "bill.usd", "model": "modelUsage"})
+    spent = project.roll(budget=9).spent
+    assert (spent.calls, spent.cost, project.rolls()[-1].get("model", "a, b")) == (11, 5.5, "a, b")
+    project.adapter(allow_denials=True)
+    assert project.statuses() == ["STALE"] * 2
+
+
+def test_the_answer_is_shown_out_of_its_envelope_also_as_an_older_release_stored_it(project):
+    agent(project)
+    project.roll()
+    for _ in ("new", "old"):
+        assert ("| Fine." in project.run("show", "a"), "total_cost" in project.run("show", "a")) == (True, False)
+        assert "total_cost_usd" in project.run("show", "a", "--full")
+        old = [{**roll, "answer": json.dumps(ENVELOPE), "envelope": None} for roll in project.rolls()]
+        project.evidence()[0].write_text("".join(json.dumps(roll) + "\n" for roll in old))
+
+
+@pytest.mark.parametrize(
+    ("printed", "setting"),
+    [
+        (json.dumps(ENVELOPE), '"output_path": "result"'),
+        ('{"data": {"issues": []}}', '"output_path": "data.issues"'),
+        ('{"runs": []}', '"output": "sarif"'),
+        ("It looks fine to me.", '"output": "prose"'),
+    ],
+)
+def test_a_run_that_goes_nowhere_stops_early(project, printed, setting):
+    project.script(f"print({printed!r})")
+    output = project.run("roll", "--jobs", "1", code=1)
+    assert (len(project.rolls()), setting in output, f"| {printed}" in output) == (8, True, True)
+    assert project.run("check").endswith("rev has rolls and no record\n")
+
+
+def test_one_bad_cell_stops_no_detector(chat, server):
+    server.answer = lambda text: completion("Hm.") if "// a" in text else perfect(text)
+    assert chat.roll(jobs=1, passes=False).spent.dead_ends == {}
+    assert chat.counts("recall") == {"b": (3, 3)}
