@@ -4,11 +4,12 @@ import tempfile
 from pathlib import Path
 
 from bench import timings
+from bench.checkout import checkout
 from bench.power import power
 
 TIMINGS = {
     part.__name__: part
-    for part in (timings.start, timings.scale, timings.history, timings.imports, timings.report, timings.roll)
+    for part in (timings.start, timings.scale, timings.history, timings.imports, timings.report, timings.roll, checkout)
 }
 
 # An installed rategate has its bytecode, so the run that warms the caches may write it.

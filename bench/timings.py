@@ -61,7 +61,12 @@ def _seconds(work: Work) -> float:
 
 def row(work: str, own: Cost, against: str, other: Cost, most: float, most_megabytes: float = math.inf) -> None:
     ratio = own.seconds / other.seconds
-    columns = [work, f"{own.seconds:.2f} s", f"{own.megabytes:.0f} MB", f"{against}, {other.seconds:.3g} s"]
+    columns = [
+        work,
+        f"{own.seconds:.2f} s",
+        f"{own.megabytes:.0f} MB" if own.megabytes else "",
+        f"{against}, {other.seconds:.3g} s",
+    ]
     print("|", " | ".join(columns), f"| {ratio:.2f} |", flush=True)
     if ratio > most:
         print(f"MISSED: the ratio should be at most {most}")

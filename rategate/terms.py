@@ -13,6 +13,7 @@ DEFAULT_FLOOR = Fraction(2, 3)
 PRECISION_METRIC = "anti-canary-green-rate"
 
 Side = Literal["vuln", "safe"]
+SceneSide = Literal["head", "patched"]
 Provenance = Literal["rolled", "imported"]
 
 # The hashes of the prompt, the artifact and the settings. Only a rolled count has the last two.
@@ -42,7 +43,7 @@ class Axis(StrEnum):
         return "catch-rate" if self == "recall" else PRECISION_METRIC
 
 
-AXIS_OF = {axis.side: axis for axis in Axis}
+AXIS_OF: dict[str, Axis] = {axis.side: axis for axis in Axis}
 
 
 class Pair(Struct, frozen=True, order=True, gc=False, cache_hash=True):

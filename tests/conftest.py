@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch):
+def _own_environment(monkeypatch, tmp_path_factory):
     """No test sees the CI, keys, proxies or git settings of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "GIT_", "OPENAI_", "ANTHROPIC_", "PRE_COMMIT")) or name.lower().endswith(
@@ -19,6 +19,7 @@ def _own_environment(monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 @pytest.fixture

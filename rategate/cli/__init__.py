@@ -19,7 +19,7 @@ COMMANDS = {
     "show": "show a cell's rolls, why each counted, and what changed",
     "report": "write the HTML verification record",
     "init": "make a working domain; overwrites nothing",
-    "add": "make a cell from a commit that fixed a flaw",
+    "add": "make a cell or a scene from a commit that fixed a flaw",
     "roll": "call the detectors for the missing rolls, then rebuild",
     "import": "take in rolls made elsewhere, then rebuild",
     "rebuild": "write the rate files from the evidence; calls nothing",

@@ -2,15 +2,26 @@
 
 from argparse import ArgumentParser
 from pathlib import Path
+from typing import Any
 
 from rategate.cli import console, options, values
-from rategate.edit import history
 from rategate.edit.add import NewCell, add_cell, from_files
+from rategate.edit.history import from_fix
+from rategate.edit.scenes import NewScene, add_in_scene, add_scene
 from rategate.edit.shaping import Shape
 from rategate.errors import UsageError
-from rategate.render.terminal.add import added_lines
+from rategate.render.terminal.add import added_lines, scene_lines
 from rategate.storage.tree import Tree
-from rategate.terms import Side
+from rategate.terms import Axis, Side
+
+FORMS: list[tuple[set[str], set[str]]] = [  # the flags that each way to add needs, and those that it may have
+    ({"from_fix"}, {"repo", "path"}),
+    ({"vuln"}, {"safe"}),
+    ({"safe"}, set()),
+    ({"scene", "from_fix"}, {"repo", "path", "introduced_by"}),
+    ({"scene", "head"}, {"repo", "path", "base", "from_fix"}),
+    ({"in"}, {"path"}),
+]
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -18,7 +29,13 @@ def flags(parser: ArgumentParser) -> None:
     add("cell_id", metavar="ID", type=options.name, help="the new cell's id")
     add("--class", dest="class_id", metavar="CLASS", type=values.words, required=True, help="its kind of flaw")
     add("--from-fix", metavar="SHA", help="the commit that fixed it")
-    add("--repo", metavar="DIR", type=Path, help="the commit's repository (default: this one)")
+    add("--repo", metavar="DIR", help="the commit's repository (default: this one); for a scene, also a URL")
+    add("--scene", action="store_true", help="make a scene: a checkout for a reviewer of whole changes")
+    add("--introduced-by", metavar="SHA", help="with --scene: review this commit, with the fix carried onto it")
+    add("--head", metavar="SHA", help="with --scene: review this commit")
+    add("--base", metavar="SHA", help="with --head: as a change from this commit")
+    add("--in", metavar="SCENE", help="one more cell in this scene")
+    add("--trap", action="store_true", help="the cell looks like a flaw in the scene's head, and is none")
     add("--path", action="append", default=[], help="take only this file or folder; may be repeated")
     add("--vuln", metavar="FILE", type=Path, help="in place of --from-fix: a flaw that was missed")
     add("--safe", metavar="FILE", type=Path, help="in place of --from-fix: safe code that was flagged")
@@ -35,24 +52,40 @@ def run(
     domain: str | None,
     cell_id: str,
     class_id: str,
-    from_fix: str | None,
-    repo: Path | None,
-    path: list[str],
-    vuln: Path | None,
-    safe: Path | None,
     symbol: str | None,
     match: str | None,
     context: int | None,
     form: str | None,
     strip_comments: bool,
+    trap: bool,
+    **source: Any,
 ) -> int:
-    given: dict[Side, Path | None] = {"vuln": vuln, "safe": safe}
-    files = {side: file for side, file in given.items() if file}
-    if (from_fix is None) != bool(files) or (files and (repo or path)):
-        raise UsageError("give either --from-fix, with --repo and --path, or one or both of --vuln and --safe")
+    _refuse_mixed({name for name, value in source.items() if value}, trap, context is not None or form is not None)
     tree = Tree.find(root)
     name = tree.pick_one(domain)
-    sources = from_files(files, cell_id) if from_fix is None else history.from_fix(repo or tree.root, from_fix, path)
-    cell = NewCell(cell_id, class_id, symbol, match == "lines", Shape(context, form == "diff", strip_comments))
-    console.say(added_lines(add_cell(tree, name, cell, sources)))
+    cell = NewCell(cell_id, class_id, symbol, match == "lines", Shape(context, form == "diff", strip_comments), trap)
+    repo, fix, paths = source["repo"], source["from_fix"], source["path"]
+    if source["in"]:
+        console.say(scene_lines(add_in_scene(tree, name, cell, source["in"], paths)))
+    elif source["scene"]:
+        wanted = NewScene(repo, fix, source["introduced_by"], source["head"], source["base"], paths)
+        console.say(scene_lines(add_scene(tree, name, cell, wanted)))
+    elif fix:
+        console.say(added_lines(add_cell(tree, name, cell, from_fix(Path(repo or tree.root), fix, paths))))
+    else:
+        files: dict[Side, Path] = {axis.side: source[axis.side] for axis in Axis if source[axis.side]}
+        console.say(added_lines(add_cell(tree, name, cell, from_files(files, cell_id))))
     return 0
+
+
+def _refuse_mixed(given: set[str], trap: bool, shaped: bool) -> None:
+    if not any(needed <= given <= needed | optional for needed, optional in FORMS):
+        raise UsageError(
+            "give either --from-fix, with --repo and --path; or one or both of --vuln and --safe; or --scene, "
+            "with --from-fix and maybe --introduced-by, or with --head and maybe --base; or --in SCENE"
+        )
+    in_a_scene = bool(given & {"scene", "in"})
+    if shaped and in_a_scene:
+        raise UsageError("--context and --as shape a file, and a scene is a whole checkout")
+    if trap and (not in_a_scene or "from_fix" in given):
+        raise UsageError("--trap goes with --in SCENE, or with --scene --head")

@@ -4,17 +4,14 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from msgspec.structs import replace
-
 from rategate import limits
 from rategate.check import run_gates
 from rategate.cli import console, options, values
 from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.measure.estimate import SETTLING_CALLS, estimate
 from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import Against, open_jobs, plans, roll
+from rategate.measure.roll import Against, foresee, open_jobs, plans, roll
 from rategate.render.terminal.roll import dry_run_lines, foreseen_lines, plan_lines, rolled_lines
 from rategate.storage.tree import Tree
 from rategate.terms import MIN_K
@@ -23,7 +20,7 @@ from rategate.terms import MIN_K
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--detector", metavar="ID", help="roll this detector alone")
-    add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell alone; may be repeated")
+    add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell or scene alone; may be repeated")
     add("--k", type=values.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
     add("--base", metavar="REF", help="then roll the pairs that look worse than at REF, on both prompts, until settled")
     options.alpha(parser)
@@ -50,8 +47,7 @@ def run(
     if dry_run:
         for plan in plans(tree, names, selection, against):
             still_open = open_jobs(plan, against) if against else None
-            settling = [replace(job, missing=SETTLING_CALLS) for job in still_open or ()]
-            console.say(dry_run_lines(plan, estimate(plan.domain, plan.jobs + settling), still_open))
+            console.say(dry_run_lines(plan, foresee(plan, still_open or ()), still_open))
         return 0
     passed = True
     effort = Effort(console.complain, jobs, Budget(budget) if budget else None)

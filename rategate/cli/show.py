@@ -4,13 +4,13 @@ from argparse import ArgumentParser
 
 from rategate.cli import console, options
 from rategate.explain.show import show
-from rategate.render.json.show import shown_data
+from rategate.render.json.show import shown_by_domain
 from rategate.render.terminal.show import shown_lines
 from rategate.storage.tree import Tree
 
 
 def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("cell", metavar="CELL", help="the cell's id")
+    parser.add_argument("cell", metavar="CELL", help="the id of a cell, or of a scene")
     parser.add_argument("--detector", metavar="ID", help="show this detector alone")
     options.axis(parser, "show this axis alone")
     parser.add_argument(
@@ -34,7 +34,7 @@ def run(
     tree = Tree.find(root)
     found = show(tree, tree.pick(domain), cell, detector, axis, base)
     if json:
-        console.write_json({shown.domain.name: shown_data(shown) for shown in found})
+        console.write_json(shown_by_domain(found))
     else:
         for shown in found:
             console.say(shown_lines(shown, full))

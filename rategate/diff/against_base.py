@@ -71,6 +71,8 @@ class _Pairing:
             self._check_coverage(pair, was, pair in fell_back)
             if after := self.after.get(pair):
                 changes.append(self._change(pair, was, after))
+                if scene := self.head.domain.cells[pair.cell_id].scene:
+                    changes[-1].scene = scene.id
         self._check_stamps()
         self._check_rules()
         self._test(changes)

@@ -91,7 +91,8 @@ def _load(commit: Commit, home: Path, head: Domain) -> Domain:
     tree = CommitTree(home.parent.parent, commit)
     differing = tree.prepare(f"domains/{home.name}", head.sources)
     touched = {"/".join(name.split("/")[:CELL_DEPTH]) for name in differing}
-    return load_domain(tree, home.name, [cell for cell in head.cells.values() if cell.folder not in touched])
+    same = [cell for cell in head.cells.values() if touched.isdisjoint([cell.folder, (cell.scene or cell).folder])]
+    return load_domain(tree, home.name, same)
 
 
 def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | None:

@@ -30,6 +30,7 @@ class Change(Struct, gc=False):
     label: str = ""  # what was wrong with the count before, such as STALE
     state: State | None = None  # only for a detector that settles
     drop: float = 0
+    scene: str | None = None
 
     def __post_init__(self) -> None:
         good_before, n, good_after, m = self.table

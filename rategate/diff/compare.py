@@ -45,10 +45,14 @@ def net_between(cells: list[Change]) -> Net:
 
 
 def blocks_of(changes: list[Change], tables: list[Table]) -> list[list[Table]]:
-    """The tables of cells that share rolls, together."""
-    if not _share_scans(changes):
+    """The tables of cells that share a scene or their rolls, together."""
+    if not any(change.scene for change in changes) and not _share_scans(changes):
         return [[table] for table in tables]
-    return [[table for table, _, _ in block] for block in scans.blocks(list(map(_scanned, changes, tables)))]
+    scanned = list(map(_scanned, changes, tables))
+    for change, (_, before, _) in zip(changes, scanned, strict=True):
+        if change.scene:
+            before[f"scene {change.scene}"] = 0, 0
+    return [[table for table, _, _ in block] for block in scans.blocks(scanned)]
 
 
 def counts_of(changes: list[Change]) -> str:

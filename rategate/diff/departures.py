@@ -39,9 +39,10 @@ def _follow(old: dict[str, Roll], detector: str, before: Before, head: Snapshot,
     still_there: dict[str, list[Roll]] = {}
     ids = {roll.id for roll in old.values()}
     for roll in stored_rolls(head.domain, detector, Roll, lambda roll: roll.id in ids):
-        still_there.setdefault(roll.id, []).append(replace(roll, cell_id=before.past.names.cell(roll.cell_id)))
+        heir = replace(roll, cell_id=before.past.names.cell(roll.cell_id))
+        still_there.setdefault(heir.name, []).append(heir)
     for was in old.values():
-        heirs = still_there.get(was.id, [])
+        heirs = still_there.get(was.name, [])
         if any(map(was.agrees_with, heirs)):
             continue
         if is_current(was):

@@ -68,7 +68,9 @@ def follow_names(commit: Commit, past: Domain, files: dict[Axis, RateFile], head
 
 
 def contents(cell: Cell) -> set[Hashable]:
-    """Each side's text, whatever its files are called and however it is spaced."""
+    """Each side's text, whatever its files are called and however it is spaced. A scene's cell has only its rule."""
+    if cell.scene:
+        return {(axis, artifact.sha256, repr(cell.rule)) for axis, artifact in cell.artifacts.items()}
     return {(axis, b"".join(b"".join(artifact.files.values()).split())) for axis, artifact in cell.artifacts.items()}
 
 
@@ -160,7 +162,7 @@ class _Clues:
         if is_past not in self._roll_ids:
             by_cell = self._roll_ids[is_past] = defaultdict(set)
             for detector in domain.detectors:
-                for roll in stored_rolls(domain, detector, Roll, any_roll):
+                for roll in stored_rolls(domain, detector, Roll, lambda roll: not roll.scene):
                     by_cell[roll.cell_id].add(roll.id)
         return self._roll_ids[is_past][name]
 

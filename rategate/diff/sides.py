@@ -153,6 +153,11 @@ def _with_todays_rules(past: Past, today: Domain) -> Domain:
         now = today.cells.get(past.names.cell(name))
         if now and (rule := _rule_for(cell, now)) != cell.rule:
             cells[name] = replace(cell, rule=rule)
+    for name, cell in today.cells.items():  # a new cell of an old scene is counted on the base's rolls too
+        scene = cell.scene and past.domain.scenes.get(cell.scene.id)
+        is_new = name not in cells and name not in past.names.cells.values()
+        if is_new and scene and cell.scene and scene.artifacts == cell.scene.artifacts:
+            cells[name] = cell
     return replace(past.domain, cells=cells, overrulings=today.overrulings, overruling_files=today.overruling_files)
 
 

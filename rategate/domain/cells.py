@@ -1,43 +1,52 @@
 """Read a cell's folder."""
 
 import shlex
+from collections.abc import Collection
 from sys import intern
 
 from msgspec.structs import replace
 
 from rategate import limits
 from rategate.domain.manifests import Canonical
-from rategate.domain.model import Artifact, Cell, artifact_hash
+from rategate.domain.model import Artifact, Cell, Scene, artifact_hash
 from rategate.domain.reader import Reader
 from rategate.domain.rules import Match, Rule
+from rategate.domain.scenes import in_scene
 from rategate.errors import FileError
 from rategate.terms import AXIS_OF, Axis
 
 
-def read_cell(reader: Reader, folder: str, name: str) -> Cell:
+def read_cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> Cell:
     entries = reader.tree.entries(folder)
     manifest = f"{folder}/canonical.json"
     canonical = reader.manifest(manifest, Canonical)
-    sides = _sides(folder, list(entries))
+    sides = _sides(folder, entries)
     # One name for both sides, or the name would tell them apart.
-    first = next(iter(sides.values()), "vuln")
-    file = canonical.file or "artifact" + first[len("vuln") :]
+    file = canonical.file or "artifact" + next(iter(sides.values()), "vuln")[len("vuln") :]
     artifacts = {}
     for axis, entry in sides.items():
         path = f"{folder}/{entry}"
         if entries[entry] != "file" and reader.tree.is_folder(path):
             artifacts[axis] = _folder_artifact(reader, path, file)
         else:
-            data = reader.read(path, limits.ARTIFACT_BYTES)
-            artifacts[axis] = Artifact({file: data}, False, artifact_hash({file: data}))
-    rule = _rule(reader, manifest, canonical)
-    if isinstance(rule, Match) and rule.placed:
-        rule = _placed(rule, artifacts, file, manifest)
+            files = {file: reader.read(path, limits.ARTIFACT_BYTES)}
+            artifacts[axis] = Artifact(files, False, artifact_hash(files))
     cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
-    return Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
+    cell = Cell(
+        cell_id, folder, canonical.class_id, file, _rule(reader, manifest, canonical), artifacts, canonical.sides
+    )
+    if canonical.scene in scenes and not artifacts:
+        cell = in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
+    elif canonical.scene and artifacts:
+        reader.warnings.append(f"{manifest}: `scene` is ignored, as the cell has artifacts of its own")
+    elif canonical.scene:
+        raise FileError(manifest, f"no readable scene is named {canonical.scene}", "restore it, or correct `scene`")
+    if isinstance(cell.rule, Match) and cell.rule.placed:
+        return replace(cell, rule=_placed(cell.rule, cell.artifacts, cell.file, manifest))
+    return cell
 
 
-def _sides(folder: str, entries: list[str]) -> dict[Axis, str]:
+def _sides(folder: str, entries: Collection[str]) -> dict[Axis, str]:
     """The file or folder that holds each side."""
     sides = {}
     for side, axis in AXIS_OF.items():
@@ -83,7 +92,7 @@ def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) 
             raise FileError(path, f"`match.lines` has no range for {axis.side}", "add one")
         if rule.lines and len(artifact.files) > 1 and not isinstance(rule.lines[axis.side], dict):
             raise FileError(path, f"{axis.side} is a folder", 'give its `match.lines` by file: {"a.py": [[10, 14]]}')
-    if not any(artifact.is_folder for artifact in artifacts.values()):
+    if not any(artifact.is_folder and artifact.files for artifact in artifacts.values()):
         return rule
     lines = dict(rule.lines or {})
     for side, places in lines.items():

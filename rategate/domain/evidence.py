@@ -29,7 +29,9 @@ class Reading:
         self.warnings: list[str] = []
         self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
         self.file_number = 0  # of the roll just given
-        self.unseen = set(domain.overrulings)  # the overruled rolls that have not come by
+        self.unseen = {
+            overruling.roll for overruling in domain.overrulings.values()
+        }  # the overruled rolls that have not come by
 
     def files(self, detector: str) -> list[str]:
         folder = self.domain.rolls_folder(detector)
@@ -40,7 +42,7 @@ class Reading:
             return []
 
     def rolls(self, names: list[str], kind: type[R], wanted: Callable[[R], bool]) -> Iterator[R]:
-        """The wanted rolls of one detector's files. A line that was copied is given once."""
+        """The wanted rolls of one detector's files. A copied line is given once, and a scene's for each cell."""
         given = set()
         hashes = array("q")  # to find an id that is stored twice: 8 bytes for a roll that nobody wants
         for name in names:
@@ -50,16 +52,25 @@ class Reading:
                     ids = [roll.id for roll in batch]
                     hashes.extend(map(hash, ids))
                     self.unseen.difference_update(ids)
-                    for roll in batch:
+                    for roll in self._by_cell(batch):
                         if not wanted(roll):
                             self.with_unwanted.add(name)
-                        elif (key := roll.key if roll.run else roll.id) not in given:
+                        elif (key := roll.key if roll.run or roll.scene else roll.id) not in given:
                             given.add(key)
                             yield roll
             except FileError as problem:
                 self.problems.append(problem)
         if not self.problems and len(set(hashes)) < len(hashes):
             self._look_into(names, {short for short, times in Counter(hashes).items() if times > 1})
+
+    def _by_cell(self, batch: list[R]) -> list[R]:
+        rolls = []
+        for roll in batch:
+            if roll.cell_id:
+                rolls.append(roll)
+            else:
+                rolls += roll.for_cells(self.domain.served[roll.scene, roll.artifact])
+        return rolls
 
     def _batches(self, name: str, kind: type[R]) -> Iterator[list[R]]:
         """After a bad line, the rest of the file is only hashed."""

@@ -5,7 +5,7 @@ import msgspec
 from rategate.domain.rolls import Roll
 
 
-class RollLine(Roll, frozen=True, omit_defaults=True):
+class RollLine(Roll, frozen=True, omit_defaults=True, kw_only=True):
     """One line of an evidence file: a roll, and what is kept for people to read."""
 
     answer: str | None = None

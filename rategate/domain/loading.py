@@ -1,6 +1,7 @@
 """Read a domain's folder into values, collecting each fault instead of stopping at the first."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from rategate.domain.cells import read_cell
 from rategate.domain.detectors import read_detector
@@ -8,6 +9,7 @@ from rategate.domain.manifests import FlawClass, SolutionManifest, Taxonomy
 from rategate.domain.model import Cell, Domain, Solution
 from rategate.domain.overrulings import Overruling
 from rategate.domain.reader import Reader
+from rategate.domain.scenes import read_scene
 from rategate.errors import FileError
 from rategate.storage.tree import Tree
 from rategate.wording import some
@@ -21,7 +23,8 @@ def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
 
 def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iterable[Cell] = ()) -> Domain:
     reader = Reader(tree)
-    cells = reader.each("corpus", corpus, read_cell, known)
+    scenes = reader.each("corpus", f"{folder}/scenes", read_scene)
+    cells = reader.each("corpus", corpus, partial(read_cell, scenes=scenes), known)
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)
@@ -34,6 +37,7 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iter
         tree=tree,
         folder=folder,
         cells=cells,
+        scenes=scenes,
         detectors=found,
         taxonomy=_taxonomy(reader, f"{folder}/taxonomy.json"),
         solutions=list(reader.each("solutions", f"{folder}/solutions", _solution).values()),
@@ -69,9 +73,9 @@ def _overrulings(reader: Reader, folder: str) -> tuple[dict[str, Overruling], di
     try:
         for path in (f"{folder}/{name}" for name in reader.tree.walk(folder) if name.endswith(".json")):
             overruling = reader.manifest(path, Overruling)
-            if overruling.roll in found:
-                raise FileError(path, f"overrules the same roll as {paths[overruling.roll]}", "`git rm` one")
-            found[overruling.roll], paths[overruling.roll] = overruling, path
+            if overruling.name in found:
+                raise FileError(path, f"overrules the same roll as {paths[overruling.name]}", "`git rm` one")
+            found[overruling.name], paths[overruling.name] = overruling, path
     except FileError as problem:
         problems.append(problem)
     return found, paths

@@ -14,6 +14,9 @@ Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
+CommitId = Annotated[str, Meta(pattern=r"^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})(?!\n)$")]
+
+
 class FlawClass(Struct, frozen=True):
     """A kind of flaw."""
 
@@ -45,6 +48,7 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     fix_sha: str | None = None
     match: dict[str, Any] | None = None  # a `rules.Match`
     sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
+    scene: Text | None = None
 
     def __post_init__(self) -> None:
         if self.file is None:
@@ -53,6 +57,16 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
         parts = re.split(r"[/\\]", self.file)
         if "" in parts or ".." in parts or self.file == "." or self.file[1:2] == ":":
             raise ValueError("`file` must be a relative path with no `..`")
+
+
+class SceneManifest(Struct, frozen=True, omit_defaults=True):
+    """scene.json: a change to review. With no `base` it is a whole repository; with no `head` it is elsewhere."""
+
+    repo: Text | None = None
+    head: CommitId | None = None
+    base: CommitId | None = None
+    title: str | None = None
+    description: str | None = None
 
 
 class DetectorManifest(Struct, frozen=True):

@@ -1,7 +1,7 @@
 """A domain as values: its cells and detectors, which meets which, and the hashes that bind a rate."""
 
 import shlex
-from collections.abc import Iterator
+from collections import defaultdict
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal
@@ -9,13 +9,13 @@ from typing import Literal
 from msgspec import Struct
 
 from rategate.domain.adapters import Known
-from rategate.domain.manifests import DetectorManifest, FlawClass
+from rategate.domain.manifests import DetectorManifest, FlawClass, SceneManifest
 from rategate.domain.overrulings import Overruling
-from rategate.domain.rules import Rule
+from rategate.domain.rules import Match, Rule
 from rategate.errors import RategateError
 from rategate.storage.parsing import digest, sha256
 from rategate.storage.tree import Tree
-from rategate.terms import Axis, Binding, Pair, Side
+from rategate.terms import Axis, Binding, Pair, SceneSide, Side
 from rategate.wording import natural
 
 
@@ -27,6 +27,16 @@ class Artifact(Struct, frozen=True):
     sha256: str
 
 
+class Scene(Struct, frozen=True):
+    """A checkout that several cells share. Its artifacts are hashes alone, since the gate never needs their files."""
+
+    id: str
+    folder: str
+    manifest: SceneManifest
+    patch: bytes | None
+    artifacts: dict[SceneSide, Artifact]
+
+
 class Cell(Struct, frozen=True):
     id: str
     folder: str
@@ -35,6 +45,11 @@ class Cell(Struct, frozen=True):
     rule: Rule | None
     artifacts: dict[Axis, Artifact]
     sides: list[Side] | None
+    scene: Scene | None = None
+
+    def scene_side(self, axis: Axis) -> SceneSide:
+        """A trap, which has only a safe side, is judged on `head` too."""
+        return "head" if axis is Axis.RECALL or self.sides == ["safe"] else "patched"
 
     def counts_on(self, axis: Axis) -> bool:
         """A cell with no artifacts here has both elsewhere, unless it says otherwise."""
@@ -46,11 +61,16 @@ class Cell(Struct, frozen=True):
         artifact = self.artifacts.get(axis)
         return artifact.sha256 if artifact else None
 
-    def file_names(self) -> Iterator[str]:
-        yield self.file
+    def file_names(self) -> list[str]:
+        """A scene's cell has only those that its manifest names."""
+        names = [self.file] if self.file else []
         for artifact in self.artifacts.values():
-            for name in artifact.files:
-                yield name.removeprefix(f"{self.file}/")
+            names += [name.removeprefix(f"{self.file}/") for name in artifact.files]
+        if self.scene and isinstance(self.rule, Match):
+            names += self.rule.files or [
+                name for places in (self.rule.lines or {}).values() for name in map(str, places)
+            ]
+        return names
 
 
 class Detector(Struct, frozen=True):
@@ -86,7 +106,8 @@ class Detector(Struct, frozen=True):
         """By its `covers` and `files`, whether or not it skips the cell."""
         if not self.covers_class(cell.class_id):
             return False
-        return self.manifest.files is None or any(accepts(self.manifest.files, name) for name in cell.file_names())
+        globs = self.manifest.files
+        return globs is None or any(accepts(globs, name) for name in cell.file_names()) or not cell.file_names()
 
     def binding(self, cell: Cell, axis: Axis, provenance: str) -> Binding:
         """The hashes that make a roll current."""
@@ -106,10 +127,11 @@ class Domain(Struct, frozen=True, dict=True):
     tree: Tree
     folder: str
     cells: dict[str, Cell]
+    scenes: dict[str, Scene]
     detectors: dict[str, Detector]
     taxonomy: list[FlawClass] | None
     solutions: list[Solution]
-    overrulings: dict[str, Overruling]  # by roll
+    overrulings: dict[str, Overruling]  # by the roll's `name`
     overruling_files: dict[str, str]  # the same
     problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions, overrulings
     warnings: list[str]
@@ -138,9 +160,19 @@ class Domain(Struct, frozen=True, dict=True):
         return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
 
     @cached_property
-    def artifact_hashes(self) -> dict[Side, dict[str, str | None]]:
+    def artifact_hashes(self) -> dict[str, dict[str, str | None]]:
         """By side and cell."""
         return {axis.side: {name: cell.artifact_sha256(axis) for name, cell in self.cells.items()} for axis in Axis}
+
+    @cached_property
+    def served(self) -> dict[tuple[str, str], list[tuple[str, Side]]]:
+        """By scene and artifact: the cells that one roll of it serves, each with its side."""
+        served: dict[tuple[str, str], list[tuple[str, Side]]] = defaultdict(list)
+        for cell in self.cells.values():
+            for axis in Axis:
+                if cell.scene and cell.counts_on(axis):
+                    served[cell.scene.id, cell.scene_side(axis)].append((cell.id, axis.side))
+        return served
 
     def rate_file(self, axis: Axis) -> str:
         return f"{self.folder}/recall/{axis.filename}"

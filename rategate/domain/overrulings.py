@@ -16,3 +16,8 @@ class Overruling(Struct, frozen=True, omit_defaults=True, rename={"verdict": "as
     reason: Reason
     cell_id: str = ""  # these two are for the reader of a pull request
     detector: str = ""
+    scene: str = ""  # a scene's roll is overruled for one cell
+
+    @property
+    def name(self) -> str:
+        return f"{self.roll}-{self.cell_id}" if self.scene else self.roll

@@ -8,12 +8,12 @@ from typing import Any, TypeVar, get_args
 from rategate import limits
 from rategate.domain.adapters import Known
 from rategate.domain.keys import M, read_keys
-from rategate.domain.model import Cell, Detector, Solution
+from rategate.domain.model import Cell, Detector, Scene, Solution
 from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import parse
 from rategate.storage.tree import Tree
 
-T = TypeVar("T", Cell, Detector, Solution)
+T = TypeVar("T", Cell, Scene, Detector, Solution)
 
 
 class Reader:

@@ -30,6 +30,7 @@ class Match(Struct, frozen=True, omit_defaults=True):
     lines: Annotated[dict[Side, Places], Meta(min_length=1)] | None = None
     within: Annotated[int, Meta(ge=0)] = 3
     fields: Annotated[dict[Text, Choices], Meta(min_length=1)] | None = None
+    any: bool = False  # it asks nothing, so every kept finding raises the canonical
 
     def __post_init__(self) -> None:
         for pattern in self.patterns or ():
@@ -54,7 +55,7 @@ class Match(Struct, frozen=True, omit_defaults=True):
 Rule = Match | str  # a cell's `match`, or else its symbol
 
 
-def raises(finding: Finding, rule: Rule, side: Side) -> bool | None:
+def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
     """None if it cannot be judged: it meets the other keys, and lacks what one of them asks about."""
     if isinstance(rule, str):
         return rule.casefold() in finding.text.casefold()
@@ -66,7 +67,7 @@ def raises(finding: Finding, rule: Rule, side: Side) -> bool | None:
     if rule.files:
         answers.append(any(_is_file(finding.file, glob) for glob in rule.files) if finding.file else None)
     if rule.lines:
-        answers.append(_on_lines(finding, rule.lines.get(side), rule.within))
+        answers.append(_on_lines(finding, rule.lines.get("vuln" if side == "vuln" else "safe"), rule.within))
     for name, choices in (rule.fields or {}).items():
         value = finding.field(name)
         answers.append(None if value is None else is_among(value, choices))

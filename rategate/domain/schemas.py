@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from rategate.domain.adapters import Known
 from rategate.domain.lines import RollLine
-from rategate.domain.manifests import Canonical, DetectorManifest, SolutionManifest, Taxonomy
+from rategate.domain.manifests import Canonical, DetectorManifest, SceneManifest, SolutionManifest, Taxonomy
 from rategate.domain.overrulings import Overruling
 from rategate.domain.records import Flawless
 from rategate.domain.rules import Match
@@ -21,6 +21,7 @@ def all_schemas() -> dict[str, dict[str, Any]]:
         "records": Flawless,
         "canonical": _with(Canonical, "Cell", "match", Match | None),
         "detector": _with(DetectorManifest, "Detector", "adapter", Known | None),
+        "scene": SceneManifest,
         "taxonomy": Taxonomy,
         "solution": SolutionManifest,
         "overruling": Overruling,

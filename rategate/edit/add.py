@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from rategate import limits
 from rategate.domain.loading import load_domain
+from rategate.domain.model import Domain
 from rategate.edit.history import Files, Sources
 from rategate.edit.shaping import Shape, Shaped, shape
 from rategate.errors import FileError, RategateError, UsageError
@@ -19,6 +20,7 @@ from rategate.terms import Side
 from rategate.wording import some
 from rategate.writing import create
 
+NEEDS_A_RULE = "add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it"
 LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
 
@@ -28,6 +30,7 @@ class NewCell(Struct, frozen=True):
     symbol: str | None = None
     match_lines: bool = False
     shape: Shape = Shape()
+    trap: bool = False
 
 
 class Added(Struct, frozen=True):
@@ -49,13 +52,23 @@ def from_files(paths: dict[Side, Path], cell_id: str) -> Sources:
     return Sources({side: {name: files.read(path, limits.ARTIFACT_BYTES, str(path))} for side, path in paths.items()})
 
 
-def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> Added:
+def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
+    """The domain, if it can take the cell."""
     domain = load_domain(tree, domain_name)
     folder = f"{domain.folder}/corpus/{cell.id}"
     if cell.id in domain.cells or tree.exists(folder):
         raise FileError(folder, f"the cell {cell.id} exists already", "choose another id")
     if domain.taxonomy is not None and cell.class_id not in domain.classes:
         raise RategateError(f"class {cell.class_id} is not in taxonomy.json, which has {some(domain.classes, 20)}")
+    return domain
+
+
+def rule_of(cell: NewCell, lines: dict[str, Any]) -> dict[str, Any]:
+    return lines if cell.match_lines else {}
+
+
+def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> Added:
+    folder = f"{domain_for(tree, domain_name, cell).folder}/corpus/{cell.id}"
     shaped = _shaped(cell, sources)
     names = sorted({name for side in shaped.sides.values() for name in side})
     canonical = {
@@ -64,7 +77,7 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
         "title": sources.title,
         "file": names[0] if len(names) == 1 else None,
         "canonical_symbol": cell.symbol,
-        "match": _match(shaped, names) if cell.match_lines else None,
+        "match": rule_of(cell, _match(shaped, names)),
         "fix_sha": sources.fix_sha,
     }
     contents = {"canonical.json": dump({key: value for key, value in canonical.items() if value})}
@@ -97,7 +110,7 @@ def _shaped(cell: NewCell, sources: Sources) -> Shaped:
 def _match(shaped: Shaped, names: list[str]) -> dict[str, Any]:
     if len(names) > 1:
         return {"lines": shaped.changed}
-    return {"lines": {side: by_file[names[0]] for side, by_file in shaped.changed.items()}}
+    return {"lines": {side: by_file.get(names[0]) for side, by_file in shaped.changed.items()}}
 
 
 def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
@@ -111,5 +124,5 @@ def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
         if not any(os.fsencode(cell.symbol) in data for data in found.values()):
             doubts.append(f"the symbol {cell.symbol} is not in the {side} artifact")
     elif not cell.match_lines:
-        doubts.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
+        doubts.append(NEEDS_A_RULE)
     return doubts

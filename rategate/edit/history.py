@@ -37,14 +37,22 @@ class Sources(Struct):
     context: Files = field(default_factory=dict)  # what the fix did not touch, for both sides
 
 
+def known_commit(repo: Path, ref: str) -> str:
+    if commit := git.commit(repo, ref):
+        return commit
+    raise RategateError(f"unknown commit {ref} in {repo}", "fetch it, or name its repository with --repo")
+
+
+def parent_of(repo: Path, commit: str) -> str:
+    if parent := git.commit(repo, f"{commit}^"):
+        return parent
+    raise RategateError(f"{commit[:10]} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
+
+
 def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
     repo = git.toplevel(repo)
-    fix = git.commit(repo, ref)
-    if fix is None:
-        raise RategateError(f"unknown commit {ref} in {repo}", "fetch it, or name its repository with --repo")
-    parent = git.commit(repo, f"{fix}^")
-    if parent is None:
-        raise RategateError(f"{ref} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
+    fix = known_commit(repo, ref)
+    parent = parent_of(repo, fix)
     title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
     sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
     changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])

@@ -39,16 +39,18 @@ def overrule(
     verdict: Literal["raised", "clear"],
     reason: str,
     notify: Callable[[str], None],
+    cell: str | None = None,
 ) -> Overruled:
-    name, detector, roll = _find([sound_domain(tree, name) for name in names], start)
+    name, detector, roll = _find([sound_domain(tree, name) for name in names], start, cell)
     with lock.writer(tree.root / "domains" / name, notify):
         domain, _ = open_for_writing(tree, name)
         was = judge_roll(roll, domain)
         if was.kind == "error":
             what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
             raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
-        path = domain.overruling_files.get(roll.id) or f"{domain.folder}/overrulings/{_file_name(roll.id)}"
-        store_file(tree, path, dump(msgspec.to_builtins(Overruling(roll.id, verdict, reason, roll.cell_id, detector))))
+        path = domain.overruling_files.get(roll.name) or f"{domain.folder}/overrulings/{_file_name(roll.name)}"
+        overruling = Overruling(roll.id, verdict, reason, roll.cell_id, detector, roll.scene)
+        store_file(tree, path, dump(msgspec.to_builtins(overruling)))
         domain = sound_domain(tree, name)
         counts = sound_counts(domain)
         rebuilt = write_records(domain, counts)
@@ -57,7 +59,7 @@ def overrule(
     return Overruled(path, pair, was, judge_roll(roll, domain), tally, rebuilt)
 
 
-def _find(domains: list[Domain], start: str) -> tuple[str, str, Roll]:
+def _find(domains: list[Domain], start: str, cell: str | None) -> tuple[str, str, Roll]:
     found = []
     for domain in domains:
         for detector in domain.detectors:
@@ -66,6 +68,10 @@ def _find(domains: list[Domain], start: str) -> tuple[str, str, Roll]:
     found = [one for one in found if one[2].id == start] or found
     if not found:
         raise UsageError(f"no stored roll has an id that starts with {start}", "`rategate show CELL` lists them")
+    cells = [roll.cell_id for _, _, roll in found]
+    found = [one for one in found if cell in (None, one[2].cell_id)]
+    if not found or (len(found) > 1 and len({roll.id for _, _, roll in found}) == 1 < len(set(cells))):
+        raise UsageError(f"that roll is of {some(cells, 20)}", "say which you mean with --cell")
     if len(found) > 1:
         ids = some([roll.id for _, _, roll in found])
         raise UsageError(f"{start} could be any of {len(found)} rolls: {ids}", "give more of the id, or --domain")

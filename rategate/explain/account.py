@@ -28,6 +28,10 @@ class Judged(Struct, frozen=True):
     current: bool
     answer: str | None  # out of its envelope
 
+    @property
+    def envelope(self) -> str | None:
+        return self.roll.envelope or (self.roll.answer if self.roll.answer != self.answer else None)
+
 
 class Story(Struct, frozen=True):
     """One pair: its rolls now, and at the base."""

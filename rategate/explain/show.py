@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     pass
 
 
+if TYPE_CHECKING:
+    from rategate.diff.sides import Before
+
+
 class Shown(Struct, frozen=True):
     domain: Domain
     cell: Cell
@@ -31,20 +35,42 @@ class Shown(Struct, frozen=True):
 
 
 def show(
-    tree: Tree, names: list[str], cell_id: str, detector: str | None, axis: str | None, base: str | None
+    tree: Tree, names: list[str], name: str, detector: str | None, axis: str | None, base: str | None
 ) -> list[Shown]:
-    """The cell, in each of these domains that has it."""
-    domains = [replace(load_domain(tree, name), base=base) for name in names]
-    heads = [judge_domain(domain, count(domain, Tally), Policy()) for domain in domains]
-    holders = [head for head in heads if cell_id in head.domain.cells]
+    """The cell, or the scene's cells, in each of these domains that has it."""
+    domains = [replace(load_domain(tree, one), base=base) for one in names]
+    holders = [domain for domain in domains if _named(domain, name, axis)]
     if not holders:
-        for head in heads:
-            if head.domain.blockers:
-                raise head.domain.blockers[0]
-        raise UsageError(f"no cell is named {cell_id}")
-    if detector and not any(detector in head.domain.detectors for head in holders):
+        for domain in domains:
+            if domain.blockers:
+                raise domain.blockers[0]
+        raise UsageError(f"no cell is named {name}")
+    if detector and not any(detector in domain.detectors for domain in holders):
         raise UsageError(f"no detector is named {detector}")
-    return [_show(head, head.domain.cells[cell_id], detector, axis, base) for head in holders]
+    found = []
+    for domain in holders:
+        head = judge_domain(domain, count(domain, Tally), Policy())
+        before = _before(head, base)
+        found += [_show(head, before, cell, detector, axis) for cell in _named(domain, name, axis)]
+    return found
+
+
+def _named(domain: Domain, name: str, axis: str | None) -> list[Cell]:
+    """A scene often has the id of its first cell. With an axis, that means the cell."""
+    own = [domain.cells[name]] if name in domain.cells else []
+    if own and axis:
+        return own
+    return own + [cell for cell in domain.cells.values() if cell.scene and cell.scene.id == name != cell.id]
+
+
+def _before(head: Snapshot, base: str | None) -> "Before | None":
+    if base is None:
+        return None
+    from rategate.diff import sides  # noqa: PLC0415 (git)
+    from rategate.diff.base import open_base  # noqa: PLC0415
+
+    past = open_base(head, base).past
+    return sides.before(past, head) if past else None
 
 
 def describe(rule: Rule | None) -> str:
@@ -55,16 +81,11 @@ def describe(rule: Rule | None) -> str:
     return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
 
 
-def _show(head: Snapshot, cell: Cell, detector: str | None, axis: str | None, base: str | None) -> Shown:
-    before = old_cell = None
-    if base is not None:
-        from rategate.diff import sides  # noqa: PLC0415 (git)
-        from rategate.diff.base import open_base  # noqa: PLC0415
-
-        if past := open_base(head, base).past:
-            before = sides.before(past, head)
-            olds = (old for old in past.domain.cells.values() if past.names.cell(old.id) == cell.id)
-            old_cell = next(olds, None)
+def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | None, axis: str | None) -> Shown:
+    old_cell = None
+    if before:
+        past = before.past
+        old_cell = next((old for old in past.domain.cells.values() if past.names.cell(old.id) == cell.id), None)
     known = head.verdicts().keys() | head.counts.speaking().keys()
     for result in head.results:
         known |= {*result.expected, *result.skipped}
@@ -74,4 +95,4 @@ def _show(head: Snapshot, cell: Cell, detector: str | None, axis: str | None, ba
             if name in head.domain.detectors and Pair(name, cell.id, one) in known:
                 pairs.append(Pair(name, cell.id, one))
     problems = [str(problem) for problem in head.problems]
-    return Shown(head.domain, cell, account(head, before, pairs), base, old_cell, problems)
+    return Shown(head.domain, cell, account(head, before, pairs), head.domain.base, old_cell, problems)

@@ -10,12 +10,11 @@ from rategate.domain.findings import Finding
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Rule, raises
-from rategate.terms import Side
 
 Kind = Literal["good", "bad", "error"]
 
 # To raise the canonical is good on the flaw, and bad on its safe twin.
-KINDS: dict[Side, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
+KINDS: dict[str, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
 LACKING = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
 NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
 
@@ -51,14 +50,14 @@ def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None)
         return Outcome("error", str(error), too_slow=True)
 
 
-def _overruled(found: Outcome, overruling: Overruling, side: Side) -> Outcome:
+def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
     if found.kind == "error":
         return found
     kind = KINDS[side][overruling.verdict == "raised"]
     return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
 
 
-def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: Side) -> Outcome:
+def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str) -> Outcome:
     matched: tuple[int, ...] = ()
     others: tuple[int, ...] = ()
     lacking = False

@@ -189,17 +189,19 @@ class _Gate:
         if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
             tally = None
         if reasons := drift(record, cell, detector, pair.axis):
-            routed = detector.routed_to(cell) and cell.counts_on(pair.axis)
-            renew = how_to_measure(self.domain, detector) if routed else self.drop
-            fix = self._or_rebuild(tally, f"undo the change, or {renew}")
+            fix = self._or_rebuild(tally, f"undo the change, or {self._renew(pair, cell, detector)}")
             return _Failure(Status.STALE, "; ".join(reasons), fix)
         if tally:
             return self._mismatch(record, tally)
         if record.provenance == "transcribed":
             return None
         reason = f"it says {record.provenance}, but too few current rolls back it"
-        fix = f"run {restore(self.domain.rolls_folder(detector.id))}, or {how_to_measure(self.domain, detector)}"
+        fix = f"run {restore(self.domain.rolls_folder(detector.id))}, or {self._renew(pair, cell, detector)}"
         return _Failure(Status.EVIDENCE_MISMATCH, reason, fix)
+
+    def _renew(self, pair: Pair, cell: Cell, detector: Detector) -> str:
+        routed = detector.routed_to(cell) and cell.counts_on(pair.axis)
+        return how_to_measure(self.domain, detector) if routed else self.drop
 
     def _mismatch(self, record: Record, tally: Tally) -> _Failure | None:
         if record.provenance != tally.provenance:

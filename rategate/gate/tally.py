@@ -12,7 +12,7 @@ from rategate.domain.rolls import Roll
 from rategate.domain.rules import Rule
 from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
-from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance, Side
+from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
 
 
 class Tally(Struct, gc=False):
@@ -95,7 +95,7 @@ def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
         if roll.prompt_sha256 != prompt:
             return False
         of_side = artifacts[roll.artifact]
-        if roll.cell_id not in of_side:
+        if roll.cell_id not in of_side or (roll.scene and not detector.routed_to(domain.cells[roll.cell_id])):
             return False
         if roll.provenance == "imported":
             return True
@@ -110,9 +110,9 @@ def count(domain: Domain, kind: type[T], hashed: bool = False) -> Counts[T]:
     counts: Counts[T] = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
     for detector in domain.detectors:
         add_rolls(counts, reading, detector, current_for(domain, detector), kind)
-    for roll_id in sorted(reading.unseen):
-        path = domain.overruling_files[roll_id]
-        counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
+    for name, path in domain.overruling_files.items():
+        if domain.overrulings[name].roll in reading.unseen:
+            counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
@@ -120,7 +120,7 @@ def add_rolls(
     counts: Counts[T], reading: Reading, detector: str, wanted: Callable[[Roll], bool], kind: type[T]
 ) -> None:
     cells, overrulings = reading.domain.cells, reading.domain.overrulings
-    places: dict[tuple[str, Side, Provenance], tuple[T, Rule | None]] = {}
+    places: dict[tuple[str, str, str], tuple[T, Rule | None]] = {}
     too_slow: set[str] = set()
     for roll in reading.rolls(reading.files(detector), Roll, wanted):
         if too_slow and roll.cell_id in too_slow:
@@ -132,7 +132,7 @@ def add_rolls(
             place = places[key] = kind(roll.provenance), cell.rule
             counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = place[0]
         tally, rule = place
-        found = outcome(roll, rule, overrulings.get(roll.id) if overrulings else None)
+        found = outcome(roll, rule, overrulings.get(roll.name) if overrulings else None)
         tally.add(roll, found, reading.file_number)
         if found.too_slow:
             too_slow.add(roll.cell_id)

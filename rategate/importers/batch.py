@@ -4,7 +4,9 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rategate import limits
 from rategate.domain.lines import storable
@@ -14,7 +16,8 @@ from rategate.errors import FileError, RategateError
 from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
-from rategate.recount.bound import any_roll, stored_rolls
+from rategate.measure.answers.keep import filtered
+from rategate.recount.bound import pair_of, stored_lines
 from rategate.storage.parsing import digest, sha256
 from rategate.terms import AXIS_OF, Pair
 from rategate.wording import some
@@ -41,6 +44,7 @@ class Batch:
         self.replaced: dict[str, set[str]] = defaultdict(set)  # the ids of each detector's rescored rolls
         self.fresh: dict[str, list[Roll]] = defaultdict(list)
         self.new_cells: dict[str, str] = {}  # with their classes
+        self.new_scenes: set[str] = set()
         self.sides: dict[str, set[str]] = defaultdict(set)  # on which each new cell has rolls
         self.new_detectors: dict[str, str] = {}  # with their pins
         self.pairs: set[Pair] = set()  # those with rolls of the current prompt
@@ -50,6 +54,7 @@ class Batch:
         self.not_current = 0
         self._sources: set[str] = set()
         self._cells = Names("cell", domain.cells, options.create)
+        self._scenes = Names("scene", domain.scenes, options.create)
         self._detectors = Names("detector", domain.detectors, options.create)
 
     def add(self, path: Path, log: Log) -> None:
@@ -75,7 +80,9 @@ class Batch:
                 run = self._run(path, log, detector, source)
                 for row in rows:
                     place = f"{row.place}: "
-                    self._keep(detector, _roll(row, self._cell(row), detector, run, prompt_sha256, source, log))
+                    self._keep(
+                        detector, _roll(self._resolved(row, detector), detector, run, prompt_sha256, source, log)
+                    )
             except UnicodeEncodeError:
                 raise FileError(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
             except ValueError as error:
@@ -101,7 +108,7 @@ class Batch:
 
     def _load(self, detector: str) -> None:
         known = self.known[detector] = {}
-        for roll in stored_rolls(self.domain, detector, Roll, any_roll):
+        for roll in stored_lines(self.domain, detector, Roll):
             if roll.id in known:
                 self.twins.add((roll.id, roll.source))
                 known[roll.key] = roll
@@ -117,6 +124,26 @@ class Batch:
         if detector is None and self.new_detectors.setdefault(name, found) != found:
             raise ValueError(f"the new detector {name} has rolls of two prompts; first import those of its current one")
         return found
+
+    def _resolved(self, row: Row, detector: str) -> Row:
+        """Under the domain's own names, and through the detector's `keep`."""
+        known = self.domain.detectors.get(detector)
+        if row.findings and known and known.adapter:
+            row = replace(row, findings=filtered(row.findings, known.adapter))
+        if not row.scene:
+            name = self._cell(row)
+            return row if name == row.cell_id else replace(row, cell_id=name)
+        scene = self._scenes.resolve(row.scene)
+        if scene not in self.domain.scenes:
+            self.new_scenes.add(scene)
+        return replace(row, scene=scene)
+
+    def _pairs_of(self, detector: str, roll: Roll) -> list[Pair]:
+        if roll.cell_id:
+            return [pair_of(detector, roll)]
+        known, cells = self.domain.detectors.get(detector), self.domain.served[roll.scene, roll.artifact]
+        routed = [(cell, side) for cell, side in cells if known is None or known.routed_to(self.domain.cells[cell])]
+        return [Pair(detector, cell, AXIS_OF[side]) for cell, side in routed]
 
     def _cell(self, row: Row) -> str:
         name = self._cells.resolve(row.cell_id)
@@ -138,10 +165,10 @@ class Batch:
             if roll.error is not None:
                 self.errors[roll.error] += 1
         if roll.prompt_sha256 == (self.new_detectors.get(detector) or self.domain.detectors[detector].prompt_sha256):
-            pair = Pair(detector, roll.cell_id, AXIS_OF[roll.artifact])
-            self.pairs.add(pair)
+            pairs = self._pairs_of(detector, roll)
+            self.pairs.update(pairs)
             if self.known[detector][roll.id] is roll:
-                self.fresh_pairs.add(pair)
+                self.fresh_pairs.update(pairs)
         else:
             self.not_current += 1
 
@@ -161,8 +188,8 @@ class Batch:
 
     def check_limit(self) -> None:
         for detector in self.fresh:
-            usable = (roll for roll in self.known[detector].values() if roll.raised is not None)
-            sizes = Counter((roll.cell_id, roll.artifact, roll.prompt_sha256) for roll in usable)
+            usable = (roll for roll in self.known[detector].values() if roll.error is None)
+            sizes = Counter((roll.cell_id or roll.scene, roll.artifact, roll.prompt_sha256) for roll in usable)
             for (cell_id, _, _), k in sizes.items():
                 if k > limits.K:
                     raise RategateError(f"{cell_id} would have {k} rolls of {detector}; the limit of k is {limits.K}")
@@ -172,22 +199,29 @@ def _fingerprint(log: Log) -> str:
     """The same for the same rolls, whatever the file's name, layout or order."""
     lines = {
         folded(f"{r.run}\0{r.detector}\0{r.cell_id}\0{r.artifact}\0{r.number}\0{r.raised}\0{r.prompt_sha256}")
+        + _said(r)
         for r in log.rows
     }
     return digest([log.own_id, sorted(lines)])[:16]
 
 
-def _roll(row: Row, cell_id: str, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
+def _said(row: Row) -> str:
+    return digest([row.scene, msgspec.to_builtins(row.findings)]) if row.scene or row.findings is not None else ""
+
+
+def _roll(row: Row, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
     run = row.run or run
-    identity = "\0".join((run, detector, cell_id, row.artifact, row.number))
+    identity = "\0".join((run, detector, row.cell_id or row.scene, row.artifact, row.number))
     return Roll(
         id=sha256(identity.encode())[:32],
-        cell_id=cell_id,
+        cell_id=row.cell_id,
+        scene=row.scene,
+        findings=row.findings,
         artifact=row.artifact,
         provenance="imported",
         prompt_sha256=prompt_sha256,
         raised=row.raised,
-        error=storable(row.error[:500]) if row.raised is None else None,
+        error=storable(row.error[:500]) if row.raised is None and row.findings is None else None,
         model=storable(log.model) or None,
         time=storable(log.time) or None,
         scan=storable(row.scan) or None,

@@ -42,7 +42,7 @@ def import_files(
     with lock.writer(tree.root / "domains" / name, notify):
         batch = validate(tree, name, paths, options)
         store(batch)
-        loaded = load_domain(tree, name) if batch.new_cells or batch.new_detectors else batch.domain
+        loaded = load_domain(tree, name) if options.create else batch.domain
         counts = sound_counts(loaded)
         rebuilt = write_records(loaded, counts, batch.fresh_pairs)
     speaking = counts.speaking()

@@ -4,12 +4,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 
-from rategate.domain.model import Cell, Detector
+from rategate.domain.model import Cell, Detector, Scene
 from rategate.storage.tree import folder_name
 
 
 class Names:
-    def __init__(self, kind: str, existing: Mapping[str, Cell | Detector], create: bool) -> None:
+    def __init__(self, kind: str, existing: Mapping[str, Cell | Scene | Detector], create: bool) -> None:
         self.kind, self.create = kind, create
         self.resolved = {name: name for name in existing}
         self.taken = {folded(item.folder.rpartition("/")[2]) for item in existing.values()}

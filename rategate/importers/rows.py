@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from rategate.terms import Side
+from rategate.domain.findings import Finding
+from rategate.terms import SceneSide, Side
 
 NO_VERDICT = "the row has no verdict"
 SIDES: dict[str, Side] = {"vuln": "vuln", "safe": "safe"}
@@ -14,7 +15,7 @@ SIDES: dict[str, Side] = {"vuln": "vuln", "safe": "safe"}
 class Row(Struct, frozen=True, gc=False):
     place: str  # such as "line 7"
     cell_id: str
-    artifact: Side
+    artifact: Side | SceneSide
     number: str
     raised: bool | None  # None is an error roll
     error: str = NO_VERDICT
@@ -23,6 +24,8 @@ class Row(Struct, frozen=True, gc=False):
     run: str = ""
     prompt_sha256: str = ""
     scan: str = ""
+    scene: str = ""  # in place of `cell_id`
+    findings: tuple[Finding, ...] | None = None  # in place of `raised`
 
 
 class Log(Struct, frozen=True):

@@ -20,6 +20,8 @@ def store(batch: Batch) -> None:
         if batch.options.one_sided and len(batch.sides[name]) == 1:
             canonical["sides"] = list(batch.sides[name])
         folders[f"{folder}/corpus/{name}"] = {"canonical.json": dump(canonical)}
+    for name in batch.new_scenes:
+        folders[f"{folder}/scenes/{name}"] = {"scene.json": dump({})}
     for name, pin in batch.new_detectors.items():
         folders[f"{folder}/detectors/{name}"] = {"detector.json": dump({"id": name, "prompt_sha256": pin})}
     for name in [*folders, *map(batch.domain.rolls_folder, batch.fresh)]:

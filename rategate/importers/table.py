@@ -3,13 +3,17 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from rategate import limits
+from rategate.importers.reviews import is_review, said_in, scene_side
 from rategate.importers.rows import NO_VERDICT, SIDES, Log, Row, side
 from rategate.storage.parsing import HEX_HASH, near_misses, parse
 
@@ -27,7 +31,7 @@ WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in 
 SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]{1,17})?[eE]\+?[0-9]{1,2}")  # a spreadsheet writes 1E+00
 PROMPTFOO_LINES = "is promptfoo's JSON Lines, which names neither its run nor its template; use `--output FILE.json`"
 
-_BY_LETTERS = {name.replace("_", ""): name for name in READ} | {"prompthash": "prompt_sha256"}
+_BY_LETTERS = {name.replace("_", ""): name for name in (*READ, "scene", "findings")} | {"prompthash": "prompt_sha256"}
 
 
 def read_csv(text: str) -> Log:
@@ -61,17 +65,36 @@ def read_json_lines(text: str) -> Log:
 
 def read_objects(items: Iterable[tuple[str, Any]]) -> Log:
     rows = []
+    seen: Counter[str] = Counter()
     for place, item in items:
         try:
             if not isinstance(item, dict):
                 raise ValueError("is not a JSON object")
             if "promptIdx" in item and "testIdx" in item:
                 raise ValueError(PROMPTFOO_LINES)
-            values = list(item.values())
-            rows.append(_row(place, {name: _text(name, values[at]) for name, at in _positions(tuple(item)).items()}))
+            named = {_column(title): value for title, value in item.items()}
+            rows.append(_review(place, named, seen) if is_review(named) else _row(place, _fields(item)))
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
     return Log(rows)
+
+
+def _fields(item: dict[str, Any]) -> dict[str, str]:
+    values = list(item.values())
+    return {name: _text(name, values[at]) for name, at in _positions(tuple(item)).items()}
+
+
+def _review(place: str, item: dict[str, Any], seen: Counter[str]) -> Row:
+    """It needs no `roll`, being the next of its kind in the file, and a scene's `artifact` is by default `head`."""
+    scene = "" if item.get("cell_id") else _text("scene", item.get("scene")).strip()
+    artifact = scene_side(_text("artifact", item.get("artifact")).strip()) if scene else item.get("artifact")
+    kind = repr([item.get("run"), item.get("detector"), item.get("cell_id"), scene, artifact])
+    seen[kind] += 1
+    stand_ins = {"cell_id": scene, "artifact": "vuln"} if scene else {}
+    row = _row(place, _fields({"roll": seen[kind], "raised": None} | item | stand_ins))
+    if scene:
+        row = replace(row, cell_id="", scene=scene, artifact=scene_side(str(artifact)))
+    return said_in(item, row)
 
 
 def _parsed_lines(text: str) -> Iterator[tuple[str, Any]]:

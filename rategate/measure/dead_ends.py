@@ -11,7 +11,7 @@ from rategate.domain.lines import RollLine
 from rategate.gate.outcome import Outcome
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.plan import Job
-from rategate.recount.unusable import caused_by_answer
+from rategate.recount.unusable import is_answered
 
 ENOUGH = 8  # answers
 SETTINGS = {  # by words of the error
@@ -19,6 +19,7 @@ SETTINGS = {  # by words of the error
     r"exit code": "mend `command`, or list that code in `ok_exit`",
     r"length|max_(output_)?tokens|cut off|never ends": "raise the limit of output tokens in `params`",
     r"lacks the file": 'ask for each finding\'s place in the prompt, and set "line_numbers": true',
+    r"is a verdict": 'set "output": "findings" or "prose"',
     r"`raised`": "correct the patterns `raised` and `clear`",
     r"has no `": "correct `output_path`",
     r"not SARIF": "correct `output`, or have the command print SARIF",
@@ -41,7 +42,7 @@ class Watch:
 
     def note(self, job: Job, line: RollLine, found: Outcome) -> DeadEnd | None:
         name = job.detector.id
-        if name not in self.reasons or (found.kind == "error" and not caused_by_answer(found.why)):
+        if name not in self.reasons or not is_answered(found):
             return None
         reasons = self.reasons[name]
         reasons.append(found.why.partition(":")[0])

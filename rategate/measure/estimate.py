@@ -10,7 +10,7 @@ from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
 from rategate.measure.plan import Job
-from rategate.recount.bound import any_roll, stored_rolls
+from rategate.recount.bound import stored_lines
 
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
@@ -59,7 +59,7 @@ def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
 
 def _typical(domain: Domain, job: Job) -> _Typical:
     ins, outs, costs = [], [], []
-    for roll in stored_rolls(domain, job.detector.id, RollLine, any_roll):
+    for roll in stored_lines(domain, job.detector.id, RollLine):
         if roll.tokens_in and isinstance(job.adapter, Command):
             ins.append(roll.tokens_in)
         if roll.tokens_out:

@@ -11,10 +11,12 @@ from rategate.domain.findings import Finding
 from rategate.domain.lines import RollLine, storable
 from rategate.measure.adapters.reply import Reply
 from rategate.measure.adapters.variables import spellings
+from rategate.measure.answers.findings import cleaned
 from rategate.measure.answers.places import resolve
 from rategate.measure.answers.reading import read_answer
 from rategate.measure.plan import Job
 from rategate.storage.parsing import sha256
+from rategate.terms import Pair
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
 CUT = "\n[... not stored ...]\n"
@@ -22,7 +24,7 @@ ERROR_KEPT = 500
 
 
 def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> RollLine:
-    clean = _cleaner(job, secrets)
+    clean, scene = _cleaner(job, secrets), job.cell.scene
     findings, raised, error = None, None, reply.error
     if error is None:
         try:
@@ -33,11 +35,12 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
             if isinstance(said, bool):
                 raised = said
             else:
-                findings = tuple(_placed(_cleaned(finding, clean), job) for finding in said)
+                findings = tuple(_placed(cleaned(finding, clean), job) for finding in said)
     return RollLine(
         id=uuid.uuid4().hex,
-        cell_id=job.cell.id,
-        artifact=job.pair.axis.side,
+        cell_id="" if scene else job.cell.id,
+        scene=scene.id if scene else "",
+        artifact=job.cell.scene_side(job.pair.axis) if scene else job.pair.axis.side,
         provenance="rolled",
         prompt_sha256=sha256(job.request.prompt),
         artifact_sha256=job.request.artifact.sha256,
@@ -57,12 +60,10 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
     )
 
 
-def _cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
-    fields = {}
-    for name, value in (finding.fields or {}).items():
-        fields[clean(name)] = clean(value) if isinstance(value, str) else value
-    file = finding.file and clean(finding.file)
-    return replace(finding, text=clean(finding.text), rule=clean(finding.rule), file=file, fields=fields or None)
+def rolls_of(job: Job, line: RollLine) -> dict[Pair, RollLine]:
+    """The line as a roll of each of the job's pairs."""
+    rolls = line.for_cells([(pair.cell_id, pair.axis.side) for pair in job.cells]) if line.scene else [line]
+    return dict(zip(job.cells, rolls, strict=True))
 
 
 def _placed(finding: Finding, job: Job) -> Finding:
@@ -70,12 +71,12 @@ def _placed(finding: Finding, job: Job) -> Finding:
     request = job.request
     if finding.file is None:
         return finding
-    names = [name.removeprefix(f"{request.file}/") for name in request.artifact.files]
+    names = request.names()
     is_command = isinstance(job.adapter, Command)
     if is_command and finding.file not in names and finding.file in job.detector.copy_names.values():
         return replace(finding, dropped=True)
     file = resolve(finding.file, request.file, names)
-    told = is_command or request.file.encode() in request.text()
+    told = is_command or request.stage is not None or request.file.encode() in request.text()
     return replace(finding, file=file, elsewhere=told and file is not None and file not in names)
 
 
@@ -101,5 +102,6 @@ def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
 
 def _committed(text: str, job: Job) -> bool:
     """A word of the cell is no secret, and hiding it could turn a raised finding into a green roll."""
-    sources = [str(job.cell.rule).encode(errors="replace"), *job.request.artifact.files.values()]
+    sources = [str(cell.rule).encode(errors="replace") for cell in job.cells.values()]
+    sources += [job.request.stage.diff] if job.request.stage else job.request.artifact.files.values()
     return any(text.lower().encode(errors="replace") in source.lower() for source in sources)

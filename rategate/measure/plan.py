@@ -1,12 +1,13 @@
-"""Work out which rolls are missing under the current hashes. No I/O."""
+"""Work out which rolls are missing under the current hashes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path, PurePath
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rategate.domain.adapters import Command, Known, Server
-from rategate.domain.model import Cell, Detector, Domain
+from rategate.domain.model import Artifact, Cell, Detector, Domain
 from rategate.errors import FileError
 from rategate.gate.tally import Counts
 from rategate.measure.adapters.caller import Setup
@@ -16,26 +17,30 @@ from rategate.storage.parsing import digest
 from rategate.terms import Axis, Pair
 from rategate.wording import plural, some
 
+Call = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
+
 
 class Selection(Struct, frozen=True):
     k: int | None = None  # by default, each detector's own
     detector: str | None = None
-    cells: list[str] | None = None
+    cells: list[str] | None = None  # or scenes
     shard: tuple[int, int] | None = None  # I of N, counted from 1
 
-    def takes(self, pair: Pair) -> bool:
-        return self.detector in (None, pair.detector) and (not self.cells or pair.cell_id in self.cells)
+    def takes(self, pair: Pair, cell: Cell) -> bool:
+        named = not self.cells or cell.id in self.cells or (cell.scene is not None and cell.scene.id in self.cells)
+        return named and self.detector in (None, pair.detector)
 
-    def in_shard(self, pair: Pair) -> bool:
+    def in_shard(self, call: Call) -> bool:
         if self.shard is None:
             return True
         part, parts = self.shard
-        return int(digest([pair.detector, pair.cell_id, pair.axis]), 16) % parts == part - 1
+        return int(digest(call), 16) % parts == part - 1
 
 
 class Job(Struct):
-    pair: Pair
-    cell: Cell
+    """One detector on one artifact. On a scene, each of its rolls serves several pairs."""
+
+    cells: dict[Pair, Cell]
     detector: Detector
     adapter: Known
     request: Request
@@ -43,7 +48,16 @@ class Job(Struct):
     k: int
     tries_left: int
     missing: int = 0
+    spare: Counter[Pair] = field(default_factory=Counter)  # how many of those rolls a pair can do without
     at_base: bool = False
+
+    @property
+    def pair(self) -> Pair:
+        return next(iter(self.cells))
+
+    @property
+    def cell(self) -> Cell:
+        return self.cells[self.pair]
 
     @property
     def setup(self) -> Setup:
@@ -52,6 +66,19 @@ class Job(Struct):
         prompt_name = PurePath(str(detector.prompt_path)).name
         return Setup(detector.id, self.adapter, self.home, prompt_name, beside, self.at_base)
 
+    def want(self, lacking: dict[Pair, int]) -> None:
+        """Ask for as many rolls as the neediest pair lacks."""
+        self.missing = max(0, *lacking.values())
+        self.spare = Counter({pair: self.missing - number for pair, number in lacking.items()})
+
+    def must_repeat(self, failed: list[Pair]) -> bool:
+        """After a roll that was of no use to these pairs."""
+        self.spare.subtract(failed)
+        if min(self.spare.values(), default=0) >= 0:
+            return False
+        self.spare.update(list(self.cells))
+        return True
+
 
 class Plan(Struct, frozen=True):
     domain: Domain
@@ -59,6 +86,10 @@ class Plan(Struct, frozen=True):
     rollable: bool  # in this shard or another
     warnings: list[str]
     unproven: set[str]  # the detectors with no usable roll under their hashes
+
+    @property
+    def pairs(self) -> dict[Pair, Job]:
+        return {pair: job for job in self.jobs for pair in job.cells}
 
     @property
     def calls(self) -> int:
@@ -72,43 +103,65 @@ class Plan(Struct, frozen=True):
 def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
     jobs = []
     skipped = defaultdict(set)
-    for pair in sorted(filter(selection.takes, domain.pairs(Axis.RECALL) + domain.pairs(Axis.PRECISION))):
-        cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
+    rollable = False
+    for call, cells in _calls(domain).items():
+        if not any(selection.takes(pair, cell) for pair, cell in cells.items()):
+            continue
+        pair, cell = next(iter(cells.items()))
+        detector = domain.detectors[pair.detector]
         if detector.adapter is None:
             skipped["no adapter (add one, or use `rategate import`)"].add(detector.id)
         elif detector.prompt is None:
             skipped["pinned (put its prompt file in place)"].add(detector.id)
         elif pair.axis not in cell.artifacts:
-            skipped["no artifact here"].add(cell.id)
+            skipped["no artifact here"].add((cell.scene or cell).id)
+        elif cell.scene and not cell.scene.manifest.base and isinstance(detector.adapter, Server):
+            skipped["a scene with no `base` has no diff to send to a server (use `rategate skip`)"].add(cell.scene.id)
         else:
-            job = job_for(pair, cell, detector, domain.tree.root / detector.folder, selection.k or detector.manifest.k)
-            done = counts.rolled[pair].k if pair in counts.rolled else 0
-            job.missing = max(0, job.k - done)
-            jobs.append(job)
+            rollable = True
+            job = job_for(cells, detector, domain.tree.root / detector.folder, selection.k or detector.manifest.k)
+            job.want({pair: job.k - counts.rolled.get(pair, Dated("rolled")).k for pair in cells})
+            if selection.in_shard(call):
+                jobs.append(job)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
     warnings += domain.warnings + _unversioned(jobs)
     proven = {pair.detector for pair, tally in counts.rolled.items() if tally.k}
-    own = [job for job in jobs if selection.in_shard(job.pair)]
-    return Plan(domain, own, bool(jobs), warnings, domain.detectors.keys() - proven)
+    return Plan(domain, jobs, rollable, warnings, domain.detectors.keys() - proven)
 
 
-def job_for(pair: Pair, cell: Cell, detector: Detector, home: Path, k: int) -> Job:
-    if detector.adapter is None or detector.prompt is None:
+def _calls(domain: Domain) -> dict[Call, dict[Pair, Cell]]:
+    calls: dict[Call, dict[Pair, Cell]] = defaultdict(dict)
+    for pair in sorted(domain.pairs(Axis.RECALL) + domain.pairs(Axis.PRECISION)):
+        cell = domain.cells[pair.cell_id]
+        if cell.scene:
+            calls[pair.detector, cell.scene.id, cell.scene_side(pair.axis)][pair] = cell
+        else:
+            calls[pair.detector, cell.id, pair.axis][pair] = cell
+    return calls
+
+
+def job_for(cells: dict[Pair, Cell], detector: Detector, home: Path, k: int) -> Job:
+    adapter = detector.adapter
+    if adapter is None or detector.prompt is None:
         raise FileError(detector.folder, "has no adapter or no prompt file, so it cannot be rolled")
-    request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], detector.adapter.line_numbers)
-    _refuse_unfit(cell, detector, detector.adapter, request)
-    return Job(pair, cell, detector, detector.adapter, request, home, k, tries_left=2 * k)
+    for pair, cell in cells.items():
+        _refuse_unfit(cell, cell.artifacts[pair.axis], adapter)
+    if isinstance(adapter, Server):
+        _refuse_binary(detector.folder, detector.prompt)
+    request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
+    if cell.scene:
+        request = replace(request, file=".", has_checkout=isinstance(adapter, Command))
+    return Job(cells, detector, adapter, request, home, k, tries_left=2 * k)
 
 
-def _refuse_unfit(cell: Cell, detector: Detector, adapter: Known, request: Request) -> None:
+def _refuse_unfit(cell: Cell, artifact: Artifact, adapter: Known) -> None:
     if cell.rule is None and adapter.output != "verdict":
         what = "has no `canonical_symbol` or `match`, so no finding could ever raise it"
         raise FileError(f"{cell.folder}/canonical.json", what, "add one")
-    if not any(request.artifact.files.values()):
+    if not cell.scene and not any(artifact.files.values()):
         raise FileError(cell.folder, "has an empty artifact, which no detector could flag", "fill it")
     if isinstance(adapter, Server):
-        _refuse_binary(detector.folder, request.prompt)
-        for data in request.artifact.files.values():
+        for data in artifact.files.values():
             _refuse_binary(cell.folder, data)
 
 

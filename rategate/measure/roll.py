@@ -1,9 +1,7 @@
 """`roll`: make the rolls that are missing, settle the pairs that look worse, and rebuild the records."""
 
-import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,15 +16,18 @@ from rategate.gate.tally import Counts
 from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.calls import Effort
+from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Job, Plan, Selection, plan
 from rategate.measure.run import Run
+from rategate.measure.scenes.staging import Staging
 from rategate.measure.settle import duels
 from rategate.measure.spending import Spent
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.recount.bound import bound_tallies, of_records
 from rategate.recount.tallies import Dated, more_unmatched
 from rategate.repository import git, lock
+from rategate.repository.scratch import scratch, sweep
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_ALPHA, MIN_K, Axis, Pair
 from rategate.wording import some
@@ -65,7 +66,7 @@ class Rolled(Struct):
     @property
     def short(self) -> int:
         """How many have a record, but fewer rolls than were asked for."""
-        return sum(MIN_K <= self.tallies[job.pair].k < job.k for job in self.plan.jobs)
+        return sum(MIN_K <= self.tallies[pair].k < job.k for pair, job in self.plan.pairs.items())
 
     @property
     def passed(self) -> bool:
@@ -89,23 +90,35 @@ def plans(tree: Tree, names: list[str], selection: Selection, against: Against |
 def open_jobs(todo: Plan, against: Against) -> list[Job]:
     """The chosen pairs that are open as things stand. Calls nothing."""
     pairs = {change.pair for change in _diff(todo.domain, sound_counts(todo.domain), against).open}
-    return [job for job in todo.jobs if job.pair in pairs]
+    return [job for job in todo.jobs if not pairs.isdisjoint(job.cells)]
+
+
+def foresee(todo: Plan, still_open: Sequence[Job]) -> Estimate:
+    """What it would cost. A scene's diff is part of that, so a missing commit shows here too."""
+    jobs = [job for job in todo.jobs if job.missing] + [replace(job, missing=SETTLING_CALLS) for job in still_open]
+    with scratch() as folder:
+        todo.warnings.extend(Staging(todo.domain.tree, folder).prepare(jobs))
+        return estimate(todo.domain, jobs)
 
 
 def roll(
     tree: Tree, names: list[str], selection: Selection, effort: Effort, against: Against | None = None
 ) -> Iterator[Plan | Rolled]:
     """For each domain: its plan before the first call, and its result after the last."""
-    with ExitStack() as locks:
+    sweep()
+    with ExitStack() as held:
         for name in names:
-            locks.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
+            held.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
         found = plans(tree, names, selection, against)
         if effort.budget:
             refuse_unpriced(job.setup for todo in found for job in todo.jobs)
+        staging = Staging(tree, held.enter_context(scratch()))
+        for todo in found:
+            todo.warnings.extend(staging.prepare(job for job in todo.jobs if job.missing))
         for todo in found:
             yield todo
             if todo.jobs:
-                rolled = _carry_out(todo, Run(todo.domain, effort), selection, against)
+                rolled = _carry_out(todo, Run(todo.domain, effort, staging), selection, against)
                 yield rolled
                 if rolled.spent.halt:
                     raise rolled.spent.halt
@@ -129,8 +142,9 @@ def _carry_out(todo: Plan, run: Run, selection: Selection, against: Against | No
 def _settle(rolled: Rolled, run: Run, counts: Counts[Dated], against: Against) -> None:
     domain, jobs = rolled.plan.domain, rolled.plan.jobs
     diff = _diff(domain, counts, against)
-    with tempfile.TemporaryDirectory(prefix="rategate-") as scratch:
-        found = duels(diff, jobs, Path(scratch))
+    at_first = diff.open
+    with scratch() as folder:
+        found = duels(diff, rolled.plan, folder)
         if run.calls.effort.budget:
             refuse_unpriced(duel.old.setup for duel in found if duel.old)
         if found:
@@ -142,7 +156,7 @@ def _settle(rolled: Rolled, run: Run, counts: Counts[Dated], against: Against) -
         written = write_records(domain, counts).written
         rolled.rebuilt.written.extend(sorted(set(written) - set(rolled.rebuilt.written)))
         diff = _diff(domain, counts, against)
-    was_open = {duel.new.pair for duel in found}
+    was_open = {change.pair for change in at_first} & rolled.plan.pairs.keys()
     changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
     at_the_base = diff.before.settling_k if diff.before else {}
     settles = any(job.detector.manifest.settle or job.detector.id in at_the_base for job in jobs)
@@ -157,7 +171,7 @@ def _diff(domain: Domain, counts: Counts[Dated], against: Against) -> Diff:
 
 
 def _tallies(todo: Plan, counts: Counts[Dated]) -> dict[Pair, Dated]:
-    return {job.pair: counts.rolled.get(job.pair, Dated("rolled")) for job in todo.jobs}
+    return {pair: counts.rolled.get(pair, Dated("rolled")) for pair in todo.pairs}
 
 
 def _more_unmatched(domain: Domain, tallies: dict[Pair, Dated]) -> list[Pair]:
@@ -177,7 +191,7 @@ def _refuse_empty(found: list[Plan], selection: Selection) -> None:
     detectors, cells, warnings = set[str](), set[str](), []
     for todo in found:
         detectors.update(todo.domain.detectors)
-        cells.update(todo.domain.cells)
+        cells.update(todo.domain.cells, todo.domain.scenes)
         warnings += todo.warnings
     if selection.detector and selection.detector not in detectors:
         raise UsageError(f"no detector is named {selection.detector}")

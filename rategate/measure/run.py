@@ -10,19 +10,20 @@ from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
 from rategate.measure.adapters.pace import Halt
 from rategate.measure.calls import Calls, Effort, Step
-from rategate.measure.dead_ends import ENOUGH, Watch
+from rategate.measure.dead_ends import Watch
 from rategate.measure.journal import Journal, try_writing
-from rategate.measure.lines import line_of
+from rategate.measure.lines import line_of, rolls_of
 from rategate.measure.plan import Job
+from rategate.measure.scenes.staging import Staging
 from rategate.measure.settle import Duel
-from rategate.recount.unusable import caused_by_answer
+from rategate.terms import Pair
 
 
 class Run:
     """The calls for one domain. `spent` adds up what they came to."""
 
-    def __init__(self, domain: Domain, effort: Effort) -> None:
-        self.domain = domain
+    def __init__(self, domain: Domain, effort: Effort, staging: Staging) -> None:
+        self.domain, self.staging = domain, staging
         self.calls = Calls(effort)
         self.spent = self.calls.spent
         self._journal = Journal(domain)
@@ -34,28 +35,29 @@ class Run:
         """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
         self._watch = Watch(unproven)
         wanting = [job for job in jobs if job.missing]
-        self._execute([partial(self._fill, job) for job in _in_turn(wanting)], wanting, "roll")
+        self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
     def settle(self, duels: list[Duel]) -> None:
+        self.staging.prepare(job for duel in duels for job in (duel.old, duel.new) if job)
         self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
 
     async def _fill(self, job: Job) -> bool:
         """Whether it must be tried again."""
         if not job.tries_left or job.detector.id in self.spent.dead_ends:
             return False
-        return (await self._roll(job)).kind == "error"
+        outcomes = await self._roll(job)
+        return job.must_repeat([pair for pair, found in outcomes.items() if found.kind == "error"])
 
     async def _settle(self, duel: Duel) -> bool:
         while jobs := duel.next_jobs():
             for job in jobs:
-                found = await (self._roll_old(job) if job.at_base else self._roll(job))
-                if found is None:
+                outcomes = await (self._roll_old(job) if job.at_base else self._roll(job))
+                if outcomes is None:
                     return False
-                if found.kind != "error" or caused_by_answer(found.why):
-                    duel.count(job, found.kind == "good")
+                duel.count(job, outcomes)
         return False
 
-    async def _roll_old(self, job: Job) -> Outcome | None:
+    async def _roll_old(self, job: Job) -> dict[Pair, Outcome] | None:
         """A model of the base may be retired. That leaves its pairs open, and stops no other."""
         name = job.detector.id
         if name in self._retired:
@@ -70,7 +72,7 @@ class Run:
             self._retired.add(name)
             return None
 
-    async def _roll(self, job: Job) -> Outcome:
+    async def _roll(self, job: Job) -> dict[Pair, Outcome]:
         """Make one call, and store it."""
         self.calls.may_start()
         job.tries_left -= 1
@@ -79,13 +81,16 @@ class Run:
         reply, secrets = await self.calls.call(job.setup, job.request)
         line = line_of(job, reply, secrets, started, time.monotonic() - clock)
         self._journal.add(job.detector.id, line)
-        found = outcome(line, job.cell.rule)  # a finding that cannot be judged makes an error too
-        self.spent.add(job, line, found)
-        if dead_end := self._watch.note(job, line, found):
+        outcomes = {pair: outcome(roll, job.cells[pair].rule) for pair, roll in rolls_of(job, line).items()}
+        best = min(outcomes.values(), key=lambda found: found.kind == "error")
+        self.spent.add(job, line, best)
+        if dead_end := self._watch.note(job, line, best):
             self.spent.dead_ends[job.detector.id] = dead_end
-        if found.too_slow:
-            raise RategateError(f"the cell {job.cell.id} cannot be judged: {found.why}", "take out its nested repeats")
-        return found
+        for pair, found in outcomes.items():
+            if found.too_slow:
+                what = f"the cell {pair.cell_id} cannot be judged: {found.why}"
+                raise RategateError(what, "take out its nested repeats")
+        return outcomes
 
     def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str) -> None:
         if not steps:
@@ -96,10 +101,3 @@ class Run:
         self._journal = Journal(self.domain)
         with closing(self._journal):
             self.calls.execute(steps, setups.values(), unit)
-
-
-def _in_turn(jobs: list[Job]) -> list[Job]:
-    """A job for each roll. Several cells go first, so that one bad cell cannot stop a sound detector."""
-    openers = list({job.cell.id: job for job in jobs}.values())[:ENOUGH]
-    opened = {id(job) for job in openers}
-    return openers + [job for job in jobs for _ in range(job.missing - (id(job) in opened))]

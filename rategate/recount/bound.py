@@ -55,6 +55,17 @@ def stored_rolls(domain: Domain, detector: str, kind: type[R], wanted: Callable[
     return reading.rolls(reading.files(detector), kind, wanted)
 
 
+def stored_lines(domain: Domain, detector: str, kind: type[R]) -> Iterator[R]:
+    """All that a detector has stored, with a scene's roll as the one line that it is."""
+    reading = _WholeLines(domain)
+    return reading.rolls(reading.files(detector), kind, any_roll)
+
+
+class _WholeLines(Reading):
+    def _by_cell(self, batch: list[R]) -> list[R]:
+        return batch
+
+
 def any_roll(roll: Roll) -> bool:
     return True
 
@@ -62,4 +73,4 @@ def any_roll(roll: Roll) -> bool:
 def judge_roll(roll: Roll, domain: Domain) -> Outcome:
     """The outcome of any stored roll, by this domain's rules."""
     cell = domain.cells.get(roll.cell_id)
-    return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.id))
+    return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.name))

@@ -6,6 +6,8 @@ Only the stored words tell, so that old and new evidence are read alike.
 import re
 from functools import lru_cache
 
+from rategate.gate.outcome import Outcome
+
 TRANSPORT = (
     r"timed? ?out\b|\btimeout|\bconnect(ion)?\b.{0,20}(error|refused|reset|closed|failed|broke)|cannot connect|econn\w+"
     r"|network (error|is)|rate.?limit|too many requests|overloaded|service unavailable|bad gateway|server error"
@@ -28,3 +30,8 @@ def caused_by_answer(why: str, provenance: str = "rolled") -> bool:
     if provenance == "rolled":
         return ON_THE_WAY.match(why) is None
     return IMPORTED_ANSWER.search(why) is not None and not re.search(f"(?i)grader|{TRANSPORT}", why)
+
+
+def is_answered(found: Outcome) -> bool:
+    """Of a roll made here: whether a comparison counts it."""
+    return found.kind != "error" or caused_by_answer(found.why)

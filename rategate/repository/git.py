@@ -3,10 +3,12 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rategate.errors import GitError, RategateError
+
+MOMENT = 1_577_836_800  # the date of every commit and file that rategate makes for a detector: 2020 began
 
 # A hook's variables name its repository, index and folder, and would change what the path given here means.
 LOCAL = re.compile(
@@ -15,10 +17,14 @@ LOCAL = re.compile(
 )
 
 
-def run(repo: Path, *args: str, stdin: Iterable[str] = (), index: str | None = None) -> bytes:
-    """`stdin` is for a command run with `-z`."""
-    given = b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
+def run(
+    repo: Path, *args: str, stdin: Iterable[str] | bytes = (), index: str | None = None, alone: bool = False
+) -> bytes:
+    """Entries of `stdin` are for a command run with `-z`. Run `alone`, git sees none of the user's settings."""
+    given = stdin if isinstance(stdin, bytes) else b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
+    if alone:
+        env = without_settings(env) | {"GIT_AUTHOR_DATE": f"@{MOMENT} +0000", "GIT_COMMITTER_DATE": f"@{MOMENT} +0000"}
     options = ["--literal-pathspecs", "--no-replace-objects"]
     if index:
         env["GIT_INDEX_FILE"] = index
@@ -31,6 +37,12 @@ def run(repo: Path, *args: str, stdin: Iterable[str] = (), index: str | None = N
     if done.returncode:
         raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
     return done.stdout
+
+
+def without_settings(env: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which git reads only a repository's own configuration."""
+    kept = {name: value for name, value in env.items() if not name.startswith("GIT_") or name == "GIT_EXEC_PATH"}
+    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def line(repo: Path, *args: str, index: str | None = None) -> str:

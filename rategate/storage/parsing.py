@@ -100,6 +100,7 @@ def convert(value: Any, kind: Any) -> Any:
         raise ValueError("a key or a fixed value holds a lone surrogate") from None
     except msgspec.ValidationError as error:
         message, _, field = str(error).partition(" - at `$")
+        message = re.sub(r"`str` matching regex .*\{40\}.*", "a full commit id, as `git rev-parse` gives it", message)
         message = re.sub(r"`str` (matching regex .*\{64\}.*|of length <= 64)", "a 64-digit hex hash", message)
         raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
 

@@ -9,7 +9,15 @@ SAID = {"1": {"raised": True}, "0": {"raised": False}, "e": {"error": "timed out
 
 
 def roll(number, mark, **fields):
-    return Roll(f"r{number}", "a", "vuln", "rolled", "0" * 64, **SAID[mark], **fields)
+    return Roll(
+        id=f"r{number}",
+        cell_id="a",
+        artifact="vuln",
+        provenance="rolled",
+        prompt_sha256="0" * 64,
+        **SAID[mark],
+        **fields,
+    )
 
 
 @given(st.text("01e", max_size=12), st.integers(1, 5), st.randoms())

@@ -14,6 +14,7 @@ REMARK = '[{"message": "add more tests"}]'
 
 @pytest.fixture
 def measured(chat, server):
+    (chat.domain / "corpus/a/safe.ts").unlink()
     chat.cell("a", twin=False, match={"lines": {"vuln": [[1, 1]]}})
     server.answer = lambda _: completion(AT_LINE)
     chat.roll("a", k=10)

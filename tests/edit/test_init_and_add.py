@@ -89,7 +89,7 @@ def test_add_from_another_repository_with_several_files(project, empty):
         ("--all", [], "unknown commit"),
         ("HEAD~1", [], "no parent"),
         ("HEAD", [], "no source file"),
-        ("HEAD", ["other"], "does not change other"),
+        ("HEAD", ["other"], "no source file at other"),
     ],
 )
 def test_a_bad_add_writes_nothing(project, commit, paths, words):

@@ -20,6 +20,6 @@ FINDINGS = (Finding("a slow loop"), Finding("runQuery is injectable"))
     ],
 )
 def test_an_outcome_says_why(side, said, rule, kind, matched, why):
-    found = outcome(Roll("r", "a", side, "rolled", "0" * 64, **said), rule)
+    found = outcome(Roll(id="r", cell_id="a", artifact=side, provenance="rolled", prompt_sha256="0" * 64, **said), rule)
     assert (found.kind, found.matched) == (kind, matched)
     assert why in found.why

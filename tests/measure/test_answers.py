@@ -124,6 +124,7 @@ def test_a_rule_holds_by_every_key_and_any_entry(rule, raised):
 )
 def test_only_a_cwe_field_gives_a_cwe(fields, cwes):
     log = {"runs": [{"results": [{"properties": fields}]}]}
+    fields = fields | {"message": "x"}
     assert read_answer(json.dumps([fields]), Adapter())[0].cwe == read_answer(json.dumps(log), SARIF)[0].cwe == cwes
 
 
@@ -158,9 +159,10 @@ def test_real_answers(chat, server, case):
 def test_sarif_rules_by_index_in_an_extension():
     rule = {"id": "R1", "messageStrings": {"m": {"text": "in {0}"}}, "properties": {"tags": ["external/cwe/cwe-079"]}}
     result = {"rule": {"index": 0, "toolComponent": {"index": 0}}, "message": {"id": "m", "arguments": ["render"]}}
+    fields = {"tags": "external/cwe/cwe-079", "level": "warning"}
     results = [result | {"suppressions": [{"status": "rejected"}]}, result | {"kind": "pass"}]
     log = {"runs": [{"tool": {"driver": {}, "extensions": [{"rules": [rule]}]}, "results": results}]}
-    assert read_answer(json.dumps(log), SARIF) == (Finding("in render\nR1", "R1", (79,), fields={"level": "warning"}),)
+    assert read_answer(json.dumps(log), SARIF) == (Finding("in render\nR1", "R1", (79,), fields=fields),)
 
 
 @needs_shared

@@ -5,9 +5,8 @@ import os
 import re
 import signal
 import subprocess
-import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePath
 from typing import cast
 
@@ -21,6 +20,10 @@ from rategate.measure.adapters.pace import Pace
 from rategate.measure.adapters.reply import Reply
 from rategate.measure.adapters.request import Request
 from rategate.measure.adapters.variables import filled
+from rategate.measure.scenes.checkouts import Checkouts
+from rategate.measure.scenes.stage import Stage
+from rategate.repository.git import without_settings
+from rategate.repository.scratch import scratch
 from rategate.writing import lay_out, writing
 
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
@@ -32,17 +35,19 @@ class Caller:
     def __init__(self, setup: Setup, pace: Pace) -> None:
         self.setup, self.adapter = setup, cast(Command, setup.adapter)
         self.env, self.secrets = filled(setup.name, self.adapter.env)
+        self._kept = ExitStack()
+        self._checkouts = Checkouts(self._kept.enter_context(scratch()), pace.workers)
         for name, value in os.environ.items():
             if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
                 self.secrets.append(value)
 
     async def call(self, request: Request) -> Reply:
-        with (
-            writing("a temporary folder"),
-            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-        ):
-            folder = Path(scratch).resolve()
-            process = self._start(folder, self._lay_out(folder, request))
+        with writing("a temporary folder"), scratch() as folder:
+            if request.stage:
+                await self._check_out(request.stage, folder / "work")
+            else:
+                self._copy_files(request, folder / "work")
+            process = self._start(folder, self._command(folder, request), request.stage is not None)
             try:
                 if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
                     return Reply(error=fault, answered=False, lost=True)
@@ -53,24 +58,28 @@ class Caller:
         return self._reply(process.returncode, _without(folder, stdout), _without(folder, stderr))
 
     async def close(self) -> None:
-        """Each call cleans up after itself."""
+        self._kept.close()
 
-    def _reply(self, exit_code: int, stdout: str, stderr: str) -> Reply:
-        if exit_code in self.adapter.ok_exit:
-            return Reply(stdout)
-        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
-        return Reply(stdout, f"exit code {exit_code}: {last_lines or 'nothing on stderr'}")
+    async def _check_out(self, stage: Stage, work: Path) -> None:
+        """An interrupt waits for it, or it would go on writing into a folder that is being removed."""
+        making = asyncio.ensure_future(asyncio.to_thread(self._checkouts.make, stage, work))
+        try:
+            await asyncio.shield(making)
+        finally:
+            await asyncio.wait([making])
 
-    def _lay_out(self, folder: Path, request: Request) -> list[str]:
-        """Write the very bytes that were hashed, and return the command that reads them."""
-        work = dict(request.artifact.files)
+    def _copy_files(self, request: Request, work: Path) -> None:
+        """The very bytes that were hashed."""
+        files = dict(request.artifact.files)
         for name, data in self.setup.beside:
-            if work.setdefault(name, data) != data:
+            if files.setdefault(name, data) != data:
                 what = f"{self.setup.name}: two files would be named {PurePath(name).name}"
                 raise RategateError(what, "rename the bound one")
-        lay_out(folder / "work", work)
+        lay_out(work, files)
         for name, _ in self.setup.beside:
-            (folder / "work" / name).chmod(0o755)  # a bound file may be the script to run
+            (work / name).chmod(0o755)  # a bound file may be the script to run
+
+    def _command(self, folder: Path, request: Request) -> list[str]:
         prompt_file = f"prompt/{self.setup.prompt_name}"
         lay_out(folder, {prompt_file: request.prompt, "stdin": request.text()})
         places = {
@@ -80,7 +89,13 @@ class Caller:
         }
         return [MARKS.sub(lambda mark: str(places[mark[1]]), word) for word in self.adapter.command]
 
-    def _start(self, folder: Path, command: list[str]) -> subprocess.Popen[bytes]:
+    def _reply(self, exit_code: int, stdout: str, stderr: str) -> Reply:
+        if exit_code in self.adapter.ok_exit:
+            return Reply(stdout)
+        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
+        return Reply(stdout, f"exit code {exit_code}: {last_lines or 'nothing on stderr'}")
+
+    def _start(self, folder: Path, command: list[str], in_git: bool) -> subprocess.Popen[bytes]:
         # Files, not pipes: a child that outlives the command cannot hold them open against us.
         with (
             (folder / "stdin").open("rb") as stdin,
@@ -88,7 +103,7 @@ class Caller:
             (folder / "stderr").open("ab") as stderr,
         ):
             work = folder / "work"
-            env = os.environ | self.env | {"PWD": str(work)}
+            env = (without_settings(os.environ) if in_git else dict(os.environ)) | self.env | {"PWD": str(work)}
             try:
                 return subprocess.Popen(
                     command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=work, env=env, start_new_session=True

@@ -1,8 +1,10 @@
 """`"output": "findings"`: a JSON list of findings."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
+
+from msgspec.structs import replace
 
 from rategate.domain.adapters import Adapter
 from rategate.domain.findings import Finding
@@ -84,3 +86,11 @@ def _strings(value: Any) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _strings(item)
+
+
+def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
+    fields = {}
+    for name, value in (finding.fields or {}).items():
+        fields[clean(name)] = clean(value) if isinstance(value, str) else value
+    file = finding.file and clean(finding.file)
+    return replace(finding, text=clean(finding.text), rule=clean(finding.rule), file=file, fields=fields or None)

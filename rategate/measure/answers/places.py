@@ -1,7 +1,7 @@
 """Where a finding is, and its other fields, under the names that detectors usually give them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -55,7 +55,7 @@ def tidy(path: str) -> str:
     return re.sub(r"^(\./)+", "", path)
 
 
-def resolve(path: str, folder: str, names: list[str]) -> str | None:
+def resolve(path: str, folder: str, names: Collection[str]) -> str | None:
     """Which of an artifact's files a detector means. It may put more before a name, or give only its end.
 
     Any other path stays as it is, and what is no path at all, such as "unknown", is None.

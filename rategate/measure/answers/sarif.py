@@ -117,7 +117,7 @@ def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
 
 
 def _level_and_rank(result: types.Result, rule: types.Rule, run: types.Run) -> dict[str, Any]:
-    """As sections 3.27.10 and 3.27.25 derive them: the result's own, its invocation's for its rule, or the rule's."""
+    """As section 3.27.10 derives a level: the result's own, its invocation's for its rule, or the rule's."""
     if result.kind != "fail":
         return {"level": result.level or "none"}
     index = result.provenance.invocation_index

@@ -7,10 +7,22 @@ from rategate.explain.show import Shown
 from rategate.render.json.parts import Data
 
 
+def shown_by_domain(found: list[Shown]) -> Data:
+    """A scene gives its first cell's keys, and all of its cells under `cells`."""
+    domains: Data = {}
+    for shown in found:
+        data = shown_data(shown)
+        first = domains.setdefault(shown.domain.name, dict(data))
+        if shown.cell.scene:
+            first.setdefault("cells", []).append(data)
+    return domains
+
+
 def shown_data(shown: Shown) -> Data:
     edits, rule = shown.account.edits, shown.cell.rule
     return {
         "cell_id": shown.cell.id,
+        "scene": shown.cell.scene.id if shown.cell.scene else None,
         "rule": msgspec.to_builtins(rule),
         "prompt_diffs": {detector: edit.text for detector, edit in edits.items() if edit.text},
         "settings_changes": {detector: edit.settings for detector, edit in edits.items() if edit.settings},
@@ -41,6 +53,6 @@ def _judged(judged: Judged) -> Data:
         "overruled": outcome.overruled,
         "current": judged.current,
         "answer": judged.answer,
-        "envelope": roll.envelope,
+        "envelope": judged.envelope,
         "findings": findings,
     }

@@ -1,6 +1,7 @@
 """A roll's findings, each with what became of it."""
 
 from rategate.domain.findings import Finding
+from rategate.domain.model import Cell
 from rategate.explain.account import Judged
 
 
@@ -19,3 +20,9 @@ def _place(finding: Finding) -> str:
     lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
     place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
     return f"({place}) " if place else ""
+
+
+def where_is(cell: Cell) -> str:
+    if cell.scene is None:
+        return cell.file
+    return f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"

@@ -26,7 +26,7 @@ def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[s
     yield f"== {plan.domain.name} =="
     yield from capped([f"warning: {warning}" for warning in plan.warnings])
     ks = ", ".join(map(str, sorted({job.k for job in plan.jobs}))) or MIN_K
-    yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.jobs), 'pair')} at k={ks}{remark}"
+    yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.pairs), 'pair')} at k={ks}{remark}"
 
 
 def dry_run_lines(plan: Plan, estimate: Estimate, still_open: list[Job] | None) -> Iterator[str]:

@@ -9,7 +9,7 @@ from rategate.explain.account import Judged, Story
 from rategate.explain.edits import Edit
 from rategate.explain.show import Shown, describe
 from rategate.render.escape import clip
-from rategate.render.shared.findings import finding_lines
+from rategate.render.shared.findings import finding_lines, where_is
 from rategate.render.shared.rates import flags
 from rategate.terms import Axis
 from rategate.wording import plural
@@ -23,7 +23,7 @@ PAD = " " * 10
 
 def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     cell = shown.cell
-    yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {cell.file}) =="
+    yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {where_is(cell)}) =="
     rolls = [judged.roll for story in shown.account.stories for judged in story.rolls]
     unused = rolls and all(roll.raised is not None for roll in rolls)
     yield f"rule: {describe(cell.rule)}" + (" (not used: these rolls are verdicts)" if unused else "")
@@ -115,8 +115,7 @@ def _said(judged: Judged, full: bool) -> Iterator[str]:
         lines = _folded([part for line in lines for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
     for line in lines:
         yield f"{PAD}| {line}"
-    envelope = judged.roll.envelope or judged.roll.answer
-    if full and envelope and envelope != judged.answer:
+    if full and (envelope := judged.envelope):
         yield f"{PAD}in the envelope:"
         yield from (f"{PAD}| {line}" for line in envelope.strip().splitlines())
 
@@ -138,7 +137,8 @@ def _next_steps(shown: Shown) -> Iterator[str]:
         pair = story.pair
         verdict = "raised" if pair.axis is Axis.RECALL else "clear"
         yield ""
-        overrule = domain.command("overrule", bad[0].roll.id, "--as", verdict, "--reason", "WHY")
+        which = ("--cell", pair.cell_id) if shown.cell.scene else ()
+        overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", verdict, "--reason", "WHY")
         yield f"If a bad roll was misjudged: {overrule}"
         if bad[0].roll.findings:
             yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"

@@ -1,0 +1,1 @@
+"""From a scene's manifest to the checkout that a detector sees."""
