@@ -4,9 +4,12 @@ import random
 from pathlib import Path
 
 from rategate.domain.findings import Finding
-from rategate.domain.lines import RollLine, encode
+from rategate.domain.judgements import CONTROLS, short_hash
+from rategate.domain.lines import JudgementLine, RollLine, encode
 from rategate.domain.loading import load_domain
+from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
+from rategate.recount.reasons import sentence_of
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Axis
@@ -15,18 +18,24 @@ from rategate.writing import create, store_file
 CODE = "export function handler(request: Request) {\n" + "  const value = lookup(request.query.id);\n" * 20
 
 
+FINDING = "handler passes a request value to run without escaping it"
+WHY = "It reports the same unescaped value."
 JOBS = 256  # so many calls are under way at once, and land in any order
 
 
-def make_domain(root: Path, cells: int, detectors: int, base_url: str = "http://127.0.0.1:9/v1") -> None:
-    files = {}
+def make_domain(
+    root: Path, cells: int, detectors: int, base_url: str = "http://127.0.0.1:9/v1", judged: bool = False
+) -> None:
+    adapter = {"type": "openai", "model": "mock", "base_url": base_url}
+    files = {"judge.json": dump({"adapter": adapter})} if judged else {}
     for n in range(cells):
-        files[f"corpus/c{n}/canonical.json"] = dump({"class": f"S{n % 11 + 1}", "canonical_symbol": "handler"})
+        rule = {"match": {"says": f"Value {n} reaches run unescaped"}} if judged else {"canonical_symbol": "handler"}
+        files[f"corpus/c{n}/canonical.json"] = dump({"class": f"S{n % 11 + 1}", **rule})
         files[f"corpus/c{n}/vuln.ts"] = f"{CODE}  return run(value, {n});\n}}\n".encode()
         files[f"corpus/c{n}/safe.ts"] = f"{CODE}  return run(escape(value), {n});\n}}\n".encode()
     for n in range(detectors):
-        adapter = {"type": "openai", "model": "mock", "base_url": base_url}
-        files[f"detectors/d{n}/detector.json"] = dump({"prompt": "prompt.txt", "settle": True, "adapter": adapter})
+        manifest = {"prompt": "prompt.txt", "settle": True, "noise": 0.5, "adapter": adapter}
+        files[f"detectors/d{n}/detector.json"] = dump(manifest)
         files[f"detectors/d{n}/prompt.txt"] = f"Review this, as reviewer {n}.\n".encode()
     create(Tree(root), "domains/bench", files)
 
@@ -35,7 +44,6 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
     """Rolls for every pair under the current hashes. Flaky cells are good 70% of the time, others always."""
     tree, chance = Tree(root), random.Random(seed)
     domain = load_domain(tree, "bench")
-    finding = Finding("handler passes a request value to run without escaping it")
     for detector in domain.detectors.values():
         rolls: list[Roll] = []
         for n, cell in enumerate(domain.cells.values()):
@@ -43,23 +51,39 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
             for axis in Axis:
                 for _ in range(chance.choice(flaky_ks) if unsteady else 3):
                     raised = (not unsteady or chance.random() < 0.7) == (axis is Axis.RECALL)
+                    roll_id = f"{chance.getrandbits(128):032x}"
+                    text = f"{FINDING} ({roll_id})" if domain.judge else FINDING
                     rolls.append(
                         RollLine(
-                            id=f"{chance.getrandbits(128):032x}",
+                            id=roll_id,
                             cell_id=cell.id,
                             artifact=axis.side,
                             provenance="rolled",
                             prompt_sha256=str(detector.prompt_sha256),
                             artifact_sha256=cell.artifact_sha256(axis),
                             settings_sha256=detector.settings_sha256,
-                            findings=(finding,) * raised,
+                            findings=(Finding(text),) * raised,
                             time="2026-01-01T00:00:00Z",
                             started=(seed << 50) + len(rolls),
-                            answer=f'{{"findings": ["{finding.text}"]}}' if raised else '{"findings": []}',
+                            answer=f'{{"findings": ["{text}"]}}' if raised else '{"findings": []}',
                         )
                     )
         rolls.sort(key=lambda roll: (roll.started or 0) + chance.uniform(0, JOBS))
         store_file(tree, f"{domain.rolls_folder(detector.id)}/run-{seed}.jsonl", encode(rolls))
+        if domain.judge:
+            _judge_all(domain, domain.judge.hashes["match"], rolls, f"{seed}-{detector.id}")
+
+
+def _judge_all(domain: Domain, judge: str, rolls: list[Roll], run: str) -> None:
+    """Every finding matches, and the first run has the controls."""
+    sentences = {cell.id: short_hash(str(sentence_of(cell.rule))) for cell in domain.cells.values()}
+    lines = []
+    if run.endswith("-d0"):
+        lines = [JudgementLine(judge, says, tuple(CONTROLS), (1,), why=WHY) for says in sentences.values()]
+    for roll in rolls:
+        for finding in roll.findings or ():
+            lines.append(JudgementLine(judge, sentences[roll.cell_id], (short_hash(finding.text),), (0,), why=WHY))
+    store_file(domain.tree, f"{domain.folder}/judgements/run-{run}.jsonl", encode(lines))
 
 
 def make_table(path: Path, rows: int) -> None:

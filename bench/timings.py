@@ -17,6 +17,7 @@ from bench import slow_server, synthetic
 ROOT = Path(__file__).parent.parent
 RATEGATE = str(Path(sys.executable).with_name("rategate"))
 CHECK = RATEGATE, "check"
+PLAIN_READ = sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains"
 # A child inherits its parent's peak memory, so a small launcher reports the command's own.
 PEAK = "import resource,subprocess,sys;subprocess.call(sys.argv[1:],stdout=subprocess.DEVNULL);" + (
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -90,7 +91,7 @@ def scale(scratch: Path) -> None:
     _rebuild(edited)
     check, plain, diff, check_small = costs(
         Work(large, CHECK),
-        Work(large, [sys.executable, str(ROOT / "bench" / "plain_read.py"), "domains"]),
+        Work(large, PLAIN_READ),
         Work(edited, [RATEGATE, "diff", "--base", "HEAD"]),
         Work(small, CHECK),
         runs=7,
@@ -98,6 +99,14 @@ def scale(scratch: Path) -> None:
     row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 250)
     row("the same", check, "1,000 cells", check_small, 11)
     row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 500)
+
+
+def judged(scratch: Path) -> None:
+    synthetic.make_domain(scratch, 10_000, 5, judged=True)
+    synthetic.make_evidence(scratch, seed=1, flaky=0.3)
+    _rebuild(scratch)
+    check, plain = costs(Work(scratch, CHECK), Work(scratch, PLAIN_READ), runs=7)
+    row("`check` there, every cell judged, no two findings alike", check, "a plain read", plain, 1.5, 300)
 
 
 def history(scratch: Path) -> None:

@@ -10,9 +10,11 @@ import pandas as pd
 from rategate.check import Check
 from rategate.domain.lines import RollLine, storable
 from rategate.domain.model import Domain
+from rategate.gate.grades import rows_of
 from rategate.gate.tally import current_for
 from rategate.gate.verdicts import GateResult, Verdict
 from rategate.recount.bound import any_roll, judge_roll, stored_rolls
+from rategate.recount.noise import noise_in
 from rategate.terms import AXIS_OF, UNMEASURED, Pair
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
@@ -48,6 +50,8 @@ ROLLS = (
         "tokens_out": COUNT,
         "seconds": RATE,
         "time": TIME,
+        "scene": TEXT,
+        "noise": COUNT,
     }
 )
 LEDGER = {
@@ -99,7 +103,9 @@ class Analysis:
     @cached_property
     def ledger(self) -> pd.DataFrame:
         """A row for each class."""
-        return _frame([msgspec.structs.asdict(row) | {"class": row.class_id} for row in self.check.ledger.rows], LEDGER)
+        return _frame(
+            [msgspec.structs.asdict(row) | {"class": row.class_id} for row in rows_of(self.check.ledger)], LEDGER
+        )
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -162,6 +168,8 @@ def _roll_rows(domain: Domain, detector: str) -> Iterator[Row]:
             "outcome": found.kind,
             "why": found.why,
             "overruled": found.overruled,
+            "scene": roll.scene or None,
+            "noise": None if (noise := noise_in(roll, detector, domain)) is None else len(noise),
         }
 
 

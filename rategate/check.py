@@ -62,7 +62,7 @@ def run_gates(
         head, diff = take_and_compare(tree, name, policy, base, alpha, hashed)
     book = ledger.build(head)
     gates = [
-        Gate("ledger --check", f"{plural(len(book.rows), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
+        Gate("ledger --check", f"{plural(len(book.classes), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
         _routing(head.domain),
         _solutions(head.domain),
     ]

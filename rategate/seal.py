@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rategate.check import Check
-from rategate.gate.ledger import NO_FLAWED_SIDE, Row
+from rategate.gate.grades import NO_FLAWED_SIDE, Row, rows_of
 from rategate.storage.parsing import digest
 from rategate.terms import Pair
 
@@ -47,7 +47,7 @@ def of(check: Check) -> Seal:
         str(head.policy.floor),
         [[gate.name, gate.passed] for gate in check.gates],
         [[_ids(v.pair), v.status, v.waived] for v in head.recall.verdicts + head.precision.verdicts],
-        [_ledger_facts(row) for row in check.ledger.rows],
+        [_ledger_facts(row) for row in rows_of(check.ledger)],
         [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
     ]
     return Seal(digest(facts), check.passed)

@@ -69,8 +69,6 @@ class Status(StrEnum):
 
 
 Grid = list[list[str]]  # the first row is the header
-# What servers call an answer that came to its natural end. Any other word is an error that names itself.
-FINISHED = {"stop", "eos", "eos_token", "eot", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"}
 
 
 UNMEASURED = "UNMEASURED"  # a routed pair with no record, and so with no status

@@ -1,6 +1,5 @@
 """Phrases and numbers that must read the same wherever they appear."""
 
-import math
 import re
 import shlex
 from collections.abc import Sequence
@@ -51,8 +50,3 @@ def span(interval: tuple[float, float]) -> str:
 
 def restore(path: str) -> str:
     return f"`git restore {shlex.quote(path)}`"
-
-
-def money(amount: float) -> str:
-    """In the currency of the manifest's `price`, and never a false 0."""
-    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"

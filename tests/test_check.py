@@ -3,6 +3,8 @@ import shutil
 import pytest
 from kit import FILES, Project, record
 
+from rategate.gate.grades import rows_of
+
 GATES = ["ledger --check", "routing", "solutions", "recall-gate", "precision-gate"]
 
 
@@ -48,7 +50,7 @@ def test_ledger_columns(project):
     project.write("detectors/lint/detector.json", {"covers": ["S2"]})
     project.write("solutions/fix/solution.json", {"covers": ["S2"]})
     project.write("solutions/fix/cells/safe.ts", "fine();")
-    rows = [(row.sample, row.coverage, row.resolution) for row in project.check().ledger.rows]
+    rows = [(row.sample, row.coverage, row.resolution) for row in rows_of(project.check().ledger)]
     assert rows == [("ok", "llm", "none"), ("thin", "deterministic", "tested"), ("none", "none", "none")]
 
 

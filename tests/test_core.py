@@ -36,10 +36,14 @@ def command(words):
 
 
 @pytest.mark.parametrize(
-    "words", ["check", "check --json", "gate", "gate --json", "ledger --check", "ledger --md", "ledger --json"]
+    "words", ["check", "check --json", "check --junit j.xml", "GitHub", "gate", "gate --json", "ledger --md", "ledger"]
 )
-def test_the_three_commands_of_ci_import_only_the_core(chat, words):
+def test_the_three_commands_of_ci_import_only_the_core(chat, words, monkeypatch):
     chat.roll()
+    if words == "GitHub":
+        words = "check"
+        monkeypatch.setenv("GITHUB_ACTIONS", "true")
+        monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(chat.root / "summary.md"))
     names, lines = imported(chat, command(words))
     tools = r"numpy|pandas|subprocess|openai|rategate\.(diff|explain|measure|repository|recount)"
     assert [name for name in names if re.match(tools, name)] == []

@@ -40,6 +40,7 @@ def flags(parser: ArgumentParser) -> None:
     add("--vuln", metavar="FILE", type=Path, help="in place of --from-fix: a flaw that was missed")
     add("--safe", metavar="FILE", type=Path, help="in place of --from-fix: safe code that was flagged")
     add("--symbol", help="a finding that holds this text raises the flaw")
+    add("--says", metavar="SENTENCE", type=values.words, help="the flaw in words, for a judge to match findings to")
     add("--match", choices=["lines"], help="a finding on the changed lines raises the flaw")
     add("--context", metavar="N", type=values.within(0, 10**6), help="keep only the changes, with N lines around")
     add("--as", dest="form", choices=["diff"], help="write each side as a pull request that adds it")
@@ -58,12 +59,15 @@ def run(
     form: str | None,
     strip_comments: bool,
     trap: bool,
+    says: str | None,
     **source: Any,
 ) -> int:
     _refuse_mixed({name for name, value in source.items() if value}, trap, context is not None or form is not None)
     tree = Tree.find(root)
     name = tree.pick_one(domain)
-    cell = NewCell(cell_id, class_id, symbol, match == "lines", Shape(context, form == "diff", strip_comments), trap)
+    cell = NewCell(
+        cell_id, class_id, symbol, match == "lines", Shape(context, form == "diff", strip_comments), trap, says
+    )
     repo, fix, paths = source["repo"], source["from_fix"], source["path"]
     if source["in"]:
         console.say(scene_lines(add_in_scene(tree, name, cell, source["in"], paths)))

@@ -37,8 +37,8 @@ def alpha(parser: ArgumentParser) -> None:
     parser.add_argument("--alpha", type=_level, default=DEFAULT_ALPHA, help=text)
 
 
-def axis(parser: ArgumentParser, text: str, required: bool = False) -> None:
-    parser.add_argument("--axis", choices=[axis.value for axis in Axis], required=required, help=text)
+def axis(parser: ArgumentParser, text: str) -> None:
+    parser.add_argument("--axis", choices=[axis.value for axis in Axis], help=text)
 
 
 def name(text: str) -> str:

@@ -24,9 +24,8 @@ def flags(parser: ArgumentParser) -> None:
     add("--k", type=values.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
     add("--base", metavar="REF", help="then roll the pairs that look worse than at REF, on both prompts, until settled")
     options.alpha(parser)
-    add("--jobs", metavar="N", type=values.within(1, 1000), default=8, help="calls at a time (default: 8)")
+    values.effort(parser)
     add("--shard", metavar="I/N", type=_shard, help="roll part I (from 1) of N; write evidence only")
-    add("--budget", metavar="AMOUNT", type=_amount, help="start no call once this is spent, at the adapter's `price`")
     add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
 
 
@@ -67,9 +66,3 @@ def _shard(text: str) -> tuple[int, int]:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise ArgumentTypeError("must be I/N with I from 1 to N, such as 2/4")
     return int(found[1]), int(found[2])
-
-
-def _amount(text: str) -> float:
-    if not re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]{1,2})?", text) or not float(text):
-        raise ArgumentTypeError("must be a number above 0, such as 2.50")
-    return float(text)

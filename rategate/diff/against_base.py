@@ -8,6 +8,7 @@ from rategate.diff.causes import causes
 from rategate.diff.changes import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Entry, incomplete
 from rategate.diff.compare import compare, moved
 from rategate.diff.departures import departures, without_new_imports
+from rategate.diff.noise import compare_noise
 from rategate.diff.rules import new_overrulings, rule_effects
 from rategate.diff.sides import Before, Was
 from rategate.domain.loading import load_domain
@@ -69,13 +70,29 @@ class _Pairing:
         changes = []
         for pair, was in self.before.pairs.items():
             self._check_coverage(pair, was, pair in fell_back)
-            if after := self.after.get(pair):
+            after = self.after.get(pair)
+            if after and was.tally.unjudged:
+                self.diff.unjudged.append(pair)
+            elif after:
                 changes.append(self._change(pair, was, after))
-                if scene := self.head.domain.cells[pair.cell_id].scene:
-                    changes[-1].scene = scene.id
         self._check_stamps()
         self._check_rules()
         self._test(changes)
+
+    def _change(self, pair: Pair, was: Was, after: Marked) -> Change:
+        record, scene = self.verdicts[pair].record, self.head.domain.cells[pair.cell_id].scene
+        change = Change(pair, was.tally, after, label=was.label, scene=scene.id if scene else None)
+        change.rehashed = record is None or was.binding != record.binding
+        pooled = not change.rehashed and was.tally.provenance == after.provenance != "transcribed"
+        if record and pair not in self.departed.gone and _same_rolls(was, record, after):
+            change.left_out = SAME_ROLLS
+        elif pooled and pair.detector in self.before.settling_k:
+            change.left_out = SAME_HASHES  # the after holds the rolls of the before, and more of the same
+        elif pair in self.waived:
+            change.left_out = WAIVED
+            if change.drop > 0:
+                self.diff.accepted.append(Entry(pair, f"{change.told}: {self.waived[pair]}"))
+        return change
 
     def _test(self, changes: list[Change]) -> None:
         diff, before, today = self.diff, self.before, self.head.domain
@@ -84,6 +101,7 @@ class _Pairing:
         diff.notes += settling.notes(before, today, changes, diff.alpha)
         diff.comparisons = compare(changes, diff.alpha, before.settling_k)
         diff.changes = moved(diff.comparisons)
+        diff.noise = compare_noise(changes, before, self.head)
 
     def _newly_waived(self) -> dict[Pair, str]:
         """A waiver accepts one drop: it must be new since the base, or give a new reason."""
@@ -121,18 +139,6 @@ class _Pairing:
             reason = "it was rolled, and now rests on imports that the base had already"
             self.diff.lost.append(Entry(pair, reason, self._measure(pair)))
 
-    def _change(self, pair: Pair, was: Was, after: Marked) -> Change:
-        record = self.verdicts[pair].record
-        if record and pair not in self.departed.gone and _same_rolls(was, record, after):
-            return Change(pair, was.tally, after, SAME_ROLLS, was.label)
-        if pair.detector in self.before.settling_k and record and _same_hashes(was, record):
-            return Change(pair, was.tally, after, SAME_HASHES, was.label)
-        change = Change(pair, was.tally, after, WAIVED if pair in self.waived else None, was.label)
-        if change.left_out and change.drop > 0:
-            reason = f"{change.told}: {self.waived[pair]}"
-            self.diff.accepted.append(Entry(pair, reason))
-        return change
-
     def _check_stamps(self) -> None:
         for pair, tally in self.after.items():
             if pair in self.departed.restamped:
@@ -169,8 +175,3 @@ def _same_rolls(was: Was, record: Record, after: Marked) -> bool:
     before = was.tally
     same_counts = (before.catches, before.k, before.errors) == (after.catches, after.k, after.errors)
     return same_counts and was.binding == record.binding
-
-
-def _same_hashes(was: Was, record: Record) -> bool:
-    """Then the after holds the rolls of the before, and more of the same. A transcribed count holds no rolls."""
-    return was.tally.provenance == record.provenance != "transcribed" and was.binding == record.binding

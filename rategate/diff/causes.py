@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff, Entry, grouped
 from rategate.diff.compare import counts_of, describe
+from rategate.diff.noise import noise_causes
 from rategate.domain.model import Domain
 from rategate.errors import RategateError
 from rategate.terms import DEFAULT_ALPHA, Pair
@@ -21,6 +22,11 @@ def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
             what = describe(comparison) + _refused_waivers(diff, pairs)
             yield RategateError(what, fix, domain.rate_file(comparison.axis))
     yield from _open(diff, domain, ref)
+    yield from noise_causes(diff, domain)
+    if diff.unjudged:
+        names = some(list(dict.fromkeys(pair.cell_id for pair in diff.unjudged)))
+        what = f"both sides are counted with today's judge, which has not judged the base's rolls of {names}"
+        yield RategateError(what, f"run {domain.command('judge', '--base', ref)}")
     for label, entries in (("lost coverage", diff.lost), ("broken rule", diff.broken), ("re-stamp", diff.restamped)):
         for entry, cells in grouped(entries):
             detector, axis = entry.pair.detector, entry.pair.axis

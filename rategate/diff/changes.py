@@ -31,6 +31,7 @@ class Change(Struct, gc=False):
     state: State | None = None  # only for a detector that settles
     drop: float = 0
     scene: str | None = None
+    rehashed: bool = True  # its prompt, settings or artifact changed
 
     def __post_init__(self) -> None:
         good_before, n, good_after, m = self.table
@@ -97,6 +98,18 @@ class Comparison(Struct, frozen=True):
         return "p < 1e-9" if self.p_value < 1e-9 else f"p = {self.p_value:.3g}"
 
 
+class Noise(Struct, frozen=True):
+    """One detector's, in findings a roll."""
+
+    detector: str
+    before: float
+    after: float
+    allowed: float | None = None
+    failed: bool = False
+    waived: str | None = None  # the reason, if it would have failed
+    new_findings: list[str] = field(default_factory=list)
+
+
 class Entry(Struct, frozen=True):
     """A pair that could not simply be compared."""
 
@@ -112,6 +125,8 @@ class Diff(Struct):
     comparisons: list[Comparison] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)  # every pair that moved, worst first
     lost: list[Entry] = field(default_factory=list)
+    unjudged: list[Pair] = field(default_factory=list)  # whose rolls at the base today's judge has not seen
+    noise: list[Noise] = field(default_factory=list)
     restamped: list[Entry] = field(default_factory=list)
     dropped: list[Entry] = field(default_factory=list)  # no longer measured, for a reason that passes
     broken: list[Entry] = field(default_factory=list)  # rules
@@ -148,6 +163,10 @@ class Diff(Struct):
         faults = [f"{axis} regression" for axis in sorted(axes)]
         if self.open:
             faults.append(f"{plural(len(self.open), 'pair')} open")
+        if any(one.failed for one in self.noise):
+            faults.append("noise rose")
+        if self.unjudged:
+            faults.append("the base is unjudged")
         if self.lost:
             faults.append(f"lost coverage of {plural(len(self.lost), 'pair')}")
         if self.broken:
@@ -164,6 +183,8 @@ class Diff(Struct):
             doubts.append(f"{plural(suspects, 'cell')} SUSPECT")
         if self.accepted:
             doubts.append(f"{plural(len({entry.pair for entry in self.accepted}), 'drop')} accepted")
+        if any(one.waived for one in self.noise):
+            doubts.append("more noise accepted")
         if self.overrulings:
             doubts.append(plural(len(self.overrulings), "new overruling"))
         if self.dropped:

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from rategate.diff.changes import Change, Diff
+from rategate.diff.changes import Change, Diff, Noise
 from rategate.diff.compare import compare, describe, moved, net_between
 from rategate.diff.sides import validated
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import Snapshot
+from rategate.recount.noise import noise_by_detector
 from rategate.terms import Pair
 from rategate.wording import pinned_note, plural, some
 
@@ -52,4 +53,8 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
             path = head.domain.rate_file(comparison.axis)
             causes.append(RategateError(describe(comparison), f"see why with {show}", path))
     title = f"{second} against {first}"
-    return Diff(title, alpha, comparisons, moved(comparisons), notes=notes, problems=problems, causes=causes)
+    diff = Diff(title, alpha, comparisons, moved(comparisons), notes=notes, problems=problems, causes=causes)
+    old = noise_by_detector(head.domain, {change.pair: change.before for change in changes})
+    new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
+    diff.noise = [Noise(second, old[second], new[second])] if old and new else []
+    return diff

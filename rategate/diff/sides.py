@@ -98,7 +98,8 @@ def before(past: Past, head: Snapshot) -> Before:
     pairs = {}
     for pair, tally in counts.speaking().items():
         record, detector = records.get(pair), yardstick.detectors[pair.detector]
-        if tally.may_replace(record and record.provenance, record and record.measured_against, detector):
+        waits = tally.unjudged and tally.is_enough
+        if waits or tally.may_replace(record and record.provenance, record and record.measured_against, detector):
             binding = detector.binding(yardstick.cells[pair.cell_id], pair.axis, tally.provenance)
             pairs[pair] = Was(pair, tally, binding, records.pop(pair, None))
     others = [_as_recorded(pair, record, yardstick) for pair, record in records.items()]
@@ -142,7 +143,7 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     for roll in reading.rolls(files, Roll, lambda roll: roll.provenance == "rolled" and not is_current(roll)):
         pair = pair_of(detector, roll)
         was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and was.tally.flat and not was.tally.has(roll):
+        if was and was.binding == roll.binding and (was.tally.flat or was.tally.unjudged) and not was.tally.has(roll):
             was.tally.add(roll, before.outcome(pair, roll), reading.file_number)
             before.later.add(pair)
 
@@ -158,7 +159,8 @@ def _with_todays_rules(past: Past, today: Domain) -> Domain:
         is_new = name not in cells and name not in past.names.cells.values()
         if is_new and scene and cell.scene and scene.artifacts == cell.scene.artifacts:
             cells[name] = cell
-    return replace(past.domain, cells=cells, overrulings=today.overrulings, overruling_files=today.overruling_files)
+    judged = replace(past.domain, cells=cells, judge=today.judge, judgements=today.judgements)
+    return replace(judged, overrulings=today.overrulings, overruling_files=today.overruling_files)
 
 
 def _rule_for(old: Cell, now: Cell) -> Rule | None:
@@ -204,5 +206,5 @@ def _recounted(recorded: list[Was], yardstick: Domain) -> list[Was]:
     pairs = []
     for was in recorded:
         tally = tallies.get(was.pair)
-        pairs.append(replace(was, tally=tally) if tally and tally.makes_record else was)
+        pairs.append(replace(was, tally=tally) if tally and tally.is_enough else was)
     return pairs

@@ -40,7 +40,7 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
 
     timeout: Annotated[float, Meta(gt=0, le=86400)] | None = None
     version: str | None = None
-    output: Literal["findings", "sarif", "verdict"] = "findings"
+    output: Literal["findings", "sarif", "verdict", "prose"] = "findings"
     output_path: Text | None = None
     raised: Text | None = None
     clear: Text | None = None

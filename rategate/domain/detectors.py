@@ -1,14 +1,16 @@
-"""Read a detector's folder."""
+"""Read whom a domain calls: a detector's folder, and the judge's manifest."""
 
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from rategate import limits
 from rategate.domain.adapters import Command, Known
 from rategate.domain.binds import expand
-from rategate.domain.manifests import Canonical, DetectorManifest
+from rategate.domain.judgements import Judge
+from rategate.domain.manifests import Canonical, DetectorManifest, JudgeManifest
 from rategate.domain.model import Detector, setting_hashes
 from rategate.domain.reader import Reader
 from rategate.errors import FileError
@@ -84,3 +86,14 @@ def _own_cells(reader: Reader, folder: str, files: list[str]) -> set[str]:
             with suppress(FileError):
                 names.add(reader.manifest(path, Canonical).id or path.split("/")[-2])
     return names
+
+
+def read_judge(reader: Reader, folder: str) -> Judge:
+    path = f"{folder}/judge.json"
+    manifest = reader.manifest(path, JudgeManifest)
+    adapter = reader.adapter(path, manifest.adapter)
+    prompts = {file.stem: file.read_text("utf-8").encode() for file in Path(__file__).with_name("prompts").iterdir()}
+    if manifest.prompt:
+        prompts["match"] = reader.read(reader.tree.name(f"{folder}/{manifest.prompt}"), limits.ARTIFACT_BYTES)
+    hashes = {task: digest([sha256(prompt), adapter.settings()])[:32] for task, prompt in prompts.items()}
+    return Judge(adapter, prompts, hashes)

@@ -1,7 +1,10 @@
 """A whole line of evidence, with the parts that the gate has no need to read."""
 
+from collections.abc import Sequence
+
 import msgspec
 
+from rategate.domain.judgements import Judgement
 from rategate.domain.rolls import Roll
 
 
@@ -16,10 +19,18 @@ class RollLine(Roll, frozen=True, omit_defaults=True, kw_only=True):
     cost: float | None = None  # as the envelope states it
 
 
-def encode(rolls: list[Roll]) -> bytes:
+def encode(rolls: Sequence[Roll | Judgement]) -> bytes:
     return msgspec.json.Encoder().encode_lines(rolls)
 
 
 def storable(text: str) -> str:
     """Spell out a lone surrogate, which UTF-8 cannot hold."""
     return text.encode(errors="backslashreplace").decode()
+
+
+class JudgementLine(Judgement, frozen=True, omit_defaults=True):
+    """One line under judgements/: a judgement, and what is kept for people to read."""
+
+    why: str = ""
+    model: str | None = None
+    time: str | None = None

@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from functools import partial
 
 from rategate.domain.cells import read_cell
-from rategate.domain.detectors import read_detector
-from rategate.domain.manifests import FlawClass, SolutionManifest, Taxonomy
+from rategate.domain.detectors import read_detector, read_judge
+from rategate.domain.judgements import Judge, Judgement, Judgements
+from rategate.domain.manifests import SolutionManifest, Taxonomy
 from rategate.domain.model import Cell, Domain, Solution
 from rategate.domain.overrulings import Overruling
 from rategate.domain.reader import Reader
 from rategate.domain.scenes import read_scene
 from rategate.errors import FileError
+from rategate.storage.lines import LineFiles
 from rategate.storage.tree import Tree
 from rategate.wording import some
 
@@ -33,13 +35,17 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iter
         if unknown := sorted(detector.manifest.skip.keys() - cells.keys()):
             reader.warnings.append(f"{detector.id} skips {some(unknown)}, which is not a cell")
     overrulings, overruling_files = _overrulings(reader, f"{folder}/overrulings")
+    judge = reader.optional("detectors", f"{folder}/judge.json", lambda: read_judge(reader, folder))
+    path = f"{folder}/taxonomy.json"
     return Domain(
         tree=tree,
         folder=folder,
         cells=cells,
         scenes=scenes,
         detectors=found,
-        taxonomy=_taxonomy(reader, f"{folder}/taxonomy.json"),
+        taxonomy=reader.optional("taxonomy", path, lambda: reader.manifest(path, Taxonomy).classes),
+        judge=judge,
+        judgements=_judgements(reader, f"{folder}/judgements", judge),
         solutions=list(reader.each("solutions", f"{folder}/solutions", _solution).values()),
         overrulings=overrulings,
         overruling_files=overruling_files,
@@ -50,13 +56,19 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iter
     )
 
 
-def _taxonomy(reader: Reader, path: str) -> list[FlawClass] | None:
-    try:
-        if reader.tree.exists(path):
-            return reader.manifest(path, Taxonomy).classes
-    except FileError as problem:
-        reader.problems["taxonomy"].append(problem)
-    return None
+def _judgements(reader: Reader, folder: str, judge: Judge | None) -> Judgements:
+    """A file's name begins with its time, so the earlier come first."""
+    found, files = Judgements(), LineFiles(reader.tree, "judgement", hashed=True)
+    current = set(judge.hashes.values()) if judge else set()
+    for name in files.below(folder):
+        for batch in files.batches(name, Judgement):
+            for judgement in batch:
+                if judgement.judge in current:
+                    found.add(judgement)
+    found.files = files.inputs
+    reader.problems["detectors"] += files.problems
+    reader.warnings += files.warnings
+    return found
 
 
 def _solution(reader: Reader, folder: str, name: str) -> Solution:

@@ -69,6 +69,16 @@ class SceneManifest(Struct, frozen=True, omit_defaults=True):
     description: str | None = None
 
 
+class JudgeManifest(Struct, frozen=True):
+    """judge.json: the model that matches findings to `says`, and splits prose."""
+
+    adapter: dict[str, Any]  # one of `adapters.Known`
+    prompt: PathText | None = None  # in place of the built-in one for matching
+
+    def __post_init__(self) -> None:
+        _check_path(self.prompt or "")
+
+
 class DetectorManifest(Struct, frozen=True):
     """detector.json: what is being measured."""
 
@@ -84,6 +94,8 @@ class DetectorManifest(Struct, frozen=True):
     k: Annotated[int, Meta(ge=MIN_K, le=limits.K)] = MIN_K
     settle: bool = False
     skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
+    noise: Annotated[float, Meta(ge=0)] | None = None  # how much it may rise, in findings a roll
+    waivers: dict[str, Reason] = field(default_factory=dict)  # by the key that each is about
 
     def __post_init__(self) -> None:
         if self.id:

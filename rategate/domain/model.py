@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from rategate.domain.adapters import Known
+from rategate.domain.judgements import Judge, Judgements
 from rategate.domain.manifests import DetectorManifest, FlawClass, SceneManifest
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rules import Match, Rule
@@ -130,6 +131,8 @@ class Domain(Struct, frozen=True, dict=True):
     scenes: dict[str, Scene]
     detectors: dict[str, Detector]
     taxonomy: list[FlawClass] | None
+    judge: Judge | None
+    judgements: Judgements
     solutions: list[Solution]
     overrulings: dict[str, Overruling]  # by the roll's `name`
     overruling_files: dict[str, str]  # the same

@@ -13,6 +13,7 @@ from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import parse
 from rategate.storage.tree import Tree
 
+V = TypeVar("V")
 T = TypeVar("T", Cell, Scene, Detector, Solution)
 
 
@@ -43,6 +44,13 @@ class Reader:
             except FileError as problem:
                 problems.append(problem)
         return found
+
+    def optional(self, part: str, path: str, load: Callable[[], V]) -> V | None:
+        try:
+            return load() if self.tree.exists(path) else None
+        except FileError as problem:
+            self.problems[part].append(problem)
+            return None
 
     def manifest(self, path: str, kind: type[M]) -> M:
         try:

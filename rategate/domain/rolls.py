@@ -18,7 +18,7 @@ TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 
 
 class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
-    """One run of a detector on one artifact. Exactly one of `findings`, `raised` and `error` is set."""
+    """One run of a detector on one artifact. Exactly one of `findings`, `prose`, `raised` and `error` is set."""
 
     id: Text
     cell_id: str = ""
@@ -29,6 +29,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     artifact_sha256: Hash | None = None
     settings_sha256: Hash | None = None
     findings: tuple[Finding, ...] | None = None
+    prose: str | None = None  # the hash by which the judge's split of its answer is found
     raised: bool | None = None
     error: str | None = None
     model: str | None = None
@@ -39,8 +40,8 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     source: str | None = None  # a hash of the rows that it was imported with
 
     def __post_init__(self) -> None:
-        if (self.findings is None) + (self.raised is None) + (self.error is None) != 2:
-            raise ValueError("a roll has exactly one of `findings`, `raised` and `error`")
+        if (self.findings is None) + (self.prose is None) + (self.raised is None) + (self.error is None) != 3:
+            raise ValueError("a roll has exactly one of `findings`, `prose`, `raised` and `error`")
         if not (self.cell_id if self.artifact in AXIS_OF else self.scene and not self.cell_id):
             raise ValueError("a roll has a `cell_id` with vuln or safe, or a `scene` with head or patched")
 
@@ -72,4 +73,4 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
         return _counted(self) == _counted(other)
 
 
-_counted = attrgetter("cell_id", "scene", "artifact", "provenance", "binding", "findings", "raised")
+_counted = attrgetter("cell_id", "scene", "artifact", "provenance", "binding", "findings", "prose", "raised")

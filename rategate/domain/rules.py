@@ -30,6 +30,7 @@ class Match(Struct, frozen=True, omit_defaults=True):
     lines: Annotated[dict[Side, Places], Meta(min_length=1)] | None = None
     within: Annotated[int, Meta(ge=0)] = 3
     fields: Annotated[dict[Text, Choices], Meta(min_length=1)] | None = None
+    says: Annotated[str, Meta(pattern=r"\S")] | None = None  # a judge is asked of each finding that the rest let by
     any: bool = False  # it asks nothing, so every kept finding raises the canonical
 
     def __post_init__(self) -> None:
@@ -60,9 +61,9 @@ def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
     if isinstance(rule, str):
         return rule.casefold() in finding.text.casefold()
     answers: list[bool | None] = []
-    if rule.rules:
+    if rule.rules and (finding.rule or not rule.says):
         answers.append(any(_is_rule(finding, name) for name in rule.rules))
-    if rule.cwe:
+    if rule.cwe and (finding.cwe or not rule.says):
         answers.append(any(int(re.sub(r"\D", "", str(entry))) in finding.cwe for entry in rule.cwe))
     if rule.files:
         answers.append(any(_is_file(finding.file, glob) for glob in rule.files) if finding.file else None)
@@ -84,13 +85,15 @@ def _is_rule(finding: Finding, name: str) -> bool:
 
 
 def _is_file(path: str, glob: str) -> bool:
-    """A detector may give a path in full, or as a diff does."""
+    """A detector may give a path in full, as a diff does, or only its end."""
     spellings = [path, re.sub(r"^[ab]/", "", path)]
     if re.match(r"/|[A-Za-z]:/|\.\./", path):
         parts = path.split("/")
         spellings += ["/".join(parts[start:]) for start in range(1, len(parts))]
     forms = glob, glob.replace("**/", "")
-    return glob in spellings or any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
+    if glob in spellings or glob.endswith(f"/{path}"):
+        return True
+    return any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
 
 
 def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | None:

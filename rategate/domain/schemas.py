@@ -6,8 +6,15 @@ import msgspec
 from msgspec import Struct
 
 from rategate.domain.adapters import Known
-from rategate.domain.lines import RollLine
-from rategate.domain.manifests import Canonical, DetectorManifest, SceneManifest, SolutionManifest, Taxonomy
+from rategate.domain.lines import JudgementLine, RollLine
+from rategate.domain.manifests import (
+    Canonical,
+    DetectorManifest,
+    JudgeManifest,
+    SceneManifest,
+    SolutionManifest,
+    Taxonomy,
+)
 from rategate.domain.overrulings import Overruling
 from rategate.domain.records import Flawless
 from rategate.domain.rules import Match
@@ -26,6 +33,8 @@ def all_schemas() -> dict[str, dict[str, Any]]:
         "solution": SolutionManifest,
         "overruling": Overruling,
         "roll": RollLine,
+        "judge": _with(JudgeManifest, "Judge", "adapter", Known | None),
+        "judgement": JudgementLine,
     }
     return {f"{name}.schema.json": DIALECT | msgspec.json.schema(kind) for name, kind in kinds.items()}
 

@@ -13,6 +13,7 @@ from rategate.domain.model import Domain
 from rategate.edit.history import Files, Sources
 from rategate.edit.shaping import Shape, Shaped, shape
 from rategate.errors import FileError, RategateError, UsageError
+from rategate.measure.judging.asking import A_JUDGE
 from rategate.storage import files
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
@@ -20,7 +21,6 @@ from rategate.terms import Side
 from rategate.wording import some
 from rategate.writing import create
 
-NEEDS_A_RULE = "add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it"
 LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
 
@@ -31,6 +31,7 @@ class NewCell(Struct, frozen=True):
     match_lines: bool = False
     shape: Shape = Shape()
     trap: bool = False
+    says: str | None = None
 
 
 class Added(Struct, frozen=True):
@@ -64,11 +65,24 @@ def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
 
 
 def rule_of(cell: NewCell, lines: dict[str, Any]) -> dict[str, Any]:
-    return lines if cell.match_lines else {}
+    rule = lines if cell.match_lines else {}
+    return rule | {"says": cell.says} if cell.says else rule
+
+
+def rule_doubts(cell: NewCell, domain: Domain) -> list[str]:
+    doubts = []
+    if cell.symbol and (cell.match_lines or cell.says):
+        doubts.append("`match` replaces the symbol, which so has no effect")
+    if not (cell.symbol or cell.match_lines or cell.says or cell.trap):
+        doubts.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
+    if cell.says and domain.judge is None:
+        doubts.append(f"`says` needs a judge, and there is no {domain.folder}/judge.json: {A_JUDGE}")
+    return doubts
 
 
 def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> Added:
-    folder = f"{domain_for(tree, domain_name, cell).folder}/corpus/{cell.id}"
+    domain = domain_for(tree, domain_name, cell)
+    folder = f"{domain.folder}/corpus/{cell.id}"
     shaped = _shaped(cell, sources)
     names = sorted({name for side in shaped.sides.values() for name in side})
     canonical = {
@@ -87,7 +101,7 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
             contents[side + suffix if len(names) == 1 else f"{side}/{name}"] = data
     create(tree, folder, contents)
     sizes = {side: sum(map(len, found.values())) for side, found in shaped.sides.items()}
-    warnings = shaped.warnings + _doubts(cell, shaped.sides, max(sizes.values()))
+    warnings = shaped.warnings + _doubts(cell, shaped.sides, max(sizes.values())) + rule_doubts(cell, domain)
     return Added(folder, names, sizes, sources.left_out + shaped.unchanged, shaped.stripped, warnings)
 
 
@@ -117,12 +131,8 @@ def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
     doubts = []
     if size > LARGE:
         doubts.append(f"the artifact is large, and each roll sends about {size // 4:,} tokens; try --context 20")
-    if cell.symbol and cell.match_lines:
-        doubts.append("`match` replaces the symbol, which so has no effect")
-    elif cell.symbol:
+    if cell.symbol and not cell.match_lines:
         side, found = next(iter(sides.items()))
         if not any(os.fsencode(cell.symbol) in data for data in found.values()):
             doubts.append(f"the symbol {cell.symbol} is not in the {side} artifact")
-    elif not cell.match_lines:
-        doubts.append(NEEDS_A_RULE)
     return doubts

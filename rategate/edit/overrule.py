@@ -12,6 +12,7 @@ from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.errors import RategateError, UsageError
 from rategate.gate.outcome import Outcome
+from rategate.gate.status import how_to_judge
 from rategate.gate.tally import Tally, current_for
 from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, sound_domain, write_records
 from rategate.recount.bound import judge_roll, pair_of, stored_rolls
@@ -48,6 +49,8 @@ def overrule(
         if was.kind == "error":
             what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
             raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
+        if was.kind == "unjudged":
+            raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.why))
         path = domain.overruling_files.get(roll.name) or f"{domain.folder}/overrulings/{_file_name(roll.name)}"
         overruling = Overruling(roll.id, verdict, reason, roll.cell_id, detector, roll.scene)
         store_file(tree, path, dump(msgspec.to_builtins(overruling)))

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from rategate.domain.manifests import SceneManifest
 from rategate.domain.model import Domain
-from rategate.edit.add import NEEDS_A_RULE, NewCell, domain_for, rule_of
+from rategate.edit.add import NewCell, domain_for, rule_doubts, rule_of
 from rategate.edit.carrying import Carried, Ranges, carry, changed_lines, suspects
 from rategate.edit.history import known_commit, parent_of
 from rategate.errors import FileError, RategateError, UsageError
@@ -124,6 +124,5 @@ def _with_cell(domain: Domain, cell: NewCell, canonical: dict[str, Any], added: 
     folder = f"{domain.folder}/corpus/{cell.id}"
     create(domain.tree, folder, {"canonical.json": dump({key: value for key, value in canonical.items() if value})})
     added.folders.append(folder)
-    if not canonical["match"] and not cell.symbol:
-        added.warnings.append(NEEDS_A_RULE)
+    added.warnings += rule_doubts(cell, domain)
     return added

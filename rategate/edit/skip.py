@@ -2,15 +2,10 @@
 
 from collections.abc import Callable
 
-from rategate import limits
-from rategate.edit.targets import domain_with
-from rategate.errors import UsageError
+from rategate.edit.targets import detector_in, domain_with, set_key
 from rategate.rebuild.records import Rebuilt, drop_orphans, open_for_writing, sound_counts, sound_domain
 from rategate.repository import lock
-from rategate.storage.parsing import dump, parse
 from rategate.storage.tree import Tree
-from rategate.wording import some
-from rategate.writing import store_file
 
 
 def skip(
@@ -20,13 +15,8 @@ def skip(
     name = domain_with(tree, names, cells, detector)
     with lock.writer(tree.root / "domains" / name, notify):
         domain, _ = open_for_writing(tree, name)
-        rated = domain.rated
-        if detector is None and len(rated) != 1:
-            raise UsageError(f"choose the detector with --detector: {some(rated)}")
-        chosen = domain.detectors[detector or rated[0]]
-        path = f"{chosen.folder}/detector.json"
-        manifest = parse(tree.read(path, limits.MANIFEST_BYTES))
-        store_file(tree, path, dump(manifest | {"skip": chosen.manifest.skip | dict.fromkeys(cells, reason)}))
+        chosen = detector_in(domain, detector)
+        path = set_key(tree, chosen, "skip", chosen.manifest.skip | dict.fromkeys(cells, reason))
         domain = sound_domain(tree, name)
         dropped = drop_orphans(
             domain, sound_counts(domain), lambda pair: pair.detector == chosen.id and pair.cell_id in cells

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from rategate.domain.model import Domain
 from rategate.domain.records import Record, Waiver, identity
-from rategate.edit.targets import domain_with
+from rategate.edit.targets import detector_in, domain_with, set_key
 from rategate.errors import RategateError, UsageError
 from rategate.gate.snapshot import judge_domain
 from rategate.gate.status import how_to_measure
 from rategate.gate.verdicts import GateResult, Policy
-from rategate.rebuild.records import document_of, open_for_writing
+from rategate.rebuild.records import document_of, open_for_writing, sound_domain
 from rategate.recount.waivers import drop_reason, floor_reason, joined
 from rategate.repository import lock
 from rategate.storage.parsing import dump
@@ -54,6 +54,16 @@ def waive(
                 entry["waiver"] = msgspec.to_builtins(new) | owners
         store_file(tree, domain.rate_file(axis), dump(document))
     return Waived(domain.rate_file(axis), waivers)
+
+
+def waive_detector(
+    tree: Tree, names: list[str], detector: str | None, key: str, reason: str, notify: Callable[[str], None]
+) -> str:
+    """Accept what one key of its manifest would refuse. Returns the manifest's path."""
+    name = domain_with(tree, names, [], detector)
+    with lock.writer(tree.root / "domains" / name, notify):
+        chosen = detector_in(sound_domain(tree, name), detector)
+        return set_key(tree, chosen, "waivers", chosen.manifest.waivers | {key: reason})
 
 
 def _records(domain: Domain, result: GateResult, cells: list[str], detector: str | None) -> dict[Pair, Record]:

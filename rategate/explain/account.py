@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from rategate.domain.adapters import Adapter
+from rategate.domain.findings import Finding
 from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.explain.edits import Edit, edit_between
@@ -13,13 +14,14 @@ from rategate.gate.snapshot import Snapshot
 from rategate.gate.verdicts import Verdict
 from rategate.recount.bound import bound_rolls, judge_roll, of_records
 from rategate.recount.envelopes import answer_of
+from rategate.recount.noise import noise_in
+from rategate.recount.reasons import Reasons, findings_of
 from rategate.recount.tallies import Marked
 from rategate.terms import UNMEASURED, Pair, Status
 
 if TYPE_CHECKING:
     from rategate.diff.changes import Diff
     from rategate.diff.sides import Before
-WORST_FIRST = {"bad": 0, "error": 1, "good": 2}
 
 
 class Judged(Struct, frozen=True):
@@ -27,6 +29,8 @@ class Judged(Struct, frozen=True):
     outcome: Outcome
     current: bool
     answer: str | None  # out of its envelope
+    findings: list[tuple[Finding, str | None]]  # each with the judge's reason
+    noise: int | None
 
     @property
     def envelope(self) -> str | None:
@@ -63,27 +67,9 @@ def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
     return account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
 
 
-def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
-    verdicts = head.verdicts()
-    now = _rolls_now(head, pairs, verdicts)
-    if before is None:
-        return Account([Story(pair, verdicts.get(pair), now[pair]) for pair in pairs])
-    then = before.rolls(pairs, RollLine)
-    found = Account()
-    for pair in pairs:
-        was = before.pairs.get(pair)
-        rolls = _worst_first(
-            [_one(roll, before.outcome(pair, roll), False, before.adapter(pair)) for roll in then[pair]]
-        )
-        found.stories.append(Story(pair, verdicts.get(pair), now[pair], was.tally if was else None, rolls))
-    for old in before.past.domain.detectors.values():
-        name = before.past.names.detector(old.id)
-        if any(pair.detector == name for pair in pairs):
-            found.edits[name] = edit_between(old, head.domain.detectors[name])
-    return found
-
-
-def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[Judged]]:
+def _rolls_now(
+    head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict], reasons: Reasons
+) -> dict[Pair, list[Judged]]:
     """The current rolls, and those of a STALE record."""
     domain, tallies = head.domain, head.counts.speaking()
     current, stale = {}, {}
@@ -95,20 +81,41 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
     new, old = bound_rolls(domain, current, RollLine), bound_rolls(domain, of_records(stale), RollLine)
-    rolls = {pair: _judged(new[pair], domain, pair, current=True) for pair in pairs}
+    rolls = {pair: told(new[pair], domain, pair, reasons, current=True) for pair in pairs}
     for pair in stale:
-        rolls[pair] += _judged(old[pair], domain, pair, current=False)
+        rolls[pair] += told(old[pair], domain, pair, reasons, current=False)
     return rolls
 
 
-def _judged(rolls: list[RollLine], domain: Domain, pair: Pair, current: bool) -> list[Judged]:
-    adapter = domain.detectors[pair.detector].adapter
-    return _worst_first([_one(roll, judge_roll(roll, domain), current, adapter) for roll in rolls])
+def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
+    verdicts, reasons = head.verdicts(), Reasons(head.domain)
+    now = _rolls_now(head, pairs, verdicts, reasons)
+    if before is None:
+        return Account([Story(pair, verdicts.get(pair), now[pair]) for pair in pairs])
+    then = before.rolls(pairs, RollLine)
+    found = Account()
+    for pair in pairs:
+        story = Story(pair, verdicts.get(pair), now[pair])
+        if was := before.pairs.get(pair):
+            rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
+            story = replace(story, was=was.tally, before=told(rolls, before.yardstick, was.pair, reasons, False))
+        found.stories.append(story)
+    for old in before.past.domain.detectors.values():
+        name = before.past.names.detector(old.id)
+        if any(pair.detector == name for pair in pairs):
+            found.edits[name] = edit_between(old, head.domain.detectors[name])
+    return found
 
 
-def _one(roll: RollLine, found: Outcome, current: bool, adapter: Adapter | None) -> Judged:
-    return Judged(roll, found, current, answer_of(roll, adapter))
-
-
-def _worst_first(judged: list[Judged]) -> list[Judged]:
-    return sorted(judged, key=lambda one: WORST_FIRST[one.outcome.kind])
+def told(rolls: list[RollLine], domain: Domain, pair: Pair, reasons: Reasons, current: bool) -> list[Judged]:
+    """With all that is known of each, the worst first."""
+    detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
+    judged = []
+    for roll in rolls:
+        findings = [
+            (finding, reasons.of(cell.rule if cell else None, finding)) for finding in findings_of(roll, domain)
+        ]
+        answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
+        size = None if noise is None else len(noise)
+        judged.append(Judged(roll, judge_roll(roll, domain), current, answer, findings, size))
+    return sorted(judged, key=lambda one: ["bad", "error", "unjudged", "good"].index(one.outcome.kind))

@@ -78,6 +78,8 @@ def describe(rule: Rule | None) -> str:
         return "none, so only a `verdict` output can be judged"
     if isinstance(rule, str):
         return f'a finding raises the flaw if it holds "{rule}", in any letter case'
+    if rule.given().keys() == {"says"}:
+        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
     return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
 
 

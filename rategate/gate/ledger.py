@@ -1,45 +1,19 @@
-"""The ledger: one row a class, saying what is measured and what is pending. No I/O."""
+"""The ledger of a domain: its classes, its gaps, and what must stand beside its rates. No I/O."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from rategate.domain.model import Cell, Detector, Domain, Solution
+from rategate.domain.model import Domain, Solution
 from rategate.errors import FileError, RategateError
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.verdicts import GateResult, Rate
-from rategate.terms import Axis
 from rategate.wording import natural, plural
-
-NO_FLAWED_SIDE = "none"  # in the recall column
-
-Grade = Literal["measured", "present", "none"]
-Sample = Literal["none", "thin", "ok"]
-Coverage = Literal["deterministic", "llm", "none"]
-
-
-class Row(Struct, frozen=True, rename={"class_id": "class"}):
-    class_id: str
-    title: str | None
-    n_cells: int
-    sample: Sample
-    coverage: Coverage
-    discriminator_tested: Grade
-    discriminator_rate: str | None
-    detectors: list[str]
-    recall: str
-    recall_waived: bool
-    pending: int  # the routed pairs with no valid precision record
-    routed_pairs: int
-    resolution: Literal["tested", "none"]
-    failed: int  # of the pending pairs, those that have a record, which fails
-    recall_failed: int
 
 
 class Ledger(Struct, frozen=True):
-    rows: list[Row]
+    snapshot: Snapshot
+    classes: list[str]  # `grades.py` makes a row of each
     gaps: list[RategateError]  # structural faults: a low, pending or stale rate is never one
     pinned: list[str]
     overruled: int  # rolls behind its rates
@@ -51,41 +25,29 @@ class Ledger(Struct, frozen=True):
         return any(gap.kind == "unreadable_manifest" for gap in self.gaps)
 
 
-class _Facts(Struct):
-    """What is known of one class."""
-
-    title: str | None = None
-    cells: list[Cell] = field(default_factory=list)
-    recall: list[Rate] = field(default_factory=list)
-    precision: list[Rate] = field(default_factory=list)
-    routed: int = 0
-    pending: int = 0
-    failed: Counter[Axis] = field(default_factory=Counter)
-    solved: bool = False
-
-
 def build(snapshot: Snapshot) -> Ledger:
     domain = snapshot.domain
-    facts = _gather(domain, snapshot.recall, snapshot.precision)
-    known = domain.classes
-    outside = sorted(facts.keys() - known, key=natural)
-    rows = [_row(name, facts[name], domain) for name in known + outside]
-    blockers = set(domain.blockers)
-    unused = [problem for problem in snapshot.problems if problem not in blockers]
+    sizes = Counter(cell.class_id for cell in domain.cells.values())
+    outside = sorted(sizes.keys() - domain.classes, key=natural)
+    unused = [problem for problem in snapshot.problems if problem not in domain.blockers]
     overruled = unmatched = 0
     for verdict in snapshot.recall.verdicts + snapshot.precision.verdicts:
         overruled += verdict.overruled
         unmatched += verdict.unmatched
-    return Ledger(rows, list(_gaps(domain, rows, outside)), snapshot.precision.pinned, overruled, unmatched, unused)
+    gaps = list(_gaps(domain, sizes, outside))
+    return Ledger(snapshot, domain.classes + outside, gaps, snapshot.precision.pinned, overruled, unmatched, unused)
 
 
-def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detector]) -> tuple[Grade, str | None]:
-    """Grade a class from its validated precision records, its cells and the detectors that cover it."""
-    if rates:
-        return "measured", _worst(rates).record.counts
-    if any(Axis.PRECISION in cell.artifacts for cell in cells) or any(d.ships_safe for d in detectors):
-        return "present", None
-    return "none", None
+def _gaps(domain: Domain, sizes: Counter[str], outside: list[str]) -> Iterator[RategateError]:
+    for problems in domain.problems.values():
+        yield from problems
+    path = f"{domain.folder}/taxonomy.json"
+    for name in outside:
+        yield RategateError(f"class {name} is not in {path}", "add it, or correct its cells", path, "unknown_class")
+    for name in domain.classes + outside:
+        if sizes[name] and not any(detector.covers_class(name) for detector in domain.detectors.values()):
+            what = f"class {name} has {plural(sizes[name], 'cell')} and no detector"
+            yield RategateError(what, "add it to a detector's `covers`", kind="no_detector")
 
 
 def solution_faults(solution: Solution, classes: list[str]) -> Iterator[FileError]:
@@ -97,84 +59,3 @@ def solution_faults(solution: Solution, classes: list[str]) -> Iterator[FileErro
         yield FileError(path, "covers no class", "name one in `covers`")
     if not solution.ships_cells:
         yield FileError(path, "ships no cells", "put its examples in cells/ beside it")
-
-
-def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[str, _Facts]:
-    facts: dict[str, _Facts] = defaultdict(_Facts)
-    for entry in domain.taxonomy or ():
-        facts[entry.id].title = entry.title
-    of_cell = {cell.id: facts[cell.class_id] for cell in domain.cells.values()}
-    for cell in domain.cells.values():
-        of_cell[cell.id].cells.append(cell)
-    for pair, rate in recall.rates.items():
-        of_cell[pair.cell_id].recall.append(rate)
-    for pair, rate in precision.rates.items():
-        of_cell[pair.cell_id].precision.append(rate)
-    for pair in precision.expected:
-        of_cell[pair.cell_id].routed += 1
-    for pair in precision.without_rate:
-        of_cell[pair.cell_id].pending += 1
-    for result in (recall, precision):
-        for pair in result.failed:
-            of_cell[pair.cell_id].failed[pair.axis] += 1
-    for solution in domain.solutions:
-        if not any(solution_faults(solution, domain.classes)):
-            for name in solution.covers:
-                facts[name].solved = True
-    return facts
-
-
-def _row(name: str, facts: _Facts, domain: Domain) -> Row:
-    detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
-    grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
-    recall, recall_waived = "pending", False
-    if facts.cells and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
-        recall = NO_FLAWED_SIDE
-    if facts.recall:
-        worst = _worst(facts.recall)
-        recall, recall_waived = worst.record.counts, worst.verdict.waived
-    return Row(
-        class_id=name,
-        title=facts.title,
-        n_cells=len(facts.cells),
-        sample=_sample(len(facts.cells)),
-        coverage=_coverage(detectors),
-        discriminator_tested=grade,
-        discriminator_rate=worst_precision,
-        detectors=[detector.id for detector in detectors],
-        recall=recall,
-        recall_waived=recall_waived,
-        pending=facts.pending,
-        routed_pairs=facts.routed,
-        resolution="tested" if facts.solved else "none",
-        failed=facts.failed[Axis.PRECISION],
-        recall_failed=facts.failed[Axis.RECALL],
-    )
-
-
-def _sample(cells: int) -> Sample:
-    if cells >= 3:
-        return "ok"
-    return "thin" if cells else "none"
-
-
-def _coverage(detectors: list[Detector]) -> Coverage:
-    if any(detector.deterministic for detector in detectors):
-        return "deterministic"
-    return "llm" if detectors else "none"
-
-
-def _worst(rates: list[Rate]) -> Rate:
-    return min(rates, key=lambda rate: (rate.record.rate, rate.verdict.waived, rate.record.k))
-
-
-def _gaps(domain: Domain, rows: list[Row], outside: list[str]) -> Iterator[RategateError]:
-    for problems in domain.problems.values():
-        yield from problems
-    path = f"{domain.folder}/taxonomy.json"
-    for name in outside:
-        yield RategateError(f"class {name} is not in {path}", "add it, or correct its cells", path, "unknown_class")
-    for row in rows:
-        if row.n_cells and not row.detectors:
-            what = f"class {row.class_id} has {plural(row.n_cells, 'cell')} and no detector"
-            yield RategateError(what, "add it to a detector's `covers`", kind="no_detector")

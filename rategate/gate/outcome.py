@@ -7,76 +7,104 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.domain.findings import Finding
+from rategate.domain.judgements import CONTROLS, Judgements, short_hash
 from rategate.domain.overrulings import Overruling
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Rule, raises
 
-Kind = Literal["good", "bad", "error"]
+Kind = Literal["good", "bad", "error", "unjudged"]
 
 # To raise the canonical is good on the flaw, and bad on its safe twin.
 KINDS: dict[str, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
 LACKING = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
 NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
+UNSPLIT = "the judge has not split its prose"
+UNCONTROLLED = "the judge has not had its controls for this sentence"
+UNMATCHED = "the judge has not seen all its findings"
+FAILS_CONTROL = "the judge fails a control"
 
 
 class Outcome(Struct, frozen=True, gc=False):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
-    others: tuple[int, ...] = ()  # those of the other findings that are kept
+    others: tuple[int, ...] = ()  # those of the other findings that are kept; if it is unjudged, of those that wait
     overruled: bool = False
     too_slow: bool = False  # the rule is at fault, not the roll
 
 
 NO_FINDINGS = {side: Outcome(kinds[False], "it has no findings") for side, kinds in KINDS.items()}
 _shared = lru_cache(maxsize=4096)(Outcome)  # most rolls come to one of a few
+_sentence_hash = lru_cache(maxsize=2**15)(short_hash)
 
 
-def outcome(roll: Roll, rule: Rule | None, overruling: Overruling | None = None) -> Outcome:
+def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: Overruling | None = None) -> Outcome:
     if overruling:
-        return _overruled(outcome(roll, rule), overruling, roll.artifact)
+        return _overruled(outcome(roll, rule, judgements), overruling, roll.artifact)
     if roll.error is not None:
         return Outcome("error", roll.error)
-    if roll.findings is None:
+    if roll.raised is not None:
         why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
-        return _shared(KINDS[roll.artifact][bool(roll.raised)], why)
+        return _shared(KINDS[roll.artifact][roll.raised], why)
     if rule is None:
         return Outcome("error", NO_RULE)
-    if not roll.findings:
+    findings = roll.findings
+    if findings is None:
+        if roll.prose not in judgements.splits:
+            return Outcome("unjudged", UNSPLIT)
+        if (findings := judgements.splits[roll.prose]) is None:
+            return Outcome("error", "the answer is no finished review, as the judge reads it")
+    verdicts = None
+    if not isinstance(rule, str) and rule.says:
+        verdicts = judgements.verdicts[_sentence_hash(rule.says)]
+        if doubt := control_doubt(verdicts):
+            return Outcome("unjudged", doubt)
+    if not findings:
         return NO_FINDINGS[roll.artifact]
     try:
-        return _by_findings(roll.findings, rule, roll.artifact)
+        return _by_findings(findings, rule, roll.artifact, verdicts)
     except TimeoutError as error:
         return Outcome("error", str(error), too_slow=True)
 
 
+def control_doubt(verdicts: dict[str, bool]) -> str | None:
+    """Why the judge's word on this sentence does not count."""
+    for name, right in CONTROLS.items():
+        if name not in verdicts:
+            return UNCONTROLLED
+        if verdicts[name] != right:
+            return f"{FAILS_CONTROL}: it {'does not match' if right else 'matches'} {name}"
+    return None
+
+
 def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
-    if found.kind == "error":
+    if found.kind in ("error", "unjudged"):
         return found
     kind = KINDS[side][overruling.verdict == "raised"]
     return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
 
 
-def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str) -> Outcome:
+def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, verdicts: dict[str, bool] | None) -> Outcome:
+    """`verdicts` are the judge's, if the rule has a sentence."""
     matched: tuple[int, ...] = ()
     others: tuple[int, ...] = ()
-    lacking = False
+    unknown: tuple[int, ...] = ()
     for position, finding in enumerate(findings):
-        if finding.dropped:
+        if finding.dropped or (finding.rest and verdicts is None):
             continue
         answer = raises(finding, rule, side)
+        if verdicts is not None and answer is not False:
+            answer = verdicts.get(short_hash(finding.text))
         if answer:
             matched += (position,)
-        else:
+        elif not finding.rest:
             others += (position,)
-            lacking = lacking or answer is None
+        if answer is None:
+            unknown += (position,)
+    if unknown and verdicts is not None:
+        return Outcome("unjudged", UNMATCHED, others=unknown)
     if matched:
         return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
-    if lacking:
+    if unknown:
         return _shared("error", LACKING)
-    why = (
-        "no finding matches the cell's rule"
-        if others
-        else "all its findings are dropped, by `keep` or as they lie in a bound file"
-    )
-    return _shared(KINDS[side][False], why, (), others)
+    return _shared(KINDS[side][False], "no kept finding matches the cell's rule", (), others)

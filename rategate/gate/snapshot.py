@@ -44,7 +44,7 @@ class Snapshot(Struct, frozen=True, dict=True):
     def inputs(self) -> dict[str, str]:
         """Every file that the verdicts rest on, with the sha256 of the bytes that were judged."""
         sources = {name: sha256(data) for name, data in self.domain.sources.items()}
-        return sources | self.counts.files | self.rate_files
+        return sources | self.domain.judgements.files | self.counts.files | self.rate_files
 
     def rates(self) -> dict[Pair, Rate]:
         return self.recall.rates | self.precision.rates

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rategate.domain.model import Cell, Detector, Domain
 from rategate.domain.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.drift import drift
+from rategate.gate.outcome import FAILS_CONTROL
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fails
 from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
@@ -66,6 +67,11 @@ def how_to_measure(domain: Domain, detector: Detector) -> str:
         return f"run {domain.command('roll', '--detector', detector.id)}"
     importing = domain.command("import", "FILE", "--detector", detector.id)
     return f"run {importing}, or give it an adapter and {domain.command('roll')}"
+
+
+def how_to_judge(domain: Domain, doubt: str) -> str:
+    first = "reword `says`, or put a stronger model in judge.json; then " if doubt.startswith(FAILS_CONTROL) else ""
+    return f"{first}run {domain.command('judge')}"
 
 
 def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
@@ -132,12 +138,17 @@ class _Gate:
 
     def missing_records(self, axis: Axis) -> list[Verdict]:
         reason = "its current evidence makes a record that is missing"
-        unrecorded = [pair for pair in self.tallies if pair.axis is axis and pair not in self.copies]
-        return [
-            Verdict(pair, Status.EVIDENCE_MISMATCH, None, reason, self.rebuild)
-            for pair in sorted(unrecorded)
-            if self.tallies[pair].makes_record
-        ]
+        missing, verdicts = _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild), []
+        for pair in sorted(pair for pair in self.tallies if pair.axis is axis and pair not in self.copies):
+            if self.tallies[pair].is_enough:
+                status, reason, fix = self._unjudged(self.tallies[pair]) or missing
+                verdicts.append(Verdict(pair, status, None, reason, fix))
+        return verdicts
+
+    def _unjudged(self, tally: Tally) -> _Failure | None:
+        if not tally.unjudged:
+            return None
+        return _Failure(Status.STALE, f"it has an unjudged roll: {tally.doubt}", how_to_judge(self.domain, tally.doubt))
 
     def errors(self, pair: Pair) -> int:
         return self.tallies[pair].errors if pair in self.tallies else 0
@@ -186,6 +197,8 @@ class _Gate:
         if record.k < MIN_K:
             reason = f"k is below {MIN_K}: too few rolls for a rate"
             return _Failure(Status.SINGLE_RUN, reason, self._or_rebuild(tally, how_to_measure(self.domain, detector)))
+        if tally and tally.unjudged and tally.is_enough:
+            return self._unjudged(tally)
         if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
             tally = None
         if reasons := drift(record, cell, detector, pair.axis):

@@ -24,11 +24,17 @@ class Tally(Struct, gc=False):
     errors: int = 0
     overruled: int = 0
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
+    unjudged: int = 0
+    doubt: str = ""  # why one of those is
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         kind = found.kind
         if kind == "error":
             self.errors += 1
+            return
+        if kind == "unjudged":
+            self.unjudged += 1
+            self.doubt = found.why
             return
         self.k += 1
         if found.overruled:
@@ -47,8 +53,12 @@ class Tally(Struct, gc=False):
         return f"{self.catches}/{self.k}"
 
     @property
+    def is_enough(self) -> bool:
+        return self.k + self.unjudged >= MIN_K
+
+    @property
     def makes_record(self) -> bool:
-        return self.k >= MIN_K
+        return self.k >= MIN_K and not self.unjudged
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
@@ -82,7 +92,7 @@ class Counts(Struct, Generic[T], frozen=True):
         tallies = self.imported | self.rolled
         for pair in self.imported.keys() & self.rolled.keys():
             rivals = self.rolled[pair], self.imported[pair]
-            tallies[pair] = max(rivals, key=lambda tally: (tally.makes_record, tally.k > 0))
+            tallies[pair] = max(rivals, key=lambda tally: (tally.is_enough, tally.k > 0))
         return tallies
 
 
@@ -119,7 +129,7 @@ def count(domain: Domain, kind: type[T], hashed: bool = False) -> Counts[T]:
 def add_rolls(
     counts: Counts[T], reading: Reading, detector: str, wanted: Callable[[Roll], bool], kind: type[T]
 ) -> None:
-    cells, overrulings = reading.domain.cells, reading.domain.overrulings
+    cells, overrulings, judgements = reading.domain.cells, reading.domain.overrulings, reading.domain.judgements
     places: dict[tuple[str, str, str], tuple[T, Rule | None]] = {}
     too_slow: set[str] = set()
     for roll in reading.rolls(reading.files(detector), Roll, wanted):
@@ -132,7 +142,7 @@ def add_rolls(
             place = places[key] = kind(roll.provenance), cell.rule
             counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = place[0]
         tally, rule = place
-        found = outcome(roll, rule, overrulings.get(roll.name) if overrulings else None)
+        found = outcome(roll, rule, judgements, overrulings.get(roll.name) if overrulings else None)
         tally.add(roll, found, reading.file_number)
         if found.too_slow:
             too_slow.add(roll.cell_id)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate import limits
-from rategate.domain.lines import storable
+from rategate.domain.lines import RollLine, storable
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import FileError, RategateError
@@ -17,6 +17,7 @@ from rategate.importers.binding import bind
 from rategate.importers.names import Names, folded
 from rategate.importers.rows import Log, Row
 from rategate.measure.answers.keep import filtered
+from rategate.measure.answers.prose import prose_hash
 from rategate.recount.bound import pair_of, stored_lines
 from rategate.storage.parsing import digest, sha256
 from rategate.terms import AXIS_OF, Pair
@@ -130,6 +131,8 @@ class Batch:
         known = self.domain.detectors.get(detector)
         if row.findings and known and known.adapter:
             row = replace(row, findings=filtered(row.findings, known.adapter))
+        if row.answer:
+            row = replace(row, prose=prose_hash(row.answer, known.adapter if known else None))
         if not row.scene:
             name = self._cell(row)
             return row if name == row.cell_id else replace(row, cell_id=name)
@@ -206,22 +209,26 @@ def _fingerprint(log: Log) -> str:
 
 
 def _said(row: Row) -> str:
-    return digest([row.scene, msgspec.to_builtins(row.findings)]) if row.scene or row.findings is not None else ""
+    if not row.scene and row.findings is None and row.answer is None:
+        return ""
+    return digest([row.scene, msgspec.to_builtins(row.findings), row.answer])
 
 
 def _roll(row: Row, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
     run = row.run or run
     identity = "\0".join((run, detector, row.cell_id or row.scene, row.artifact, row.number))
-    return Roll(
+    return RollLine(
         id=sha256(identity.encode())[:32],
         cell_id=row.cell_id,
         scene=row.scene,
         findings=row.findings,
+        prose=row.prose,
+        answer=row.answer,
         artifact=row.artifact,
         provenance="imported",
         prompt_sha256=prompt_sha256,
         raised=row.raised,
-        error=storable(row.error[:500]) if row.raised is None and row.findings is None else None,
+        error=storable(row.error[:500]) if row.raised is None and row.findings is None and not row.prose else None,
         model=storable(log.model) or None,
         time=storable(log.time) or None,
         scan=storable(row.scan) or None,

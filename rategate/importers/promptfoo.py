@@ -5,8 +5,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from rategate.importers.rows import Log, choose, labelled_row
+from rategate.measure.answers.failures import FINISHED
 from rategate.storage.parsing import convert
-from rategate.terms import FINISHED
 
 
 class _Prompt(Struct):

@@ -5,9 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rategate.domain.adapters import Adapter
 from rategate.domain.findings import Finding
 from rategate.domain.lines import storable
 from rategate.importers.rows import NO_VERDICT, Row
+from rategate.measure.answers import prose
 from rategate.measure.answers.cwe import in_text
 from rategate.measure.answers.findings import cleaned, finding_of
 from rategate.terms import SceneSide
@@ -23,14 +25,16 @@ SCENE_SIDES: dict[str, SceneSide] = {
 
 def is_review(item: dict[str, Any]) -> bool:
     """A row with a cell and a verdict is read as ever, whatever else it holds."""
-    said = "findings" in item and item.get("raised") is None
+    said = ("findings" in item and item.get("raised") is None) or ("answer" in item and "raised" not in item)
     return said or ("scene" in item and not item.get("cell_id"))
 
 
 def said_in(item: dict[str, Any], row: Row) -> Row:
-    """The row, with its findings. What is no list of findings makes an error roll, as it would here."""
-    if item.get("findings") is None or row.error != NO_VERDICT:
+    """The row, with its findings or its prose. What is no list of findings makes an error roll, as it would here."""
+    if row.error != NO_VERDICT or row.raised is not None:
         return row
+    if item.get("findings") is None:
+        return _prose(item.get("answer"), row)
     if not isinstance(item["findings"], list):
         raise ValueError("`findings` is not a list")
     try:
@@ -43,6 +47,17 @@ def scene_side(value: str) -> SceneSide:
     if value.lower() not in SCENE_SIDES:
         raise ValueError(f"`artifact` is `{value[:80]}`, not head or patched")
     return SCENE_SIDES[value.lower()]
+
+
+def _prose(answer: Any, row: Row) -> Row:
+    if answer is None:
+        return row
+    if not isinstance(answer, str):
+        raise ValueError("`answer` is not text")
+    try:
+        return replace(row, answer=storable(prose.read(answer, Adapter())))
+    except ValueError as error:
+        return replace(row, error=str(error))
 
 
 def _findings(items: list[Any]) -> Iterator[Finding]:

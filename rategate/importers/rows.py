@@ -26,6 +26,8 @@ class Row(Struct, frozen=True, gc=False):
     scan: str = ""
     scene: str = ""  # in place of `cell_id`
     findings: tuple[Finding, ...] | None = None  # in place of `raised`
+    answer: str | None = None  # prose, in place of both
+    prose: str | None = None  # its hash
 
 
 class Log(Struct, frozen=True):

@@ -31,13 +31,15 @@ WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in 
 SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]{1,17})?[eE]\+?[0-9]{1,2}")  # a spreadsheet writes 1E+00
 PROMPTFOO_LINES = "is promptfoo's JSON Lines, which names neither its run nor its template; use `--output FILE.json`"
 
-_BY_LETTERS = {name.replace("_", ""): name for name in (*READ, "scene", "findings")} | {"prompthash": "prompt_sha256"}
+_BY_LETTERS = {
+    name.replace("_", ""): name for name in (*READ, "scene", "findings", "answer", "says", "finding", "match")
+} | {"prompthash": "prompt_sha256"}
 
 
 def read_csv(text: str) -> Log:
     lines = io.StringIO(text, newline="")
     head = list(islice(lines, TITLE_LINES))
-    above, separator = _find_header(head)
+    above, separator = find_header(head, REQUIRED)
     for number, line in enumerate(head[:above], 1):
         titles = [title.strip(' "\r\n').lower() for title in line.split(separator)]
         if len(titles) >= len(REQUIRED) and SIDES.keys() & titles:
@@ -117,15 +119,15 @@ def _column(title: str) -> str:
     return _BY_LETTERS.get(re.sub(r"[\W_]", "", title).lower(), title)
 
 
-def _find_header(lines: list[str]) -> tuple[int, str]:
+def find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
     """The line and separator that give the most required columns."""
     scores = {
-        (index, separator): len({_column(title) for title in line.split(separator)} & set(REQUIRED))
+        (index, separator): len({_column(title) for title in line.split(separator)} & set(required))
         for index, line in enumerate(lines)
         for separator in SEPARATORS
     }
     if not any(scores.values()):
-        raise ValueError(f"has no header with the columns {', '.join(REQUIRED)}")
+        raise ValueError(f"has no header with the columns {', '.join(required)}")
     return max(scores, key=lambda place: scores[place])
 
 

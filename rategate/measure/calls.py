@@ -14,7 +14,7 @@ from rategate.measure.adapters.cost import Budget
 from rategate.measure.adapters.pace import Halt, Pace
 from rategate.measure.adapters.reply import Reply
 from rategate.measure.adapters.request import Request
-from rategate.measure.answers.envelope import with_usage
+from rategate.measure.adapters.usage import with_usage
 from rategate.measure.spending import Spent
 
 Step = Callable[[], Awaitable[bool]]

@@ -42,7 +42,7 @@ class Watch:
 
     def note(self, job: Job, line: RollLine, found: Outcome) -> DeadEnd | None:
         name = job.detector.id
-        if name not in self.reasons or not is_answered(found):
+        if name not in self.reasons or (found.kind == "error" and not is_answered(found)):
             return None
         reasons = self.reasons[name]
         reasons.append(found.why.partition(":")[0])

@@ -6,6 +6,7 @@ from statistics import fmean
 from msgspec import Struct
 
 from rategate.domain.adapters import Command, Server
+from rategate.domain.judgements import Judge
 from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
@@ -14,6 +15,7 @@ from rategate.recount.bound import stored_lines
 
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
+JUDGES_ANSWER = 100
 
 
 class Estimate(Struct):
@@ -23,6 +25,19 @@ class Estimate(Struct):
     unpriced: tuple[str, ...] = ()  # the detectors that the cost leaves out
     guessed: tuple[str, ...] = ()  # those with no stored answer to go by
     priced: bool = False
+    judge_calls: int = 0  # at most
+
+
+def add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
+    """For calls that send so many bytes in all."""
+    tokens_in, tokens_out = sent // BYTES_A_TOKEN, calls * JUDGES_ANSWER
+    found.judge_calls += calls
+    found.tokens_in += tokens_in
+    found.tokens_out += tokens_out
+    found.cost += at_price(judge.adapter, tokens_in, tokens_out)
+    found.priced |= judge.adapter.price is not None
+    if judge.adapter.price is None and "the judge" not in found.unpriced:
+        found.unpriced += ("the judge",)
 
 
 class _Typical(Struct, frozen=True):
@@ -54,6 +69,10 @@ def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
         found.tokens_out += tokens_out
         found.cost += at_price(job.adapter, tokens_in, tokens_out) if usual.cost is None else job.missing * usual.cost
         found.priced |= name not in found.unpriced
+        questions = job.missing * job.questions
+        if questions and domain.judge:
+            sent = len(domain.judge.prompts["match"]) + BYTES_A_TOKEN * min(tokens_out // job.missing, GUESSED_ANSWER)
+            add_judging(found, domain.judge, questions, questions * sent)
     return found
 
 

@@ -5,21 +5,21 @@ its end stores again whatever has not come back.
 """
 
 import os
-import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
 from rategate import limits
-from rategate.domain.lines import RollLine, encode
+from rategate.domain.lines import JudgementLine, RollLine, encode
 from rategate.domain.model import Domain
 from rategate.storage.tree import Tree
 from rategate.writing import store_file, writing
 
 
 class _File(NamedTuple):
-    detector: str
+    folder: str
     name: str
     path: Path
     stream: FileIO
@@ -37,12 +37,12 @@ class Journal:
         self.files: list[_File] = []
         self.latest: dict[str, _File] = {}
 
-    def add(self, detector: str, roll: RollLine) -> None:
+    def add(self, folder: str, value: RollLine | JudgementLine) -> None:
         """A write that fails takes its half line back, and raises."""
-        file = self.latest.get(detector)
+        file = self.latest.get(folder)
         if file is None or not file.in_place() or file.stream.tell() > limits.LOG_BYTES // 4:
-            file = self._open(detector)
-        line, end = encode([roll]), file.stream.tell()
+            file = self._open(folder)
+        line, end = encode([value]), file.stream.tell()
         with writing(file.name):
             try:
                 while line:
@@ -58,12 +58,12 @@ class Journal:
                 if not file.in_place():
                     self._store_again(file)
 
-    def _open(self, detector: str) -> _File:
-        name = self._new_name(detector)
+    def _open(self, folder: str) -> _File:
+        name = self._new_name(folder)
         path = Path(self.domain.tree.locate(name))
         with writing(name):
             path.parent.mkdir(parents=True, exist_ok=True)
-            file = self.latest[detector] = _File(detector, name, path, FileIO(path, "x+"))
+            file = self.latest[folder] = _File(folder, name, path, FileIO(path, "x+"))
         self.files.append(file)
         return file
 
@@ -72,11 +72,11 @@ class Journal:
         back = set(file.path.read_bytes().splitlines()) if file.path.is_file() else set()
         missing = [line + b"\n" for line in file.stream.readall().splitlines() if line not in back]
         if missing:
-            store_file(self.domain.tree, self._new_name(file.detector), b"".join(missing))
+            store_file(self.domain.tree, self._new_name(file.folder), b"".join(missing))
 
-    def _new_name(self, detector: str) -> str:
-        stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-        return f"{self.domain.rolls_folder(detector)}/{stamp}-{os.urandom(4).hex()}.jsonl"
+    def _new_name(self, folder: str) -> str:
+        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")  # fine enough to order two runs of one second
+        return f"{folder}/{stamp}-{os.urandom(4).hex()}.jsonl"
 
 
 def try_writing(tree: Tree, folder: str) -> None:
@@ -93,3 +93,7 @@ def try_writing(tree: Tree, folder: str) -> None:
     if is_new:
         with suppress(OSError):  # another shard may be using it by now
             os.removedirs(path)
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

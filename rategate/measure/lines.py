@@ -1,6 +1,5 @@
 """Turn a reply into a line of evidence: its answer read, and no secret in it."""
 
-import time
 import uuid
 from collections.abc import Callable
 
@@ -13,7 +12,9 @@ from rategate.measure.adapters.reply import Reply
 from rategate.measure.adapters.variables import spellings
 from rategate.measure.answers.findings import cleaned
 from rategate.measure.answers.places import resolve
+from rategate.measure.answers.prose import prose_hash
 from rategate.measure.answers.reading import read_answer
+from rategate.measure.journal import now
 from rategate.measure.plan import Job
 from rategate.storage.parsing import sha256
 from rategate.terms import Pair
@@ -25,7 +26,8 @@ ERROR_KEPT = 500
 
 def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> RollLine:
     clean, scene = _cleaner(job, secrets), job.cell.scene
-    findings, raised, error = None, None, reply.error
+    findings, raised, prose, error = None, None, None, reply.error
+    answer = clean(reply.text if reply.inner is None else reply.inner)
     if error is None:
         try:
             said = read_answer(reply.text, job.adapter)
@@ -34,6 +36,9 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         else:
             if isinstance(said, bool):
                 raised = said
+            elif isinstance(said, str):
+                answer = clean(said)
+                prose = prose_hash(answer, job.adapter)
             else:
                 findings = tuple(_placed(cleaned(finding, clean), job) for finding in said)
     return RollLine(
@@ -46,13 +51,14 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         artifact_sha256=job.request.artifact.sha256,
         settings_sha256=job.detector.settings_sha256,
         findings=findings,
+        prose=prose,
         raised=raised,
         error=error and clean(error)[:ERROR_KEPT],
         model=reply.model and clean(reply.model)[:ERROR_KEPT],
-        time=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        time=now(),
         started=started,
-        answer=_shortened(clean(reply.text if reply.inner is None else reply.inner)),
-        envelope=None if reply.inner is None else _shortened(clean(reply.text)),
+        answer=answer if prose else _shortened(answer),
+        envelope=None if answer == clean(reply.text) else _shortened(clean(reply.text)),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
         cost=reply.cost,

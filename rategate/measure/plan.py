@@ -12,12 +12,12 @@ from rategate.errors import FileError
 from rategate.gate.tally import Counts
 from rategate.measure.adapters.caller import Setup
 from rategate.measure.adapters.request import Request
+from rategate.recount.noise import Subject, subject_of
+from rategate.recount.reasons import sentence_of
 from rategate.recount.tallies import Dated
 from rategate.storage.parsing import digest
 from rategate.terms import Axis, Pair
 from rategate.wording import plural, some
-
-Call = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
 
 
 class Selection(Struct, frozen=True):
@@ -30,7 +30,7 @@ class Selection(Struct, frozen=True):
         named = not self.cells or cell.id in self.cells or (cell.scene is not None and cell.scene.id in self.cells)
         return named and self.detector in (None, pair.detector)
 
-    def in_shard(self, call: Call) -> bool:
+    def in_shard(self, call: Subject) -> bool:
         if self.shard is None:
             return True
         part, parts = self.shard
@@ -65,6 +65,12 @@ class Job(Struct):
         beside = [(detector.copy_names[name], data) for name, data in detector.binds.items()]
         prompt_name = PurePath(str(detector.prompt_path)).name
         return Setup(detector.id, self.adapter, self.home, prompt_name, beside, self.at_base)
+
+    @property
+    def questions(self) -> int:
+        """How many the judge may get for one roll."""
+        sentences = sum(sentence_of(cell.rule) is not None for cell in self.cells.values())
+        return 0 if self.adapter.output == "verdict" else sentences + (self.adapter.output == "prose")
 
     def want(self, lacking: dict[Pair, int]) -> None:
         """Ask for as many rolls as the neediest pair lacks."""
@@ -120,7 +126,7 @@ def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
         else:
             rollable = True
             job = job_for(cells, detector, domain.tree.root / detector.folder, selection.k or detector.manifest.k)
-            job.want({pair: job.k - counts.rolled.get(pair, Dated("rolled")).k for pair in cells})
+            job.want(lacking(job, counts))
             if selection.in_shard(call):
                 jobs.append(job)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
@@ -129,14 +135,17 @@ def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
     return Plan(domain, jobs, rollable, warnings, domain.detectors.keys() - proven)
 
 
-def _calls(domain: Domain) -> dict[Call, dict[Pair, Cell]]:
-    calls: dict[Call, dict[Pair, Cell]] = defaultdict(dict)
+def lacking(job: Job, counts: Counts[Dated]) -> dict[Pair, int]:
+    """A roll that waits for the judge is not made again."""
+    tallies = {pair: counts.rolled.get(pair, Dated("rolled")) for pair in job.cells}
+    return {pair: job.k - tally.k - tally.unjudged for pair, tally in tallies.items()}
+
+
+def _calls(domain: Domain) -> dict[Subject, dict[Pair, Cell]]:
+    calls: dict[Subject, dict[Pair, Cell]] = defaultdict(dict)
     for pair in sorted(domain.pairs(Axis.RECALL) + domain.pairs(Axis.PRECISION)):
         cell = domain.cells[pair.cell_id]
-        if cell.scene:
-            calls[pair.detector, cell.scene.id, cell.scene_side(pair.axis)][pair] = cell
-        else:
-            calls[pair.detector, cell.id, pair.axis][pair] = cell
+        calls[subject_of(pair, cell)][pair] = cell
     return calls
 
 

@@ -1,35 +1,48 @@
 """Make the rolls that jobs ask for, and store each as it lands."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, zip_longest
 
 from rategate.domain.model import Domain
 from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
+from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
 from rategate.measure.calls import Calls, Effort, Step
 from rategate.measure.dead_ends import Watch
 from rategate.measure.journal import Journal, try_writing
+from rategate.measure.judging.asking import Asker
+from rategate.measure.judging.backlog import Waiting
 from rategate.measure.lines import line_of, rolls_of
 from rategate.measure.plan import Job
-from rategate.measure.scenes.staging import Staging
 from rategate.measure.settle import Duel
+from rategate.recount.reasons import sentence_of
 from rategate.terms import Pair
 
 
 class Run:
     """The calls for one domain. `spent` adds up what they came to."""
 
-    def __init__(self, domain: Domain, effort: Effort, staging: Staging) -> None:
-        self.domain, self.staging = domain, staging
+    def __init__(self, domain: Domain, effort: Effort) -> None:
+        self.domain = domain
         self.calls = Calls(effort)
         self.spent = self.calls.spent
         self._journal = Journal(domain)
         self._watch = Watch(())
         self._retired: set[str] = set()  # the detectors whose old side cannot be called
         self._last_start = 0
+
+    def judge(self, waiting: list[Waiting]) -> None:
+        """Rolls of different sentences go side by side."""
+        by_sentence = defaultdict(list)
+        for one in waiting:
+            by_sentence[sentence_of(one.rule)].append(partial(self._judge, one))
+        in_turn = chain.from_iterable(zip_longest(*by_sentence.values()))
+        self._execute([step for step in in_turn if step], [], "roll", judged=True)
 
     def fill(self, jobs: list[Job], unproven: Iterable[str] = ()) -> None:
         """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
@@ -38,8 +51,17 @@ class Run:
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
     def settle(self, duels: list[Duel]) -> None:
-        self.staging.prepare(job for duel in duels for job in (duel.old, duel.new) if job)
         self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
+
+    @cached_property
+    def _asker(self) -> Asker:
+        folder = f"{self.domain.folder}/judgements"
+        try_writing(self.domain.tree, folder)
+        return Asker(self.domain, self.calls, lambda line: self._journal.add(folder, line))
+
+    async def _judge(self, one: Waiting) -> bool:
+        await self._asker.complete(one.roll, one.rule, one.adapter)
+        return False
 
     async def _fill(self, job: Job) -> bool:
         """Whether it must be tried again."""
@@ -52,7 +74,7 @@ class Run:
         while jobs := duel.next_jobs():
             for job in jobs:
                 outcomes = await (self._roll_old(job) if job.at_base else self._roll(job))
-                if outcomes is None:
+                if outcomes is None or any(found.kind == "unjudged" for found in outcomes.values()):
                     return False
                 duel.count(job, outcomes)
         return False
@@ -80,8 +102,13 @@ class Run:
         clock = time.monotonic()
         reply, secrets = await self.calls.call(job.setup, job.request)
         line = line_of(job, reply, secrets, started, time.monotonic() - clock)
-        self._journal.add(job.detector.id, line)
-        outcomes = {pair: outcome(roll, job.cells[pair].rule) for pair, roll in rolls_of(job, line).items()}
+        self._journal.add(self.domain.rolls_folder(job.detector.id), line)
+        self.spent.calls += 1
+        outcomes = {}
+        for pair, roll in rolls_of(job, line).items():
+            outcomes[pair] = outcome(roll, job.cells[pair].rule, self.domain.judgements)
+            if outcomes[pair].kind == "unjudged":
+                outcomes[pair] = await self._asker.complete(roll, job.cells[pair].rule, job.adapter)
         best = min(outcomes.values(), key=lambda found: found.kind == "error")
         self.spent.add(job, line, best)
         if dead_end := self._watch.note(job, line, best):
@@ -92,12 +119,16 @@ class Run:
                 raise RategateError(what, "take out its nested repeats")
         return outcomes
 
-    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str) -> None:
+    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str, judged: bool = False) -> None:
         if not steps:
             return
-        setups = {job.detector.id: job.setup for job in jobs}
-        for detector in setups:
-            try_writing(self.domain.tree, self.domain.rolls_folder(detector))
+        setups = list({job.detector.id: job.setup for job in jobs}.values())
+        for setup in setups:
+            try_writing(self.domain.tree, self.domain.rolls_folder(setup.name))
+        if judged or any(job.questions for job in jobs):
+            setups.append(self._asker.setup)
+        if self.calls.effort.budget:
+            refuse_unpriced(setups)
         self._journal = Journal(self.domain)
         with closing(self._journal):
-            self.calls.execute(steps, setups.values(), unit)
+            self.calls.execute(steps, setups, unit)

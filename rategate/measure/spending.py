@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from rategate.domain.adapters import Adapter
 from rategate.domain.lines import RollLine
+from rategate.errors import RategateError
 from rategate.gate.outcome import Outcome
 from rategate.measure.adapters.cost import cost_of
 from rategate.measure.adapters.pace import Halt
@@ -26,6 +27,9 @@ class Spent(Struct):
     tokens_out: int = 0
     cost: float | None = None  # of the calls that have a price, or state their cost
     lost: int = 0  # calls whose reply never came, so that their cost is unknown
+    judge_calls: int = 0
+    judge_errors: Counter[str] = field(default_factory=Counter)  # the questions that got no usable answer
+    judge_failure: RategateError | None = None  # why the judge is asked no more
     dead_ends: dict[str, DeadEnd] = field(default_factory=dict)  # the detectors that were stopped
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
     halt: Halt | None = None  # why it ended early
@@ -38,7 +42,6 @@ class Spent(Struct):
             self.cost = (self.cost or 0) + cost
 
     def add(self, job: Job, line: RollLine, found: Outcome) -> None:
-        self.calls += 1
         if found.kind == "error":
             self.errors[found.why] += 1
         elif len(line.answer or "") >= LONG_ANSWER:

@@ -73,4 +73,4 @@ def any_roll(roll: Roll) -> bool:
 def judge_roll(roll: Roll, domain: Domain) -> Outcome:
     """The outcome of any stored roll, by this domain's rules."""
     cell = domain.cells.get(roll.cell_id)
-    return outcome(roll, cell.rule if cell else None, domain.overrulings.get(roll.name))
+    return outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))

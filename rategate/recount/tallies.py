@@ -20,20 +20,6 @@ UNUSABLE = Outcome("bad", "its answer was unusable")
 Mark = tuple[int, Outcome, str | None]  # when a roll was asked for, its outcome and its scan
 
 
-class Dated(Tally, gc=False):
-    """For those who write records."""
-
-    latest: str = ""  # the time of its last roll
-    models: tuple[str, ...] = ()  # as the server named them
-
-    def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
-        Tally.add(self, roll, found)
-        if roll.time and roll.time > self.latest:
-            self.latest = roll.time
-        if roll.model and roll.model not in self.models:
-            self.models += (intern(roll.model),)
-
-
 class Marked(Tally, gc=False):
     """For those who compare. Rolls go by when they were asked for, since short, clean answers land first."""
 
@@ -47,6 +33,8 @@ class Marked(Tally, gc=False):
                 return
             self.unusable += 1
             found = UNUSABLE
+        elif found.kind == "unjudged":
+            return
         self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
 
     @property
@@ -87,6 +75,20 @@ class Marked(Tally, gc=False):
                 good, answered = scans.get(scan, (0, 0))
                 scans[scan] = good + (found.kind == "good"), answered + 1
         return scans
+
+
+class Dated(Marked, gc=False):
+    """For those who write records."""
+
+    latest: str = ""  # the time of its last roll
+    models: tuple[str, ...] = ()  # as the server named them
+
+    def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
+        Marked.add(self, roll, found, file_number)
+        if roll.time and roll.time > self.latest:
+            self.latest = roll.time
+        if roll.model and roll.model not in self.models:
+            self.models += (intern(roll.model),)
 
 
 def more_unmatched(after: Tally, before: Tally) -> bool:

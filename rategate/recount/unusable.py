@@ -34,4 +34,4 @@ def caused_by_answer(why: str, provenance: str = "rolled") -> bool:
 
 def is_answered(found: Outcome) -> bool:
     """Of a roll made here: whether a comparison counts it."""
-    return found.kind != "error" or caused_by_answer(found.why)
+    return caused_by_answer(found.why) if found.kind == "error" else found.kind != "unjudged"

@@ -1,6 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rategate.domain.judgements import Judgements
 from rategate.domain.rolls import Roll
 from rategate.gate.outcome import outcome
 from rategate.recount.tallies import Marked
@@ -26,7 +27,7 @@ def test_the_first_rolls_are_those_asked_for_first(marks, k, chance):
     chance.shuffle(rolls)
     tally = Marked("rolled")
     for one in rolls:
-        tally.add(one, outcome(one, None))
+        tally.add(one, outcome(one, None, Judgements()))
     first = marks.replace("e", "")[:k]
     assert tally.first(k) == (first.count("1"), len(first))
 
@@ -35,6 +36,6 @@ def test_a_roll_of_the_first_release_goes_by_its_file():
     tally = Marked("rolled")
     rolls = [roll(number, mark) for number, mark in enumerate("111000")]
     for one in rolls:
-        tally.add(one, outcome(one, None), file_number=2 if one.raised else 1)
+        tally.add(one, outcome(one, None, Judgements()), file_number=2 if one.raised else 1)
     assert tally.first(3) == (0, 3)
     assert (tally.has(rolls[0]), tally.has(roll(6, "1"))) == (True, False)

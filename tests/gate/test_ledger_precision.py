@@ -2,13 +2,14 @@
 
 from kit import PROMPT, record
 
+from rategate.gate.grades import rows_of
 from rategate.gate.ledger import build
 
 
 def grades(project):
     ledger = build(project.head())
     assert not ledger.gaps
-    return {row.class_id: (row.discriminator_tested, row.discriminator_rate) for row in ledger.rows}
+    return {row.class_id: (row.discriminator_tested, row.discriminator_rate) for row in rows_of(ledger)}
 
 
 def test_measured_present_and_none(project):

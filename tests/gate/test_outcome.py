@@ -1,6 +1,7 @@
 import pytest
 
 from rategate.domain.findings import Finding
+from rategate.domain.judgements import Judgements
 from rategate.domain.rolls import Roll
 from rategate.gate.outcome import outcome
 
@@ -20,6 +21,10 @@ FINDINGS = (Finding("a slow loop"), Finding("runQuery is injectable"))
     ],
 )
 def test_an_outcome_says_why(side, said, rule, kind, matched, why):
-    found = outcome(Roll(id="r", cell_id="a", artifact=side, provenance="rolled", prompt_sha256="0" * 64, **said), rule)
+    found = outcome(
+        Roll(id="r", cell_id="a", artifact=side, provenance="rolled", prompt_sha256="0" * 64, **said),
+        rule,
+        Judgements(),
+    )
     assert (found.kind, found.matched) == (kind, matched)
     assert why in found.why

@@ -1,5 +1,6 @@
 """What a call costs, and the budget that ends a run."""
 
+import math
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from rategate.errors import RategateError
 from rategate.measure.adapters.caller import Setup
 from rategate.measure.adapters.pace import Halt
 from rategate.measure.adapters.reply import Reply
-from rategate.wording import money, some
+from rategate.wording import some
 
 BYTES_A_TOKEN = 4
 
@@ -63,3 +64,8 @@ def cost_of(adapter: Adapter | None, call: Reply | RollLine) -> float | None:
 def at_price(adapter: Adapter, tokens_in: int, tokens_out: int) -> float:
     price = adapter.price
     return (tokens_in * price.input + tokens_out * price.output) / 10**6 if price else 0
+
+
+def money(amount: float) -> str:
+    """In the currency of the manifest's `price`, and never a false 0."""
+    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"

@@ -9,8 +9,8 @@ from rategate.domain.adapters import OpenAI
 from rategate.measure.adapters import responses
 from rategate.measure.adapters.reply import Reply, billed_output, foreign_part
 from rategate.measure.adapters.server import ServerCaller
+from rategate.measure.answers.failures import FINISHED
 from rategate.storage.parsing import convert
-from rategate.terms import FINISHED
 
 
 class _Part(Struct, frozen=True):

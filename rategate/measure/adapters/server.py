@@ -21,7 +21,7 @@ from rategate.measure.adapters.caller import Setup
 from rategate.measure.adapters.pace import Pace, retry_after
 from rategate.measure.adapters.reply import Reply
 from rategate.measure.adapters.request import Request
-from rategate.measure.adapters.variables import filled, spellings
+from rategate.measure.adapters.variables import filled, redacted
 from rategate.storage.parsing import parse
 
 RETRIES = 2  # within one try, after a broken connection, 408, 409 or 5xx. A time-out is likely billed, and gets none
@@ -184,9 +184,7 @@ class ServerCaller(ABC):
 
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
         """An error roll, unless every call would get the same."""
-        for secret in self.secrets:
-            body = spellings(secret).sub("[redacted]", body)
-        message = f"HTTP {status}: {' '.join(body.split())[:400]}"
+        message = f"HTTP {status}: {' '.join(redacted(body, self.secrets).split())[:400]}"
         if status not in refusals.ALWAYS_THE_SETUP and refusals.about_the_input(message):
             return Reply(error=message, answered=False)
         if status in (400, 422) and not self.answered:

@@ -4,6 +4,7 @@ import os
 import re
 from functools import cache
 
+from rategate.domain.lines import storable
 from rategate.errors import RategateError
 
 MARK = re.compile(r"\$\{(\w+)\}")
@@ -33,3 +34,9 @@ def spellings(secret: str) -> re.Pattern[str]:
             escapes += r"|\+"
         parts.append(sign if sign.isascii() and sign.isalnum() else f"(?:{escapes})")
     return re.compile("".join(parts))
+
+
+def redacted(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = spellings(secret).sub("[redacted]", text)
+    return storable(text)

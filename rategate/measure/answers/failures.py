@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from rategate.terms import FINISHED
-
+# What servers call an answer that came to its natural end.
+FINISHED = {"stop", "eos", "eos_token", "eot", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"}
 # The words with which a run may end. Any other word is an error that names itself.
 SUCCEEDED = FINISHED | {"ok", "success", "successful", "succeeded", "done", "reviewed", "true", "0", "200"}
 CLEAR = {"pass", "passed", "clean", "clear", "safe", "secure", "approved"}

@@ -9,7 +9,7 @@ from rategate.explain.account import Account, Judged
 from rategate.render.ci.markdown import AUTOLINK, bullets, grid, joined_blocks, markdown
 from rategate.render.escape import clip, plain, terminal
 from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line
-from rategate.render.shared.findings import finding_lines
+from rategate.render.shared.findings import finding_lines, judges_reasons
 
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
 EXPLAINED = 5  # cells
@@ -46,6 +46,7 @@ def _folds(account: Account | None) -> Iterator[str]:
         for title, judged in zip(("Before", "After"), story.contrast(), strict=True):
             if judged:
                 parts += [f"{title}, {judged.outcome.kind}: {markdown(clip(judged.outcome.why, 300))}", _said(judged)]
+                parts += [f"The judge: {markdown(clip(why, 300))}" for why in judges_reasons(judged)[:1]]
         if parts:
             summary = html.escape(plain(clip(f"{pair.cell_id} ({pair.detector}, {pair.axis})", 200)), quote=False)
             summary = AUTOLINK.sub(r"\g<0>&#8203;", summary)

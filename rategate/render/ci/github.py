@@ -6,7 +6,7 @@ from pathlib import Path
 from rategate.check import Check
 from rategate.render.ci.markdown import bullets, grid, joined_blocks, markdown
 from rategate.render.escape import clip, plain
-from rategate.render.shared.ledger import ledger_notes
+from rategate.render.shared.rates import ledger_notes
 
 MOST = 10  # GitHub shows no more errors than this for a step
 

@@ -2,7 +2,8 @@
 
 from rategate.gate.ledger import Ledger
 from rategate.render.ci.markdown import bullets, grid, joined_blocks, markdown
-from rategate.render.shared.ledger import ledger_notes, ledger_table
+from rategate.render.shared.ledger import ledger_table
+from rategate.render.shared.rates import ledger_notes
 
 
 def ledger_markdown(name: str, ledger: Ledger) -> str:

@@ -6,6 +6,8 @@ from rategate.diff.changes import Change, Diff, Entry
 from rategate.gate.tally import Tally
 from rategate.render.json.parts import Data, error_data, pair_ids
 
+NOISE_KEYS = "detector", "before", "after", "allowed", "failed", "waived"
+
 
 def diff_data(diff: Diff) -> Data:
     return {
@@ -25,6 +27,7 @@ def diff_data(diff: Diff) -> Data:
             }
             for comparison in diff.comparisons
         ],
+        "noise": [{key: getattr(one, key) for key in NOISE_KEYS} for one in diff.noise],
         "lost": _entries(diff.lost),
         "restamped": _entries(diff.restamped),
         "dropped": _entries(diff.dropped),

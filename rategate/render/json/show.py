@@ -42,10 +42,9 @@ def shown_data(shown: Shown) -> Data:
 def _judged(judged: Judged) -> Data:
     roll, outcome = judged.roll, judged.outcome
     findings = []
-    for position, finding in enumerate(roll.findings or ()):
-        findings.append(
-            msgspec.to_builtins(finding) | {"matched": position in outcome.matched, "dropped": finding.dropped}
-        )
+    for position, (finding, why) in enumerate(judged.findings):
+        marks = {"matched": position in outcome.matched, "dropped": finding.dropped, "why": why}
+        findings.append(msgspec.to_builtins(finding) | marks)
     return {
         "id": roll.id,
         "outcome": outcome.kind,
@@ -55,4 +54,5 @@ def _judged(judged: Judged) -> Data:
         "answer": judged.answer,
         "envelope": judged.envelope,
         "findings": findings,
+        "noise": judged.noise,
     }

@@ -4,7 +4,7 @@ from rategate.explain.account import Account, Judged, Story
 from rategate.explain.edits import Edit
 from rategate.render.escape import clip
 from rategate.render.record.html import aside, fold, text
-from rategate.render.shared.findings import finding_lines
+from rategate.render.shared.findings import finding_lines, judges_reasons
 from rategate.wording import plural
 
 MOST_CELLS = 2000
@@ -64,6 +64,7 @@ def _side(title: str, judged: Judged | None, most: int) -> str:
         parts.append(
             f"<p><mark>matches: {words}</mark></p>" if mark == "MATCH" else f'<p class="aside">{mark}: {words}</p>'
         )
+    parts += [f'<p class="aside">the judge: {text(why, most // 2)}</p>' for why in judges_reasons(judged)[:1]]
     if answer := judged.answer:
         lines = "\n".join(text(line, most) for line in clip(answer.strip(), most).splitlines())
         parts.append(f'<div class="quoted">{lines}</div>')

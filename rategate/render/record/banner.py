@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rategate.check import Check
 from rategate.gate.verdicts import Verdict
 from rategate.render.record.html import BAD, GOOD, items
-from rategate.render.shared.rates import states_of
+from rategate.render.record.states import states_of
 from rategate.wording import plural, some
 
 

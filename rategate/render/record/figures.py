@@ -14,7 +14,7 @@ from rategate.diff.changes import Diff
 from rategate.gate.verdicts import GateResult
 from rategate.render.escape import clip, plain
 from rategate.render.record.ranking import cohorts
-from rategate.render.shared.rates import State, states_of
+from rategate.render.record.states import State, states_of
 from rategate.terms import Axis, Pair, Status
 from rategate.wording import decimal, plural, some
 

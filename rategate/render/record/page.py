@@ -13,9 +13,9 @@ from rategate.render.record import answers, claims, figures, tables
 from rategate.render.record.banner import banner
 from rategate.render.record.html import Html, aside, fold, items, pictures, style, table, text
 from rategate.render.record.ranking import cohorts
+from rategate.render.record.states import states_of
 from rategate.render.shared.diff import caution, listed
-from rategate.render.shared.ledger import ledger_notes
-from rategate.render.shared.rates import states_of
+from rategate.render.shared.rates import ledger_notes
 from rategate.terms import Axis
 from rategate.wording import plural, some
 

@@ -7,13 +7,14 @@ from pandas import DataFrame
 from rategate.check import Check
 from rategate.diff.changes import Diff
 from rategate.drill import Drill
+from rategate.gate.grades import rows_of
 from rategate.gate.status import how_to_measure
 from rategate.gate.verdicts import GateResult
 from rategate.render.record.html import BAD, GOOD
 from rategate.render.record.ranking import Cohort
+from rategate.render.record.states import states_of
 from rategate.render.shared.diff import axes_table, changes_table
 from rategate.render.shared.ledger import ledger_table
-from rategate.render.shared.rates import states_of
 from rategate.terms import Grid
 from rategate.wording import decimal, natural, plural, some, span
 
@@ -69,7 +70,7 @@ def ranking(cohort: Cohort) -> DataFrame:
 
 def ledger(check: Check) -> DataFrame:
     frame = _frame(ledger_table(check.ledger))
-    frame.insert(1, "title", [row.title for row in check.ledger.rows])
+    frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
     return frame
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from rategate.diff.changes import Change, Comparison, Diff, Entry, grouped
+from rategate.diff.changes import Change, Comparison, Diff, Entry, Noise, grouped
 from rategate.render.shared.rates import doubts
 from rategate.terms import Axis, Grid, Pair
 from rategate.wording import plural, some
@@ -41,6 +41,7 @@ def listed(diff: Diff) -> list[str]:
     for one in diff.overrulings:
         lines.append(f"new overruling: roll {one.roll} ({one.cell_id}, {one.detector}) as {one.verdict}: {one.reason}")
     lines += entry_lines("recounted", diff.recounted)
+    lines += [_noise_line(one) for one in diff.noise if one.before or one.after]
     if pairs := [change.pair for one in diff.comparisons for change in one.cells if change.unmatched_rose]:
         lines.append(unmatched_warning(pairs, "`rategate show`"))
     return lines
@@ -62,6 +63,13 @@ def entry_lines(label: str, entries: list[Entry]) -> list[str]:
 def caution(diff: Diff) -> str:
     """What to add to a pass that has SUSPECT cells; else nothing."""
     return _CAUTION if diff.passed and any(change.suspect and not change.left_out for change in diff.changes) else ""
+
+
+def _noise_line(noise: Noise) -> str:
+    line = f"noise of {noise.detector}: {noise.before:.2f} -> {noise.after:.2f} findings a roll"
+    if noise.allowed is not None:
+        line += f", where a rise of {noise.allowed:g} is allowed"
+    return f"{line}; accepted: {noise.waived}" if noise.waived else line
 
 
 def _moved(comparison: Comparison) -> str:

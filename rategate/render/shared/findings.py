@@ -8,12 +8,20 @@ from rategate.explain.account import Judged
 def finding_lines(judged: Judged) -> list[tuple[str, str]]:
     """Each finding with its mark, those that match first."""
     lines = []
-    for position, finding in enumerate(judged.roll.findings or ()):
-        mark = "dropped" if finding.dropped else "other"
+    for position, (finding, _) in enumerate(judged.findings):
+        mark = "the rest" if finding.rest else "other"
+        if finding.dropped:
+            mark = "dropped"
         if position in judged.outcome.matched:
             mark = "MATCH"
         lines.append((mark, _place(finding) + " · ".join(finding.text.splitlines())))
     return sorted(lines, key=lambda line: line[0] != "MATCH")
+
+
+def judges_reasons(judged: Judged) -> list[str]:
+    """Those for a match first."""
+    in_order = sorted(enumerate(judged.findings), key=lambda one: one[0] not in judged.outcome.matched)
+    return list(dict.fromkeys(why for _, (_, why) in in_order if why))
 
 
 def _place(finding: Finding) -> str:

@@ -1,23 +1,11 @@
 """What must stand beside a rate."""
 
 from collections.abc import Iterator
-from typing import Literal
 
+from rategate.gate.ledger import Ledger
 from rategate.gate.tally import Tally
-from rategate.gate.verdicts import GateResult, Verdict
-from rategate.terms import Pair, Status
-from rategate.wording import plural
-
-State = Literal["failed", "below floor", "pending", "measured"]
-
-
-def states_of(result: GateResult) -> dict[Pair, State]:
-    """Each routed pair under the gate's own lists, for a picture or a count."""
-    states: dict[Pair, State] = dict.fromkeys(result.expected, "pending")
-    states.update(dict.fromkeys(result.failed, "failed"))
-    for pair in states.keys() & result.rates.keys():
-        states[pair] = "measured" if result.rates[pair].verdict.status is Status.OK else "below floor"
-    return states
+from rategate.gate.verdicts import Verdict
+from rategate.wording import MUTANT_NOTE, pinned_note, plural
 
 
 def flags(verdict: Verdict) -> Iterator[str]:
@@ -36,3 +24,17 @@ def doubts(count: Verdict | Tally) -> Iterator[str]:
         yield f"{count.overruled} overruled"
     if count.unmatched:
         yield f"{count.unmatched} unmatched"
+
+
+def ledger_notes(ledger: Ledger) -> list[str]:
+    """What must stand beside its rates."""
+    notes = []
+    if ledger.overruled:
+        notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
+    if ledger.unmatched:
+        notes.append(
+            f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
+        )
+    if ledger.pinned:
+        notes.append(pinned_note(ledger.pinned))
+    return [*notes, MUTANT_NOTE]

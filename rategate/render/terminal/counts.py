@@ -22,6 +22,8 @@ def tally_lines(tallies: dict[Pair, Dated]) -> Iterator[str]:
     for pair in heapq.nsmallest(MOST, tallies, key=standing):
         tally = tallies[pair]
         rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
+        if tally.unjudged:
+            rate = f"no record: {tally.unjudged} unjudged"
         table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, rate, ", ".join(doubts(tally))])
     if tallies:
         yield "all stored rolls with the current hashes, earlier runs included:"

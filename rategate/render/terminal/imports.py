@@ -28,8 +28,10 @@ def imported_lines(imported: Imported) -> Iterator[str]:
     yield from batch_lines(imported.batch, "imported")
     yield from tally_lines(imported.tallies)
     yield from error_lines(imported.batch.errors)
-    if short := sum(not tally.makes_record for tally in imported.tallies.values()):
+    if short := sum(not tally.is_enough for tally in imported.tallies.values()):
         yield f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"
+    if waiting := sum(tally.unjudged > 0 for tally in imported.tallies.values()):
+        yield f"{plural(waiting, 'pair')} with unjudged rolls: run {imported.batch.domain.command('judge')}"
     if imported.outranked:
         yield f"{plural(imported.outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"
     if imported.pinned:

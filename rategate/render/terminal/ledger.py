@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from rategate.gate.ledger import Ledger
-from rategate.render.shared.ledger import ledger_notes, ledger_table
+from rategate.render.shared.ledger import ledger_table
+from rategate.render.shared.rates import ledger_notes
 from rategate.render.terminal.layout import MOST, capped, columns
 
 

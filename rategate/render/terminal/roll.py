@@ -5,21 +5,21 @@ from collections.abc import Iterator
 
 from rategate.check import Check
 from rategate.domain.model import Domain
-from rategate.measure.adapters.cost import BYTES_A_TOKEN
 from rategate.measure.dead_ends import ENOUGH, DeadEnd
 from rategate.measure.estimate import SETTLING_CALLS, Estimate
 from rategate.measure.plan import Job, Plan
 from rategate.measure.roll import Rolled, Settled
-from rategate.measure.spending import Spent
 from rategate.recount.models import stand_ins
+from rategate.recount.noise import noise_by_detector
 from rategate.render.escape import clip
 from rategate.render.shared.diff import unmatched_warning
 from rategate.render.terminal.check import verdict_line
 from rategate.render.terminal.counts import error_lines, tally_lines
 from rategate.render.terminal.layout import MOST, capped, failures
 from rategate.render.terminal.rebuild import rebuilt_lines
+from rategate.render.terminal.spending import estimate_lines, spent_line, unjudged_lines
 from rategate.terms import MIN_K
-from rategate.wording import money, plural, some
+from rategate.wording import plural, some
 
 
 def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[str]:
@@ -34,23 +34,17 @@ def dry_run_lines(plan: Plan, estimate: Estimate, still_open: list[Job] | None) 
     if still_open is not None:
         names = some([f"{job.pair.cell_id} ({job.pair.axis})" for job in still_open]) or "none so far"
         yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
-    if plan.calls or still_open:
-        yield from _estimate_lines(estimate)
-
-
-def _estimate_lines(estimate: Estimate) -> Iterator[str]:
-    cost = f", at a cost of about {money(estimate.cost)}" if estimate.priced else ""
-    yield f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out{cost}"
-    yield f"this is rough, and may be off by a factor of two: input is taken as {BYTES_A_TOKEN} bytes a token"
-    if estimate.guessed:
-        yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
-    if estimate.unpriced:
-        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`, and no stored roll states a cost"
+    if plan.calls or still_open or estimate.judge_calls:
+        yield from estimate_lines(estimate)
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent = rolled.spent
     yield from tally_lines(rolled.tallies)
+    noise = noise_by_detector(rolled.plan.domain, rolled.tallies)
+    yield from capped(
+        [f"noise of {name}: {mean:.2f} findings a roll that raise no cell" for name, mean in noise.items()]
+    )
     yield spent_line(spent)
     yield from error_lines(spent.errors)
     for detector, end in spent.dead_ends.items():
@@ -72,6 +66,7 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
         yield from _settled_lines(rolled.settled, rolled.plan.domain)
     if spent.halt:
         return
+    yield from unjudged_lines(spent, rolled.unjudged, rolled.plan.domain)
     if rolled.short:
         yield f"warning: {plural(rolled.short, 'pair')} ended below their k; roll again to top up"
     if rolled.failed:
@@ -96,7 +91,7 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
 
 def _ways_out(rolled: Rolled) -> str:
     domain = rolled.plan.domain
-    failed = [pair for pair, tally in rolled.tallies.items() if not tally.makes_record]
+    failed = [pair for pair, tally in rolled.tallies.items() if not tally.is_enough]
     detector = failed[0].detector
     cells = list(dict.fromkeys(pair.cell_id for pair in failed if pair.detector == detector))[:MOST]
     where = cells[0], "--detector", detector
@@ -112,16 +107,6 @@ def foreseen_lines(checks: list[Check], base: str) -> Iterator[str]:
             yield f"diff {check.diff.title}: {check.diff.headline}"
         yield from failures([cause for gate in check.gates for cause in gate.causes])
     yield verdict_line(checks)
-
-
-def spent_line(spent: Spent) -> str:
-    line = f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}"
-    line += f", {spent.tokens_in} tokens in, {spent.tokens_out} out"
-    if spent.cost is not None:
-        line += f", at a cost of {money(spent.cost)}"
-    if spent.lost:
-        line += f"; {plural(spent.lost, 'call')} of unknown cost, as no reply came"
-    return line
 
 
 def _dead_end_lines(detector: str, end: DeadEnd) -> Iterator[str]:

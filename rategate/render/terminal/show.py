@@ -3,19 +3,20 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
+from statistics import fmean
 
 from rategate.domain.model import Domain
 from rategate.explain.account import Judged, Story
 from rategate.explain.edits import Edit
 from rategate.explain.show import Shown, describe
 from rategate.render.escape import clip
-from rategate.render.shared.findings import finding_lines, where_is
+from rategate.render.shared.findings import finding_lines, judges_reasons, where_is
 from rategate.render.shared.rates import flags
 from rategate.terms import Axis
 from rategate.wording import plural
 
 SIDE = {Axis.RECALL: "on the flaw", Axis.PRECISION: "on the safe twin"}
-KIND = {"good": "good ", "bad": "BAD  ", "error": "ERROR"}
+KIND = {"good": "good ", "bad": "BAD  ", "error": "ERROR", "unjudged": "UNJUDGED"}
 WIDTH = 100
 MOST_ROLLS, MOST_FINDINGS, MOST_LINES, MOST_DIFF_LINES = 20, 6, 8, 60
 PAD = " " * 10
@@ -72,7 +73,8 @@ def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
     }
     for title, rolls in groups.items():
         if rolls:
-            yield f"  {title}:"
+            noise = [judged.noise for judged in rolls if judged.noise is not None]
+            yield f"  {title}, with a noise of {fmean(noise):.2f} a roll:" if any(noise) else f"  {title}:"
             yield from _rolls(rolls, full)
     if not story.rolls:
         yield "  no stored roll"
@@ -110,6 +112,8 @@ def _said(judged: Judged, full: bool) -> Iterator[str]:
         yield f"{PAD}[{mark}] {text if full else clip(text, 2 * WIDTH)}"
     if not full and len(findings) > MOST_FINDINGS:
         yield f"{PAD}... and {plural(len(findings) - MOST_FINDINGS, 'more finding')}; --full shows them"
+    for why in judges_reasons(judged)[: None if full else 2]:
+        yield f"{PAD}[the judge] {why if full else clip(why, 3 * WIDTH)}"
     lines = (judged.answer or "").strip().splitlines()
     if not full:
         lines = _folded([part for line in lines for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
@@ -140,9 +144,9 @@ def _next_steps(shown: Shown) -> Iterator[str]:
         which = ("--cell", pair.cell_id) if shown.cell.scene else ()
         overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", verdict, "--reason", "WHY")
         yield f"If a bad roll was misjudged: {overrule}"
-        if bad[0].roll.findings:
+        if bad[0].findings:
             yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"
         record = story.verdict and story.verdict.record
-        if story.was and record and record.rate < story.was.rate:
+        if story.was and record and story.was.k and record.rate < story.was.rate:
             yield f"If the drop is meant: {domain.waive_command([pair], '--regression')}"
         return

@@ -1,0 +1,28 @@
+"""What a detector's manifest asks of a diff. Where the base and today differ, the tighter holds."""
+
+from rategate.diff.sides import Before
+from rategate.domain.model import Detector
+
+
+def versions(before: Before) -> dict[str, tuple[Detector, Detector]]:
+    """Each detector at the base and today, by today's name."""
+    found = {}
+    for old in before.past.domain.detectors.values():
+        if new := before.today.detectors.get(before.past.names.detector(old.id)):
+            found[new.id] = old, new
+    return found
+
+
+def tighter(old: float | None, new: float | None) -> float | None:
+    return min((limit for limit in (old, new) if limit is not None), default=None)
+
+
+def new_waiver(old: Detector, new: Detector, key: str) -> str | None:
+    """It accepts one change, so it must be new since the base, or give a new reason."""
+    reason = new.manifest.waivers.get(key)
+    return None if reason == old.manifest.waivers.get(key) else reason
+
+
+def spent_waiver(new: Detector, key: str) -> str:
+    """What to add to a failure that its waiver did not lift."""
+    return ". Its waiver repeats the base's reason, so it accepts nothing new" if key in new.manifest.waivers else ""

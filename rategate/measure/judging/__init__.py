@@ -1,0 +1,1 @@
+"""The judge: ask it what is unjudged, and keep what it said."""
