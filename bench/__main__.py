@@ -5,12 +5,13 @@ from pathlib import Path
 
 from bench import timings
 from bench.checkout import checkout
+from bench.margin import margin, recheck
 from bench.noise import noise
 from bench.power import power
 
 TIMED = timings.start, timings.scale, timings.judged, timings.history, timings.imports, timings.report, timings.roll
 TIMINGS = {part.__name__: part for part in (*TIMED, checkout)}
-SIMULATIONS = {part.__name__: part for part in (power, noise)}
+SIMULATIONS = {part.__name__: part for part in (power, noise, margin, recheck)}
 
 # An installed rategate has its bytecode, so the run that warms the caches may write it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -4,10 +4,11 @@ import re
 from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from rategate.check import Check
 from rategate.gate.grades import NO_FLAWED_SIDE, Row, rows_of
+from rategate.recount.rechecks import last_recheck
 from rategate.storage.parsing import digest
 from rategate.terms import Pair
 
@@ -50,6 +51,8 @@ def of(check: Check) -> Seal:
         [_ledger_facts(row) for row in rows_of(check.ledger)],
         [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
     ]
+    if recheck := last_recheck(check.domain):
+        facts.append(astuple(recheck))
     return Seal(digest(facts), check.passed)
 
 

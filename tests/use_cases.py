@@ -18,9 +18,10 @@ from rategate.hook import add_staged_gate
 from rategate.importers.batch import Options
 from rategate.importers.importing import import_files
 from rategate.measure.adapters.cost import Budget
+from rategate.measure.against import Against
 from rategate.measure.calls import Effort
 from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import Against, plans, roll
+from rategate.measure.roll import plans, roll
 from rategate.rebuild.records import rebuild
 from rategate.storage.tree import Tree
 from rategate.terms import Axis

@@ -22,10 +22,11 @@ COMMANDS = {
     "add": "make a cell or a scene from a commit that fixed a flaw",
     "roll": "call the detectors for the missing rolls, then rebuild",
     "judge": "have the judge read what is stored and unjudged, then rebuild",
+    "recheck": "roll again, apart from the records, to see whether the model has changed",
     "import": "take in rolls made elsewhere, then rebuild",
     "rebuild": "write the rate files from the evidence; calls nothing",
     "overrule": "correct how one roll was judged, then rebuild",
-    "waive": "accept a drop, a low rate or more noise, for a reason",
+    "waive": "accept a drop, a low rate, more noise or a missed margin, for a reason",
     "skip": "take a detector off cells that it cannot be measured on",
     "prune": "delete the evidence that backs nothing, and that git holds",
 }

@@ -10,7 +10,7 @@ from rategate.storage.tree import Tree
 
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", type=options.name, help="the domain (default: security)")
-    parser.add_argument("--github", action="store_true", help="also write a GitHub Actions workflow")
+    parser.add_argument("--github", action="store_true", help="also write GitHub Actions workflows: check, and recheck")
 
 
 def run(*, root: str | None, domain: str | None, name: str | None, github: bool) -> int:

@@ -32,9 +32,9 @@ def forms(parser: ArgumentParser) -> None:
     one.add_argument("--json", action="store_true", help="print JSON alone")
 
 
-def alpha(parser: ArgumentParser) -> None:
+def alpha(parser: ArgumentParser, default: float = DEFAULT_ALPHA) -> None:
     text = "a regression is p at or below this (default: %(default)s)"
-    parser.add_argument("--alpha", type=_level, default=DEFAULT_ALPHA, help=text)
+    parser.add_argument("--alpha", type=_level, default=default, help=text)
 
 
 def axis(parser: ArgumentParser, text: str) -> None:

@@ -9,9 +9,11 @@ from rategate.check import run_gates
 from rategate.cli import console, options, values
 from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import Budget
+from rategate.measure.against import Against
 from rategate.measure.calls import Effort
+from rategate.measure.dry_run import foresee
 from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import Against, foresee, open_jobs, plans, roll
+from rategate.measure.roll import plans, roll
 from rategate.render.terminal.roll import dry_run_lines, foreseen_lines, plan_lines, rolled_lines
 from rategate.storage.tree import Tree
 from rategate.terms import MIN_K
@@ -45,8 +47,7 @@ def run(
     against = None if base is None else Against(base, alpha)
     if dry_run:
         for plan in plans(tree, names, selection, against):
-            still_open = open_jobs(plan, against) if against else None
-            console.say(dry_run_lines(plan, foresee(plan, still_open or ()), still_open))
+            console.say(dry_run_lines(foresee(plan, against)))
         return 0
     passed = True
     effort = Effort(console.complain, jobs, Budget(budget) if budget else None)

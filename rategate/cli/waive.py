@@ -20,6 +20,7 @@ def flags(parser: ArgumentParser) -> None:
     kind.add_argument("--regression", action="store_true", help="accept this drop against the base, and no later one")
     kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
     kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
+    kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
     values.reason(parser)
     parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
 

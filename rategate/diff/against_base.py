@@ -8,6 +8,7 @@ from rategate.diff.causes import causes
 from rategate.diff.changes import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Entry, incomplete
 from rategate.diff.compare import compare, moved
 from rategate.diff.departures import departures, without_new_imports
+from rategate.diff.margin import weigh_margin
 from rategate.diff.noise import compare_noise
 from rategate.diff.rules import new_overrulings, rule_effects
 from rategate.diff.sides import Before, Was
@@ -84,9 +85,12 @@ class _Pairing:
         change = Change(pair, was.tally, after, label=was.label, scene=scene.id if scene else None)
         change.rehashed = record is None or was.binding != record.binding
         pooled = not change.rehashed and was.tally.provenance == after.provenance != "transcribed"
+        if pooled and pair not in self.departed.gone and after.answered > was.tally.answered:
+            good, n, all_good, answered = change.table
+            change.added = good, n, min(max(0, all_good - good), answered - n), answered - n
         if record and pair not in self.departed.gone and _same_rolls(was, record, after):
             change.left_out = SAME_ROLLS
-        elif pooled and pair.detector in self.before.settling_k:
+        elif pooled and pair.detector in self.before.settling:
             change.left_out = SAME_HASHES  # the after holds the rolls of the before, and more of the same
         elif pair in self.waived:
             change.left_out = WAIVED
@@ -96,10 +100,13 @@ class _Pairing:
 
     def _test(self, changes: list[Change]) -> None:
         diff, before, today = self.diff, self.before, self.head.domain
-        settled = [change for change in changes if change.pair.detector in before.settling_k]
+        settled = [change for change in changes if change.pair.detector in before.settling]
         diff.compared = settling.judge_cells(settled, before, today, diff.alpha)
-        diff.notes += settling.notes(before, today, changes, diff.alpha)
-        diff.comparisons = compare(changes, diff.alpha, before.settling_k)
+        diff.accepted += settling.judge_added(changes, self.waived, diff.alpha)
+        diff.notes += settling.notes(before, changes, diff.alpha)
+        diff.comparisons = compare(changes, diff.alpha, before.first_k, before.settling)
+        for comparison in diff.comparisons:
+            weigh_margin(comparison, before)
         diff.changes = moved(diff.comparisons)
         diff.noise = compare_noise(changes, before, self.head)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff, Entry, grouped
 from rategate.diff.compare import counts_of, describe
+from rategate.diff.margin import margin_causes
 from rategate.diff.noise import noise_causes
 from rategate.domain.model import Domain
 from rategate.errors import RategateError
@@ -22,6 +23,7 @@ def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
             what = describe(comparison) + _refused_waivers(diff, pairs)
             yield RategateError(what, fix, domain.rate_file(comparison.axis))
     yield from _open(diff, domain, ref)
+    yield from margin_causes(diff, domain, ref)
     yield from noise_causes(diff, domain)
     if diff.unjudged:
         names = some(list(dict.fromkeys(pair.cell_id for pair in diff.unjudged)))

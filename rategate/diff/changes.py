@@ -9,6 +9,7 @@ from rategate.domain.overrulings import Overruling
 from rategate.errors import RategateError
 from rategate.recount.tallies import Marked, more_unmatched
 from rategate.stats import settling
+from rategate.stats.margin import Margin
 from rategate.stats.net import Net
 from rategate.stats.regression import Table
 from rategate.stats.settling import State
@@ -32,6 +33,7 @@ class Change(Struct, gc=False):
     drop: float = 0
     scene: str | None = None
     rehashed: bool = True  # its prompt, settings or artifact changed
+    added: Table | None = None  # the base's rolls, and those added since under the same hashes
 
     def __post_init__(self) -> None:
         good_before, n, good_after, m = self.table
@@ -50,11 +52,13 @@ class Change(Struct, gc=False):
 
     @property
     def told(self) -> str:
+        if self.added and self.state == "regressed":
+            return f"{self.before.told} -> {self.added[2]}/{self.added[3]} in the rolls added under the same hashes"
         return f"{self.before.told} -> {self.after.told}"
 
     @property
     def evidence(self) -> float | None:
-        return settling.evidence(self.table) if self.state else None
+        return settling.evidence(self.added or self.table) if self.state else None
 
     @property
     def evidence_text(self) -> str:
@@ -70,7 +74,7 @@ class Change(Struct, gc=False):
         return self.drop >= 2 / 3
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Struct):
     """One detector on one axis. Its cells are in order, worst first."""
 
     detector: str
@@ -81,6 +85,12 @@ class Comparison(Struct, frozen=True):
     p_value: float
     broad: bool  # the test of all its cells together fails
     net: Net | None = None  # None if all its cells are left out
+    margin: Margin | None = None
+    margin_waived: str | None = None  # the reason
+
+    @property
+    def margin_fails(self) -> bool:
+        return self.margin is not None and self.margin.state != "held" and not self.margin_waived
 
     @property
     def regressed(self) -> bool:
@@ -139,7 +149,9 @@ class Diff(Struct):
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
     causes: list[RategateError] = field(default_factory=list)  # every reason why it fails, with its fix
     compared: int = 0  # the pairs that take the test of one cell
-    before: Before | None = None  # for those who go on to explain it; None between two detectors
+    before: Before | None = None  # for those who go on to explain it
+    between: bool = False  # two detectors
+    new_models: list[str] = field(default_factory=list)  # that a recheck was served
 
     @property
     def open(self) -> list[Change]:
@@ -163,6 +175,10 @@ class Diff(Struct):
         faults = [f"{axis} regression" for axis in sorted(axes)]
         if self.open:
             faults.append(f"{plural(len(self.open), 'pair')} open")
+        states = {one.margin.state for one in self.comparisons if one.margin and one.margin_fails}
+        faults += [f"margin {state}" for state in sorted(states)]
+        if self.new_models:
+            faults.append("another model answers")
         if any(one.failed for one in self.noise):
             faults.append("noise rose")
         if self.unjudged:
@@ -183,6 +199,8 @@ class Diff(Struct):
             doubts.append(f"{plural(suspects, 'cell')} SUSPECT")
         if self.accepted:
             doubts.append(f"{plural(len({entry.pair for entry in self.accepted}), 'drop')} accepted")
+        if any(one.margin_waived for one in self.comparisons):
+            doubts.append("a margin waived")
         if any(one.waived for one in self.noise):
             doubts.append("more noise accepted")
         if self.overrulings:

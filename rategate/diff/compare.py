@@ -1,11 +1,10 @@
 """Test the changes of each detector and axis."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-
-from msgspec.structs import replace
+from collections.abc import Collection, Mapping
 
 from rategate.diff.changes import Change, Comparison
+from rategate.recount.tallies import Marked
 from rategate.stats import scans, settling
 from rategate.stats.net import Net, net, net_on_these
 from rategate.stats.rates import Z95
@@ -14,9 +13,15 @@ from rategate.terms import Axis
 from rategate.wording import some
 
 
-def compare(changes: list[Change], alpha: float, settling_k: Mapping[str, int] | None = None) -> list[Comparison]:
-    """`settling_k` has each detector that settles, with how many of a side's first rolls its broad test takes."""
-    settling_k = settling_k or {}
+def compare(
+    changes: list[Change],
+    alpha: float,
+    first_k: Mapping[str, int] | None = None,
+    sharing: Collection[str] = (),
+    share: float = settling.BROAD_SHARE,
+) -> list[Comparison]:
+    """The test takes only the `first_k` rolls of those detectors. The `sharing` ones split a `share` of alpha."""
+    first_k = first_k or {}
     groups: dict[tuple[str, Axis], list[Change]] = defaultdict(list)
     for change in changes:
         groups[change.pair.detector, change.pair.axis].append(change)
@@ -24,18 +29,24 @@ def compare(changes: list[Change], alpha: float, settling_k: Mapping[str, int] |
     varied = 0
     for (detector, axis), cells in groups.items():
         tested = [change for change in cells if not change.left_out]
-        tables = [_first_rolls(change, settling_k.get(detector)) for change in tested]
-        varied += detector in settling_k and any(map(settling.varies, tables))
+        k = first_k.get(detector)
+        tables = [_first_rolls(change.before, k) + _first_rolls(change.after, k) for change in tested]
+        varied += detector in sharing and any(map(settling.varies, tables))
         p = _p_value(tested, tables)
+        overall = net_on_these(blocks_of(tested, [change.table for change in tested]), Z95) if tested else None
         cells.sort(key=lambda change: (-change.drop, change.pair.cell_id))
         fell = [change for change in cells if change.drop > 0]
         rose = [change for change in cells if change.drop < 0]
-        overall = net_on_these(blocks_of(tested, [change.table for change in tested]), Z95) if tested else None
         comparisons.append(Comparison(detector, axis, cells, fell, rose, p, p <= alpha + TOLERANCE, overall))
-    for index, comparison in enumerate(comparisons):
-        if comparison.detector in settling_k:
-            comparisons[index] = replace(comparison, broad=settling.broad_fails(comparison.p_value, varied, alpha))
+    for comparison in comparisons:
+        if comparison.detector in sharing:
+            comparison.broad = settling.broad_fails(comparison.p_value, varied, alpha, share)
     return sorted(comparisons, key=lambda comparison: (comparison.detector, comparison.axis is Axis.PRECISION))
+
+
+def _first_rolls(tally: Marked, k: int | None) -> tuple[int, int]:
+    """Later rolls were made because of how the first ones fell, so a fixed-size test may not use them."""
+    return tally.first(k if k and tally.provenance == "rolled" else tally.answered)
 
 
 def net_between(cells: list[Change]) -> Net:
@@ -92,10 +103,3 @@ def describe(comparison: Comparison) -> str:
     if comparison.broad and comparison.cells[0].state:
         strength += " on each side's first rolls"
     return f"{comparison.axis} regression of {comparison.detector}{strength}: {counts_of(comparison.blamed)}"
-
-
-def _first_rolls(change: Change, k: int | None) -> Table:
-    """Later rolls were made because of how the first ones fell, so a fixed-size test may not use them."""
-    if k is None:
-        return change.table
-    return change.before.first(k) + change.after.first(k)

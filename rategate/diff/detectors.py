@@ -53,7 +53,9 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
             path = head.domain.rate_file(comparison.axis)
             causes.append(RategateError(describe(comparison), f"see why with {show}", path))
     title = f"{second} against {first}"
-    diff = Diff(title, alpha, comparisons, moved(comparisons), notes=notes, problems=problems, causes=causes)
+    diff = Diff(
+        title, alpha, comparisons, moved(comparisons), notes=notes, problems=problems, causes=causes, between=True
+    )
     old = noise_by_detector(head.domain, {change.pair: change.before for change in changes})
     new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
     diff.noise = [Noise(second, old[second], new[second])] if old and new else []

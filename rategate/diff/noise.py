@@ -7,7 +7,7 @@ from statistics import fmean
 
 from rategate.diff.changes import Change, Diff, Noise
 from rategate.diff.sides import Before
-from rategate.diff.versions import new_waiver, spent_waiver, tighter, versions
+from rategate.diff.versions import new_waiver, spent_waiver, tighter
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.errors import RategateError
@@ -28,7 +28,7 @@ def compare_noise(changes: list[Change], before: Before, head: Snapshot) -> list
         pair = change.pair
         by_detector[pair.detector][subject_of(pair, head.domain.cells[pair.cell_id])].append(change)
     found = []
-    for name, (old, new) in versions(before).items():
+    for name, (old, new) in before.versions.items():
         places = list(by_detector[name].values())
         changed = [together for together in places if together[0].rehashed]
         samples = _samples(changed or places, min(old.manifest.k, new.manifest.k))

@@ -1,11 +1,13 @@
-"""The part of a diff that is about detectors with `"settle": true`."""
+"""The test of one cell: for detectors with `"settle": true`, and for rolls added under unchanged hashes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
-from rategate.diff.changes import Change
+from rategate.diff.changes import WAIVED, Change, Entry
 from rategate.diff.sides import Before
 from rategate.domain.model import Domain
 from rategate.stats import settling
+from rategate.terms import Pair
 from rategate.wording import plural
 
 
@@ -19,17 +21,30 @@ def judge_cells(changes: list[Change], before: Before, today: Domain, alpha: flo
     return compared
 
 
-def notes(before: Before, today: Domain, changes: list[Change], alpha: float) -> list[str]:
+def judge_added(changes: list[Change], waived: Mapping[Pair, str], alpha: float) -> list[Entry]:
+    """Pooled with the base's, new rolls could hide a fall of the model. Returns the falls that a waiver accepts."""
+    grown = [(change, change.added) for change in changes if change.added]
+    accepted = []
+    for change, table in grown:
+        if settling.state(table, len(grown), alpha, rollable=False) != "regressed":
+            continue
+        if change.pair not in waived:
+            change.state = "regressed"
+        elif change.left_out != WAIVED:
+            accepted.append(Entry(change.pair, f"{change.told}: {waived[change.pair]}"))
+    return accepted
+
+
+def notes(before: Before, changes: list[Change], alpha: float) -> list[str]:
     found = []
-    for old in before.past.domain.detectors.values():
-        new = today.detectors.get(before.past.names.detector(old.id))
-        if new and new.manifest.k < old.manifest.k:
+    for old, new in before.versions.values():
+        if new.manifest.k < old.manifest.k:
             found.append(f"{new.id} lowered `k` from {old.manifest.k} to {new.manifest.k}")
-        if new and old.manifest.settle and not new.manifest.settle:
+        if old.manifest.settle and not new.manifest.settle:
             found.append(f"{new.id} switched `settle` off; it still applies here, as the base has it")
     tested = defaultdict(set)
     for change in changes:
-        if not change.left_out and change.pair.detector not in before.settling_k:
+        if not change.left_out and change.pair.detector not in before.settling:
             tested[change.pair.detector].add(change.pair.axis)
     if len(tested) > 1:
         tests = sum(map(len, tested.values()))

@@ -1,6 +1,7 @@
 """The two sides of a diff. Both are counted with today's rules, and a red base still has a before."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain
 from typing import cast
 
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from rategate.diff.base import Past
 from rategate.domain.adapters import Known
 from rategate.domain.evidence import R, Reading
-from rategate.domain.model import Cell, Domain
+from rategate.domain.model import Cell, Detector, Domain
 from rategate.domain.records import Record
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Match, Rule
@@ -38,15 +39,35 @@ class Was(Struct, frozen=True, gc=False):
     label: str = ""
 
 
-class Before(Struct, frozen=True):
+class Before(Struct, frozen=True, dict=True):
     past: Past
     yardstick: Domain  # the base's domain, with today's rules
     pairs: dict[Pair, Was]  # by today's names
     kept: dict[str, str]  # its evidence files that are still there, unchanged, with their names today
     notes: list[str]
-    settling_k: dict[str, int]  # each detector that settles on either side, with the smaller of its two `k`
+    versions: dict[str, tuple[Detector, Detector]]  # each detector at the base and today, by today's name
     today: Domain
     later: set[Pair] = field(default_factory=set)  # those with rolls of the old side in the working tree
+
+    @cached_property
+    def settling(self) -> set[str]:
+        return {name for name, both in self.versions.items() if any(one.manifest.settle for one in both)}
+
+    @cached_property
+    def first_k(self) -> dict[str, int]:
+        """The detectors for which `roll --base` rolls on, by how the first rolls fell. Each with its smaller `k`."""
+        found = {}
+        for name, both in self.versions.items():
+            if any(one.manifest.settle or one.manifest.margin for one in both):
+                found[name] = min(one.manifest.k for one in both)
+        return found
+
+    def can_roll(self, pair: Pair) -> bool:
+        """Whether the old side can get more rolls. Where only `version` changed, its model is gone."""
+        was, (old, new) = self.pairs[pair], self.versions[pair.detector]
+        changed = {key for key, _ in old.settings.items() ^ new.settings.items()}
+        gone = changed == {"version"} and old.prompt_sha256 == new.prompt_sha256
+        return was.tally.provenance == "rolled" and bool(old.adapter) and not (was.label or old.pinned or gone)
 
     def bound(self, pairs: list[Pair]) -> Bound:
         """The hashes behind these pairs' counts, under the base's names."""
@@ -92,7 +113,6 @@ def validated(snapshot: Snapshot) -> dict[Pair, Marked]:
 
 def before(past: Past, head: Snapshot) -> Before:
     yardstick = _with_todays_rules(past, head.domain)
-    settling_k = _settling_k(past, head.domain)
     counts = count(yardstick, Marked)
     records, notes = _records(past)
     pairs = {}
@@ -108,18 +128,9 @@ def before(past: Past, head: Snapshot) -> Before:
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
     kept = _kept_files(past, counts.files, head)
-    found = Before(past, yardstick, past.names.rekeyed(pairs), kept, notes, settling_k, head.domain)
-    for name in settling_k:
+    found = Before(past, yardstick, past.names.rekeyed(pairs), kept, notes, _versions(past, head.domain), head.domain)
+    for name in found.first_k:
         _add_later_rolls(found, head, name)
-    return found
-
-
-def _settling_k(past: Past, today: Domain) -> dict[str, int]:
-    found = {}
-    for old in past.domain.detectors.values():
-        new = today.detectors.get(past.names.detector(old.id))
-        if new and (old.manifest.settle or new.manifest.settle):
-            found[new.id] = min(old.manifest.k, new.manifest.k)
     return found
 
 
@@ -208,3 +219,11 @@ def _recounted(recorded: list[Was], yardstick: Domain) -> list[Was]:
         tally = tallies.get(was.pair)
         pairs.append(replace(was, tally=tally) if tally and tally.is_enough else was)
     return pairs
+
+
+def _versions(past: Past, today: Domain) -> dict[str, tuple[Detector, Detector]]:
+    found = {}
+    for old in past.domain.detectors.values():
+        if new := today.detectors.get(past.names.detector(old.id)):
+            found[new.id] = old, new
+    return found

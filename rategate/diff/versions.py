@@ -1,16 +1,6 @@
 """What a detector's manifest asks of a diff. Where the base and today differ, the tighter holds."""
 
-from rategate.diff.sides import Before
 from rategate.domain.model import Detector
-
-
-def versions(before: Before) -> dict[str, tuple[Detector, Detector]]:
-    """Each detector at the base and today, by today's name."""
-    found = {}
-    for old in before.past.domain.detectors.values():
-        if new := before.today.detectors.get(before.past.names.detector(old.id)):
-            found[new.id] = old, new
-    return found
 
 
 def tighter(old: float | None, new: float | None) -> float | None:

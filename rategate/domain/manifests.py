@@ -95,6 +95,7 @@ class DetectorManifest(Struct, frozen=True):
     settle: bool = False
     skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
     noise: Annotated[float, Meta(ge=0)] | None = None  # how much it may rise, in findings a roll
+    margin: Annotated[float, Meta(gt=0, lt=1)] | None = None  # the fall of its mean rate that must be ruled out
     waivers: dict[str, Reason] = field(default_factory=dict)  # by the key that each is about
 
     def __post_init__(self) -> None:

@@ -35,7 +35,8 @@ def init(tree: Tree, name: str | None, github: bool) -> Scaffolded:
         for axis in Axis:
             wanted[f"{folder}/recall/{axis.filename}"] = dump(empty_document())
     if github:
-        wanted[tree.name(tree.top / ".github/workflows/rategate.yml")] = _workflow(tree)
+        for source, target in (("workflow.yml", "rategate.yml"), ("recheck.yml", "rategate-recheck.yml")):
+            wanted[tree.name(tree.top / ".github/workflows" / target)] = _workflow(tree, source)
     for path, data in wanted.items():
         if tree.exists(path):
             done.kept.append(path)
@@ -50,9 +51,9 @@ def _starter_domain() -> dict[str, bytes]:
     return {path.relative_to(source).as_posix(): path.read_bytes() for path in source.rglob("*") if path.is_file()}
 
 
-def _workflow(tree: Tree) -> bytes:
+def _workflow(tree: Tree, source: str) -> bytes:
     here = json.dumps(tree.root.relative_to(tree.top).as_posix(), ensure_ascii=False)
-    return os.fsencode((STARTER / "workflow.yml").read_text().replace('"."', here))
+    return os.fsencode((STARTER / source).read_text().replace('"."', here))
 
 
 def _attributes(tree: Tree) -> dict[str, bytes]:

@@ -59,7 +59,7 @@ class Journal:
                     self._store_again(file)
 
     def _open(self, folder: str) -> _File:
-        name = self._new_name(folder)
+        name = f"{folder}/{new_stem()}.jsonl"
         path = Path(self.domain.tree.locate(name))
         with writing(name):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,11 +72,7 @@ class Journal:
         back = set(file.path.read_bytes().splitlines()) if file.path.is_file() else set()
         missing = [line + b"\n" for line in file.stream.readall().splitlines() if line not in back]
         if missing:
-            store_file(self.domain.tree, self._new_name(file.folder), b"".join(missing))
-
-    def _new_name(self, folder: str) -> str:
-        stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S.%fZ")  # fine enough to order two runs of one second
-        return f"{folder}/{stamp}-{os.urandom(4).hex()}.jsonl"
+            store_file(self.domain.tree, f"{file.folder}/{new_stem()}.jsonl", b"".join(missing))
 
 
 def try_writing(tree: Tree, folder: str) -> None:
@@ -93,6 +89,11 @@ def try_writing(tree: Tree, folder: str) -> None:
     if is_new:
         with suppress(OSError):  # another shard may be using it by now
             os.removedirs(path)
+
+
+def new_stem() -> str:
+    """Files sort by it in the order in which they were made, even within one second."""
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{os.urandom(4).hex()}"
 
 
 def now() -> str:

@@ -25,7 +25,7 @@ def old_job(pairs: list[Pair], new: Job, before: Before, scratch: Path) -> Job |
     for pair in pairs:
         was = before.pairs[pair]
         cell = past.cells.get(was.pair.cell_id)
-        if cell and not was.label and was.binding == first.binding and pair.axis in cell.artifacts:
+        if cell and before.can_roll(pair) and was.binding == first.binding and pair.axis in cell.artifacts:
             cells[pair] = replace(cell, id=pair.cell_id, scene=_found_today(cell.scene, new.cell.scene))
     if pairs[0] not in cells or detector.adapter is None:
         return None

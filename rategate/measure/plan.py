@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from rategate.domain.adapters import Command, Known, Server
 from rategate.domain.model import Artifact, Cell, Detector, Domain
 from rategate.errors import FileError
+from rategate.gate.outcome import Outcome
 from rategate.gate.tally import Counts
 from rategate.measure.adapters.caller import Setup
 from rategate.measure.adapters.request import Request
 from rategate.recount.noise import Subject, subject_of
 from rategate.recount.reasons import sentence_of
 from rategate.recount.tallies import Dated
+from rategate.recount.unusable import is_answered
 from rategate.storage.parsing import digest
 from rategate.terms import Axis, Pair
 from rategate.wording import plural, some
@@ -50,6 +52,7 @@ class Job(Struct):
     missing: int = 0
     spare: Counter[Pair] = field(default_factory=Counter)  # how many of those rolls a pair can do without
     at_base: bool = False
+    to_compare: bool = False  # an unusable answer then counts as a roll, and is not made up for
 
     @property
     def pair(self) -> Pair:
@@ -77,9 +80,16 @@ class Job(Struct):
         self.missing = max(0, *lacking.values())
         self.spare = Counter({pair: self.missing - number for pair, number in lacking.items()})
 
-    def must_repeat(self, failed: list[Pair]) -> bool:
-        """After a roll that was of no use to these pairs."""
-        self.spare.subtract(failed)
+    def for_comparing(self, lacking: dict[Pair, int]) -> "Job":
+        job = replace(self, to_compare=True)
+        job.want({pair: lacking.get(pair, 0) for pair in self.cells})
+        job.tries_left = 2 * job.missing
+        return job
+
+    def must_repeat(self, outcomes: dict[Pair, Outcome]) -> bool:
+        """Whether a roll was of no use to a pair that cannot spare it."""
+        for pair, found in outcomes.items():
+            self.spare[pair] -= found.kind == "error" and not (self.to_compare and is_answered(found))
         if min(self.spare.values(), default=0) >= 0:
             return False
         self.spare.update(list(self.cells))

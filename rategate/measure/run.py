@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import cached_property, partial
 from itertools import chain, zip_longest
 
+from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
@@ -27,8 +28,10 @@ from rategate.terms import Pair
 class Run:
     """The calls for one domain. `spent` adds up what they came to."""
 
-    def __init__(self, domain: Domain, effort: Effort) -> None:
-        self.domain = domain
+    def __init__(self, domain: Domain, effort: Effort, apart: bool = False) -> None:
+        """Rolls that are made `apart` go under rechecks/, where no record counts them, and stay in `landed`."""
+        self.domain, self.apart = domain, apart
+        self.landed: dict[Pair, list[RollLine]] = defaultdict(list)
         self.calls = Calls(effort)
         self.spent = self.calls.spent
         self._journal = Journal(domain)
@@ -51,7 +54,9 @@ class Run:
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
     def settle(self, duels: list[Duel]) -> None:
-        self._execute([partial(self._settle, duel) for duel in duels], [duel.new for duel in duels], "pair")
+        self._execute(
+            [partial(self._settle, duel) for duel in duels], [job for duel in duels for job in duel.jobs], "pair"
+        )
 
     @cached_property
     def _asker(self) -> Asker:
@@ -67,8 +72,8 @@ class Run:
         """Whether it must be tried again."""
         if not job.tries_left or job.detector.id in self.spent.dead_ends:
             return False
-        outcomes = await self._roll(job)
-        return job.must_repeat([pair for pair, found in outcomes.items() if found.kind == "error"])
+        outcomes = await (self._roll_old(job) if job.at_base else self._roll(job))
+        return outcomes is not None and job.must_repeat(outcomes)
 
     async def _settle(self, duel: Duel) -> bool:
         while jobs := duel.next_jobs():
@@ -102,10 +107,12 @@ class Run:
         clock = time.monotonic()
         reply, secrets = await self.calls.call(job.setup, job.request)
         line = line_of(job, reply, secrets, started, time.monotonic() - clock)
-        self._journal.add(self.domain.rolls_folder(job.detector.id), line)
+        self._journal.add(self._folder(job.detector.id), line)
         self.spent.calls += 1
         outcomes = {}
         for pair, roll in rolls_of(job, line).items():
+            if self.apart:
+                self.landed[pair].append(roll)
             outcomes[pair] = outcome(roll, job.cells[pair].rule, self.domain.judgements)
             if outcomes[pair].kind == "unjudged":
                 outcomes[pair] = await self._asker.complete(roll, job.cells[pair].rule, job.adapter)
@@ -119,16 +126,19 @@ class Run:
                 raise RategateError(what, "take out its nested repeats")
         return outcomes
 
+    def _folder(self, detector: str) -> str:
+        return f"{self.domain.folder}/rechecks/{detector}" if self.apart else self.domain.rolls_folder(detector)
+
     def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str, judged: bool = False) -> None:
         if not steps:
             return
-        setups = list({job.detector.id: job.setup for job in jobs}.values())
+        setups = list({job.detector.id: job.setup for job in jobs if not job.at_base}.values())
         for setup in setups:
-            try_writing(self.domain.tree, self.domain.rolls_folder(setup.name))
+            try_writing(self.domain.tree, self._folder(setup.name))
         if judged or any(job.questions for job in jobs):
             setups.append(self._asker.setup)
         if self.calls.effort.budget:
-            refuse_unpriced(setups)
+            refuse_unpriced([*setups, *(job.setup for job in jobs if job.at_base)])
         self._journal = Journal(self.domain)
         with closing(self._journal):
             self.calls.execute(steps, setups, unit)

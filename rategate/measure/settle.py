@@ -18,11 +18,15 @@ from rategate.terms import Pair
 class Duel(Struct):
     """One artifact with an open pair. The counts of all its pairs grow as its rolls land."""
 
-    old: Job | None  # None if the base's files are not those that its count was measured with
+    old: Job | None  # None if the base's side cannot be rolled
     new: Job
     tables: dict[Pair, Table]
     compared: int
     alpha: float
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [self.old, self.new] if self.old else [self.new]
 
     def next_jobs(self) -> list[Job]:
         """None once it is settled, or a side that it needs has used up its tries."""

@@ -57,11 +57,19 @@ class Marked(Tally, gc=False):
         return any(time & ID_BITS == own & ID_BITS for time in self.flat[::3])
 
     def first(self, n: int) -> tuple[int, int]:
-        """The good and the answered among its first n answers. An imported or transcribed count is taken whole."""
+        """The good and the answered among its first n answers. A count with no rolls behind it is taken whole."""
         answered = self.k + self.unusable
-        if answered <= n or not self.flat or self.provenance != "rolled":
+        if answered <= n or not self.flat:
             return self.catches, answered
+        if self.catches in (0, answered):
+            return min(self.catches, n), n
         return [found.kind for _, found, _ in self.marks()[:n]].count("good"), n
+
+    def only_first(self, n: int) -> "Marked":
+        marks = self.marks()[:n]
+        unusable = sum(found is UNUSABLE for _, found, _ in marks)
+        flat = [part for mark in marks for part in mark]
+        return Marked(self.provenance, self.first(n)[0], len(marks) - unusable, unusable, unusable=unusable, flat=flat)
 
     @property
     def scanned(self) -> bool:

@@ -50,9 +50,9 @@ def varies(cell: Table) -> bool:
     return 0 < good_before + good_after < k_before + k_after
 
 
-def broad_fails(p: float, groups: int, alpha: float) -> bool:
+def broad_fails(p: float, groups: int, alpha: float, share: float = BROAD_SHARE) -> bool:
     """`groups` counts the domain's detectors and axes that have a cell whose rolls vary."""
-    return max(1, groups) * p <= BROAD_SHARE * alpha + TOLERANCE
+    return max(1, groups) * p <= share * alpha + TOLERANCE
 
 
 def _log_likelihood(cell: Table, before: float, after: float) -> float:

@@ -8,7 +8,7 @@ from rategate.diff.changes import Diff
 from rategate.explain.account import Account, Judged
 from rategate.render.ci.markdown import AUTOLINK, bullets, grid, joined_blocks, markdown
 from rategate.render.escape import clip, plain, terminal
-from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line
+from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line, promises
 from rategate.render.shared.findings import finding_lines, judges_reasons
 
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
@@ -32,6 +32,7 @@ def diff_blocks(name: str, diff: Diff) -> list[str]:
         grid(axes_table(diff)),
         grid(changes_table(diff.changes)),
         bullets([f"error: {cause}" for cause in diff.causes]),
+        bullets(promises(diff)),
         bullets(listed(diff) + [f"note: {note}" for note in diff.notes]),
         caution(diff),
     ]

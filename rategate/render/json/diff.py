@@ -2,7 +2,7 @@
 
 import msgspec
 
-from rategate.diff.changes import Change, Diff, Entry
+from rategate.diff.changes import Change, Comparison, Diff, Entry
 from rategate.gate.tally import Tally
 from rategate.render.json.parts import Data, error_data, pair_ids
 
@@ -23,6 +23,7 @@ def diff_data(diff: Diff) -> Data:
                 "rose": len(comparison.rose),
                 "net": comparison.net.mean if comparison.net else None,
                 "net_interval": [comparison.net.low, comparison.net.high] if comparison.net else None,
+                "margin": _margin(comparison),
                 "cells": [_change(change) for change in comparison.cells],
             }
             for comparison in diff.comparisons
@@ -38,6 +39,20 @@ def diff_data(diff: Diff) -> Data:
         "notes": diff.notes,
         "problems": [error_data(cause) for cause in diff.problems],
         "failures": [error_data(cause) for cause in diff.causes],
+    }
+
+
+def _margin(comparison: Comparison) -> Data | None:
+    margin = comparison.margin
+    if margin is None:
+        return None
+    return {key: getattr(margin, key) for key in ("allowed", "state", "net", "low", "rolls")}
+
+
+def recheck_data(diff: Diff) -> Data:
+    data = diff_data(diff)
+    return {key: data[key] for key in ("passed", "verdict", "comparisons", "failures")} | {
+        "new_models": diff.new_models
     }
 
 

@@ -14,7 +14,7 @@ from rategate.render.record.banner import banner
 from rategate.render.record.html import Html, aside, fold, items, pictures, style, table, text
 from rategate.render.record.ranking import cohorts
 from rategate.render.record.states import states_of
-from rategate.render.shared.diff import caution, listed
+from rategate.render.shared.diff import caution, listed, promises
 from rategate.render.shared.rates import ledger_notes
 from rategate.terms import Axis
 from rategate.wording import plural, some
@@ -126,7 +126,7 @@ def comparison(check: Check) -> Html | None:
         f"<p>Compared {text(diff.title)}: <b>{text(diff.headline)}</b>.</p>",
         aside(READING_A_DIFF),
         table(tables.axes(diff), "No pair has a count on both sides.").markup,
-        items([*listed(diff), *diff.notes]),
+        items([*promises(diff), *listed(diff), *diff.notes]),
         table(tables.changes(diff), "No rate moved.").markup,
         answers.why(of_drops(check.snapshot, diff, answers.MOST_CELLS)),
     ]

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from rategate.diff.changes import Change, Comparison, Diff, Entry, Noise, grouped
+from rategate.diff.margin import margin_words, unseen_words
 from rategate.render.shared.rates import doubts
 from rategate.terms import Axis, Grid, Pair
 from rategate.wording import plural, some
@@ -28,11 +29,23 @@ def changes_table(changes: list[Change]) -> Grid:
 def net_line(diff: Diff) -> str:
     """Which of two detectors is better, on each axis. Empty for a diff against a base."""
     parts = []
-    for one in diff.comparisons if diff.before is None else ():
+    for one in diff.comparisons if diff.between else ():
         if net := one.net:
             interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
             parts.append(f"{one.axis} {net.verdict}, net {net.mean:+.2f} ({interval}; {_moved(one)})")
     return f"{diff.title}: {'; '.join(parts)}" if parts else ""
+
+
+def promises(diff: Diff) -> list[str]:
+    """What each comparison that passes has shown, or could not have seen."""
+    lines = []
+    for one in () if diff.between else diff.comparisons:
+        if one.margin and not one.margin_fails:
+            accepted = f"; accepted: {one.margin_waived}" if one.margin_waived else ""
+            lines.append(f"on {one.axis}, {one.detector}: {margin_words(one.margin)}{accepted}")
+        elif one.net and not one.margin and not one.regressed:
+            lines.append(f"on {one.axis}, {one.detector}: {unseen_words(one.net.mean, one.net.low)}")
+    return lines
 
 
 def listed(diff: Diff) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
-from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line
+from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line, promises
 from rategate.render.terminal.layout import MOST, capped, columns, failures, pass_or_fail, rest
 
 
@@ -23,6 +23,7 @@ def diff_lines(diff: Diff) -> Iterator[str]:
     if diff.changes:
         yield from ("", *columns(changes_table(diff.changes[:MOST])))
         yield from rest(len(diff.changes) - MOST)
+    yield from capped(promises(diff))
     yield from capped(listed(diff))
     yield from capped([f"note: {note}" for note in diff.notes])
     if warning := caution(diff):

@@ -4,11 +4,15 @@ import shlex
 from collections.abc import Iterator
 
 from rategate.check import Check
+from rategate.diff.margin import margin_words
 from rategate.domain.model import Domain
+from rategate.measure.adapters.cost import money
+from rategate.measure.against import Settled
 from rategate.measure.dead_ends import ENOUGH, DeadEnd
-from rategate.measure.estimate import SETTLING_CALLS, Estimate
-from rategate.measure.plan import Job, Plan
-from rategate.measure.roll import Rolled, Settled
+from rategate.measure.dry_run import Foreseen
+from rategate.measure.estimate import SETTLING_CALLS
+from rategate.measure.plan import Plan
+from rategate.measure.roll import Rolled
 from rategate.recount.models import stand_ins
 from rategate.recount.noise import noise_by_detector
 from rategate.render.escape import clip
@@ -29,13 +33,17 @@ def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[s
     yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.pairs), 'pair')} at k={ks}{remark}"
 
 
-def dry_run_lines(plan: Plan, estimate: Estimate, still_open: list[Job] | None) -> Iterator[str]:
+def dry_run_lines(foreseen: Foreseen) -> Iterator[str]:
+    plan, still_open, most = foreseen.plan, foreseen.still_open, foreseen.most
     yield from plan_lines(plan, "would make", f" (at most {plan.most_calls}, if some fail)")
     if still_open is not None:
-        names = some([f"{job.pair.cell_id} ({job.pair.axis})" for job in still_open]) or "none so far"
+        names = some([f"{pair.cell_id} ({pair.axis})" for pair in still_open]) or "none so far"
         yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
-    if plan.calls or still_open or estimate.judge_calls:
-        yield from estimate_lines(estimate)
+    if foreseen.margin_calls and most:
+        cost = f", at a cost of {money(foreseen.estimate.cost)} to {money(most.cost)}" if most.priced else ""
+        yield "with the margin, at least {} and at most {} calls in all".format(*foreseen.margin_calls) + cost
+    if foreseen.estimate.tokens_in:
+        yield from estimate_lines(foreseen.estimate)
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
@@ -74,6 +82,12 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
 
 
 def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
+    for one in settled.margins:
+        if one.margin:
+            yield f"on {one.axis}, {one.detector}: {margin_words(one.margin)}"
+    if settled.open_margins:
+        waive = domain.command("waive", "--detector", settled.open_margins[0].detector, "--margin", "--reason", "WHY")
+        yield f"FAIL: a margin is still open. Fix: roll every cell again, or if a side cannot be rolled, {waive}"
     if not settled.settles:
         yield 'nothing to settle: no detector here has "settle": true in its detector.json'
     elif not settled.changes:

@@ -101,12 +101,12 @@ def _rolls(rolls: list[Judged], full: bool) -> Iterator[str]:
         for judged in group:
             why = judged.outcome.why
             yield f"    {KIND[judged.outcome.kind]} {judged.roll.id}  {why if full else clip(why, 300)}"
-        yield from _said(group[0], full)
+        yield from said_lines(group[0], full)
     if not full and len(rolls) > MOST_ROLLS:
         yield f"    ... and {plural(len(rolls) - MOST_ROLLS, 'more roll')}; --full shows them"
 
 
-def _said(judged: Judged, full: bool) -> Iterator[str]:
+def said_lines(judged: Judged, full: bool) -> Iterator[str]:
     findings = finding_lines(judged)
     for mark, text in findings if full else findings[:MOST_FINDINGS]:
         yield f"{PAD}[{mark}] {text if full else clip(text, 2 * WIDTH)}"

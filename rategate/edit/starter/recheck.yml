@@ -1,0 +1,46 @@
+# Rolls each recorded pair again, to see whether the model changed under its name. It calls the model, so it is no
+# required check, and it does nothing until the secret RATEGATE_API_KEY is set.
+name: rategate recheck
+
+on:
+  schedule:
+    - cron: "23 4 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  key:
+    runs-on: ubuntu-latest
+    outputs:
+      set: ${{ steps.look.outputs.set }}
+    steps:
+      - id: look
+        env:
+          IS_SET: ${{ secrets.RATEGATE_API_KEY != '' }}
+        run: |
+          echo "set=$IS_SET" >> "$GITHUB_OUTPUT"
+          [ "$IS_SET" = true ] || echo "::notice::Nothing was rechecked: set the secret RATEGATE_API_KEY"
+  recheck:
+    needs: key
+    if: needs.key.outputs.set == 'true'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # scenes need their commits
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install rategate from its git URL
+        env:
+          SOURCE: ${{ vars.RATEGATE_SOURCE }}
+        run: pip install "${SOURCE:?set the repository variable RATEGATE_SOURCE to git+URL@COMMIT}"
+      - name: Recheck # add --budget AMOUNT to cap what it spends
+        working-directory: "."
+        shell: bash
+        env:
+          OPENAI_API_KEY: ${{ secrets.RATEGATE_API_KEY }} # under the name that your detector reads
+        run: rategate recheck --md | tee -a "$GITHUB_STEP_SUMMARY"
