@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from rategate.check import run_gates
 from rategate.domain.loading import load_parts
+from rategate.errors import RategateError
 from rategate.gate.snapshot import judge_file
 from rategate.gate.verdicts import Policy
+from rategate.recount.tallies import Dated
 from rategate.render.json.gate import gate_data
 from rategate.stats.rates import share
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_FLOOR
 
 if TYPE_CHECKING:
-    from rategate.analysis import Analysis
+    from rategate.frames.analysis import Analysis
 
 
 def run(
@@ -45,15 +47,29 @@ def load(
     floor: Fraction | float | str = "2/3",
     base: str | None = None,
 ) -> "Analysis":
-    """Judge one domain, and give it as the DataFrames `records`, `rolls`, `ledger` and `changes`.
+    """Judge one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger` and `changes`.
 
     `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
-    `domain` is by default the first there. `base` is a git ref to compare with. Prints and writes nothing.
+    `domain` is by default the first there. `base` is a git ref to compare with. `passed` and `problems` are
+    what `rategate check` says with the same arguments. Writes nothing, and warns if a frame is incomplete.
     """
-    from rategate.analysis import Analysis  # noqa: PLC0415 (pandas)
+    from rategate.frames.analysis import Analysis  # noqa: PLC0415 (pandas)
 
-    tree = Tree.find(None if root is None else Path(root))
-    return Analysis(run_gates(tree, tree.pick(domain)[0], Policy(share(floor)), base))
+    tree, policy = Tree.find(None if root is None else Path(root)), Policy(share(floor))
+    if not tree.domains():
+        raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(tree.root))
+    first, *others = tree.pick(domain)
+    check = run_gates(tree, first, policy, base, kind=Dated)
+    return Analysis(check, (run_gates(tree, name, policy, base, hashed=False) for name in others))
+
+
+def _where_else(root: Path) -> str:
+    here = Path.cwd()
+    nearby = [*root.parents, *root.glob("*/"), *root.glob("*/*/"), *root.parent.glob("*/"), here, *here.parents]
+    for folder in nearby:
+        if os.path.isdir(folder / "domains") and any((folder / "domains").glob("*/corpus")):
+            return f"{folder} has domains/, so give root={str(folder)!r}"
+    return "give as `root` the folder that holds domains/"
 
 
 def _anchored(folder: str | os.PathLike[str]) -> Path:

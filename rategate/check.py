@@ -9,6 +9,7 @@ from rategate.errors import RategateError
 from rategate.gate import ledger
 from rategate.gate.ledger import Ledger
 from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.tally import Tally
 from rategate.gate.verdicts import GateResult, Policy
 from rategate.storage.tree import Tree
 from rategate.terms import DEFAULT_ALPHA
@@ -41,6 +42,11 @@ class Check(Struct, frozen=True):
         return self.snapshot.domain
 
     @property
+    def causes(self) -> list[RategateError]:
+        """Each once, however many gates it fails."""
+        return list(dict.fromkeys(cause for gate in self.gates for cause in gate.causes))
+
+    @property
     def passed(self) -> bool:
         return all(gate.passed for gate in self.gates)
 
@@ -52,14 +58,15 @@ def run_gates(
     base: str | None = None,
     alpha: float = DEFAULT_ALPHA,
     hashed: bool = True,
+    kind: type[Tally] = Tally,
 ) -> Check:
-    """Unless the evidence is `hashed`, the result cannot be sealed."""
+    """Unless the evidence is `hashed`, the result cannot be sealed. A richer `kind` of tally saves a second reading."""
     if base is None:
-        head, diff = take(tree, name, policy, hashed=hashed), None
+        head, diff = take(tree, name, policy, hashed, kind), None
     else:
         from rategate.diff.against_base import take_and_compare  # noqa: PLC0415 (numpy)
 
-        head, diff = take_and_compare(tree, name, policy, base, alpha, hashed)
+        head, diff = take_and_compare(tree, name, policy, base, alpha, hashed, kind)
     book = ledger.build(head)
     gates = [
         Gate("ledger --check", f"{plural(len(book.classes), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
@@ -85,7 +92,7 @@ def _routing(domain: Domain) -> Gate:
         if not any(detector.reaches(cell) for detector in domain.detectors.values()):
             unrouted.append(cell.id)
     causes = domain.blockers
-    if unrouted:
+    if unrouted and not domain.problems["detectors"]:
         fix = "widen a detector's `covers` or `files`"
         causes.append(RategateError(f"no detector is routed to {some(unrouted)}", fix))
     total = len(domain.cells)

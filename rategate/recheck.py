@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import cast
 
 import msgspec
 from msgspec import Struct
@@ -30,7 +29,7 @@ from rategate.rebuild.records import sound_counts
 from rategate.recount.bound import judge_roll
 from rategate.recount.reasons import Reasons
 from rategate.recount.rechecks import Recheck, hashes_of
-from rategate.recount.tallies import Dated, Marked
+from rategate.recount.tallies import Dated, Marked, counted_as
 from rategate.repository import lock
 from rategate.repository.scratch import scratch, sweep
 from rategate.storage.parsing import dump
@@ -81,7 +80,7 @@ def recheck(head: Snapshot, jobs: list[Job], effort: Effort, alpha: float = RECH
     wanted = {pair: job.k for job in jobs for pair in job.cells if pair in rolled}
     fresh = {pair: _tally(run.landed[pair], domain) for pair in wanted}
     diff = _compared(domain, recorded, fresh, wanted, alpha)
-    diff.new_models = _new_models(cast(Counts[Dated], head.counts), fresh)
+    diff.new_models = _new_models(counted_as(Dated, head), fresh)
     short = [pair for pair, k in wanted.items() if fresh[pair].answered < k]
     diff.causes = list(_causes(diff, domain, short, run.spent))
     _keep_verdict(domain, diff, wanted)

@@ -42,7 +42,7 @@ def holds(new, old):
     """Every key and value of `old` is in `new`, but for the wording of messages, and a net that was left empty."""
     if isinstance(old, dict):
         new = new | {"answer": new["envelope"]} if new.get("envelope") else new  # it was given in the answer's place
-        free = {"message", "fix", "why"} | {key for key in ("net", "net_interval") if old.get(key) is None}
+        free = {"message", "fix"} | {key for key in ("net", "net_interval") if old.get(key) is None}
         return all(key in new and (key in free or holds(new[key], old[key])) for key in old)
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))

@@ -1,10 +1,14 @@
 """`rategate.load` and its typed frames."""
 
+import warnings
+
 import pandas as pd
 import pytest
-from kit import record
+from kit import Project, record, sha
+from use_cases import refused
 
 import rategate
+from rategate.render.record.header import verdict
 
 
 def types(frame, *columns):
@@ -51,3 +55,65 @@ def test_empty_frames_have_their_columns_and_types(project):
     assert types(analysis.records, "k", "rate", "waived") == ["Int64", "Float64", "boolean"]
     assert types(analysis.rolls, "tokens_in", "seconds", "current") == ["Int64", "Float64", "boolean"]
     assert types(analysis.changes, "before", "after") == ["Float64", "Float64"]
+
+
+def test_the_frames_lead_from_a_fall_to_its_answers(red):
+    red.adapter(price={"input": 10**5, "output": 0})
+    analysis = rategate.load(red.root, base="main")
+    fell = analysis.changes.query("axis == 'precision'").iloc[0]
+    assert (fell.before_catches, fell.before_k, fell.after_catches, fell.after_errors, fell.regressed) == (
+        3,
+        3,
+        0,
+        0,
+        True,
+    )
+    roll = analysis.rolls.query("current and outcome == 'bad'").iloc[0]
+    assert (roll.findings, roll.noise, roll.cost, roll["class"][0]) == (["style", "runQuery is unsafe"], 1, 1, "S")
+    assert ("unsafe" in roll.answer, roll.prompt_sha256) == (True, sha("Flag everything.\n"))
+    findings = analysis.findings[analysis.findings.roll_id == roll.id]
+    assert (list(findings.raises), list(findings.kept)) == ([False, True], [True, True])
+    assert (list(analysis.ledger.recall_rate), list(analysis.ledger.precision_rate)) == ([1, 1], [0, 0])
+
+
+FAULTS = {
+    "base": lambda project: None,
+    "conflict": lambda project: project.write("recall/records.json", "<<<<<<< ours\n{}\n"),
+    "line": lambda project: project.evidence()[0].write_text("oops\n" + project.evidence()[0].read_text()),
+    "detector": lambda project: project.write("detectors/rev/detector.json", "{"),
+    "cell": lambda project: project.write("corpus/a/canonical.json", "{"),
+    "overruling": lambda project: project.write("overrulings/x.json", "{"),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_is_told_once_and_first_and_load_hides_none(chat, fault):
+    chat.roll()
+    chat.commit()
+    FAULTS[fault](chat)
+    base = "nowhere" if fault == "base" else "main"
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        analysis = rategate.load(chat.root, base=base)
+        assert len(analysis.rolls) == (0 if fault == "line" else 12)
+    [problem] = analysis.problems.itertuples()
+    assert (len(warned), analysis.passed, repr(analysis)[:3]) == (1, False, "RED")
+    assert "UNMEASURED" not in set(analysis.records.status)
+    output = chat.run("check", "--base", base, "--require-measured", code=1)
+    assert (output.count(problem.message), output.count("Fix:") + output.count("fix:")) == (1, 1)
+    told = {one["message"] for gate in chat.json("check", "--base", base, code=1)["gates"] for one in gate["failures"]}
+    assert told == {f"{problem.message}. Fix: {problem.fix}"}
+    assert verdict(analysis.check).markup.count("Fix:") == 1
+
+
+def test_with_no_domain_named_the_verdict_is_that_of_all(project):
+    Project.standard(project.root, "zoo").records("precision", record(k=1, catches=1))
+    everything, one = rategate.load(project.root), rategate.load(project.root, "sec")
+    assert (everything.passed, list(everything.problems.domain), repr(one)[:5]) == (False, ["zoo"], "GREEN")
+
+
+@pytest.mark.parametrize("wrong", ["domains", "domains/sec", "..", "../typo"])
+def test_a_wrong_root_names_the_right_one(project, wrong):
+    with refused(f"give root={str(project.root)!r}") as caught:
+        rategate.load(project.root / wrong)
+    assert "init" not in caught.value.fix

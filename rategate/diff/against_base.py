@@ -17,7 +17,7 @@ from rategate.domain.records import Record
 from rategate.errors import RategateError
 from rategate.gate.snapshot import Snapshot, judge_domain
 from rategate.gate.status import how_to_measure
-from rategate.gate.tally import count
+from rategate.gate.tally import Tally, count
 from rategate.gate.verdicts import Policy
 from rategate.recount.tallies import Marked
 from rategate.recount.waivers import drop_reason
@@ -27,10 +27,10 @@ from rategate.wording import pinned_note
 
 
 def take_and_compare(
-    tree: Tree, name: str, policy: Policy, ref: str, alpha: float, hashed: bool = False
+    tree: Tree, name: str, policy: Policy, ref: str, alpha: float, hashed: bool = False, kind: type[Tally] = Marked
 ) -> tuple[Snapshot, Diff]:
     domain = replace(load_domain(tree, name), base=ref)
-    head = judge_domain(domain, count(domain, Marked, hashed), policy)
+    head = judge_domain(domain, count(domain, kind if issubclass(kind, Marked) else Marked, hashed), policy)
     return head, against_base(head, ref, alpha)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
 from typing import cast
 
 from msgspec import Struct, field
@@ -18,9 +17,9 @@ from rategate.domain.rules import Match, Rule
 from rategate.gate.drift import drift
 from rategate.gate.outcome import Outcome
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Counts, count, current_for
+from rategate.gate.tally import count, current_for
 from rategate.recount.bound import Bound, bound_rolls, bound_tallies, judge_roll, of_records, pair_of
-from rategate.recount.tallies import Marked
+from rategate.recount.tallies import Marked, counted_as
 from rategate.repository.commit import CommitTree
 from rategate.terms import MIN_K, Binding, Pair
 from rategate.wording import plural
@@ -97,10 +96,8 @@ class Before(Struct, frozen=True, dict=True):
 
 
 def validated(snapshot: Snapshot) -> dict[Pair, Marked]:
-    """The count behind each validated record. A snapshot that was taken with `Marked` saves a second reading."""
-    counts = cast(Counts[Marked], snapshot.counts)
-    if not isinstance(next(chain(counts.rolled.values(), counts.imported.values()), None), Marked):
-        counts = count(snapshot.domain, Marked)
+    """The count behind each validated record."""
+    counts = counted_as(Marked, snapshot)
     tallies = {}
     for result in snapshot.results:
         for pair, rate in result.rates.items():

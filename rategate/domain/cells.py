@@ -40,6 +40,9 @@ def read_cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) 
     elif canonical.scene and artifacts:
         reader.warnings.append(f"{manifest}: `scene` is ignored, as the cell has artifacts of its own")
     elif canonical.scene:
+        for problem in reader.problems["corpus"]:
+            if f"/scenes/{canonical.scene}/" in str(problem.path):
+                raise problem  # which is told once, for all of its cells
         raise FileError(manifest, f"no readable scene is named {canonical.scene}", "restore it, or correct `scene`")
     if isinstance(cell.rule, Match) and cell.rule.placed:
         return replace(cell, rule=_placed(cell.rule, cell.artifacts, cell.file, manifest))

@@ -19,6 +19,7 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     fields: dict[str, Scalar] | None = None
     dropped: bool = False  # by the adapter's `keep`, or as it lies in a bound file
     elsewhere: bool = False  # it names a file that the artifact does not have
+    loose: bool = False  # its path was never held against the artifact's files, and may be only the end of one
     rest: bool = False  # the words of a prose answer that no other finding quotes
 
     def field(self, name: str) -> Scalar | None:

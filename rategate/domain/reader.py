@@ -12,6 +12,7 @@ from rategate.domain.model import Cell, Detector, Scene, Solution
 from rategate.errors import FileError, RategateError
 from rategate.storage.parsing import parse
 from rategate.storage.tree import Tree
+from rategate.wording import restore
 
 V = TypeVar("V")
 T = TypeVar("T", Cell, Scene, Detector, Solution)
@@ -42,7 +43,8 @@ class Reader:
                 _check_id(item, found)
                 found[item.id] = item
             except FileError as problem:
-                problems.append(problem)
+                if problem not in problems:
+                    problems.append(problem)
         return found
 
     def optional(self, part: str, path: str, load: Callable[[], V]) -> V | None:
@@ -56,7 +58,7 @@ class Reader:
         try:
             raw = parse(self.read(path, limits.MANIFEST_BYTES))
         except ValueError as error:
-            raise FileError(path, str(error)) from None
+            raise FileError(path, str(error), f"correct it, or run {restore(path)}") from None
         return self.part(path, raw, kind)
 
     def part(self, path: str, raw: Any, kind: type[M], where: str = "") -> M:
@@ -65,7 +67,8 @@ class Reader:
         try:
             value = read_keys(raw, kind, warnings, where)
         except ValueError as error:
-            raise FileError(path, f"in `{where}`, {error}" if where else str(error)) from None
+            what = f"in `{where}`, {error}" if where else str(error)
+            raise FileError(path, what, f"correct it, or run {restore(path)}") from None
         self.warnings += [f"{path}: {warning}" for warning in warnings]
         return value
 

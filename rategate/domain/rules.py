@@ -66,7 +66,7 @@ def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
     if rule.cwe and (finding.cwe or not rule.says):
         answers.append(any(int(re.sub(r"\D", "", str(entry))) in finding.cwe for entry in rule.cwe))
     if rule.files:
-        answers.append(any(_is_file(finding.file, glob) for glob in rule.files) if finding.file else None)
+        answers.append(any(_is_file(finding, glob) for glob in rule.files) if finding.file else None)
     if rule.lines:
         answers.append(_on_lines(finding, rule.lines.get("vuln" if side == "vuln" else "safe"), rule.within))
     for name, choices in (rule.fields or {}).items():
@@ -84,23 +84,23 @@ def _is_rule(finding: Finding, name: str) -> bool:
     return f".{finding.rule}".lower().endswith(f".{name}".lower())
 
 
-def _is_file(path: str, glob: str) -> bool:
-    """A detector may give a path in full, as a diff does, or only its end."""
+def _is_file(finding: Finding, glob: str) -> bool:
+    """A detector may give a path in full, or as a diff does."""
+    path = str(finding.file)
     spellings = [path, re.sub(r"^[ab]/", "", path)]
     if re.match(r"/|[A-Za-z]:/|\.\./", path):
         parts = path.split("/")
         spellings += ["/".join(parts[start:]) for start in range(1, len(parts))]
-    forms = glob, glob.replace("**/", "")
-    if glob in spellings or glob.endswith(f"/{path}"):
+    if glob in spellings or (finding.loose and glob.endswith(f"/{path}")):
         return True
-    return any(fnmatchcase(spelling, form) for spelling in spellings for form in forms)
+    return any(fnmatchcase(spelling, form) for spelling in spellings for form in (glob, glob.replace("**/", "")))
 
 
 def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | None:
     if isinstance(places, dict):
         if finding.file is None:
             return None
-        places = [span for name, ranges in places.items() if _is_file(finding.file, name) for span in ranges]
+        places = [span for name, ranges in places.items() if _is_file(finding, name) for span in ranges]
         if not places:
             return False
     elif finding.elsewhere:

@@ -61,10 +61,14 @@ class Account(Struct, frozen=True):
 
 
 def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
-    """The pairs that fell furthest."""
+    """The pairs that fell furthest, and every edit of a detector."""
     if diff.before is None:
         return Account()
-    return account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
+    found = account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
+    for name, (old, new) in diff.before.versions.items():
+        if (old.prompt_sha256, old.settings_sha256) != (new.prompt_sha256, new.settings_sha256):
+            found.edits[name] = edit_between(old, new)
+    return found
 
 
 def _rolls_now(
@@ -100,10 +104,8 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
             rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
             story = replace(story, was=was.tally, before=told(rolls, before.yardstick, was.pair, reasons, False))
         found.stories.append(story)
-    for old in before.past.domain.detectors.values():
-        name = before.past.names.detector(old.id)
-        if any(pair.detector == name for pair in pairs):
-            found.edits[name] = edit_between(old, head.domain.detectors[name])
+    for name in sorted({pair.detector for pair in pairs} & before.versions.keys()):
+        found.edits[name] = edit_between(*before.versions[name])
     return found
 
 

@@ -32,6 +32,8 @@ class Row(Struct, frozen=True, rename={"class_id": "class"}):
     resolution: Literal["tested", "none"]
     failed: int  # of the pending pairs, those that have a record, which fails
     recall_failed: int
+    recall_rate: float | None  # `recall` and `discriminator_rate`, as numbers
+    precision_rate: float | None
 
 
 class _Facts(Struct):
@@ -112,6 +114,8 @@ def _row(name: str, facts: _Facts, domain: Domain) -> Row:
         resolution="tested" if facts.solved else "none",
         failed=facts.failed[Axis.PRECISION],
         recall_failed=facts.failed[Axis.RECALL],
+        recall_rate=_worst(facts.recall).record.rate if facts.recall else None,
+        precision_rate=_worst(facts.precision).record.rate if facts.precision else None,
     )
 
 

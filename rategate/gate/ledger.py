@@ -44,7 +44,7 @@ def _gaps(domain: Domain, sizes: Counter[str], outside: list[str]) -> Iterator[R
     path = f"{domain.folder}/taxonomy.json"
     for name in outside:
         yield RategateError(f"class {name} is not in {path}", "add it, or correct its cells", path, "unknown_class")
-    for name in domain.classes + outside:
+    for name in () if domain.problems["detectors"] else domain.classes + outside:
         if sizes[name] and not any(detector.covers_class(name) for detector in domain.detectors.values()):
             what = f"class {name} has {plural(sizes[name], 'cell')} and no detector"
             yield RategateError(what, "add it to a detector's `covers`", kind="no_detector")

@@ -107,4 +107,6 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, verdicts:
         return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
     if unknown:
         return _shared("error", LACKING)
-    return _shared(KINDS[side][False], "no kept finding matches the cell's rule", (), others)
+    filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
+    why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
+    return _shared(KINDS[side][False], why, (), others)

@@ -58,9 +58,9 @@ class Snapshot(Struct, frozen=True, dict=True):
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy, hashed: bool = False) -> Snapshot:
+def take(tree: Tree, name: str, policy: Policy, hashed: bool = False, kind: type[Tally] = Tally) -> Snapshot:
     domain = load_domain(tree, name)
-    return judge_domain(domain, count(domain, Tally, hashed), policy)
+    return judge_domain(domain, count(domain, kind, hashed), policy)
 
 
 def judge_domain(domain: Domain, counts: Counts[Tally], policy: Policy) -> Snapshot:

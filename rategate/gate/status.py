@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from rategate.domain.model import Cell, Detector, Domain
 from rategate.domain.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.drift import drift
@@ -15,6 +17,7 @@ from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
 from rategate.wording import restore
 
 OK = Status.OK
+UNJUDGED = "it has an unjudged roll"
 
 
 class _Failure(NamedTuple):
@@ -32,6 +35,8 @@ def validate_file(file: RateFile, domain: Domain, counts: Counts[Tally], policy:
         problems.insert(0, file.problem)
     else:
         verdicts += gate.missing_records(axis)
+    if problems:
+        verdicts = [_traced(verdict, domain, counts) for verdict in verdicts]
     rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and v.status in SOUND}
     failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
     expected = domain.pairs(axis)
@@ -72,6 +77,17 @@ def how_to_measure(domain: Domain, detector: Detector) -> str:
 def how_to_judge(domain: Domain, doubt: str) -> str:
     first = "reword `says`, or put a stronger model in judge.json; then " if doubt.startswith(FAILS_CONTROL) else ""
     return f"{first}run {domain.command('judge')}"
+
+
+def _traced(verdict: Verdict, domain: Domain, counts: Counts[Tally]) -> Verdict:
+    """A file that cannot be read makes sound records look wrong, and their usual cures would do harm."""
+    causes = {
+        Status.UNKNOWN_CELL: domain.problems["corpus"],
+        Status.UNKNOWN_DETECTOR: domain.problems["detectors"],
+        Status.EVIDENCE_MISMATCH: counts.problems + domain.problems["overrulings"],
+        Status.STALE: domain.problems["detectors"] if verdict.reason.startswith(UNJUDGED) else [],
+    }.get(verdict.status)
+    return replace(verdict, fix=f"first mend {causes[0].path}", follows=True) if causes else verdict
 
 
 def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
@@ -148,7 +164,7 @@ class _Gate:
     def _unjudged(self, tally: Tally) -> _Failure | None:
         if not tally.unjudged:
             return None
-        return _Failure(Status.STALE, f"it has an unjudged roll: {tally.doubt}", how_to_judge(self.domain, tally.doubt))
+        return _Failure(Status.STALE, f"{UNJUDGED}: {tally.doubt}", how_to_judge(self.domain, tally.doubt))
 
     def errors(self, pair: Pair) -> int:
         return self.tallies[pair].errors if pair in self.tallies else 0

@@ -34,6 +34,7 @@ class Verdict(Struct, frozen=True, gc=False):
     notes: tuple[str, ...] = ()
     overruled: int = 0
     unmatched: int = 0
+    follows: bool = False  # it fails only because a file cannot be read
 
     @property
     def hard(self) -> bool:
@@ -109,10 +110,11 @@ class GateResult(Struct, frozen=True):
         return [pair for pair in self.without_rate if not self.readable or pair not in self.unmeasured]
 
     def failures(self) -> list[list[Verdict]]:
-        """The failing verdicts, grouped by cause."""
+        """The failing verdicts, grouped by cause. Those that follow from one of the `problems` are left to it."""
         groups = defaultdict(list)
         for verdict in self.failing:
-            groups[verdict.status, verdict.reason, verdict.fix].append(verdict)
+            if not verdict.follows:
+                groups[verdict.status, verdict.reason, verdict.fix].append(verdict)
         return list(groups.values())
 
     def causes(self) -> list[RategateError]:
@@ -123,7 +125,7 @@ class GateResult(Struct, frozen=True):
             cells = some([verdict.pair.cell_id or "?" for verdict in group])
             what = f"{plural(len(group), 'record')} {first.status} ({cells}): {first.reason}"
             causes.append(RategateError(what, first.fix, self.path))
-        if self.policy.require_measured and self.unmeasured:
+        if self.policy.require_measured and self.unmeasured and not self.problems:
             what = f"{plural(len(self.unmeasured), 'pair')} UNMEASURED under --require-measured"
             causes.append(RategateError(what, self.measure, self.path))
         return causes

@@ -66,6 +66,7 @@ def _findings(items: list[Any]) -> Iterator[Finding]:
         if isinstance(item, str) and item.strip() and len(items) > 1:
             yield Finding(storable(item), cwe=tuple(sorted(in_text(item))))
         elif isinstance(item, str | dict):
-            yield cleaned(finding_of(item), storable)
+            finding = cleaned(finding_of(item), storable)
+            yield replace(finding, loose=finding.file is not None)
         else:
             raise ValueError("the answer holds a finding that is neither text nor an object")

@@ -1,6 +1,7 @@
 """Stop a detector whose answers all fail in one way, and name the setting that would read them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -37,19 +38,24 @@ class DeadEnd(Struct, frozen=True):
 class Watch:
     """The first answers of each detector that has no usable roll under its hashes."""
 
-    def __init__(self, detectors: Iterable[str]) -> None:
-        self.reasons: dict[str, list[str]] = {name: [] for name in detectors}
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self.cells: dict[str, set[str]] = defaultdict(set)  # of each detector that is still watched
+        self.answers: dict[str, list[tuple[str, str]]] = defaultdict(list)  # the reason and the cell of each
+        for job in jobs:
+            self.cells[job.detector.id].add(job.cell.id)
 
     def note(self, job: Job, line: RollLine, found: Outcome) -> DeadEnd | None:
+        """One cell may be at fault by itself, so it takes two, where there are two."""
         name = job.detector.id
-        if name not in self.reasons or (found.kind == "error" and not is_answered(found)):
+        no_answer = found.kind == "error" and (not is_answered(found) or found.why.startswith("HTTP"))
+        if name not in self.cells or no_answer:
             return None
-        reasons = self.reasons[name]
-        reasons.append(found.why.partition(":")[0])
-        if found.kind != "error" or reasons[-1] != reasons[0]:
-            del self.reasons[name]
-        elif len(reasons) == ENOUGH:
-            del self.reasons[name]
+        self.answers[name].append((found.why.partition(":")[0], job.cell.id))
+        reasons, cells = map(set, zip(*self.answers[name], strict=True))
+        if found.kind != "error" or len(reasons) > 1:
+            del self.cells[name]
+        elif len(self.answers[name]) >= ENOUGH and len(cells) >= min(2, len(self.cells[name])):
+            del self.cells[name]
             return DeadEnd(found.why, line.answer or "", f"in {job.detector.folder}, {_setting(found.why, line, job)}")
         return None
 

@@ -80,7 +80,7 @@ def _placed(finding: Finding, job: Job) -> Finding:
     names = request.names()
     is_command = isinstance(job.adapter, Command)
     if is_command and finding.file not in names and finding.file in job.detector.copy_names.values():
-        return replace(finding, dropped=True)
+        return replace(finding, dropped=True, elsewhere=True)
     file = resolve(finding.file, request.file, names)
     told = is_command or request.stage is not None or request.file.encode() in request.text()
     return replace(finding, file=file, elsewhere=told and file is not None and file not in names)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from itertools import chain, zip_longest
@@ -47,10 +47,10 @@ class Run:
         in_turn = chain.from_iterable(zip_longest(*by_sentence.values()))
         self._execute([step for step in in_turn if step], [], "roll", judged=True)
 
-    def fill(self, jobs: list[Job], unproven: Iterable[str] = ()) -> None:
+    def fill(self, jobs: list[Job], unproven: Collection[str] = ()) -> None:
         """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
-        self._watch = Watch(unproven)
         wanting = [job for job in jobs if job.missing]
+        self._watch = Watch(job for job in wanting if job.detector.id in unproven)
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
     def settle(self, duels: list[Duel]) -> None:

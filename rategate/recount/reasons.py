@@ -9,7 +9,10 @@ from rategate.domain.lines import JudgementLine
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
 from rategate.domain.rules import Match, Rule
+from rategate.gate.snapshot import Snapshot
+from rategate.recount.tallies import Dated, counted_as
 from rategate.storage.lines import LineFiles
+from rategate.terms import Pair
 
 
 def findings_of(roll: Roll, domain: Domain) -> tuple[Finding, ...]:
@@ -39,3 +42,15 @@ class Reasons:
 
 def sentence_of(rule: Rule | None) -> str | None:
     return rule.says if isinstance(rule, Match) else None
+
+
+def resting_on_judge(head: Snapshot) -> set[Pair]:
+    """The pairs whose rate rests on the judge's split of prose, or on its word for a sentence."""
+    if head.domain.judge is None:
+        return set()
+    counts, pairs = counted_as(Dated, head), set()
+    for pair, rate in head.rates().items():
+        tally = None if rate.record.provenance == "transcribed" else counts.of(rate.record.provenance)[pair]
+        if tally and (tally.has_prose or (tally.has_findings and sentence_of(head.domain.cells[pair.cell_id].rule))):
+            pairs.add(pair)
+    return pairs

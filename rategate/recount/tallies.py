@@ -1,15 +1,17 @@
 """Tallies that keep more than the gate needs: when their rolls were made, and what each came to."""
 
+from itertools import chain
 from operator import itemgetter
 from sys import intern
-from typing import Any
+from typing import Any, TypeVar, cast
 from zlib import crc32
 
 from msgspec import field
 
 from rategate.domain.rolls import Roll
 from rategate.gate.outcome import Outcome
-from rategate.gate.tally import Tally
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.tally import Counts, Tally, count
 from rategate.recount.unusable import caused_by_answer
 from rategate.wording import plural
 
@@ -90,13 +92,20 @@ class Dated(Marked, gc=False):
 
     latest: str = ""  # the time of its last roll
     models: tuple[str, ...] = ()  # as the server named them
+    has_prose: bool = False
+    has_findings: bool = False
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         Marked.add(self, roll, found, file_number)
+        self.has_prose |= roll.prose is not None
+        self.has_findings |= roll.findings is not None
         if roll.time and roll.time > self.latest:
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
+
+
+M = TypeVar("M", bound=Marked)
 
 
 def more_unmatched(after: Tally, before: Tally) -> bool:
@@ -107,3 +116,11 @@ def more_unmatched(after: Tally, before: Tally) -> bool:
 def _stand_in(roll: Roll, file_number: int) -> int:
     """The time of a roll with no `started`: it goes by its run's place, and then by its id."""
     return file_number << 32 | crc32(roll.id.encode())
+
+
+def counted_as(kind: type[M], head: Snapshot) -> Counts[M]:
+    """The evidence is read again only if the snapshot's tallies keep too little."""
+    counts = head.counts
+    if isinstance(next(chain(counts.rolled.values(), counts.imported.values()), None), kind):
+        return cast(Counts[M], counts)
+    return count(head.domain, kind)

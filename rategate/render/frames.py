@@ -2,7 +2,7 @@
 
 from pandas import DataFrame
 
-from rategate.analysis import records_frame
+from rategate.frames.records import records_frame
 from rategate.gate.verdicts import GateResult
 from rategate.render.record.tables import detectors, drill, gates, inputs, ledger, pending
 

@@ -13,9 +13,10 @@ from nbconvert import TemplateExporter
 
 from rategate.errors import RategateError
 from rategate.render.escape import plain
-from rategate.report.notebook import LIBRARY, NotebookCell, fingerprint, is_parameters, source
+from rategate.report.notebook import LIBRARY, NotebookCell, fingerprint, is_parameters, name_of, source
 
 KERNEL_NEEDS = ("ipykernel", "pandas", "matplotlib")
+INLINE = "module://matplotlib_inline.backend_inline"  # so that a cell's plot is one of its outputs
 
 
 def page(cells: list[NotebookCell], parameters: dict[str, str | None]) -> bytes:
@@ -25,7 +26,9 @@ def page(cells: list[NotebookCell], parameters: dict[str, str | None]) -> bytes:
     notebook = nbformat.v4.new_notebook()
     for cell in cells:
         if cell["cell_type"] == "code":
-            notebook.cells.append(nbformat.v4.new_code_cell(source(cell)))
+            notebook.cells.append(
+                nbformat.v4.new_code_cell(source(cell), metadata={"name": name_of(cell) or "untagged"})
+            )
         elif cell["cell_type"] == "markdown":
             notebook.cells.append(nbformat.v4.new_markdown_cell(source(cell)))
         if is_parameters(cell):
@@ -47,10 +50,19 @@ def _execute(notebook: nbformat.NotebookNode) -> None:
             transport_encryption="auto",
         )
         client = NotebookClient(notebook, km=manager, timeout=None, shutdown_kernel="immediate")
-        env = os.environ | {"IPYTHONDIR": scratch, "MATPLOTLIBRC": os.devnull}
+        env = os.environ | {"IPYTHONDIR": scratch, "MATPLOTLIBRC": os.devnull, "MPLBACKEND": INLINE}
         try:
             client.execute(cleanup_kc=True, cwd=scratch, env=env)
         except CellExecutionError as error:
-            raise RategateError(f"the notebook stopped: {error.ename}: {error.evalue}") from None
+            what = f"the notebook stopped in {_failed_cell(notebook)}: {error.ename}: {error.evalue}"
+            raise RategateError(what, "mend that cell, or take its tag off, and run `rategate report`") from None
         except RuntimeError as error:
             raise RategateError(f"the notebook's kernel stopped: {error}") from None
+
+
+def _failed_cell(notebook: nbformat.NotebookNode) -> str:
+    for cell in notebook.cells:
+        if any(output.output_type == "error" for output in cell.get("outputs", ())):
+            first_line = cell.source.strip().partition("\n")[0]
+            return f"the cell {cell.metadata.get('name', 'of parameters')}, which begins `{first_line[:80]}`"
+    return "a cell"

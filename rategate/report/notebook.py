@@ -17,15 +17,15 @@ def record_cells() -> list[NotebookCell]:
     """The parameters, and each cell with a tag `record:NAME`. An analyst's own cells have none."""
     path = IN_A_WHEEL if IN_A_WHEEL.exists() else IN_A_CHECKOUT
     cells: list[NotebookCell] = parse(path.read_bytes(), strict=False)["cells"]
-    if not any(_name(cell).startswith(PUBLISHED) for cell in cells):  # a copy of the first notebook
+    if not any(name_of(cell).startswith(PUBLISHED) for cell in cells):  # a copy of the first notebook
         return [cell for cell in cells if "notebook-only" not in _tags(cell)]
     # A pasted copy of a cell keeps its tags, but not its id.
     chosen: dict[str, NotebookCell] = {}
     for cell in cells:
-        name = _name(cell)
+        name = name_of(cell)
         if name and (name not in chosen or cell.get("id") == name.removeprefix(PUBLISHED)):
             chosen[name] = cell
-    return [cell for cell in cells if chosen.get(_name(cell)) is cell]
+    return [cell for cell in cells if chosen.get(name_of(cell)) is cell]
 
 
 def is_parameters(cell: NotebookCell) -> bool:
@@ -50,5 +50,5 @@ def _tags(cell: NotebookCell) -> list[str]:
     return list(cell["metadata"].get("tags", ()))
 
 
-def _name(cell: NotebookCell) -> str:
+def name_of(cell: NotebookCell) -> str:
     return next((tag for tag in _tags(cell) if tag.startswith(PUBLISHED) or tag == "parameters"), "")

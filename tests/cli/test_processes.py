@@ -24,6 +24,8 @@ def test_every_command(tmp_path, server):
     (tmp_path / "rolls.csv").write_text("cell_id,artifact,roll,raised\nS1-user-lookup,safe,1,no\n")
     says("imported 1 new roll", "import", tmp_path / "rolls.csv", "--assume-current")
     says("already match", "rebuild")
+    says("already match", "judge")
+    says("PASS: recheck", "recheck")
     says("PASS: precision-gate (1 of 2 measured)", "gate")
     says("measured 3/3", "ledger")
     says("it has no findings", "show", "db")

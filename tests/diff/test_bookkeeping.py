@@ -133,7 +133,7 @@ def test_both_sides_are_counted_with_todays_rule(chat, server):
     worsen(chat, server)
     found = chat.diff()
     assert [(change.before.counts, change.after.counts) for change in found.changes] == [("3/3", "0/3")]
-    assert "0/3 by its own rule and overrulings, and 3/3 by today's" in found.recounted[0].reason
+    assert "0/3 by its own rule, judge and overrulings, and 3/3 by today's" in found.recounted[0].reason
     assert not found.passed
 
 

@@ -61,5 +61,5 @@ def test_a_run_that_goes_nowhere_stops_early(project, printed, setting):
 
 def test_one_bad_cell_stops_no_detector(chat, server):
     server.answer = lambda text: completion("Hm.") if "// a" in text else perfect(text)
-    assert chat.roll(jobs=1, passes=False).spent.dead_ends == {}
-    assert chat.counts("recall") == {"b": (3, 3)}
+    assert chat.roll(jobs=1, k=5, passes=False).spent.dead_ends == {}
+    assert chat.counts("recall") == {"b": (5, 5)}

@@ -191,7 +191,7 @@ def test_azures_header_and_query_are_sent_and_never_kept(api, server):
         api.roll()
     server.answer = lambda _: (401, rf"{server.paths[-1]} az\u002Dsecret a b\/secret".encode(), {})
     output = api.run("roll", code=1, env=env)
-    says(server, {"az-secret": "a b/secret"})
+    says(server, {"az-secret": "it is a b/secret"})
     output += api.run("roll", env=env)
     assert unquote_plus(server.paths[0]).endswith("?api-version=2024-10-21&sig=a b/secret")
     assert (server.headers[0]["api-key"], "authorization" in server.headers[0]) == ("az-secret", False)

@@ -86,4 +86,4 @@ def _quoted(text: str, item: dict[str, Any]) -> Finding:
     file, line, end_line = place_of(item)
     file = file if file and re.search(r"[./]\w", file) and file.lower() != "n/a" else None
     fields = scalars({"severity": item.get("severity")})
-    return cleaned(Finding(text, "", tuple(sorted(in_text(text))), file, line, end_line, fields), storable)
+    return cleaned(Finding(text, "", tuple(sorted(in_text(text))), file, line, end_line, fields, loose=True), storable)

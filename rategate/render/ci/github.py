@@ -13,7 +13,7 @@ MOST = 10  # GitHub shows no more errors than this for a step
 
 def summary(check: Check) -> str:
     gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
-    causes = [f"{gate.name}: {cause}" for gate in check.gates if gate.name != "diff" for cause in gate.causes]
+    causes = [f"error: {cause}" for cause in check.causes if not (check.diff and cause in check.diff.causes)]
     title = f"## rategate, {markdown(check.domain.name)}: {'green' if check.passed else 'RED'}"
     parts = [title, grid([["gate", "result", "scope"], *gates]), bullets(causes)]
     parts += map(markdown, ledger_notes(check.ledger))

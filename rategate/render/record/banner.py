@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 from rategate.check import Check
 from rategate.gate.verdicts import Verdict
+from rategate.recount.rechecks import last_recheck
 from rategate.render.record.html import BAD, GOOD, items
 from rategate.render.record.states import states_of
+from rategate.terms import Axis
 from rategate.wording import plural, some
 
 
@@ -21,28 +24,29 @@ def banner(check: Check) -> str:
 
 
 def _causes(check: Check) -> Iterator[str]:
-    """Every cause once: failing records by status over both axes, then each other error."""
-    by_status = defaultdict(list)
-    others = []
-    for gate in check.gates:
-        if gate.detail:
-            others += gate.detail.problems
-            for verdict in gate.detail.failing:
-                by_status[verdict.status].append(verdict)
-        else:
-            others += gate.causes
-    yield from map(_group, by_status.values())
+    """Every cause once: first what cannot be read, then failing records by status over both axes, then the rest."""
+    by_status, files = defaultdict(list), {}
+    for result in check.snapshot.results:
+        files[result.axis] = result.path
+        for verdict in chain.from_iterable(result.failures()):
+            by_status[verdict.status].append(verdict)
+    unreadable = check.snapshot.problems
+    others = [cause for gate in check.gates if not gate.detail for cause in gate.causes if cause not in unreadable]
+    yield from map(str, unreadable)
+    yield from (_group(verdicts, files) for verdicts in by_status.values())
     yield from dict.fromkeys(map(str, others))
 
 
-def _group(verdicts: list[Verdict]) -> str:
+def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
     axes = Counter(verdict.pair.axis for verdict in verdicts)
     detectors = Counter(verdict.pair.detector or "?" for verdict in verdicts)
-    where = " and ".join(f"{count} on {axis}" for axis, count in axes.items())
+    cells = some(list(dict.fromkeys(verdict.pair.cell_id or "?" for verdict in verdicts)))
+    where = " and ".join(f"{count} in `{files[axis]}`" for axis, count in axes.items())
     whose = some([f"{name} ({count})" for name, count in detectors.items()], 10)
     reasons = _distinct([verdict.reason for verdict in verdicts])
     fixes = _distinct([verdict.fix for verdict in verdicts])
-    return f"{plural(len(verdicts), 'record')} {verdicts[0].status}, {where}, of {whose}: {reasons}. Fix: {fixes}."
+    what = f"{plural(len(verdicts), 'record')} {verdicts[0].status} ({cells})"
+    return f"{what}, {where}, of {whose}: {reasons}. Fix: {fixes}."
 
 
 def _distinct(texts: list[str], most: int = 3) -> str:
@@ -64,11 +68,18 @@ def _limits(check: Check) -> Iterator[str]:
 
 
 def _excused(check: Check) -> Iterator[str]:
-    """What a person's word took out of the verdict."""
+    """What is no part of the verdict: a person's word took it out, or it is not a gate's to judge."""
+    recheck = last_recheck(check.domain)
+    if recheck and not recheck.passed:
+        yield f"The last recheck failed: {recheck.verdict}."
     if diff := check.diff:
         for label, noun, entries in (("accepted", "drop", diff.accepted), ("no longer measured", "pair", diff.dropped)):
             if pairs := {entry.pair for entry in entries}:
                 yield f"{plural(len(pairs), noun)} {label}: {some(sorted({pair.cell_id for pair in pairs}))}."
+        if any(one.waived for one in diff.noise):
+            yield "A rise in noise is accepted."
+        if any(one.margin_waived for one in diff.comparisons):
+            yield "A margin that did not hold is accepted."
     if check.ledger.overruled:
         yield f"{plural(check.ledger.overruled, 'roll')} overruled by a person."
     if skipped := [pair for result in check.snapshot.results for pair in result.skipped]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from rategate.check import Check
 from rategate.gate.verdicts import GateResult, Rate
+from rategate.recount.reasons import resting_on_judge
 from rategate.render.shared.rates import flags
 from rategate.terms import Axis, Status
 from rategate.wording import decimal, plural, some, span
@@ -65,6 +66,8 @@ def not_claimed(check: Check) -> Iterator[str]:
     if check.ledger.pinned:
         pinned = some(check.ledger.pinned, FEW)
         yield f"No sight of drift for {pinned}: the prompt is pinned, that is, known here only by its hash."
+    if judged := resting_on_judge(check.snapshot):
+        yield f"No person's reading behind {plural(len(judged), 'rate')}: a model judged the answers (see The judge)."
     sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())
     if sources["transcribed"]:
         yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."

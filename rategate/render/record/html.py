@@ -13,13 +13,14 @@ import matplotlib
 from msgspec import Struct
 from pandas import DataFrame, isna
 
+from rategate.frames.records import UNREADABLE
 from rategate.render.escape import clip, plain
 from rategate.render.record.figures import Picture
 from rategate.terms import Status
 from rategate.wording import decimal, plural, some
 
 GOOD, LOW, BAD = "✓", "▼", "✗"
-MARKS = dict.fromkeys(Status, BAD) | {Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
+MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
 CLASSES = {GOOD: "good", LOW: "low", BAD: "bad"}
 WHOLE, OPEN_ROWS = 20, 10  # a table of up to WHOLE rows is never folded
 TABLE_BYTES = 800_000
@@ -61,6 +62,15 @@ def items(values: Iterable[str], kind: str = "") -> str:
     rest = _within(entries[OPEN_ROWS:], TABLE_BYTES // 4, "<li>{}</li>")
     more = fold(f"{len(entries) - OPEN_ROWS} more", f'<ul class="{kind}">{rest}</ul>')
     return f'<ul class="{kind}">{"".join(entries[:OPEN_ROWS])}</ul>{more}'
+
+
+def anchor(title: str) -> str:
+    """As the notebook's own headings get theirs."""
+    return title.replace(" ", "-")
+
+
+def heading(title: str) -> str:
+    return f'<h2 id="{anchor(title)}">{title}</h2>'
 
 
 def aside(value: str) -> str:

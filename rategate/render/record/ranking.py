@@ -39,3 +39,8 @@ def cohorts(head: Snapshot) -> list[Cohort]:
             scores.append(Score(name, recall, precision))
         found.append(Cohort(shared, sorted(scores, key=lambda score: -round(score.recall + score.precision, 9))))
     return found
+
+
+def ranked(head: Snapshot) -> set[str]:
+    """The detectors that are routed to any cell."""
+    return {pair.detector for result in head.results for pair in result.expected}

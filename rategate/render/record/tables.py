@@ -7,9 +7,12 @@ from pandas import DataFrame
 from rategate.check import Check
 from rategate.diff.changes import Diff
 from rategate.drill import Drill
+from rategate.errors import RategateError
 from rategate.gate.grades import rows_of
 from rategate.gate.status import how_to_measure
 from rategate.gate.verdicts import GateResult
+from rategate.recount.noise import noise_by_detector
+from rategate.recount.tallies import Marked, counted_as
 from rategate.render.record.html import BAD, GOOD
 from rategate.render.record.ranking import Cohort
 from rategate.render.record.states import states_of
@@ -22,24 +25,29 @@ MOST_PENDING = 100  # past this, the cells of a detector share a row
 
 
 def gates(check: Check) -> DataFrame:
-    """A row for each gate that passes, and for each cause of one that fails."""
-    rows = []
+    """A row for each gate that passes, and for each cause of one that fails, under the first that it fails."""
+    rows, told = [], set[RategateError]()
     for gate in check.gates:
+        new = [cause for cause in gate.causes if cause not in told]
+        told.update(new)
+        rows += [[gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix] for cause in new]
         if gate.passed:
             rows.append([gate.name, f"{GOOD} PASS", gate.summary, "", ""])
-        for cause in gate.causes:
-            rows.append([gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix])
+        elif not new:
+            rows.append([gate.name, f"{BAD} FAIL", gate.summary, "for the cause above", ""])
     return _frame([["gate", "result", "scope", "why it fails", "fix"], *rows])
 
 
 def detectors(check: Check) -> DataFrame:
-    """Every detector, with its counts of cells; a mean only where all of them are measured."""
+    """Every detector, with a mean where all its cells are measured, and else the range of those that are."""
     texts = [_standings(result) for result in check.snapshot.results]
+    noise = noise_by_detector(check.domain, counted_as(Marked, check.snapshot).speaking())
     rows = []
     for detector in check.domain.detectors.values():
         absent = "deterministic: no rates" if detector.deterministic else "no cells"
-        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts)])
-    return _frame([["detector", "recall", "precision"], *rows])
+        loud = f"{noise[detector.id]:.2f}" if any(noise.values()) and detector.id in noise else ""
+        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts), loud])
+    return _frame([["detector", "recall", "precision", "noise a roll"], *rows])
 
 
 def _standings(result: GateResult) -> dict[str, str]:
@@ -52,11 +60,14 @@ def _standings(result: GateResult) -> dict[str, str]:
     texts = {}
     for name, standing in result.standings().items():
         facts = [f"{len(standing.rates)} of {standing.routed} measured"]
+        if overall := standing.overall:
+            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
+        elif standing.rates:
+            ends = dict.fromkeys(decimal(end(standing.rates), 2) for end in (min, max))
+            facts.append(f"at {' to '.join(ends)}")
         facts += [f"{states[name, state]} {state}" for state in ("below floor", "failed") if states[name, state]]
         if errors[name]:
             facts.append(plural(errors[name], "error"))
-        if overall := standing.overall:
-            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
         texts[name] = ", ".join(facts)
     return texts
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from rategate.check import Check
+from rategate.errors import RategateError
 from rategate.render.terminal.gate import gate_lines
-from rategate.render.terminal.layout import failures, pass_or_fail
+from rategate.render.terminal.layout import new_failures, pass_or_fail
 from rategate.wording import some
 
 
@@ -17,18 +18,19 @@ def checks_lines(checks: list[Check]) -> Iterator[str]:
 
 def _domain_lines(check: Check) -> Iterator[str]:
     yield f"== {check.domain.name} =="
+    told: set[RategateError] = set()
     for gate in check.gates:
         if gate.detail:
             yield ""
-            yield from gate_lines(gate.detail, check.domain, brief=True)
+            yield from gate_lines(gate.detail, check.domain, told, brief=True)
         elif check.diff and gate.name == "diff":
             from rategate.render.terminal.diff import diff_lines  # noqa: PLC0415 (numpy)
 
             yield ""
-            yield from diff_lines(check.diff)
+            yield from diff_lines(check.diff, told)
             yield pass_or_fail(gate.name, gate.passed)
         elif not gate.outside:
-            yield from failures(gate.causes)
+            yield from new_failures(gate.causes, told)
             if gate.name == "staged" and gate.passed:
                 yield f"warning: {gate.summary}"
             yield pass_or_fail(gate.name, gate.passed)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
+from rategate.errors import RategateError
 from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line, promises
-from rategate.render.terminal.layout import MOST, capped, columns, failures, pass_or_fail, rest
+from rategate.render.terminal.layout import MOST, capped, columns, new_failures, pass_or_fail, rest
 
 
 def domain_diff_lines(name: str, diff: Diff) -> Iterator[str]:
@@ -15,9 +16,9 @@ def domain_diff_lines(name: str, diff: Diff) -> Iterator[str]:
     yield pass_or_fail("diff", diff.passed)
 
 
-def diff_lines(diff: Diff) -> Iterator[str]:
+def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> Iterator[str]:
     yield f"diff {diff.title}: {diff.headline}"
-    yield from failures(diff.causes)
+    yield from new_failures(diff.causes, told or set())
     if diff.comparisons:
         yield from ("", *columns(axes_table(diff)))
     if diff.changes:

@@ -4,24 +4,28 @@ import heapq
 from collections.abc import Iterator
 
 from rategate.domain.model import Domain
+from rategate.errors import RategateError
 from rategate.gate.verdicts import GateResult, Rate, Verdict, fails
 from rategate.render.escape import clip
 from rategate.render.shared.rates import flags
-from rategate.render.terminal.layout import FEW, INDENT, MOST, capped, failures, pass_or_fail
+from rategate.render.terminal.layout import FEW, INDENT, MOST, capped, new_failures, pass_or_fail
 from rategate.terms import Axis, Status
 from rategate.wording import MUTANT_NOTE, decimal, natural, pinned_note, plural, some, span
 
 
 def gates_lines(judged: list[tuple[Domain, GateResult]]) -> Iterator[str]:
+    told: set[RategateError] = set()
     for number, (domain, result) in enumerate(judged):
         if number:
             yield ""
-        yield from gate_lines(result, domain)
+        yield from gate_lines(result, domain, told)
 
 
-def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Iterator[str]:
+def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], brief: bool = False) -> Iterator[str]:
     yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
-    yield from failures(result.problems)
+    yield from new_failures(result.problems, told)
+    if following := sum(verdict.follows for verdict in result.failing):
+        yield f"{INDENT}until that is mended, {plural(following, 'record')} cannot be checked"
     groups = result.failures()
     for group in groups[:FEW]:
         yield from capped([_record(verdict, "FAIL") for verdict in group], FEW, "more like these")
@@ -32,14 +36,15 @@ def gate_lines(result: GateResult, domain: Domain, brief: bool = False) -> Itera
     if rest := sum(map(len, groups[FEW:])):
         yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
     yield from _passing(result)
-    yield from _pending(result, brief)
+    if result.readable:
+        yield from _pending(result, brief)
     skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
     yield from capped(skipped, MOST, "more SKIPPED")
     yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
     yield from _totals(result, domain)
     if result.hard_failure:
         yield f"HARD FAILURE in {result.path}"
-    if result.policy.require_measured and result.unmeasured:
+    if result.policy.require_measured and result.unmeasured and not result.problems:
         yield str(result.causes()[-1])
     yield f"{pass_or_fail(f'{result.axis}-gate', result.passed)} ({result.progress})"
 

@@ -28,5 +28,12 @@ def failures(causes: list[RategateError]) -> list[str]:
     return capped([f"[FAIL] {clip(str(cause), 2000)}" for cause in causes], 2 * FEW)
 
 
+def new_failures(causes: list[RategateError], told: set[RategateError]) -> list[str]:
+    """A cause that fails several gates is told under the first, and added to `told`."""
+    new = [cause for cause in causes if cause not in told]
+    told.update(new)
+    return failures(new) if new or not causes else ["[FAIL] for the cause above"]
+
+
 def pass_or_fail(name: str, passed: bool) -> str:
     return f"{'PASS' if passed else 'FAIL'}: {name}"

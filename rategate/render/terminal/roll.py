@@ -8,7 +8,7 @@ from rategate.diff.margin import margin_words
 from rategate.domain.model import Domain
 from rategate.measure.adapters.cost import money
 from rategate.measure.against import Settled
-from rategate.measure.dead_ends import ENOUGH, DeadEnd
+from rategate.measure.dead_ends import DeadEnd
 from rategate.measure.dry_run import Foreseen
 from rategate.measure.estimate import SETTLING_CALLS
 from rategate.measure.plan import Plan
@@ -119,12 +119,12 @@ def foreseen_lines(checks: list[Check], base: str) -> Iterator[str]:
     for check in checks:
         if check.diff:
             yield f"diff {check.diff.title}: {check.diff.headline}"
-        yield from failures([cause for gate in check.gates for cause in gate.causes])
+        yield from failures(check.causes)
     yield verdict_line(checks)
 
 
 def _dead_end_lines(detector: str, end: DeadEnd) -> Iterator[str]:
-    yield f"stopped {detector}: its first {ENOUGH} answers were unusable for one reason: {clip(end.why, 300)}"
+    yield f"stopped {detector}: its first answers were all unusable for one reason: {clip(end.why, 300)}"
     for line in clip(end.answer.strip(), 600).splitlines()[:10]:
         yield f"    | {line}"
     yield f"Fix: {end.fix}"

@@ -1,0 +1,94 @@
+"""What the record says of an edit, of a faulty record, and of scenes, the judge and rechecks."""
+
+import json
+
+import nbformat
+import pytest
+from kit import CHECKOUT, record
+from mock_server import completion
+from nbclient import NotebookClient
+
+from rategate import notebook as show
+
+NOTEBOOK = CHECKOUT / "notebooks/verification.ipynb"
+
+
+def test_an_edit_that_is_not_measured_yet(chat):
+    chat.roll()
+    chat.commit()
+    chat.prompt("Flag everything.\n")
+    check = chat.check("main")
+    page = show.verdict(check).markup + show.comparison(check).markup
+    assert all(
+        words in page for words in ("+Flag everything.", "not measured yet", "rategate roll --detector rev --base main")
+    )
+    assert not any(words in page for words in ("No rate moved", "rebuild"))
+
+
+@pytest.mark.parametrize("fields", [{"cell": "gone"}, {"k": 1, "catches": 1}, {"catches": 9}])
+def test_the_header_names_the_cell_the_file_and_what_is_pending_on_both_axes(project, fields):
+    project.records("precision", record(**fields))
+    header = show.verdict(project.check()).markup
+    assert f"({fields.get('cell', 'a')}), 1 in <code>domains/sec/recall/precision_records.json" in header
+    assert all(f"Rate-pending on {axis}" in header for axis in ("recall", "precision"))
+
+
+def test_a_detector_with_pending_cells_shows_its_rates_and_no_mean(project):
+    project.detector("other")
+    project.prompt("Other.\n", "other")
+    project.records("precision", record(catches=2))
+    check = project.check()
+    assert show.detectors(check).precision[1] == "1 of 2 measured, at 0.67"
+    assert ('href="#Ranking"' in show.verdict(check).markup, 'id="Ranking"' in show.ranking(check).markup) == (
+        True,
+        True,
+    )
+
+
+def test_scenes_the_judge_and_the_last_recheck(chat, server):
+    assert [part(chat.check()) for part in (show.scenes, show.the_judge, show.recheck)] == [None] * 3
+    chat.write("scenes/far/scene.json", {"title": "<b>A change</b>"})
+    chat.write("corpus/lure/canonical.json", {"class": "S1", "scene": "far", "sides": ["safe"], "match": {"any": True}})
+    chat.cell("a", match={"says": "It is unsafe"})
+    chat.write("judge.json", {"adapter": {"type": "openai", "model": "j", "base_url": server.url}})
+    server.answer = lambda text: completion('{"matches": [1]}' if "flaw" in text else "[]")
+    chat.roll()
+    server.answer = lambda _: completion("[]", model="other")
+    chat.run("recheck", code=1)
+    check = chat.check()
+    assert all(words in show.scenes(check).markup for words in ("&lt;b&gt;A change", "<th>traps</th>", "lure"))
+    assert all(words in show.the_judge(check).markup for words in ("rest on it: 2", "✓ passed"))
+    assert "another model answers" in show.recheck(check).markup
+    assert "The last recheck failed" in show.verdict(check).markup
+
+
+def with_cell(project, tmp_path, source):
+    notebook = json.loads(NOTEBOOK.read_text())
+    notebook["cells"].append(nbformat.v4.new_code_cell(source, metadata={"tags": ["record:mine"]}))
+    (tmp_path / "mine.ipynb").write_text(json.dumps(notebook))
+    return project.with_library(tmp_path / "mine.ipynb")
+
+
+def test_a_users_plot_and_words_are_published(project, tmp_path):
+    project.spawn("report", env=with_cell(project, tmp_path, "print('<i>mine</i>')\nanalysis.ledger.n_cells.plot()"))
+    page = (project.root / "docs/validation/sec.html").read_text()
+    assert ("data:image/png;base64," in page, "&lt;i&gt;mine" in page, "Axes" in page) == (True, True, False)
+
+
+def test_a_users_cell_that_fails_is_named(project, tmp_path):
+    assert "record:mine, which begins `1 / 0`" in project.spawn(
+        "report", env=with_cell(project, tmp_path, "1 / 0"), code=1
+    )
+
+
+def test_the_whole_notebook_runs_and_a_failed_load_leaves_nothing_old(red):
+    notebook = nbformat.read(NOTEBOOK, 4)
+    first, parameters, *rest = notebook.cells
+    code = [cell.source for cell in rest if cell.cell_type == "code"]
+    sources = [parameters.source, f"root, base = {str(red.root)!r}, 'main'", *code, "domain = 'none'", *code]
+    notebook.cells = [first, *map(nbformat.v4.new_code_cell, sources)]
+    NotebookClient(notebook, allow_errors=True).execute(cwd=red.root)
+    good, failed = notebook.cells[3 : 3 + len(code)], notebook.cells[-len(code) :]
+    assert not any(output.output_type == "error" for cell in good for output in cell.outputs)
+    assert "runQuery is unsafe" in str(good[-1].outputs)
+    assert all([output.output_type for output in cell.outputs] == ["error"] for cell in failed)
