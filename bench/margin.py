@@ -33,6 +33,7 @@ class Case(NamedTuple):
     rates: Callable[[int], Rates] = _mixed
     scene: int = 1  # so many cells share each roll, and move wholly as one
     axes: int = 1
+    allowed: float = MARGIN
 
 
 CASES = {
@@ -44,6 +45,7 @@ CASES = {
     "cells at 100%: all fall by 0.1": Case(0.1, np.ones),
     "scenes of 4 cells: none": Case(scene=4),
     "scenes of 4 cells at 55%: all fall by 0.1": Case(0.1, lambda cells: np.full(cells, 0.55), 4),
+    "one scene at 57%, margin 0.15: all fall by 0.15": Case(0.15, lambda cells: np.full(cells, 0.575), 200, 1, 0.15),
     "both axes: none": Case(axes=2),
     "both axes: all fall by 0.1": Case(0.1, axes=2),
 }
@@ -55,7 +57,7 @@ def margin() -> None:
     for name, case in CASES.items():
         figures = []
         for cells in SIZES:
-            trials = [[_margin(case, cells, MARGIN, chance) for _ in range(case.axes)] for _ in range(TRIALS)]
+            trials = [[_margin(case, cells, case.allowed, chance) for _ in range(case.axes)] for _ in range(TRIALS)]
             green = fmean(all(one.state == "held" for one in trial) for trial in trials)
             figures.append(f"{100 * green:.1f} ({fmean(trial[0].rolls for trial in trials):.0f})")
         print(f"| {name} |", " | ".join(figures), "|", flush=True)

@@ -47,3 +47,6 @@ class GitError(RategateError):
 
 class UsageError(RategateError):
     """The caller asks for something that cannot be. Exit code 2."""
+
+
+FOLLOWS = "follows"  # the kind of an error whose cause another gate tells

@@ -80,6 +80,8 @@ def recheck(head: Snapshot, jobs: list[Job], effort: Effort, alpha: float = RECH
     wanted = {pair: job.k for job in jobs for pair in job.cells if pair in rolled}
     fresh = {pair: _tally(run.landed[pair], domain) for pair in wanted}
     diff = _compared(domain, recorded, fresh, wanted, alpha)
+    if others := len({*head.recall.expected, *head.precision.expected} - wanted.keys()):
+        diff.notes.append(f"not rechecked: {plural(others, 'pair')} of other detectors, or with no valid rolled record")
     diff.new_models = _new_models(counted_as(Dated, head), fresh)
     short = [pair for pair, k in wanted.items() if fresh[pair].answered < k]
     diff.causes = list(_causes(diff, domain, short, run.spent))

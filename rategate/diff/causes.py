@@ -8,7 +8,7 @@ from rategate.diff.compare import counts_of, describe
 from rategate.diff.margin import margin_causes
 from rategate.diff.noise import noise_causes
 from rategate.domain.model import Domain
-from rategate.errors import RategateError
+from rategate.errors import FOLLOWS, RategateError
 from rategate.terms import DEFAULT_ALPHA, Pair
 from rategate.wording import some
 
@@ -36,7 +36,8 @@ def causes(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:
             what = f"{label}, {detector} {axis} ({some(cells)}): {entry.reason}"
             if entry.way_out == "waive":
                 what += _refused_waivers(diff, pairs)
-            yield RategateError(what, _fix(entry, pairs, domain, ref), domain.rate_file(axis))
+            kind = FOLLOWS if entry.follows else label
+            yield RategateError(what, _fix(entry, pairs, domain, ref), domain.rate_file(axis), kind)
 
 
 def _open(diff: Diff, domain: Domain, ref: str) -> Iterator[RategateError]:

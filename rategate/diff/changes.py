@@ -127,6 +127,7 @@ class Entry(Struct, frozen=True):
     reason: str
     fix: str = ""
     way_out: Literal["waive", "skip"] | None = None  # if it cannot be mended
+    follows: bool = False  # from a record that fails its own gate
 
 
 class Diff(Struct):

@@ -46,7 +46,7 @@ def lost(pair: Pair, was: Was, verdict: Verdict | None, before: Before, head: Sn
     if verdict is None:
         return _unrecorded(pair, head)
     if verdict.record is None or verdict.hard:
-        return Entry(pair, f"its record is now {verdict.status}", verdict.fix)
+        return Entry(pair, f"its record is now {verdict.status}", verdict.fix, follows=True)
     detector = head.domain.detectors[pair.detector]
     if verdict.record.provenance == "transcribed" != was.tally.provenance:
         reason = f"it was {was.tally.provenance} and is now transcribed"

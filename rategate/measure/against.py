@@ -8,10 +8,10 @@ from rategate.domain.model import Domain
 from rategate.gate.snapshot import judge_domain
 from rategate.gate.tally import Counts
 from rategate.gate.verdicts import Policy
-from rategate.measure.looks import look_jobs, next_looks
+from rategate.measure.base.looks import look_jobs, next_looks
+from rategate.measure.base.settle import duels
 from rategate.measure.plan import Plan
 from rategate.measure.run import Run
-from rategate.measure.settle import duels
 from rategate.measure.staging import Staging
 from rategate.rebuild.records import sound_counts, write_records
 from rategate.recount.tallies import Dated

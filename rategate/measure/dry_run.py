@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from rategate.diff.changes import Diff
 from rategate.measure.against import Against, diff_now
+from rategate.measure.base.looks import last_looks, look_jobs, next_looks
 from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.judge import with_backlog
-from rategate.measure.looks import last_looks, look_jobs, next_looks
 from rategate.measure.plan import Job, Plan
 from rategate.measure.roll import waiting_in
 from rategate.measure.staging import Staging

@@ -13,6 +13,7 @@ from rategate.errors import FileError, RategateError
 from rategate.gate.outcome import Outcome, outcome
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
+from rategate.measure.base.settle import Duel
 from rategate.measure.calls import Calls, Effort, Step
 from rategate.measure.dead_ends import Watch
 from rategate.measure.journal import Journal, try_writing
@@ -20,7 +21,6 @@ from rategate.measure.judging.asking import Asker
 from rategate.measure.judging.backlog import Waiting
 from rategate.measure.lines import line_of, rolls_of
 from rategate.measure.plan import Job
-from rategate.measure.settle import Duel
 from rategate.recount.reasons import sentence_of
 from rategate.terms import Pair
 

@@ -71,7 +71,17 @@ class Marked(Tally, gc=False):
         marks = self.marks()[:n]
         unusable = sum(found is UNUSABLE for _, found, _ in marks)
         flat = [part for mark in marks for part in mark]
-        return Marked(self.provenance, self.first(n)[0], len(marks) - unusable, unusable, unusable=unusable, flat=flat)
+        unmatched = min(self.unmatched, sum(found.kind == "good" and bool(found.others) for _, found, _ in marks))
+        return Marked(
+            self.provenance,
+            self.first(n)[0],
+            len(marks) - unusable,
+            unusable,
+            0,
+            unmatched,
+            unusable=unusable,
+            flat=flat,
+        )
 
     @property
     def scanned(self) -> bool:

@@ -11,6 +11,7 @@ from rategate.stats.regression import Table
 
 LOOKS = 1, 2, 4, 8  # times k
 Z = 2.4
+FEWEST_ALONE = 6  # rolls, for a single block: on three, luck alone would hold a true fall up to 7.6% of the time
 
 
 class Margin(NamedTuple):
@@ -31,8 +32,9 @@ def margin_of(
         if not enough(n):
             net = net_on_these(first(rolls or n), Z)
             return Margin(allowed, "open", net.mean, net.low, rolls, n)
-        net, rolls = net_on_these(first(n), Z), n
-        if net.low > -allowed:
+        blocks, rolls = first(n), n
+        net = net_on_these(blocks, Z)
+        if net.low > -allowed and (len(blocks) > 1 or n >= FEWEST_ALONE):
             return Margin(allowed, "held", net.mean, net.low, n)
         if net.high < -allowed:
             break

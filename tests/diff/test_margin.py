@@ -105,3 +105,7 @@ def test_rolls_added_under_the_same_hashes_are_not_pooled(chat, server, settle):
     assert "a 10/10 -> 0/5 in the rolls added" in output
     chat.paste(output, "waive")
     assert chat.check("main").passed
+
+
+def test_one_block_is_not_held_by_three_lucky_rolls():
+    assert margin_of(lambda n: [[(1, 3, 3, 3)]], lambda n: n == 3, 3, 0.15).state == "open"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from rategate.check import Check
+from rategate.errors import FOLLOWS
 from rategate.gate.verdicts import Verdict
 from rategate.recount.rechecks import last_recheck
 from rategate.render.record.html import BAD, GOOD, items
@@ -34,7 +35,7 @@ def _causes(check: Check) -> Iterator[str]:
     others = [cause for gate in check.gates if not gate.detail for cause in gate.causes if cause not in unreadable]
     yield from map(str, unreadable)
     yield from (_group(verdicts, files) for verdicts in by_status.values())
-    yield from dict.fromkeys(map(str, others))
+    yield from dict.fromkeys(str(cause) for cause in others if cause.kind != FOLLOWS)
 
 
 def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:

@@ -43,11 +43,11 @@ def verdict(check: Check) -> Html:
 
 
 def _opening(check: Check) -> str:
-    rated = check.domain.rated
+    rated, flaws = check.domain.rated, len(check.domain.cells) - len(check.snapshot.recall.one_sided)
     who = f"the LLM detector {rated[0]}" if len(rated) == 1 else plural(len(rated), "LLM detector")
     return (
         f"<p>This page checks whether the rates of {text(who)} were measured with today's prompt, "
-        f"on {plural(len(check.domain.cells), 'known flaw')}. "
+        f"on {plural(flaws, 'known flaw')}. "
         "Each flaw is a <dfn>cell</dfn>, and most have a <dfn>safe twin</dfn>: the same code with the flaw fixed, "
         "which a good detector leaves alone.</p>"
         '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '

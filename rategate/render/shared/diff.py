@@ -56,7 +56,8 @@ def listed(diff: Diff) -> list[str]:
     lines += entry_lines("recounted", diff.recounted)
     lines += [_noise_line(one) for one in diff.noise if one.before or one.after]
     if pairs := [change.pair for one in diff.comparisons for change in one.cells if change.unmatched_rose]:
-        lines.append(unmatched_warning(pairs, "`rategate show`"))
+        show = diff.before.today.command("show", pairs[0].cell_id) if diff.before else "`rategate show`"
+        lines.append(unmatched_warning(pairs, show))
     return lines
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rategate.check import Check
-from rategate.errors import RategateError
+from rategate.errors import FOLLOWS, RategateError
 from rategate.render.terminal.gate import gate_lines
 from rategate.render.terminal.layout import new_failures, pass_or_fail
 from rategate.wording import some
@@ -27,6 +27,7 @@ def _domain_lines(check: Check) -> Iterator[str]:
             from rategate.render.terminal.diff import diff_lines  # noqa: PLC0415 (numpy)
 
             yield ""
+            told.update(cause for cause in gate.causes if cause.kind == FOLLOWS)
             yield from diff_lines(check.diff, told)
             yield pass_or_fail(gate.name, gate.passed)
         elif not gate.outside:

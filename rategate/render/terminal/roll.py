@@ -49,7 +49,8 @@ def dry_run_lines(foreseen: Foreseen) -> Iterator[str]:
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent = rolled.spent
     yield from tally_lines(rolled.tallies)
-    noise = noise_by_detector(rolled.plan.domain, rolled.tallies)
+    with_findings = {pair: tally for pair, tally in rolled.tallies.items() if tally.has_findings or tally.has_prose}
+    noise = noise_by_detector(rolled.plan.domain, with_findings)
     yield from capped(
         [f"noise of {name}: {mean:.2f} findings a roll that raise no cell" for name, mean in noise.items()]
     )

@@ -6,7 +6,7 @@ from rategate.diff.changes import Diff
 from rategate.diff.margin import allowed_for, look_unit, reprompted, under_margin
 from rategate.diff.sides import Before
 from rategate.gate.tally import Counts
-from rategate.measure.old_side import old_job
+from rategate.measure.base.old_side import old_job
 from rategate.measure.plan import Job, Plan
 from rategate.recount.tallies import Dated
 from rategate.stats.margin import LOOKS

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rategate.diff.changes import Diff
 from rategate.gate.outcome import Outcome
-from rategate.measure.old_side import old_job
+from rategate.measure.base.old_side import old_job
 from rategate.measure.plan import Job, Plan
 from rategate.recount.unusable import is_answered
 from rategate.stats import settling
