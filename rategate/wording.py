@@ -8,6 +8,7 @@ MUTANT_NOTE = (
     "The discriminator-mutant axis (renamed, cosmetic, polarity and null mutations of a vuln cell) "
     "is unbuilt: it has 0 artifacts, and no coverage of it is claimed."
 )
+A_JUDGE = 'write it as {"adapter": {"type": "openai", "model": "MODEL", "api_key_env": "OPENAI_API_KEY"}}'
 _NUMBERS = re.compile(r"(\d+)")
 
 

@@ -13,12 +13,11 @@ from rategate.domain.model import Domain
 from rategate.edit.history import Files, Sources
 from rategate.edit.shaping import Shape, Shaped, shape
 from rategate.errors import FileError, RategateError, UsageError
-from rategate.measure.judging.asking import A_JUDGE
 from rategate.storage import files
 from rategate.storage.parsing import dump
 from rategate.storage.tree import Tree
 from rategate.terms import Side
-from rategate.wording import some
+from rategate.wording import A_JUDGE, some
 from rategate.writing import create
 
 LARGE = 32_000  # bytes, about 8,000 tokens a roll

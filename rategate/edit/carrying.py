@@ -19,6 +19,8 @@ from rategate.terms import Side
 from rategate.wording import plural, some
 from rategate.writing import lay_out
 
+OF_A_DOMAIN = re.compile(r"(^|/)domains/[^/]+/(corpus|scenes|detectors|recall|rolls|judgements|overrulings|rechecks)/")
+
 Ranges = dict[str, list[tuple[int, int]]]  # lines, by file
 
 
@@ -38,7 +40,7 @@ def carry(workshop: Workshop, head: str, parent: str, fix: str, paths: list[str]
     carried, changes = Carried(), dict[str, Blob | None]()
     for name in sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
         wanted = not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
-        if not wanted or (gives_it_away(name) and name not in paths):
+        if not wanted or (gives_it_away(name) and name not in paths) or OF_A_DOMAIN.search(name):
             carried.left_out.append(name)
             continue
         there = names_then.get(name, name)

@@ -31,6 +31,9 @@ def test_the_gate_works(chat, tmp_path, request):
     request.getfixturevalue("light")
     assert "precision regression" in chat.spawn("check", "--base", "main", "--junit", tmp_path / "j.xml", code=1)
     assert "FAIL: precision regression" in chat.spawn("diff", "--base", "main", "--md", code=1)
+    assert "kept domains/sec" in chat.spawn("init")
+    assert "is missing" in chat.spawn("report", "--check", code=1)
+    assert "rule:" in chat.spawn("show", "a", "--base", "main")
     assert "PASS: recall-gate" in chat.spawn("gate")
     assert "measured 3/3" in chat.spawn("ledger")
 

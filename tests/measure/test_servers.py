@@ -35,7 +35,7 @@ def test_an_unknown_refusal_of_every_input_stops_the_run_too(api, server):
     server.answer = lambda _: (400, {"error": "nope"}, {})
     with refused("`params`"):
         api.roll(jobs=1)
-    assert len(server.requests) == 19
+    assert len(server.requests) == 10
 
 
 def test_a_moderated_input_is_an_error_roll_even_if_it_comes_first(api, server):

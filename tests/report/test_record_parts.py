@@ -29,7 +29,7 @@ def test_an_edit_that_is_not_measured_yet(chat):
 def test_the_header_names_the_cell_the_file_and_what_is_pending_on_both_axes(project, fields):
     project.records("precision", record(**fields))
     header = show.verdict(project.check()).markup
-    assert f"({fields.get('cell', 'a')}), 1 in <code>domains/sec/recall/precision_records.json" in header
+    assert f"For {fields.get('cell', 'a')}, in <code>domains/sec/recall/precision_records.json" in header
     assert all(f"Rate-pending on {axis}" in header for axis in ("recall", "precision"))
 
 

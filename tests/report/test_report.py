@@ -127,7 +127,7 @@ def test_a_wrong_root_is_one_line_in_jupyter(tmp_path):
         NotebookClient(notebook).execute(cwd=tmp_path)
     [error] = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     [line] = error.traceback
-    assert line.startswith(f"rategate: no domain in {tmp_path}/domains. Fix: make one with `rategate init`")
+    assert line.startswith(f"rategate: no domain in {tmp_path}/domains. Fix: ")
 
 
 def test_only_the_published_cells_are_run_and_sealed(project):

@@ -58,3 +58,10 @@ def test_a_url_is_fetched_once(history, tmp_path):
     shutil.rmtree(tmp_path / "far.git")
     history.roll()
     assert (history.manifest("scenes/c/scene.json")["repo"], history.counts("recall")) == (url, {"c": (3, 3)})
+
+
+def test_a_fix_that_also_touched_the_domain_leaves_that_out(history):
+    history.prompt("Look for injection.\n")
+    fix = history.files_at("Fix more", app=(history.root / "app.py").read_text().replace("(user)", "(owner)"))
+    history.add("c", "--scene", "--from-fix", fix, "--symbol", "guard")
+    assert "domains" not in (history.domain / "scenes/c/safe.patch").read_text()

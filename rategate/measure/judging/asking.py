@@ -24,12 +24,12 @@ from rategate.measure.calls import Calls
 from rategate.measure.journal import now
 from rategate.measure.judging.questions import Question, controls, question, read_matches, read_split
 from rategate.recount.reasons import sentence_of
+from rategate.wording import A_JUDGE
 
 TRIES = 3
 WHY_KEPT = 1000  # characters
 HOPELESS = 8  # questions in a row with no usable answer
 NAME = "the judge"
-A_JUDGE = 'write it as {"adapter": {"type": "openai", "model": "MODEL", "api_key_env": "OPENAI_API_KEY"}}'
 
 
 def judge_of(domain: Domain) -> Judge:

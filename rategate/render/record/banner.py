@@ -42,12 +42,13 @@ def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
     axes = Counter(verdict.pair.axis for verdict in verdicts)
     detectors = Counter(verdict.pair.detector or "?" for verdict in verdicts)
     cells = some(list(dict.fromkeys(verdict.pair.cell_id or "?" for verdict in verdicts)))
-    where = " and ".join(f"{count} in `{files[axis]}`" for axis, count in axes.items())
+    where = " and ".join(f"{count} on {axis}" for axis, count in axes.items())
     whose = some([f"{name} ({count})" for name, count in detectors.items()], 10)
     reasons = _distinct([verdict.reason for verdict in verdicts])
     fixes = _distinct([verdict.fix for verdict in verdicts])
-    what = f"{plural(len(verdicts), 'record')} {verdicts[0].status} ({cells})"
-    return f"{what}, {where}, of {whose}: {reasons}. Fix: {fixes}."
+    paths = " and ".join(f"`{files[axis]}`" for axis in axes)
+    what = f"{plural(len(verdicts), 'record')} {verdicts[0].status}, {where}, of {whose}"
+    return f"{what}: {reasons}. For {cells}, in {paths}. Fix: {fixes}."
 
 
 def _distinct(texts: list[str], most: int = 3) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rategate.edit.scaffold import Scaffolded
-from rategate.measure.judging.asking import A_JUDGE
+from rategate.wording import A_JUDGE
 
 NEXT_STEPS = [
     "rategate check: see what is measured and what is pending",
