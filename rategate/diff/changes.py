@@ -93,6 +93,11 @@ class Comparison(Struct):
         return self.margin is not None and self.margin.state != "held" and not self.margin_waived
 
     @property
+    def margin_open(self) -> bool:
+        """Whether more rolls could mend it."""
+        return self.margin is not None and self.margin.state == "open" and self.margin_fails
+
+    @property
     def regressed(self) -> bool:
         return self.broad or any(change.state == "regressed" for change in self.fell)
 

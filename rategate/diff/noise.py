@@ -72,11 +72,11 @@ def _new_findings(samples: dict[Pair, noise.Sample], before: Before, head: Snaps
     pairs = sorted(samples, key=lambda pair: fmean(samples[pair][0]) - fmean(samples[pair][1]))[:MOST_ARTIFACTS]
     domain, rates = head.domain, head.rates()
     old = [roll for rolls in before.rolls(pairs, Roll).values() for roll in rolls]
-    known = {finding.text for roll in old for finding in findings_of(roll, domain)}
+    known = {finding.text for roll in old for finding in findings_of(roll, domain.judgements)}
     texts: Counter[str] = Counter()
     for pair, rolls in bound_rolls(domain, of_records({pair: rates[pair].record for pair in pairs}), Roll).items():
         for roll in rolls:
-            findings = findings_of(roll, domain)
+            findings = findings_of(roll, domain.judgements)
             texts.update(findings[position].text for position in sorted(noise_in(roll, pair.detector, domain) or ()))
     shown = [text for text, _ in texts.most_common() if text not in known] or list(texts)
     return [f'"{textwrap.shorten(text, 160, placeholder="...")}"' for text in shown[:MOST_SHOWN]]

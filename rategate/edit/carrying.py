@@ -38,9 +38,8 @@ def carry(workshop: Workshop, head: str, parent: str, fix: str, paths: list[str]
     ours, old, new = (workshop.files(commit) for commit in (head, parent, fix))
     names_then = _renames(workshop, parent, head)
     carried, changes = Carried(), dict[str, Blob | None]()
-    for name in sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
-        wanted = not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
-        if not wanted or (gives_it_away(name) and name not in paths) or OF_A_DOMAIN.search(name):
+    for name in _differing(old, new):
+        if not _is_wanted(name, paths) or (gives_it_away(name) and name not in paths) or OF_A_DOMAIN.search(name):
             carried.left_out.append(name)
             continue
         there = names_then.get(name, name)
@@ -61,8 +60,8 @@ def changed_lines(workshop: Workshop, head: str, patch: bytes, paths: Sequence[s
     """Where the two artifacts differ, in the numbers of each."""
     trees = workshop.files(head), workshop.files(workshop.patched(head, patch))
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
-    for name in sorted(name for name in trees[0].keys() | trees[1].keys() if trees[0].get(name) != trees[1].get(name)):
-        if paths and not any(PurePosixPath(name).is_relative_to(path) for path in paths):
+    for name in _differing(*trees):
+        if not _is_wanted(name, paths):
             continue
         texts = [split(_text(workshop, tree.get(name))) for tree in trees]
         found = hunks(*texts)
@@ -81,6 +80,14 @@ def suspects(repo: Path, commit: str, lines: Ranges) -> list[str]:
         for sha, title in re.findall(rb"(?m)^([0-9a-f]{40,64}) \d.*\n(?:.*\n)*?summary (.*)", report):
             blamed[f"{sha[:12].decode()} {title.decode(errors='replace')}"] += 1
     return [f"{commit} ({plural(count, 'line')})" for commit, count in blamed.most_common(5)]
+
+
+def _differing(old: dict[str, Blob], new: dict[str, Blob]) -> list[str]:
+    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+
+
+def _is_wanted(name: str, paths: Sequence[str]) -> bool:
+    return not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
 
 
 def _renames(workshop: Workshop, old: str, new: str) -> dict[str, str]:

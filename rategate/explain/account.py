@@ -115,7 +115,8 @@ def told(rolls: list[RollLine], domain: Domain, pair: Pair, reasons: Reasons, cu
     judged = []
     for roll in rolls:
         findings = [
-            (finding, reasons.of(cell.rule if cell else None, finding)) for finding in findings_of(roll, domain)
+            (finding, reasons.of(cell.rule if cell else None, finding))
+            for finding in findings_of(roll, domain.judgements)
         ]
         answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
         size = None if noise is None else len(noise)

@@ -18,10 +18,6 @@ from rategate.storage.tree import Tree
 from rategate.terms import Axis, Pair
 
 if TYPE_CHECKING:
-    pass
-
-
-if TYPE_CHECKING:
     from rategate.diff.sides import Before
 
 

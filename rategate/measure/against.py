@@ -39,31 +39,32 @@ class Settled(Struct, frozen=True):
 
     @property
     def open_margins(self) -> list[Comparison]:
-        return [one for one in self.margins if one.margin and one.margin.state == "open" and one.margin_fails]
+        return [one for one in self.margins if one.margin_open]
 
 
-def roll_on(todo: Plan, run: Run, staging: Staging, against: Against) -> Settled:
+def roll_on(todo: Plan, run: Run, staging: Staging, counts: Counts[Dated], against: Against) -> Settled:
     """The margin goes first, since its rolls settle most pairs on their way."""
     domain, chosen = todo.domain, todo.pairs
-    diff = diff_now(domain, sound_counts(domain), against)
+    diff = diff_now(domain, counts, against)
     was_open = {change.pair for change in diff.open}
     with scratch() as folder:
         tried: list[dict[Pair, int]] = [{}]
         while diff.before and (wanted := next_looks(diff)) not in tried and not run.spent.halt:
             tried.append(wanted)
-            jobs = look_jobs(wanted, todo, sound_counts(domain), diff.before, folder)
+            jobs = look_jobs(wanted, todo, counts, diff.before, folder)
             run.calls.effort.notify(
                 f"the margin is open: making {plural(sum(job.missing for job in jobs), 'more call')}"
             )
             staging.prepare(jobs)
             run.fill(jobs)
-            diff = _after_rolls(domain, against)
+            counts = _recorded(domain)
+            diff = diff_now(domain, counts, against)
         was_open |= {change.pair for change in diff.open}
         if not run.spent.halt and (found := duels(diff, todo, folder)):
             run.calls.effort.notify(f"settling {some([f'{one.pair.cell_id} ({one.pair.axis})' for one in diff.open])}")
             staging.prepare(job for duel in found for job in duel.jobs)
             run.settle(found)
-            diff = _after_rolls(domain, against)
+            diff = diff_now(domain, _recorded(domain), against)
     detectors = {pair.detector for pair in chosen}
     was_open &= chosen.keys()
     changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
@@ -73,10 +74,11 @@ def roll_on(todo: Plan, run: Run, staging: Staging, against: Against) -> Settled
     return Settled(against.ref, settles, changes, margins)
 
 
-def _after_rolls(domain: Domain, against: Against) -> Diff:
+def _recorded(domain: Domain) -> Counts[Dated]:
+    """Count the evidence afresh, and write its records."""
     counts = sound_counts(domain)
     write_records(domain, counts)
-    return diff_now(domain, counts, against)
+    return counts
 
 
 def diff_now(domain: Domain, counts: Counts[Dated], against: Against) -> Diff:

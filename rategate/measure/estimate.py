@@ -10,6 +10,7 @@ from rategate.domain.judgements import Judge
 from rategate.domain.lines import RollLine
 from rategate.domain.model import Domain
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
+from rategate.measure.judging import asking
 from rategate.measure.plan import Job
 from rategate.recount.bound import stored_lines
 
@@ -36,8 +37,8 @@ def add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
     found.tokens_out += tokens_out
     found.cost += at_price(judge.adapter, tokens_in, tokens_out)
     found.priced |= judge.adapter.price is not None
-    if judge.adapter.price is None and "the judge" not in found.unpriced:
-        found.unpriced += ("the judge",)
+    if judge.adapter.price is None and asking.NAME not in found.unpriced:
+        found.unpriced += (asking.NAME,)
 
 
 class _Typical(Struct, frozen=True):

@@ -27,7 +27,8 @@ ERROR_KEPT = 500
 def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> RollLine:
     clean, scene = _cleaner(job, secrets), job.cell.scene
     findings, raised, prose, error = None, None, None, reply.error
-    answer = clean(reply.text if reply.inner is None else reply.inner)
+    whole = clean(reply.text)
+    answer = whole if reply.inner is None else clean(reply.inner)
     if error is None:
         try:
             said = read_answer(reply.text, job.adapter)
@@ -58,7 +59,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         time=now(),
         started=started,
         answer=answer if prose else _shortened(answer),
-        envelope=None if answer == clean(reply.text) else _shortened(clean(reply.text)),
+        envelope=None if answer == whole else _shortened(whole),
         tokens_in=reply.tokens_in,
         tokens_out=reply.tokens_out,
         cost=reply.cost,

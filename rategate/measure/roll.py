@@ -106,7 +106,7 @@ def _carry_out(todo: Plan, run: Run, staging: Staging, selection: Selection, aga
     if not selection.shard:
         rolled.rebuilt = write_records(domain, counts)
     if against and rolled.rebuilt and not run.spent.halt:
-        rolled.settled = roll_on(todo, run, staging, against)
+        rolled.settled = roll_on(todo, run, staging, counts, against)
         counts = sound_counts(domain)
         rolled.tallies = _tallies(todo, counts)
         grown = {pair.axis for pair, tally in rolled.tallies.items() if tally != tallies[pair]}

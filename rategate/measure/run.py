@@ -72,20 +72,22 @@ class Run:
         """Whether it must be tried again."""
         if not job.tries_left or job.detector.id in self.spent.dead_ends:
             return False
-        outcomes = await (self._roll_old(job) if job.at_base else self._roll(job))
+        outcomes = await self._roll_side(job)
         return outcomes is not None and job.must_repeat(outcomes)
 
     async def _settle(self, duel: Duel) -> bool:
         while jobs := duel.next_jobs():
             for job in jobs:
-                outcomes = await (self._roll_old(job) if job.at_base else self._roll(job))
+                outcomes = await self._roll_side(job)
                 if outcomes is None or any(found.kind == "unjudged" for found in outcomes.values()):
                     return False
                 duel.count(job, outcomes)
         return False
 
-    async def _roll_old(self, job: Job) -> dict[Pair, Outcome] | None:
+    async def _roll_side(self, job: Job) -> dict[Pair, Outcome] | None:
         """A model of the base may be retired. That leaves its pairs open, and stops no other."""
+        if not job.at_base:
+            return await self._roll(job)
         name = job.detector.id
         if name in self._retired:
             return None

@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import chain
 
 from rategate.domain.findings import Finding
-from rategate.domain.judgements import short_hash
+from rategate.domain.judgements import Judgements, short_hash
 from rategate.domain.lines import JudgementLine
 from rategate.domain.model import Domain
 from rategate.domain.rolls import Roll
@@ -15,8 +15,8 @@ from rategate.storage.lines import LineFiles
 from rategate.terms import Pair
 
 
-def findings_of(roll: Roll, domain: Domain) -> tuple[Finding, ...]:
-    return roll.findings or domain.judgements.splits.get(roll.prose or "") or ()
+def findings_of(roll: Roll, judgements: Judgements) -> tuple[Finding, ...]:
+    return roll.findings or judgements.splits.get(roll.prose or "") or ()
 
 
 class Reasons:

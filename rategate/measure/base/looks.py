@@ -17,7 +17,7 @@ def next_looks(diff: Diff) -> dict[Pair, int]:
     """How many answers each pair needs a side, where its margin is open."""
     wanted: dict[Pair, int] = {}
     for one in diff.comparisons:
-        if diff.before and one.margin and one.margin.state == "open" and one.margin_fails:
+        if diff.before and one.margin and one.margin_open:
             wanted |= {change.pair: one.margin.wanted for change in under_margin(one, diff.before)}
     return wanted
 

@@ -23,7 +23,7 @@ from rategate.measure.answers.keep import filtered
 from rategate.measure.calls import Calls
 from rategate.measure.journal import now
 from rategate.measure.judging.questions import Question, controls, question, read_matches, read_split
-from rategate.recount.reasons import sentence_of
+from rategate.recount.reasons import findings_of, sentence_of
 from rategate.wording import A_JUDGE
 
 TRIES = 3
@@ -57,7 +57,7 @@ class Asker:
             await self.control(sentence)
         found = outcome(roll, rule, self.judgements)
         if sentence and found.why == UNMATCHED:
-            findings = roll.findings or self.judgements.splits[str(roll.prose)] or ()
+            findings = findings_of(roll, self.judgements)
             await self.match(sentence, [findings[position].text for position in found.others])
         return outcome(roll, rule, self.judgements)
 

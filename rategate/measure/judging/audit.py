@@ -47,7 +47,7 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
             sentence = sentence_of(rule)
             if rule is None or sentence is None:
                 continue
-            for finding in findings_of(roll, domain):
+            for finding in findings_of(roll, domain.judgements):
                 if not finding.dropped and raises(finding, rule, roll.artifact) is not False:
                     verdict = domain.judgements.verdicts[short_hash(sentence)].get(short_hash(finding.text))
                     groups[bool(verdict)].add((sentence, finding.text))

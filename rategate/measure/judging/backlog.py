@@ -20,7 +20,7 @@ from rategate.gate.verdicts import Policy
 from rategate.measure.judging.asking import judge_of
 from rategate.measure.judging.questions import Question, controls, question
 from rategate.recount.bound import bound_rolls
-from rategate.recount.reasons import sentence_of
+from rategate.recount.reasons import findings_of, sentence_of
 from rategate.recount.tallies import Dated
 from rategate.terms import Pair
 
@@ -70,7 +70,7 @@ def questions_for(waiting: list[Waiting], domain: Domain) -> list[Question]:
             asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
         found = outcome(roll, one.rule, known)
         if found.why == UNMATCHED:
-            findings = roll.findings or known.splits[str(roll.prose)] or ()
+            findings = findings_of(roll, known)
             texts = [findings[position].text for position in found.others]
             verdicts.update(dict.fromkeys(map(short_hash, texts), False))
             asked.append(question(prompts["match"], flaw=sentence, findings=texts))

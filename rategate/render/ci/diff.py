@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rategate.diff.changes import Diff
 from rategate.explain.account import Account, Judged
-from rategate.render.ci.markdown import AUTOLINK, bullets, grid, joined_blocks, markdown
+from rategate.render.ci.markdown import bullets, grid, joined_blocks, markdown, unlinked
 from rategate.render.escape import clip, plain, terminal
 from rategate.render.shared.diff import axes_table, caution, changes_table, listed, net_line, promises
 from rategate.render.shared.findings import finding_lines, judges_reasons
@@ -50,7 +50,7 @@ def _folds(account: Account | None) -> Iterator[str]:
                 parts += [f"The judge: {markdown(clip(why, 300))}" for why in judges_reasons(judged)[:1]]
         if parts:
             summary = html.escape(plain(clip(f"{pair.cell_id} ({pair.detector}, {pair.axis})", 200)), quote=False)
-            summary = AUTOLINK.sub(r"\g<0>&#8203;", summary)
+            summary = unlinked(summary)
             yield joined_blocks(f"<details><summary>Why: {summary}</summary>", *parts, "</details>").rstrip()
 
 

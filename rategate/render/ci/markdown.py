@@ -11,7 +11,7 @@ _COMMAND = re.compile(r"(`(?:rategate|git) [\w .,/=:'~^+-]*`)")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word is not emphasis, so ids such as gpt-4__S1 stay as they are.
 _MARKUP = re.compile(r"(?P<word>(?<=[^\W_])_+(?=[^\W_]))|[\\`*_\[\]|~$&<>]")
-AUTOLINK = re.compile(r"(?i)@|:(?=//|[\w+-]+:)|www(?=\.)|#")
+_AUTOLINK = re.compile(r"(?i)@|:(?=//|[\w+-]+:)|www(?=\.)|#")
 
 
 def markdown(text: str) -> str:
@@ -22,7 +22,12 @@ def markdown(text: str) -> str:
 
 def _inert(text: str) -> str:
     escaped = _MARKUP.sub(lambda found: found["word"] or _ENTITIES.get(found[0], "\\" + found[0]), text)
-    return AUTOLINK.sub(r"\g<0>&#8203;", escaped)
+    return unlinked(escaped)
+
+
+def unlinked(text: str) -> str:
+    """With a zero-width space in whatever would become a link or a mention."""
+    return _AUTOLINK.sub(r"\g<0>&#8203;", text)
 
 
 def joined_blocks(*blocks: str) -> str:
