@@ -233,3 +233,12 @@ def test_real_reviews_give_the_published_counts(tmp_path, judge):
     assert {name: (caught[name], noise[name]) for name in expected} == expected
     assert (len(rolls), caught.sum(), project.stored("recall")) == (1644, 613, [])
     print("CALLS", calls)
+
+
+def test_a_free_judge_that_reports_no_usage_leaves_the_budget_to_the_detector(judged, judge):
+    judged.adapter(price={"input": 100_000, "output": 0})
+    adapter = {"type": "openai", "model": "j", "base_url": judge.url, "price": {"input": 0, "output": 0}}
+    judged.write("judge.json", {"adapter": adapter})
+    sensible = judge.rule
+    judge.rule = lambda asked: completion(json.dumps(sensible(asked)), tokens=None)
+    assert (judged.roll(budget=99, jobs=1).spent.cost, judged.counts("recall")) == (12, BOTH)

@@ -63,3 +63,26 @@ def test_one_bad_cell_stops_no_detector(chat, server):
     server.answer = lambda text: completion("Hm.") if "// a" in text else perfect(text)
     assert chat.roll(jobs=1, k=5, passes=False).spent.dead_ends == {}
     assert chat.counts("recall") == {"b": (5, 5)}
+
+
+FREE = {"input": 0, "output": 0}
+
+
+@pytest.mark.parametrize(
+    ("printed", "adapter", "cure"),
+    [
+        ([], {}, "set `output_path`"),
+        ([], {"price": {"input": 1, "output": 1}}, "set `output_path`"),
+        ({"result": "[]"}, {"output_path": "result"}, "say in `usage`"),
+        ({"result": "[]"}, {"output_path": "result", "price": {"input": 1, "output": 0}}, "say in `usage`"),
+        ({"result": "[]", "usage": ENVELOPE["usage"]}, {"output_path": "result"}, '{"input": N, "output": N}'),
+    ],
+)
+def test_a_budget_that_cannot_count_names_the_cure_that_works_and_what_is_free_needs_none(
+    project, printed, adapter, cure
+):
+    project.script(f"print({json.dumps(printed)!r})", **adapter)
+    said = project.run("roll", "--budget", "9", "--jobs", "1", code=1)
+    assert (cure in said, '"input": N' in said) == (True, '"input": N' in cure)
+    project.adapter(price=FREE)
+    assert (project.roll(budget=9, jobs=1).spent.cost, len(project.rolls())) == (0, 12)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from rategate.domain.adapters import Adapter, Command
+from rategate.domain.adapters import Adapter, Command, Price
 from rategate.domain.lines import RollLine
 from rategate.errors import RategateError
 from rategate.measure.adapters.caller import Setup
@@ -14,6 +14,9 @@ from rategate.measure.adapters.reply import Reply
 from rategate.wording import some
 
 BYTES_A_TOKEN = 4
+ADD_PRICE = 'add "price": {"input": N, "output": N} to its adapter, for a million tokens'
+OR_FREE = 'if it is free, give it "price": {"input": 0, "output": 0}; or go without --budget'
+ADD_ENVELOPE = f"have it print an envelope that states its cost, and set `output_path`; {OR_FREE}"
 
 
 class Budget(Struct):
@@ -22,22 +25,21 @@ class Budget(Struct):
     limit: float
     spent: float = 0
     dearest: float = 0  # of one call
-    blind: str | None = None  # a detector that gave no usage
+    blind: Halt | None = None  # why a call's cost is unknown
 
     def add(self, setup: Setup, reply: Reply, sent: int) -> None:
         """A call whose reply was lost is taken to cost as much as the dearest, and at least its `sent` bytes."""
         cost = cost_of(setup.adapter, reply)
         if reply.lost:
             cost = max(self.dearest, at_price(setup.adapter, sent // BYTES_A_TOKEN, 0))
-        elif reply.answered and reply.cost is None and (cost is None or reply.tokens_out is None):
-            self.blind = setup.name
+        elif reply.answered and reply.cost is None and not _free(setup.adapter):
+            self.blind = self.blind or _uncounted(setup, reply)
         self.spent += cost or 0
         self.dearest = max(self.dearest, cost or 0)
 
     def check(self) -> None:
         if self.blind:
-            what = f"{self.blind} reports no token usage or cost, so --budget cannot be kept"
-            raise Halt(what, "say in `usage` where its envelope has them, give it a `price`, or roll without --budget")
+            raise self.blind
         if self.spent >= self.limit:
             what = f"the budget of {money(self.limit)} is spent ({money(self.spent)})"
             raise Halt(what, "run the same command to go on; it resumes, with a new budget")
@@ -45,19 +47,40 @@ class Budget(Struct):
 
 def refuse_unpriced(setups: Iterable[Setup]) -> None:
     """An agent's envelope may state its cost, which only its first call will show."""
-    unpriced = set()
-    for setup in setups:
-        if not setup.adapter.price and not (isinstance(setup.adapter, Command) and setup.adapter.output_path):
-            unpriced.add(setup.name)
-    if unpriced:
-        what = f"--budget cannot count the calls of {some(sorted(unpriced))}, which has no `price`"
-        raise RategateError(what, 'add "price": {"input": N, "output": N} to its adapter, for a million tokens')
+    unpriced = {setup.name: setup.adapter for setup in setups if not setup.adapter.price}
+    servers = [name for name, adapter in unpriced.items() if not isinstance(adapter, Command)]
+    bare = [name for name, adapter in unpriced.items() if isinstance(adapter, Command) and not adapter.output_path]
+    if servers or bare:
+        what = f"--budget cannot count the calls of {some(sorted(servers or bare))}, which has no `price`"
+        raise RategateError(what, ADD_PRICE if servers else ADD_ENVELOPE)
+
+
+def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
+    """What keeps an answer that states no cost from being priced."""
+    if not reply.tokens_in or reply.tokens_out is None:
+        what = f"{setup.name} reports no token usage or cost, so --budget cannot be kept"
+        return Halt(what, _how_to_count(setup.adapter))
+    if not setup.adapter.price:
+        return Halt(f"{setup.name} reports tokens and has no `price`, so --budget cannot be kept", ADD_PRICE)
+    return None
+
+
+def _how_to_count(adapter: Adapter) -> str:
+    if not isinstance(adapter, Command):
+        return f"have its server report usage; {OR_FREE}"
+    if adapter.output_path:
+        return f"say in `usage` where its envelope has them; {OR_FREE}"
+    return ADD_ENVELOPE
+
+
+def _free(adapter: Adapter) -> bool:
+    return adapter.price == Price(input=0, output=0)
 
 
 def cost_of(adapter: Adapter | None, call: Reply | RollLine) -> float | None:
     """A stated cost outranks the price. None if it is unknown."""
-    if call.cost is None and adapter and adapter.price and call.tokens_in:
-        return at_price(adapter, call.tokens_in, call.tokens_out or 0)
+    if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
+        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0)
     return call.cost
 
 
