@@ -232,7 +232,6 @@ def test_real_reviews_give_the_published_counts(tmp_path, judge):
     expected = {row["detector"]: (int(row["caught"]), int(row["noise"])) for row in table("expected.csv")}
     assert {name: (caught[name], noise[name]) for name in expected} == expected
     assert (len(rolls), caught.sum(), project.stored("recall")) == (1644, 613, [])
-    print("CALLS", calls)
 
 
 def test_a_free_judge_that_reports_no_usage_leaves_the_budget_to_the_detector(judged, judge):

@@ -3,6 +3,11 @@ import json
 import pytest
 from mock_server import completion, perfect
 
+from rategate.domain.adapters import Command
+from rategate.errors import RategateError
+from rategate.measure.adapters.caller import Setup
+from rategate.measure.adapters.cost import refuse_unpriced
+
 ENVELOPE = {
     "result": "Fine.\n[]",
     "total_cost_usd": 1,
@@ -86,3 +91,10 @@ def test_a_budget_that_cannot_count_names_the_cure_that_works_and_what_is_free_n
     assert (cure in said, '"input": N' in said) == (True, '"input": N' in cure)
     project.adapter(price=FREE)
     assert (project.roll(budget=9, jobs=1).spent.cost, len(project.rolls())) == (0, 12)
+
+
+@pytest.mark.parametrize("paths", [(None, "result"), ("result", None)])
+def test_a_budget_looks_at_each_version_of_a_detector(tmp_path, paths):
+    setups = [Setup("rev", Command(command=["x"], output_path=path), tmp_path) for path in paths]
+    with pytest.raises(RategateError, match="cannot count the calls of rev,"):
+        refuse_unpriced(setups)

@@ -47,9 +47,9 @@ class Budget(Struct):
 
 def refuse_unpriced(setups: Iterable[Setup]) -> None:
     """An agent's envelope may state its cost, which only its first call will show."""
-    unpriced = {setup.name: setup.adapter for setup in setups if not setup.adapter.price}
-    servers = [name for name, adapter in unpriced.items() if not isinstance(adapter, Command)]
-    bare = [name for name, adapter in unpriced.items() if isinstance(adapter, Command) and not adapter.output_path]
+    unpriced = [(setup.name, setup.adapter) for setup in setups if not setup.adapter.price]
+    servers = {name for name, adapter in unpriced if not isinstance(adapter, Command)}
+    bare = {name for name, adapter in unpriced if isinstance(adapter, Command) and not adapter.output_path}
     if servers or bare:
         what = f"--budget cannot count the calls of {some(sorted(servers or bare))}, which has no `price`"
         raise RategateError(what, ADD_PRICE if servers else ADD_ENVELOPE)
