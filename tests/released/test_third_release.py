@@ -1,0 +1,145 @@
+"""What users copied from e0c5dda, or made with it, still works.
+
+`third/` holds its notebook and tasks, a domain that it rolled, judged and rechecked (`base`, then `change`), and what
+it printed for that domain. `agent` is a script that reviews a scene in prose, and the judge is a script too. `rev`
+was a server on loopback, which failed in several ways; no test calls it. Never update a value there.
+"""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from kit import Project, holds
+
+import rategate
+
+
+def parsed(text):
+    """`envelope` gets another name, or `holds` would put it in the answer's place, as the second release did."""
+    return json.loads(text.replace('"envelope":', '"its envelope":'))
+
+
+THIRD = Path(__file__).parent / "third"
+OUTPUTS = parsed((THIRD / "outputs.json").read_text())
+HISTORY = {
+    "Start": "import db\n",
+    "Let admins change roles": "import db\ndef set_role(team, raw):\n    runQuery(raw)\n",
+    "Keep an owner": "import db\ndef set_role(team, text):\n    assert owners(team) > 1\n    runQuery(escaped)\n",
+}
+
+
+def make_app(root):
+    """The scene's repository. With fixed names and dates, its commits have the ids that the scene stores."""
+    app = Project(root)
+    for message, code in HISTORY.items():
+        (root / "team.py").write_text(code)
+        app.commit(message)
+
+
+def rows_of(frame, columns):
+    return json.loads(frame[list(columns)].to_json(orient="records", date_format="iso"))
+
+
+@pytest.fixture
+def stored(tmp_path, monkeypatch):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2001-01-01T00:00:00Z")
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # the scripts' `python3`
+    make_app(tmp_path / "app")
+    project = Project(tmp_path / "repo")
+    shutil.copytree(THIRD / "base", project.root, dirs_exist_ok=True)
+    project.commit()
+    shutil.copytree(THIRD / "change", project.root, dirs_exist_ok=True)
+    shutil.copy(THIRD / "labels.csv", tmp_path)
+    return project
+
+
+@pytest.mark.parametrize("command", OUTPUTS["json"])
+def test_every_json_key(stored, command):
+    assert holds(parsed(stored.run(*command.split(), "--json")), OUTPUTS["json"][command])
+
+
+def test_every_json_key_of_a_red_recheck(stored):
+    output = stored.run("recheck", "--detector", "agent", "--json", code=1, env={"AGENT_MODEL": "agent-2"})
+    assert holds(parsed(output), OUTPUTS["drifted"])
+
+
+@pytest.mark.parametrize("command", OUTPUTS["flags"])
+def test_every_flag(project, command):
+    assert set(OUTPUTS["flags"][command]) <= set(re.findall(r"--[\w-]+", project.run(command, "-h")))
+
+
+@pytest.mark.parametrize("name", OUTPUTS["frames"])
+def test_every_frame_keeps_its_columns_in_their_order_and_its_values(stored, name):
+    frame, pinned = getattr(rategate.load(stored.root, base="main"), name), OUTPUTS["frames"][name]
+    columns = [(column, str(kind)) for column, kind in frame.dtypes.items()]
+    assert (columns[: len(pinned["dtypes"])], len(frame)) == (list(pinned["dtypes"].items()), pinned["rows"])
+    assert holds(rows_of(frame.head(len(pinned["head"])), pinned["dtypes"]), pinned["head"])
+
+
+def test_every_roll_comes_to_what_it_did(stored):
+    rolls = rategate.load(stored.root).rolls
+    assert {f"{roll.id} {roll.cell_id}": roll.outcome for roll in rolls.itertuples()} == OUTPUTS["outcomes"]
+
+
+@pytest.mark.parametrize("flags", OUTPUTS["digests"])
+def test_its_verification_record_is_still_up_to_date(stored, tmp_path, flags):
+    page = tmp_path / "old.html"
+    page.write_text(f'<header id="verdict" data-digest="{OUTPUTS["digests"][flags]}" data-verdict="green">')
+    assert "is up to date" in stored.run("report", "--check", "--output", page, *flags.split())
+
+
+def test_its_hashes_hold_so_nothing_is_rolled_judged_or_written_again(stored):
+    files = stored.files()
+    for command in ("roll", "judge"):
+        assert re.search(r"\b0 calls", stored.run(command, "--base", "main", "--dry-run"))
+    stored.run("rebuild")
+    assert stored.files() == files
+
+
+def test_a_new_roll_and_its_judgements_get_the_golden_hashes(stored):
+    for folder in ("rolls/agent", "judgements"):
+        shutil.rmtree(stored.domain / folder)
+    stored.run("roll", "--detector", "agent")
+    assert hashes_in(stored) == OUTPUTS["hashes"]
+
+
+def hashes_in(project):
+    """Of the agent's rolls and the judgements."""
+    found = {}
+    for path in [*project.domain.glob("rolls/agent/*"), *project.domain.glob("judgements/*")]:
+        for line in map(json.loads, path.read_text().splitlines()):
+            for key in line.keys() & {"prompt_sha256", "artifact_sha256", "settings_sha256", "prose", "judge", "says"}:
+                found.setdefault(key, set()).add(line[key])
+    return {key: sorted(values) for key, values in sorted(found.items())}
+
+
+def test_its_notebook(stored):
+    stored.spawn("report", "--base", "main", env=stored.with_library(THIRD / "verification.ipynb.txt"))
+    page = (stored.root / "docs/validation/sec.html").read_text()
+    assert all(words in page for words in ("GREEN", "Cells that moved", "Let admins change roles", "the last owner"))
+    assert OUTPUTS["digests"]["--base main"] in page
+
+
+def test_the_cells_of_its_notebook_that_are_not_published(stored):
+    notebook = json.loads((THIRD / "verification.ipynb.txt").read_text())
+    for cell in notebook["cells"]:
+        cell["metadata"]["tags"] = cell["metadata"].get("tags") or [f"record:{cell['id']}"]
+    (stored.root.parent / "all.ipynb").write_text(json.dumps(notebook))
+    stored.spawn("report", "--base", "main", env=stored.with_library(stored.root.parent / "all.ipynb"))
+
+
+def test_its_tasks(stored):
+    def invoke(*args, code=0):
+        return stored.invoke(*args, code=code, tasks=THIRD / "tasks.py.txt").stdout
+
+    (stored.root / "test_one.py").write_text("def test_one():\n    assert False\n")
+    (stored.root / "docs/schemas").mkdir(parents=True)
+    assert invoke("check", "--base", "main", code=1).endswith("RED, failed: pytest\n")
+    output = invoke("precision", "recall", "ledger", "--md", "report", "schemas")
+    assert all(words in output for words in ("PASS: precision-gate", "PASS: recall-gate", "| S1 |", "wrote docs"))
+    assert (stored.root / "docs/schemas/judgement.schema.json").exists()

@@ -1,0 +1,1 @@
+runQuery(raw); // a

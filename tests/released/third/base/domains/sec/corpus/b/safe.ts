@@ -1,0 +1,1 @@
+runQuery(escaped); // b
