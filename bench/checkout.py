@@ -7,14 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.timings import Cost, row
-from rategate.domain.loading import load_domain
-from rategate.measure.scenes.checkouts import Checkouts
-from rategate.measure.scenes.stage import stage_of
-from rategate.repository import git
-from rategate.repository.scratch import remove
-from rategate.storage.parsing import dump
-from rategate.storage.tree import Tree
-from rategate.writing import lay_out
+from rategate.gate.loading import load_domain
+from rategate.gate.parsing import dump
+from rategate.gate.tree import Tree
+from rategate.history import git
+from rategate.history.checkouts import Checkouts, stage_of
+from rategate.history.locks import remove
+from rategate.history.writing import lay_out
 
 FILES = 5000
 RUNS = 7

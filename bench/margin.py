@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rategate.recheck import RECHECK_ALPHA
-from rategate.stats import settling
-from rategate.stats.margin import LOOKS, Margin, margin_of
-from rategate.stats.regression import Table, p_value
-from rategate.terms import MIN_K, Axis
+from rategate.compare.broad import broad_fails, varies
+from rategate.compare.margin import LOOKS, Margin, margin_of
+from rategate.compare.permutation import p_value
+from rategate.compare.results import Table
+from rategate.gate.terms import MIN_K, Axis
+from rategate.measure.recheck import RECHECK_ALPHA
 
 TRIALS = 2000
 MARGIN = 0.1
@@ -115,5 +116,5 @@ def _is_red(rates: Rates, change: Callable[[Rates], Rates], chance: Chance) -> b
         goods = zip(chance.binomial(MIN_K, rates).tolist(), chance.binomial(MIN_K, after).tolist(), strict=True)
         tables = [(old, MIN_K, new, MIN_K) for old, new in goods]
         p_values.append(p_value(tables))
-        varied += any(map(settling.varies, tables))
-    return settling.broad_fails(min(p_values), varied, RECHECK_ALPHA, share=1)
+        varied += any(map(varies, tables))
+    return broad_fails(min(p_values), varied, RECHECK_ALPHA, share=1)

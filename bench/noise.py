@@ -4,8 +4,8 @@ from statistics import fmean
 
 import numpy as np
 
-from rategate.stats.noise import rose
-from rategate.terms import MIN_K
+from rategate.compare.noise import noise_rose
+from rategate.gate.terms import MIN_K
 
 TRIALS = 4000
 MEAN, ALLOWED = 2, 0.5
@@ -27,4 +27,4 @@ def _trial(artifacts: int, factor: float, chance: np.random.Generator) -> bool:
         chance.poisson(scale * means * chance.gamma(SHAPE, 1 / SHAPE, (artifacts, MIN_K))).tolist()
         for scale in (1, factor)
     )
-    return rose(list(zip(before, after, strict=True)), ALLOWED)
+    return noise_rose(list(zip(before, after, strict=True)), ALLOWED)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rategate.stats import settling
-from rategate.stats.regression import TOLERANCE, Table, p_value
-from rategate.terms import DEFAULT_ALPHA, MIN_K
+from rategate.compare.broad import broad_fails, varies
+from rategate.compare.cell import cell_state, next_sides
+from rategate.compare.permutation import p_value
+from rategate.compare.results import TOLERANCE, Table
+from rategate.gate.terms import DEFAULT_ALPHA, MIN_K
 
 TRIALS = 1000
 SEED = 0
@@ -70,22 +72,22 @@ def _trial(change: Callable[[Rates], Rates], cells: int, detectors: int, chance:
         goods = zip(chance.binomial(MIN_K, rates).tolist(), chance.binomial(MIN_K, after).tolist(), strict=True)
         tables = [(good_before, MIN_K, good_after, MIN_K) for good_before, good_after in goods]
         p_values.append(p_value(tables))
-        varied += any(map(settling.varies, tables))
+        varied += any(map(varies, tables))
         for cell, table in enumerate(tables):
             if table[0] > table[2]:
                 settled = _settle(table, rates[cell], after[cell], compared, chance)
                 more_rolls += settled[1] + settled[3] - 2 * MIN_K
-                if settling.state(settled, compared, DEFAULT_ALPHA) == "regressed":
+                if cell_state(settled, compared, DEFAULT_ALPHA) == "regressed":
                     regressed.append((number, cell))
-    broad = settling.broad_fails(min(p_values), varied, DEFAULT_ALPHA)
+    broad = broad_fails(min(p_values), varied, DEFAULT_ALPHA)
     red = min(p_values) <= DEFAULT_ALPHA + TOLERANCE
     return Trial(red, broad or bool(regressed), (0, 0) in regressed, more_rolls / (compared * MIN_K))
 
 
 def _settle(table: Table, before: float, after: float, compared: int, chance: np.random.Generator) -> Table:
-    while settling.state(table, compared, DEFAULT_ALPHA) == "open":
+    while cell_state(table, compared, DEFAULT_ALPHA) == "open":
         good_before, k_before, good_after, k_after = table
-        old, new = settling.next_sides(table)
+        old, new = next_sides(table)
         good_before += bool(old and chance.random() < before)
         good_after += bool(new and chance.random() < after)
         table = good_before, k_before + old, good_after, k_after + new

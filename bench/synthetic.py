@@ -3,17 +3,15 @@
 import random
 from pathlib import Path
 
-from rategate.domain.findings import Finding
-from rategate.domain.judgements import CONTROLS, short_hash
-from rategate.domain.lines import JudgementLine, RollLine, encode
-from rategate.domain.loading import load_domain
-from rategate.domain.model import Domain
-from rategate.domain.rolls import Roll
-from rategate.recount.reasons import sentence_of
-from rategate.storage.parsing import dump
-from rategate.storage.tree import Tree
-from rategate.terms import Axis
-from rategate.writing import create, store_file
+from rategate.gate.evidence import Roll, encode
+from rategate.gate.loading import load_domain
+from rategate.gate.model import CONTROLS, Domain, Judgement, short_hash
+from rategate.gate.outcome import sentence_of
+from rategate.gate.parsing import dump
+from rategate.gate.rules import Finding
+from rategate.gate.terms import Axis
+from rategate.gate.tree import Tree
+from rategate.history.writing import create, store_file
 
 CODE = "export function handler(request: Request) {\n" + "  const value = lookup(request.query.id);\n" * 20
 
@@ -54,7 +52,7 @@ def make_evidence(root: Path, seed: int, flaky: float, flaky_ks: tuple[int, ...]
                     roll_id = f"{chance.getrandbits(128):032x}"
                     text = f"{FINDING} ({roll_id})" if domain.judge else FINDING
                     rolls.append(
-                        RollLine(
+                        Roll(
                             id=roll_id,
                             cell_id=cell.id,
                             artifact=axis.side,
@@ -79,10 +77,10 @@ def _judge_all(domain: Domain, judge: str, rolls: list[Roll], run: str) -> None:
     sentences = {cell.id: short_hash(str(sentence_of(cell.rule))) for cell in domain.cells.values()}
     lines = []
     if run.endswith("-d0"):
-        lines = [JudgementLine(judge, says, tuple(CONTROLS), (1,), why=WHY) for says in sentences.values()]
+        lines = [Judgement(judge, says, tuple(CONTROLS), (1,), why=WHY) for says in sentences.values()]
     for roll in rolls:
         for finding in roll.findings or ():
-            lines.append(JudgementLine(judge, sentences[roll.cell_id], (short_hash(finding.text),), (0,), why=WHY))
+            lines.append(Judgement(judge, sentences[roll.cell_id], (short_hash(finding.text),), (0,), why=WHY))
     store_file(domain.tree, f"{domain.folder}/judgements/run-{run}.jsonl", encode(lines))
 
 

@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from rategate import old_paths
+
 __all__ = ["load", "run"]
 __version__ = "0.1.0"
+
+old_paths.install()
 
 if TYPE_CHECKING:
     from rategate.api import load, run

@@ -5,19 +5,18 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rategate.check import run_gates
-from rategate.domain.loading import load_parts
-from rategate.errors import RategateError
-from rategate.gate.snapshot import judge_file
+from rategate.compare.check import run_gates
+from rategate.gate.errors import RategateError
+from rategate.gate.loading import load_parts
+from rategate.gate.records import share
+from rategate.gate.snapshot import validate_named_file
+from rategate.gate.terms import DEFAULT_FLOOR
+from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.recount.tallies import Dated
-from rategate.render.json.gate import gate_data
-from rategate.stats.rates import share
-from rategate.storage.tree import Tree
-from rategate.terms import DEFAULT_FLOOR
+from rategate.report.json_forms import gate_data
 
 if TYPE_CHECKING:
-    from rategate.frames.analysis import Analysis
+    from rategate.report.frames import Analysis
 
 
 def run(
@@ -37,7 +36,7 @@ def run(
     around = Path(os.path.commonpath([corpus.parent, detectors.parent]))
     tree = Tree(around.parent.parent if around.parent.name == "domains" else around)
     domain = load_parts(tree, tree.name(corpus.parent), tree.name(corpus), tree.name(detectors))
-    result = judge_file(Path(records_path), domain, Policy(share(floor), strict_floor))
+    result = validate_named_file(Path(records_path), domain, Policy(share(floor), strict_floor))
     return int(not result.passed), gate_data(result, domain)
 
 
@@ -53,14 +52,14 @@ def load(
     `domain` is by default the first there. `base` is a git ref to compare with. `passed` and `problems` are
     what `rategate check` says with the same arguments. Writes nothing, and warns if a frame is incomplete.
     """
-    from rategate.frames.analysis import Analysis  # noqa: PLC0415 (pandas)
+    from rategate.report.frames import Analysis  # noqa: PLC0415 (pandas)
 
     tree, policy = Tree.find(None if root is None else Path(root)), Policy(share(floor))
     if not tree.domains():
         raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(tree.root))
     first, *others = tree.pick(domain)
-    check = run_gates(tree, first, policy, base, kind=Dated)
-    return Analysis(check, (run_gates(tree, name, policy, base, hashed=False) for name in others))
+    check = run_gates(tree, first, policy, base)
+    return Analysis(check, (run_gates(tree, name, policy, base, lean=True) for name in others))
 
 
 def _where_else(root: Path) -> str:

@@ -2,16 +2,12 @@
 
 from typing import NoReturn
 
-from rategate.drill import run_drill
-from rategate.errors import RategateError
-from rategate.render.record.figures import coverage_map, intervals, trade_off
-from rategate.render.record.header import verdict
-from rategate.render.record.html import pictures, table
-from rategate.render.record.judge import the_judge
-from rategate.render.record.page import caveats, comments, comparison, ranking
-from rategate.render.record.recheck import recheck
-from rategate.render.record.scenes import scenes
-from rategate.render.record.tables import detectors, drill, gates, inputs, ledger, pending
+from rategate.gate.errors import RategateError
+from rategate.report.drill import run_drill
+from rategate.report.figures import coverage_map, intervals, pictures, trade_off
+from rategate.report.header import verdict
+from rategate.report.sections import caveats, comments, comparison, ranking, recheck, scenes, the_judge
+from rategate.report.tables import detectors, drill, gates, inputs, ledger, pending, table
 
 __all__ = [
     "NOT_LOADED",

@@ -1,14 +1,34 @@
-"""All that tasks.py takes from the library. Users copy that file, so these names only grow."""
+"""All that tasks.py takes from the library. Users copy that file, so these names only grow.
+
+JSON Schemas of the files, from the types that read them.
+"""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
 
 from rategate.cli.check import run as run_check
 from rategate.cli.console import exit_code
 from rategate.cli.gate import run as run_gate
 from rategate.cli.ledger import run as run_ledger
 from rategate.cli.report import run as run_report
-from rategate.domain.schemas import all_schemas
-from rategate.stats.rates import share
-from rategate.storage.parsing import dump
-from rategate.terms import DEFAULT_FLOOR
+from rategate.gate.evidence import Roll
+from rategate.gate.manifests import (
+    Canonical,
+    DetectorManifest,
+    JudgeManifest,
+    Known,
+    Overruling,
+    SceneManifest,
+    SolutionManifest,
+    Taxonomy,
+)
+from rategate.gate.model import Judgement
+from rategate.gate.parsing import dump
+from rategate.gate.records import Flawless, share
+from rategate.gate.rules import Match
+from rategate.gate.terms import DEFAULT_FLOOR
 
 __all__ = [
     "DEFAULT_FLOOR",
@@ -21,3 +41,26 @@ __all__ = [
     "run_report",
     "share",
 ]
+DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def all_schemas() -> dict[str, dict[str, Any]]:
+    """Each schema, by the name of its file."""
+    kinds = {
+        "records": Flawless,
+        "canonical": _with(Canonical, "Cell", "match", Match | None),
+        "detector": _with(DetectorManifest, "Detector", "adapter", Known | None),
+        "scene": SceneManifest,
+        "taxonomy": Taxonomy,
+        "solution": SolutionManifest,
+        "overruling": Overruling,
+        "roll": Roll,
+        "judge": _with(JudgeManifest, "Judge", "adapter", Known | None),
+        "judgement": Judgement,
+    }
+    return {f"{name}.schema.json": DIALECT | msgspec.json.schema(kind) for name, kind in kinds.items()}
+
+
+def _with(manifest: type[Struct], name: str, key: str, kind: Any) -> type[Struct]:
+    """The manifest, with the type of a part that is read by itself."""
+    return msgspec.defstruct(name, [(key, kind, None)], bases=(manifest,), namespace={"__doc__": manifest.__doc__})

@@ -7,24 +7,24 @@ from unittest.mock import patch
 
 import pytest
 
-from rategate.check import run_gates
-from rategate.diff.against_base import against_base
-from rategate.domain.records import Waiver
-from rategate.edit.waive import waive
-from rategate.errors import RategateError, UsageError
+from rategate.cli.waive import waive
+from rategate.compare.check import add_staged_gate, run_gates
+from rategate.compare.diff import against_base
+from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.records import Waiver
 from rategate.gate.snapshot import take
+from rategate.gate.terms import Axis
+from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.hook import add_staged_gate
-from rategate.importers.batch import Options
-from rategate.importers.importing import import_files
+from rategate.history.session import rebuild
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.against import Against
 from rategate.measure.calls import Effort
+from rategate.measure.importers.batch import Options
+from rategate.measure.importers.importing import import_files
 from rategate.measure.plan import Plan, Selection
 from rategate.measure.roll import plans, roll
-from rategate.rebuild.records import rebuild
-from rategate.storage.tree import Tree
-from rategate.terms import Axis
+from rategate.report.json_forms import diff_data
 
 
 def words_of(errors):
@@ -84,3 +84,8 @@ class UseCases:
 
     def waive(self, *cells, **waiver):
         return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver), print)
+
+
+def listed(diff, key):
+    """One of the lists of a diff's JSON."""
+    return diff_data(diff)[key]

@@ -1,18 +1,22 @@
-"""`rategate add`: make a cell from a fix, or from a file."""
+"""`rategate add`: make a cell from a fix, or from a file.
+
+What `add` made.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rategate.cli import console, options, values
-from rategate.edit.add import NewCell, add_cell, from_files
-from rategate.edit.history import from_fix
-from rategate.edit.scenes import NewScene, add_in_scene, add_scene
-from rategate.edit.shaping import Shape
-from rategate.errors import UsageError
-from rategate.render.terminal.add import added_lines, scene_lines
-from rategate.storage.tree import Tree
-from rategate.terms import Axis, Side
+from rategate.cli import console, options
+from rategate.corpus.cells import Added, NewCell, add_cell, from_files
+from rategate.corpus.excerpt import Shape
+from rategate.corpus.fixes import from_fix
+from rategate.corpus.scenes import AddedToScene, NewScene, add_in_scene, add_scene
+from rategate.gate.errors import UsageError
+from rategate.gate.terms import Axis, Side, some
+from rategate.gate.tree import Tree
+from rategate.report.document import capped, clip
 
 FORMS: list[tuple[set[str], set[str]]] = [  # the flags that each way to add needs, and those that it may have
     ({"from_fix"}, {"repo", "path"}),
@@ -27,7 +31,7 @@ FORMS: list[tuple[set[str], set[str]]] = [  # the flags that each way to add nee
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("cell_id", metavar="ID", type=options.name, help="the new cell's id")
-    add("--class", dest="class_id", metavar="CLASS", type=values.words, required=True, help="its kind of flaw")
+    add("--class", dest="class_id", metavar="CLASS", type=options.words, required=True, help="its kind of flaw")
     add("--from-fix", metavar="SHA", help="the commit that fixed it")
     add("--repo", metavar="DIR", help="the commit's repository (default: this one); for a scene, also a URL")
     add("--scene", action="store_true", help="make a scene: a checkout for a reviewer of whole changes")
@@ -40,9 +44,9 @@ def flags(parser: ArgumentParser) -> None:
     add("--vuln", metavar="FILE", type=Path, help="in place of --from-fix: a flaw that was missed")
     add("--safe", metavar="FILE", type=Path, help="in place of --from-fix: safe code that was flagged")
     add("--symbol", help="a finding that holds this text raises the flaw")
-    add("--says", metavar="SENTENCE", type=values.words, help="the flaw in words, for a judge to match findings to")
+    add("--says", metavar="SENTENCE", type=options.words, help="the flaw in words, for a judge to match findings to")
     add("--match", choices=["lines"], help="a finding on the changed lines raises the flaw")
-    add("--context", metavar="N", type=values.within(0, 10**6), help="keep only the changes, with N lines around")
+    add("--context", metavar="N", type=options.within(0, 10**6), help="keep only the changes, with N lines around")
     add("--as", dest="form", choices=["diff"], help="write each side as a pull request that adds it")
     add("--strip-comments", action="store_true", help="drop the comments that only one side has")
 
@@ -93,3 +97,33 @@ def _refuse_mixed(given: set[str], trap: bool, shaped: bool) -> None:
         raise UsageError("--context and --as shape a file, and a scene is a whole checkout")
     if trap and (not in_a_scene or "from_fix" in given):
         raise UsageError("--trap goes with --in SCENE, or with --scene --head")
+
+
+def added_lines(added: Added) -> Iterator[str]:
+    yield f"created {added.folder} from {some(added.files)}"
+    yield "size: " + ", ".join(f"{side} {size:,} bytes" for side, size in added.sizes.items())
+    if added.left_out:
+        yield f"left out: {some(added.left_out)}"
+    yield from capped([f"stripped: {clip(words, 100)}" for words in added.stripped])
+    yield from capped([f"warning: {warning}" for warning in added.warnings], 40)
+    yield "next: read it, since a name or a message can give the fix away too; then run `rategate roll`"
+
+
+def scene_lines(added: AddedToScene) -> Iterator[str]:
+    carried = added.carried
+    for folder in added.folders:
+        yield f"created {folder}"
+    if carried.left_out:
+        yield f"left out of the patch: {some(carried.left_out)}"
+    if carried.conflicts:
+        yield f"the fix does not apply to {some(carried.conflicts)} at that commit, so the cell has no safe side"
+        yield "to give it one, narrow the fix with --path, or write safe.patch and take `sides` out of the cell"
+    elif carried.patch:
+        yield f"the patch applies: {len(carried.patch):,} bytes"
+        yield from capped([f"stripped: {clip(words, 100)}" for words in carried.stripped])
+        yield from capped([f"warning: only the patch has a comment: {clip(words, 200)}" for words in carried.comments])
+    if added.suspects:
+        yield "for a pull request in place of a scan, give --introduced-by one of these, which `git blame` suggests:"
+        yield from (f"  {suspect}" for suspect in added.suspects)
+    yield from (f"warning: {warning}" for warning in added.warnings)
+    yield f"next: read the scene {added.scene}, whose title or patch can give the flaw away; then run `rategate roll`"

@@ -1,15 +1,32 @@
-"""`rategate check`: run the gates of every domain."""
+"""`rategate check`: run the gates of every domain.
+
+`check` in a terminal.
+
+GitHub Actions: the job's summary, and an annotation for each cause, however many records share it.
+
+JUnit XML: a case for each gate and each pair. What is pending or below the floor is skipped, not passed.
+"""
 
 import os
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from rategate.check import outside_gate, run_gates
 from rategate.cli import console, options
-from rategate.gate.verdicts import Policy
-from rategate.storage.tree import Tree
-from rategate.terms import DEFAULT_ALPHA
+from rategate.cli.gate import gate_lines
+from rategate.compare.check import Check, add_staged_gate, run_gates
+from rategate.gate.errors import FOLLOWS, RategateError
+from rategate.gate.gates import outside_gate
+from rategate.gate.terms import DEFAULT_ALPHA, Pair, Status, plural, some
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import GateResult, Policy, fails
+from rategate.report.document import bullets, clip, grid, joined_blocks, markdown, new_failures, pass_or_fail, plain
+from rategate.report.json_forms import check_data
+from rategate.report.notes import ledger_notes, marks_of
+
+MOST_ANNOTATIONS = 10  # GitHub shows no more errors than this for a step
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -35,32 +52,146 @@ def run(
     """`outside` names the gates that the caller ran itself, and whether each passed."""
     tree = Tree.find(root)
     policy = Policy(floor, strict_floor, require_measured)
-    checks = [run_gates(tree, name, policy, base, alpha, hashed=False) for name in tree.pick(domain)]
+    checks = [run_gates(tree, name, policy, base, alpha, lean=True) for name in tree.pick(domain)]
     for check in checks:
         if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
-            from rategate.hook import add_staged_gate
-
             add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), base, alpha)
         check.gates.extend(outside_gate(name, passed) for name, passed in (outside or {}).items())
     if json:
-        from rategate.render.json.check import check_data
-
         console.write_json({check.domain.name: check_data(check) for check in checks})
     else:
-        from rategate.render.terminal.check import checks_lines
-
         console.say(checks_lines(checks))
     if os.environ.get("GITHUB_ACTIONS"):
-        from rategate.render.ci.github import annotations, summary
-
         console.write("" if json else annotations(checks))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(path, "a", encoding="utf-8") as file:
                 file.writelines(f"\n{summary(check)}" for check in checks)
     if junit:
-        from rategate.render.ci.junit import junit_xml
-        from rategate.writing import write_file
+        from rategate.history.writing import write_file  # noqa: PLC0415
 
         write_file(junit, junit_xml(checks), str(junit))
     console.abandon(checks)
     return int(not all(check.passed for check in checks))
+
+
+def checks_lines(checks: list[Check]) -> Iterator[str]:
+    for check in checks:
+        yield from _domain_lines(check)
+        yield ""
+    yield verdict_line(checks)
+
+
+def _domain_lines(check: Check) -> Iterator[str]:
+    yield f"== {check.domain.name} =="
+    told: set[RategateError] = set()
+    for gate in check.gates:
+        if gate.detail:
+            yield ""
+            yield from gate_lines(gate.detail, check.domain, told, brief=True)
+        elif check.diff and gate.name == "diff":
+            from rategate.report.comparison import diff_lines  # noqa: PLC0415 (numpy)
+
+            yield ""
+            told.update(cause for cause in gate.causes if cause.kind == FOLLOWS)
+            yield from diff_lines(check.diff, told)
+            yield pass_or_fail(gate.name, gate.passed)
+        elif not gate.outside:
+            yield from new_failures(gate.causes, told)
+            if gate.name == "staged" and gate.passed:
+                yield f"warning: {gate.summary}"
+            yield pass_or_fail(gate.name, gate.passed)
+
+
+def verdict_line(checks: list[Check]) -> str:
+    failed = [gate.name for gate in checks[0].gates if gate.outside and not gate.passed]
+    unrecorded = []
+    for check in checks:
+        where = f" ({check.domain.name})" if len(checks) > 1 else ""
+        failed += [gate.name + where for gate in check.gates if not gate.passed and not gate.outside]
+        unrecorded += [name + where for name in check.snapshot.unrecorded()]
+    verdict = f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+    return f"{verdict}; but {some(unrecorded)} has rolls and no record" if unrecorded else verdict
+
+
+def summary(check: Check) -> str:
+    gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
+    causes = [f"error: {cause}" for cause in check.causes if not (check.diff and cause in check.diff.causes)]
+    title = f"## rategate, {markdown(check.domain.name)}: {'green' if check.passed else 'RED'}"
+    parts = [title, grid([["gate", "result", "scope"], *gates]), bullets(causes)]
+    parts += map(markdown, ledger_notes(check.ledger))
+    if check.diff:
+        from rategate.report.comparison import diff_blocks  # noqa: PLC0415 (numpy)
+
+        parts += diff_blocks(check.domain.name, check.diff)
+    return joined_blocks(*parts)
+
+
+def annotations(checks: list[Check]) -> str:
+    lines: dict[str, str] = {}
+    for check in checks:
+        tree = check.domain.tree
+        for gate in check.gates:
+            for cause in gate.causes:
+                properties = {"title": f"rategate {gate.name} ({check.domain.name})"}
+                if cause.path:
+                    properties["file"] = Path(os.path.relpath(tree.root / cause.path, tree.top)).as_posix()
+                head = ",".join(f"{name}={_property(value)}" for name, value in properties.items())
+                key = f"{check.domain.name} {cause}"
+                lines.setdefault(key, f"::error {head}::{_message(clip(str(cause), 2000))}\n")
+    return "".join(list(lines.values())[:MOST_ANNOTATIONS])
+
+
+def _message(text: str) -> str:
+    return plain(text).replace("%", "%25").replace("##[", "##\\[")
+
+
+def _property(text: str) -> str:
+    return _message(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def junit_xml(checks: list[Check]) -> bytes:
+    root = Element("testsuites", name="rategate")
+    for check in checks:
+        suite = SubElement(root, "testsuite", name=plain(check.domain.name))
+        for gate in check.gates:
+            message = "; ".join(str(cause) for cause in gate.causes[:20]) or gate.summary
+            suite.append(_case(check.domain.name, gate.name, "system-out" if gate.passed else "failure", message))
+        for result in check.snapshot.results:
+            suite.extend(list(_pairs(f"{check.domain.name}.{result.axis}", result)))
+    for element in (root, *root):
+        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    indent(root)
+    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
+    return xml + b"\n"
+
+
+def _pairs(group: str, result: GateResult) -> Iterator[Element]:
+    for verdict in result.verdicts:
+        facts = [verdict.status.value, verdict.reason]
+        if verdict.record and not verdict.hard:
+            facts += [verdict.record.counts, verdict.record.provenance]
+        facts += [*marks_of(verdict), *verdict.notes]
+        outcome = "system-out" if verdict.status is Status.OK else "skipped"
+        if fails(verdict, result.policy):
+            outcome, facts = "failure", [*facts, f"fix: {verdict.fix}"]
+        yield _case(group, _name(verdict.pair), outcome, "; ".join(filter(None, facts)))
+    for pair, errors in result.unmeasured.items():
+        outcome = "failure" if result.policy.require_measured else "skipped"
+        yield _case(group, _name(pair), outcome, f"UNMEASURED {_errors(errors)}".strip())
+    for pair, reason in result.skipped.items():
+        yield _case(group, _name(pair), "skipped", f"SKIPPED: {reason}")
+
+
+def _errors(count: int) -> str:
+    return plural(count, "error") if count else ""
+
+
+def _name(pair: Pair) -> str:
+    return f"{pair.cell_id} ({pair.detector})"
+
+
+def _case(group: str, name: str, outcome: str, message: str) -> Element:
+    case = Element("testcase", classname=plain(group), name=plain(name))
+    SubElement(case, outcome, {} if outcome == "system-out" else {"message": plain(message)}).text = plain(message)
+    return case

@@ -7,8 +7,8 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import TextIO
 
-from rategate.errors import RategateError, UsageError
-from rategate.render.escape import clip, terminal
+from rategate.gate.errors import RategateError, UsageError
+from rategate.report.document import clip, terminal
 
 FULL_INSTALL = "run `pip install SOURCE` without --no-deps, where SOURCE is the path or git URL of rategate"
 

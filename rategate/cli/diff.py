@@ -3,15 +3,13 @@
 from argparse import ArgumentParser
 
 from rategate.cli import console, options
-from rategate.diff.against_base import take_and_compare
-from rategate.diff.detectors import in_each_domain
-from rategate.explain.account import of_drops
+from rategate.compare.diff import in_each_domain, take_and_compare
 from rategate.gate.snapshot import take
+from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.render.ci.diff import EXPLAINED, comment_markdown
-from rategate.render.json.diff import diff_data
-from rategate.render.terminal.diff import domain_diff_lines
-from rategate.storage.tree import Tree
+from rategate.report.comparison import EXPLAINED, comment_markdown, domain_diff_lines
+from rategate.report.explain import of_drops
+from rategate.report.json_forms import diff_data
 
 
 def flags(parser: ArgumentParser) -> None:

@@ -1,17 +1,25 @@
-"""`rategate gate`: judge the rate files."""
+"""`rategate gate`: judge the rate files.
 
+A rate file's verdicts in a terminal: failures first, and past a screenful only counts.
+"""
+
+import heapq
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
 from rategate.cli import console, options
-from rategate.domain.loading import load_domain
-from rategate.domain.model import Domain
-from rategate.errors import UsageError
-from rategate.gate.snapshot import judge_file, take
-from rategate.gate.verdicts import GateResult, Policy
-from rategate.storage.tree import Tree
-from rategate.terms import Axis
+from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.loading import load_domain
+from rategate.gate.model import Domain
+from rategate.gate.snapshot import take, validate_named_file
+from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
+from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
+from rategate.report.json_forms import gate_data, gates_data
+from rategate.report.notes import marks_of
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -39,15 +47,11 @@ def run(
                 raise UsageError(f"{records} is not a {axis} file")
         judged = [gate_file(tree, records, domain, policy)]
     else:
-        heads = [take(tree, name, policy) for name in tree.pick(domain)]
+        heads = [take(tree, name, policy, lean=True) for name in tree.pick(domain)]
         judged = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
     if json:
-        from rategate.render.json.gate import gate_data, gates_data
-
         console.write_json(gate_data(judged[0][1], judged[0][0]) if records else gates_data(judged))
     else:
-        from rategate.render.terminal.gate import gates_lines
-
         console.say(gates_lines(judged))
     return int(not all(result.passed for _, result in judged))
 
@@ -58,4 +62,109 @@ def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple
         if path.resolve().is_relative_to(tree.root / "domains" / known):
             name = known
     domain = load_domain(tree, tree.pick_one(name))
-    return domain, judge_file(path, domain, policy)
+    return domain, validate_named_file(path, domain, policy)
+
+
+def gates_lines(judged: list[tuple[Domain, GateResult]]) -> Iterator[str]:
+    told: set[RategateError] = set()
+    for number, (domain, result) in enumerate(judged):
+        if number:
+            yield ""
+        yield from gate_lines(result, domain, told)
+
+
+def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], brief: bool = False) -> Iterator[str]:
+    yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
+    yield from new_failures(result.problems, told)
+    if following := sum(verdict.follows for verdict in result.failing):
+        yield f"{INDENT}until that is mended, {plural(following, 'record')} cannot be checked"
+    groups = result.failures()
+    for group in groups[:FEW]:
+        yield from capped([_record(verdict, "FAIL") for verdict in group], FEW, "more like these")
+        if len(group) == 1:
+            yield from _notes(group[0])
+        yield f"{INDENT}{clip(group[0].reason, 400)}"
+        yield f"{INDENT}fix: {group[0].fix}"
+    if rest := sum(map(len, groups[FEW:])):
+        yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
+    yield from _passing(result)
+    if result.readable:
+        yield from _pending(result, brief)
+    skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
+    yield from capped(skipped, MOST, "more SKIPPED")
+    yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
+    yield from _totals(result, domain)
+    if result.hard_failure:
+        yield f"HARD FAILURE in {result.path}"
+    if result.policy.require_measured and result.unmeasured and not result.problems:
+        yield str(result.causes()[-1])
+    yield f"{pass_or_fail(f'{result.axis}-gate', result.passed)} ({result.progress})"
+
+
+def _passing(result: GateResult) -> Iterator[str]:
+    rates = [rate for rate in result.rates.values() if not fails(rate.verdict, result.policy)]
+    worst = heapq.nsmallest(MOST, rates, key=lambda rate: (rate.record.rate, -rate.verdict.errors))
+    for rate in worst:
+        yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")
+        yield from _notes(rate.verdict)
+    if rest := len(rates) - len(worst):
+        below = _below(rates) - _below(worst)
+        yield f"{INDENT}... and {rest - below} more OK, {below} more BELOW_FLOOR; --json lists them all"
+
+
+def _below(rates: list[Rate]) -> int:
+    return sum(rate.verdict.status == "BELOW_FLOOR" for rate in rates)
+
+
+def _pending(result: GateResult, brief: bool) -> Iterator[str]:
+    tag = "FAIL" if result.policy.require_measured else "pend"
+    lines = []
+    errored = 0
+    for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
+        facts = pair.detector
+        if errors:
+            facts += f", {plural(errors, 'error')}"
+            errored += 1
+        lines.append(_line(tag, "UNMEASURED", pair.cell_id, facts))
+    most = min(MOST, max(3, errored)) if brief else MOST
+    yield from capped(lines, most, "more UNMEASURED")
+
+
+def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
+    cells = {pair.cell_id for pair in result.rates}
+    classes = sorted({domain.cells[cell].class_id for cell in cells}, key=natural)
+    yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
+    yield f"rate-pending pairs     : {len(result.unmeasured)}"
+    if result.one_sided:
+        yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
+    if overruled := sum(verdict.overruled for verdict in result.verdicts):
+        yield f"overruled rolls        : {overruled}"
+    if unmatched := sum(verdict.unmatched for verdict in result.verdicts):
+        yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
+    means = []
+    for name, standing in result.standings().items():
+        if overall := standing.overall:
+            mean, interval = overall
+            means.append(f"mean of cell rates     : {decimal(mean)}  {name}, 95% {span(interval)}, n={standing.routed}")
+    yield from capped(means, FEW)
+    if result.pinned:
+        yield pinned_note(result.pinned)
+    if result.axis is Axis.PRECISION:
+        yield MUTANT_NOTE
+
+
+def _record(verdict: Verdict, tag: str) -> str:
+    record, facts, rate = verdict.record, [verdict.pair.detector or "?"], ""
+    if record and not verdict.hard:
+        rate = f"rate={decimal(record.rate)} k={record.k} [{record.metric}]  "
+        facts += [f"95% {span(record.interval)}", record.provenance]
+    facts += marks_of(verdict)
+    return _line(tag, verdict.status, verdict.pair.cell_id or "?", rate + ", ".join(facts))
+
+
+def _line(tag: str, status: str, cell_id: str, rest: str) -> str:
+    return f"[{tag:>4}] {status:<11} {clip(cell_id, 200):<26} {clip(rest, 400)}"
+
+
+def _notes(verdict: Verdict) -> list[str]:
+    return [f"{INDENT}note: {clip(note, 1000)}" for note in verdict.notes]

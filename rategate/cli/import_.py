@@ -1,16 +1,21 @@
-"""`rategate import`: take in rolls made elsewhere, then rebuild."""
+"""`rategate import`: take in rolls made elsewhere, then rebuild.
+
+What `import` took in.
+"""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rategate.cli import console, values
-from rategate.importers.batch import Options
-from rategate.importers.importing import import_files, validate
-from rategate.render.terminal.imports import batch_lines, imported_lines
-from rategate.storage.parsing import HEX_HASH
-from rategate.storage.tree import Tree
+from rategate.cli import console, options
+from rategate.cli.rebuild import error_lines, rebuilt_lines, tally_lines
+from rategate.gate.parsing import HEX_HASH
+from rategate.gate.terms import MIN_K, pinned_note, plural
+from rategate.gate.tree import Tree
+from rategate.measure.importers.batch import Batch, Options
+from rategate.measure.importers.importing import Imported, import_files, validate
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -21,7 +26,7 @@ def flags(parser: ArgumentParser) -> None:
     prompt = parser.add_mutually_exclusive_group()
     prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the prompt that they were made with")
     prompt.add_argument("--assume-current", action="store_true", help="vouch that it was the current prompt")
-    add("--pick", metavar="N", type=values.within(1, 10**6), help="one of a log's prompts, models or scorers")
+    add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
     add("--rescored", action="store_true", help="the run was scored again: replace its stored verdicts")
     add("--create", action="store_true", help="make the missing domain, cells and detectors")
     add("--one-sided", action="store_true", help="with --create: a new cell has only the sides that have rolls")
@@ -41,3 +46,32 @@ def _hash(text: str) -> str:
     if not re.fullmatch(HEX_HASH, text):
         raise ArgumentTypeError("must be 64 hex digits")
     return text.lower()
+
+
+def batch_lines(batch: Batch, verb: str) -> Iterator[str]:
+    fresh = sum(map(len, batch.fresh.values()))
+    yield f"{verb} {plural(fresh, 'new roll')} into {batch.domain.name}"
+    if batch.new_cells or batch.new_detectors:
+        yield f"new: {plural(len(batch.new_cells), 'cell')}, {plural(len(batch.new_detectors), 'pinned detector')}"
+    if replaced := sum(map(len, batch.replaced.values())):
+        yield f"{replaced} of them replace a stored verdict"
+    for why, count in batch.skipped.items():
+        if count:
+            yield f"left out, {why}: {count}"
+    if batch.not_current:
+        yield f"{plural(batch.not_current, 'roll')} of a prompt that is not current: kept, but they make no record"
+
+
+def imported_lines(imported: Imported) -> Iterator[str]:
+    yield from batch_lines(imported.batch, "imported")
+    yield from tally_lines(imported.tallies)
+    yield from error_lines(imported.batch.errors)
+    if short := sum(not tally.is_enough for tally in imported.tallies.values()):
+        yield f"{plural(short, 'pair')} with under {MIN_K} usable rolls: evidence kept, no record"
+    if waiting := sum(tally.unjudged > 0 for tally in imported.tallies.values()):
+        yield f"{plural(waiting, 'pair')} with unjudged rolls: run {imported.batch.domain.command('judge')}"
+    if imported.outranked:
+        yield f"{plural(imported.outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"
+    if imported.pinned:
+        yield pinned_note(imported.pinned)
+    yield from rebuilt_lines(imported.rebuilt)

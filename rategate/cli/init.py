@@ -1,11 +1,26 @@
-"""`rategate init`: make a working domain."""
+"""`rategate init`: make a working domain.
+
+What `init` made, and what to do next.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
 
 from rategate.cli import console, options
-from rategate.edit.scaffold import init
-from rategate.render.terminal.init import init_lines
-from rategate.storage.tree import Tree
+from rategate.corpus.init import Scaffolded, init
+from rategate.gate.terms import A_JUDGE
+from rategate.gate.tree import Tree
+
+NEXT_STEPS = [
+    "rategate check: see what is measured and what is pending",
+    "in the detector's folder, put your prompt, and your model and server in detector.json",
+    "rategate add ID --class CLASS --from-fix SHA --context 20 --strip-comments --match lines: a cell from a fix",
+    "for a reviewer of whole pull requests: rategate add ID --class CLASS --scene --from-fix SHA --introduced-by SHA",
+    f"for --says rules and prose, turn on a judge with a judge.json beside corpus/: {A_JUDGE}",
+    "rategate roll: measure both axes; then commit domains/",
+    "rategate report: write the verification record",
+]
+ON_GITHUB = "on GitHub, set the repository variable RATEGATE_SOURCE to rategate's git+URL@COMMIT"
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -16,3 +31,15 @@ def flags(parser: ArgumentParser) -> None:
 def run(*, root: str | None, domain: str | None, name: str | None, github: bool) -> int:
     console.say(init_lines(init(Tree.find(root), name or domain, github), github))
     return 0
+
+
+def init_lines(done: Scaffolded, github: bool) -> Iterator[str]:
+    for name in done.created:
+        yield f"created {name}"
+    for name in done.kept:
+        yield f"kept {name}, which exists"
+    yield ""
+    yield "next:"
+    steps = [*NEXT_STEPS, ON_GITHUB] if github else NEXT_STEPS
+    for number, step in enumerate(steps, 1):
+        yield f"  {number}. {step}"

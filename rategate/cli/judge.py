@@ -1,30 +1,51 @@
-"""`rategate judge`: judge what is stored and unjudged; or measure the judge."""
+"""`rategate judge`: judge what is stored and unjudged; or measure the judge.
 
+What the judge did, by itself or within `roll`; a sample to label; and an audit.
+
+An audit of the judge as JSON.
+"""
+
+import csv
+import io
+import re
 from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from rategate.cli import console, values
-from rategate.domain.model import Domain
-from rategate.errors import UsageError
-from rategate.importers.labels import read_labels
+from rategate.cli import console, options
+from rategate.cli.rebuild import rebuilt_lines
+from rategate.cli.spending import estimate_lines, fault_lines, spent_line, unjudged_lines
+from rategate.gate.errors import UsageError
+from rategate.gate.model import Domain
+from rategate.gate.terms import decimal, plural
+from rategate.gate.tree import Tree
+from rategate.history.session import sound_domain
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.measure.judge import foresee_judging, judge
-from rategate.measure.judging.audit import audit_judge, draw_sample
-from rategate.rebuild.records import sound_domain
-from rategate.render.json.audit import audit_data
-from rategate.render.terminal.judge import audit_lines, judged_lines, sample_csv
-from rategate.render.terminal.spending import estimate_lines
-from rategate.storage.tree import Tree
+from rategate.measure.judge import (
+    LABEL_COLUMNS,
+    Audit,
+    Judging,
+    agreement,
+    audit_judge,
+    draw_sample,
+    foresee_judging,
+    judge,
+    kappa,
+    read_labels,
+)
+from rategate.report.document import clip, plain
+from rategate.report.json_forms import Data
 
 
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--base", metavar="REF", help="also judge the rolls at the merge base with REF")
-    values.effort(parser)
+    options.effort(parser)
     one = parser.add_mutually_exclusive_group()
     one.add_argument("--dry-run", action="store_true", help="only say how many calls it would make")
-    one.add_argument("--sample", metavar="N", type=values.within(1, 10**6), help="print a CSV of N findings to label")
+    one.add_argument("--sample", metavar="N", type=options.within(1, 10**6), help="print a CSV of N findings to label")
     one.add_argument("--audit", metavar="FILE", type=Path, help="hold the judge against the labels in such a CSV")
     add("--json", action="store_true", help="with --audit: print JSON alone")
 
@@ -73,3 +94,59 @@ def _audit(domain: Domain, path: Path, effort: Effort, json: bool) -> int:
     if stop := found.spent.halt or found.spent.judge_failure:
         raise stop
     return int(found.unanswered > 0)
+
+
+def judged_lines(done: Judging) -> Iterator[str]:
+    yield f"== {done.domain.name} =="
+    yield spent_line(done.spent)
+    yield from rebuilt_lines(done.rebuilt)
+    yield from unjudged_lines(done.spent, done.left, done.domain)
+
+
+def sample_csv(rows: list[tuple[str, str]]) -> str:
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerow(LABEL_COLUMNS)
+    writer.writerows([_guarded(says), _guarded(finding), ""] for says, finding in rows)
+    return table.getvalue()
+
+
+def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
+    for row, why in audit.disagreements:
+        yield f"labelled {'a match' if row.match else 'no match'}, and the judge disagrees: {clip(why, 300)}"
+        yield f"    says    | {clip(row.says, 300)}"
+        yield f"    finding | {clip(row.finding, 300)}"
+    yield spent_line(audit.spent)
+    yield from fault_lines(audit.spent)
+    if unlabelled:
+        yield f"left out, with no label: {unlabelled}"
+    if audit.labels:
+        beyond_chance = kappa(audit.labels)
+        told = "undefined, as every label is the same" if beyond_chance is None else f"{beyond_chance:.2f}"
+        rows = plural(len(audit.labels), "row")
+        yield f"agreement {decimal(agreement(audit.labels))} on {rows}; Cohen's kappa {told}"
+    yield f"controls: not passed on {len(audit.failed_controls)} of {plural(audit.sentences, 'sentence')}"
+    for doubt, times in Counter(audit.failed_controls.values()).most_common():
+        yield f"    {times}: {doubt}"
+    if audit.unanswered:
+        yield f"FAIL: no usable answer for {plural(audit.unanswered, 'row')}. Fix: mend judge.json, and run it again"
+
+
+def _guarded(text: str) -> str:
+    """No terminal obeys it, and no spreadsheet takes it for a formula."""
+    return re.sub(r"^(?=\s*[-+=@])", "'", "\n".join(map(plain, text.split("\n"))))
+
+
+def audit_data(audit: Audit) -> Data:
+    return {
+        "agreement": agreement(audit.labels) if audit.labels else None,
+        "kappa": kappa(audit.labels) if audit.labels else None,
+        "disagreements": [
+            {"says": row.says, "finding": row.finding, "match": row.match, "judge": not row.match, "why": why}
+            for row, why in audit.disagreements
+        ],
+        "rows": len(audit.labels),
+        "unanswered": audit.unanswered,
+        "sentences": audit.sentences,
+        "failed_controls": [{"says": says, "why": why} for says, why in audit.failed_controls.items()],
+    }

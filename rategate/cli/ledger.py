@@ -1,14 +1,22 @@
-"""`rategate ledger`: show what is measured, by class."""
+"""`rategate ledger`: show what is measured, by class.
+
+The ledger in a terminal.
+
+The ledger in Markdown.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from pathlib import Path
 
 from rategate.cli import console, options
-from rategate.gate.ledger import build
+from rategate.gate.ledger import Ledger, ledger_of
 from rategate.gate.snapshot import take
+from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.render.terminal.layout import FEW, pass_or_fail
-from rategate.storage.tree import Tree
+from rategate.report.document import FEW, MOST, bullets, capped, columns, grid, joined_blocks, markdown, pass_or_fail
+from rategate.report.json_forms import ledger_data
+from rategate.report.notes import ledger_notes, ledger_table
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -18,19 +26,13 @@ def flags(parser: ArgumentParser) -> None:
 
 def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, check: bool) -> int:
     tree = Tree.find(root)
-    ledgers = {name: build(take(tree, name, Policy())) for name in tree.pick(domain)}
+    ledgers = {name: ledger_of(take(tree, name, Policy(), lean=True)) for name in tree.pick(domain)}
     failed = any(ledger.gaps if check else ledger.unreadable for ledger in ledgers.values())
     if json:
-        from rategate.render.json.ledger import ledger_data
-
         console.write_json({name: ledger_data(ledger) for name, ledger in ledgers.items()})
     elif md:
-        from rategate.render.ci.ledger import ledger_markdown
-
         console.write("\n".join(ledger_markdown(name, ledger) for name, ledger in ledgers.items()))
     else:
-        from rategate.render.terminal.ledger import ledger_lines
-
         for name, ledger in ledgers.items():
             console.say(ledger_lines(name, ledger))
         if check:
@@ -39,3 +41,18 @@ def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, ch
         for problem in ledger.unused[:FEW]:
             console.complain(f"warning: no rate is taken from {problem}")
     return int(failed)
+
+
+def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
+    yield f"== {name} =="
+    yield from capped([f"[ gap] {gap.kind}: {gap}" for gap in ledger.gaps])
+    yield from columns(ledger_table(ledger), 5 * MOST)
+    yield from ledger_notes(ledger)
+
+
+def ledger_markdown(name: str, ledger: Ledger) -> str:
+    table = ledger_table(ledger)
+    gaps = bullets([f"gap: {gap}" for gap in ledger.gaps])
+    return joined_blocks(
+        f"## Ledger: {markdown(name)}", grid(table, len(table)), gaps, *map(markdown, ledger_notes(ledger))
+    )

@@ -1,11 +1,98 @@
-"""`rategate prune`: delete evidence that backs nothing."""
+"""`prune`: delete the evidence that backs nothing, and that git can give back.
+
+`rategate prune`: delete evidence that backs nothing.
+
+What `prune` deleted.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from msgspec import Struct, field
 
 from rategate.cli import console
-from rategate.edit.prune import prune
-from rategate.render.terminal.prune import pruned_lines
-from rategate.storage.tree import Tree
+from rategate.compare.base import open_base, refuse_hidden
+from rategate.compare.before import Before, before_of
+from rategate.gate.errors import RategateError
+from rategate.gate.evidence import Evidence, Wanted, is_behind
+from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.tally import current_for, of_records
+from rategate.gate.terms import plural, some
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import Policy
+from rategate.history import git
+from rategate.history.commit import Commit, holds_blob
+from rategate.history.locks import writer_lock
+from rategate.history.session import open_for_writing
+from rategate.history.writing import delete
+from rategate.report.document import capped
+
+
+class Pruned(Struct):
+    deleted: list[str] = field(default_factory=list)
+    size: int = 0  # of those, in bytes
+    needed: int = 0
+    uncommitted: list[str] = field(default_factory=list)  # not needed, but git could not give them back
+
+
+def prune(tree: Tree, name: str, base: str | None, dry_run: bool, notify: Callable[[str], None]) -> Pruned:
+    sha = git.commit(tree.root, "HEAD")
+    if sha is None:
+        raise RategateError("there is no commit here, so git could give nothing back", "commit the evidence first")
+    refuse_hidden(tree.root)
+    commit = Commit(git.toplevel(tree.root), sha)
+    pruned = Pruned()
+    with writer_lock(tree.root / "domains" / name, notify):
+        head = validate(*open_for_writing(tree, name), Policy())
+        for file, needed in _files(head, base).items():
+            path = tree.locate(file)
+            if needed:
+                pruned.needed += 1
+            elif path in commit.objects and holds_blob(path, commit.objects[path]):
+                pruned.deleted.append(file)
+                pruned.size += Path(path).stat().st_size
+            else:
+                pruned.uncommitted.append(file)
+        if not dry_run:
+            for file in pruned.deleted:
+                delete(tree, file)
+    return pruned
+
+
+def _files(head: Snapshot, base: str | None) -> dict[str, bool]:
+    """Each evidence file, and whether a roll in it is needed."""
+    domain = head.domain
+    records = of_records({pair: verdict.record for pair, verdict in head.verdicts().items() if verdict.record})
+    past = None if base is None else open_base(head, base).past
+    before = before_of(past, head) if past else None
+    reading = Evidence(domain)
+    files = {}
+    for detector in domain.tree.folders(f"{domain.folder}/rolls"):
+        tests = [is_behind(records, detector)]
+        if detector in domain.detectors:
+            tests.append(current_for(domain, detector))
+        if before:
+            tests += _at_the_base(before, detector)
+        for file in reading.files(detector):
+            files[file] = _holds(reading, detector, file, tests)
+    if reading.problems:
+        raise reading.problems[0]
+    return files
+
+
+def _at_the_base(before: Before, detector: str) -> list[Wanted]:
+    bound = before.bound(list(before.pairs))
+    tests = [is_behind(before.bound_today(before.later), detector)]
+    for old in before.yardstick.detectors:
+        if detector in (old, before.past.names.detector(old)):
+            tests += [current_for(before.yardstick, old), is_behind(bound, old)]
+    return tests
+
+
+def _holds(reading: Evidence, detector: str, file: str, tests: list[Wanted]) -> bool:
+    needed = reading.rolls(detector, lambda roll: any(test(roll) for test in tests), [file])
+    return next(needed, None) is not None
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -18,3 +105,11 @@ def run(*, root: str | None, domain: str | None, base: str | None, dry_run: bool
     for name in tree.pick(domain):
         console.say([f"== {name} ==", *pruned_lines(prune(tree, name, base, dry_run, console.complain), dry_run)])
     return 0
+
+
+def pruned_lines(done: Pruned, dry_run: bool) -> Iterator[str]:
+    verb = "would delete" if dry_run else "deleted"
+    yield from capped([f"{verb} {name}" for name in done.deleted], 100)
+    yield f"{verb} {plural(len(done.deleted), 'file')}, {done.size / 1000:,.0f} kB; {done.needed} still needed"
+    if done.uncommitted:
+        yield f"kept, since git does not hold them as they are: {some(done.uncommitted)}"

@@ -1,11 +1,22 @@
-"""`rategate rebuild`: write the rate files from the evidence."""
+"""`rategate rebuild`: write the rate files from the evidence.
 
+What `rebuild` wrote, by itself or at the end of another command.
+
+The counts and errors that `roll` and `import` end with.
+"""
+
+import heapq
 from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Iterator
 
 from rategate.cli import console
-from rategate.rebuild.records import rebuild
-from rategate.render.terminal.rebuild import rebuilt_lines
-from rategate.storage.tree import Tree
+from rategate.gate.tally import Tally
+from rategate.gate.terms import MIN_K, Pair, decimal, plural, some
+from rategate.gate.tree import Tree
+from rategate.history.session import Rebuilt, rebuild
+from rategate.report.document import FEW, MOST, capped, clip, columns, failures, rest
+from rategate.report.notes import doubts
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -18,3 +29,47 @@ def run(*, root: str | None, domain: str | None, drop_orphans: bool) -> int:
     for name in tree.pick(domain):
         console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain, drop_orphans))])
     return 0
+
+
+def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
+    yield from capped([f"warning: {warning}" for warning in rebuilt.warnings])
+    for name in rebuilt.merged:
+        yield f"merged both sides of {name}; now `git add` it"
+    for name in rebuilt.written:
+        yield f"wrote {name}"
+    if rebuilt.unmended:
+        yield "the gate is still red, for what the evidence cannot mend:"
+        yield from failures(rebuilt.unmended)
+    elif not rebuilt.written and not rebuilt.merged:
+        yield "the rate files already match the evidence"
+
+
+def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
+    """The pairs' counts, those without a record first, then the lowest."""
+
+    def standing(pair: Pair) -> tuple[float, Pair]:
+        return tallies[pair].rate if tallies[pair].makes_record else -1, pair
+
+    table = [["cell", "detector", "axis", "good", "rate", "left out, or in doubt"]]
+    for pair in heapq.nsmallest(MOST, tallies, key=standing):
+        tally = tallies[pair]
+        rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
+        if tally.unjudged:
+            rate = f"no record: {tally.unjudged} unjudged"
+        table.append([pair.cell_id, pair.detector, pair.axis, tally.counts, rate, ", ".join(doubts(tally))])
+    if tallies:
+        yield "all stored rolls with the current hashes, earlier runs included:"
+        yield from columns(table)
+        yield from rest(len(tallies) - MOST)
+    cells, models = set(), set[str]()
+    for pair, tally in tallies.items():
+        if len(tally.models) > 1:
+            cells.add(pair.cell_id)
+            models.update(tally.models)
+    if cells:
+        yield f"warning: the records of {some(sorted(cells))} pool several served models: {some(sorted(models))}"
+
+
+def error_lines(errors: Counter[str]) -> list[str]:
+    lines = [f"in this run, {plural(times, 'error')}: {clip(error, 200)}" for error, times in errors.most_common()]
+    return capped(lines, FEW, "more kinds")

@@ -1,23 +1,33 @@
-"""`rategate recheck`: roll again, apart from the records, and compare."""
+"""`rategate recheck`: roll again, apart from the records, and compare.
+
+`recheck` in a terminal.
+"""
 
 from argparse import ArgumentParser
+from collections.abc import Iterator
 
-from rategate.cli import console, options, values
+from msgspec.structs import replace
+
+from rategate.cli import console, options
+from rategate.cli.show import said_lines
+from rategate.cli.spending import estimate_lines, spent_line
+from rategate.gate.terms import plural
+from rategate.gate.tree import Tree
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.recheck import RECHECK_ALPHA, foresee_recheck, recheck, recheck_plans
-from rategate.render.ci.diff import comment_markdown
-from rategate.render.json.diff import recheck_data
-from rategate.render.terminal.recheck import rechecked_lines
-from rategate.render.terminal.spending import estimate_lines
-from rategate.storage.tree import Tree
-from rategate.wording import plural
+from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, foresee_recheck, recheck, recheck_plans
+from rategate.report.comparison import comment_markdown, diff_lines
+from rategate.report.document import clip, pass_or_fail
+from rategate.report.explain import Account, account, told
+from rategate.report.json_forms import recheck_data
+
+EXPLAINED = 5  # cells
 
 
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--detector", metavar="ID", help="recheck this detector alone")
     options.alpha(parser, RECHECK_ALPHA)
-    values.effort(parser)
+    options.effort(parser)
     parser.add_argument("--dry-run", action="store_true", help="only say how many calls it would make")
     options.forms(parser)
 
@@ -47,8 +57,32 @@ def run(
     if json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})
     elif md:
-        console.write(comment_markdown(diffs, {name: one.account for name, one in done.items()}))
+        console.write(comment_markdown(diffs, {name: _contrasts(one) for name, one in done.items()}))
     else:
         for one in done.values():
             console.say(rechecked_lines(one))
     return int(not all(diff.passed for diff in diffs.values()))
+
+
+def rechecked_lines(done: Rechecked) -> Iterator[str]:
+    yield f"== {done.head.domain.name} =="
+    yield spent_line(done.spent)
+    yield from diff_lines(done.diff)
+    for story in _contrasts(done).stories:
+        yield ""
+        yield f"{story.pair.cell_id} ({story.pair.detector}, {story.pair.axis})"
+        for title, judged in zip(("recorded", "now"), story.contrast(), strict=True):
+            if judged:
+                yield f"  {title}, {judged.outcome.kind}: {clip(judged.outcome.why, 300)}"
+                yield from said_lines(judged, full=False)
+    yield pass_or_fail("recheck", done.diff.passed)
+
+
+def _contrasts(done: Rechecked) -> Account:
+    head, diff, landed = done.head, done.diff, done.landed
+    fell = {change.pair: change for change in diff.changes if change.drop > 0}
+    stories = []
+    for story in account(head, None, list(fell)[:EXPLAINED]).stories:
+        fresh = told(landed[story.pair], head.domain, story.pair, current=True)
+        stories.append(replace(story, rolls=fresh, was=fell[story.pair].before, before=story.rolls))
+    return Account(stories)

@@ -5,8 +5,8 @@ from fractions import Fraction
 from pathlib import Path
 
 from rategate.cli import console, options
-from rategate.report import record
-from rategate.storage.tree import Tree
+from rategate.gate.tree import Tree
+from rategate.report.record import verify_record, write_record
 
 SAYINGS = {  # by state, and whether the page is green
     ("written", True): "wrote {}: green",
@@ -30,7 +30,7 @@ def run(
 ) -> int:
     tree = Tree.find(root)
     names = [tree.pick_one(domain)] if output else tree.pick(domain)
-    step = record.verify if check else record.write
+    step = verify_record if check else write_record
     passed = []
     for name in names:
         page = step(tree, name, floor, base, output)

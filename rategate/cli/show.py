@@ -1,12 +1,131 @@
-"""`rategate show`: a cell's rolls, and why each counted as it did."""
+"""`show`: one cell, with its rule and its rolls.
 
+`rategate show`: a cell's rolls, and why each counted as it did.
+
+`show` in a terminal. What a detector wrote stands behind a bar, so that it cannot pass for rategate's words.
+
+`show` as JSON.
+"""
+
+import json
+import textwrap
 from argparse import ArgumentParser
+from collections import defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from rategate.cli import console, options
-from rategate.explain.show import show
-from rategate.render.json.show import shown_by_domain
-from rategate.render.terminal.show import shown_lines
-from rategate.storage.tree import Tree
+from rategate.gate.errors import UsageError
+from rategate.gate.loading import load_domain
+from rategate.gate.model import Cell, Domain
+from rategate.gate.rules import Rule
+from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.tally import count
+from rategate.gate.terms import Axis, Pair, plural
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import Policy
+from rategate.report.document import clip
+from rategate.report.explain import (
+    Account,
+    Edit,
+    ExplainedRoll,
+    Story,
+    account,
+    finding_lines,
+    judges_reasons,
+    where_is,
+)
+from rategate.report.json_forms import Data
+from rategate.report.notes import marks_of
+
+if TYPE_CHECKING:
+    from rategate.compare.before import Before
+
+SIDE = {Axis.RECALL: "on the flaw", Axis.PRECISION: "on the safe twin"}
+KIND = {"good": "good ", "bad": "BAD  ", "error": "ERROR", "unjudged": "UNJUDGED"}
+WIDTH = 100
+MOST_ROLLS, MOST_FINDINGS, MOST_LINES, MOST_DIFF_LINES = 20, 6, 8, 60
+PAD = " " * 10
+
+
+class Shown(Struct, frozen=True):
+    domain: Domain
+    cell: Cell
+    account: Account
+    base: str | None
+    old_cell: Cell | None
+    problems: list[str]
+
+
+def show(
+    tree: Tree, names: list[str], name: str, detector: str | None, axis: str | None, base: str | None
+) -> list[Shown]:
+    """The cell, or the scene's cells, in each of these domains that has it."""
+    domains = [replace(load_domain(tree, one), base=base) for one in names]
+    holders = [domain for domain in domains if _named(domain, name, axis)]
+    if not holders:
+        for domain in domains:
+            if domain.blockers:
+                raise domain.blockers[0]
+        raise UsageError(f"no cell is named {name}")
+    if detector and not any(detector in domain.detectors for domain in holders):
+        raise UsageError(f"no detector is named {detector}")
+    found = []
+    for domain in holders:
+        head = validate(domain, count(domain), Policy())
+        before = _before(head, base)
+        found += [_show(head, before, cell, detector, axis) for cell in _named(domain, name, axis)]
+    return found
+
+
+def _named(domain: Domain, name: str, axis: str | None) -> list[Cell]:
+    """A scene often has the id of its first cell. With an axis, that means the cell."""
+    own = [domain.cells[name]] if name in domain.cells else []
+    if own and axis:
+        return own
+    return own + [cell for cell in domain.cells.values() if cell.scene and cell.scene.id == name != cell.id]
+
+
+def _before(head: Snapshot, base: str | None) -> "Before | None":
+    if base is None:
+        return None
+    from rategate.compare.base import open_base  # noqa: PLC0415
+    from rategate.compare.before import before_of  # noqa: PLC0415 (git)
+
+    past = open_base(head, base).past
+    return before_of(past, head) if past else None
+
+
+def describe(rule: Rule | None) -> str:
+    if rule is None:
+        return "none, so only a `verdict` output can be judged"
+    if isinstance(rule, str):
+        return f'a finding raises the flaw if it holds "{rule}", in any letter case'
+    if rule.given().keys() == {"says"}:
+        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
+    return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
+
+
+def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | None, axis: str | None) -> Shown:
+    old_cell = None
+    if before:
+        past = before.past
+        old_cell = next((old for old in past.domain.cells.values() if past.names.cell(old.id) == cell.id), None)
+    known = head.verdicts().keys() | head.counts.speaking().keys()
+    for result in head.results:
+        known |= {*result.expected, *result.skipped}
+    pairs = []
+    for name in [detector] if detector else head.domain.detectors:
+        for one in [Axis(axis)] if axis else Axis:
+            if name in head.domain.detectors and Pair(name, cell.id, one) in known:
+                pairs.append(Pair(name, cell.id, one))
+    problems = [str(problem) for problem in head.problems]
+    return Shown(head.domain, cell, account(head, before, pairs), head.domain.base, old_cell, problems)
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -39,3 +158,184 @@ def run(
         for shown in found:
             console.say(shown_lines(shown, full))
     return 0
+
+
+def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
+    cell = shown.cell
+    yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {where_is(cell)}) =="
+    rolls = [judged.roll for story in shown.account.stories for judged in story.rolls]
+    unused = rolls and all(roll.raised is not None for roll in rolls)
+    yield f"rule: {describe(cell.rule)}" + (" (not used: these rolls are verdicts)" if unused else "")
+    if old := shown.old_cell:
+        if old.rule != cell.rule:
+            yield f"rule at the base: {describe(old.rule)}. Both sides are judged by today's."
+        for axis in Axis:
+            if old.artifact_sha256(axis) != cell.artifact_sha256(axis):
+                yield f"the {axis.side} artifact changed since {shown.base}"
+    elif shown.base is not None:
+        yield f"{shown.base} has no such cell"
+    for problem in shown.problems:
+        yield f"warning: {problem}"
+    for detector, edit in shown.account.edits.items():
+        yield ""
+        yield from _edit(detector, edit, str(shown.base), full)
+    for story in shown.account.stories:
+        yield ""
+        yield from _story(story, shown.domain, full)
+    if not shown.account.stories:
+        yield "no such detector is routed to it"
+    yield from _next_steps(shown)
+
+
+def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
+    if not edit.text and not edit.settings:
+        yield f"{detector} has not changed since {base}"
+        return
+    yield f"what changed in {detector} since {base}"
+    lines = edit.text.splitlines() + edit.settings
+    for line in lines if full else _folded(lines, MOST_DIFF_LINES):
+        yield f"    {line if full else clip(line, 1000)}"
+
+
+def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
+    pair, verdict = story.pair, story.verdict
+    yield f"{pair.detector}, {pair.axis} ({SIDE[pair.axis]}): {_standing(story, domain)}"
+    if verdict and verdict.hard:
+        yield f"  {verdict.reason}. Fix: {verdict.fix}"
+    for note in verdict.notes if verdict else ():
+        yield f"  note: {note}"
+    groups = {
+        "before": story.before,
+        "after" if story.was else "rolls": [judged for judged in story.rolls if judged.current],
+        "rolls of its STALE record": [judged for judged in story.rolls if not judged.current],
+    }
+    for title, rolls in groups.items():
+        if rolls:
+            noise = [judged.noise for judged in rolls if judged.noise is not None]
+            yield f"  {title}, with a noise of {fmean(noise):.2f} a roll:" if any(noise) else f"  {title}:"
+            yield from _rolls(rolls, full)
+    if not story.rolls:
+        yield "  no stored roll"
+
+
+def _standing(story: Story, domain: Domain) -> str:
+    verdict = story.verdict
+    skipped = domain.detectors[story.pair.detector].manifest.skip.get(story.pair.cell_id)
+    if verdict is None:
+        now = f"SKIPPED ({skipped})" if skipped else story.status
+    elif verdict.record and not verdict.hard:
+        now = ", ".join([verdict.record.counts, verdict.status, verdict.record.provenance, *marks_of(verdict)])
+    else:
+        now = verdict.status
+    return f"{story.was.told} -> {now}" if story.was else now
+
+
+def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
+    """Rolls that say the same stand together, above what they say."""
+    alike = defaultdict(list)
+    for judged in rolls if full else rolls[:MOST_ROLLS]:
+        alike[judged.outcome.kind, judged.roll.answer, repr(judged.roll.findings)].append(judged)
+    for group in alike.values():
+        for judged in group:
+            why = judged.outcome.why
+            yield f"    {KIND[judged.outcome.kind]} {judged.roll.id}  {why if full else clip(why, 300)}"
+        yield from said_lines(group[0], full)
+    if not full and len(rolls) > MOST_ROLLS:
+        yield f"    ... and {plural(len(rolls) - MOST_ROLLS, 'more roll')}; --full shows them"
+
+
+def said_lines(judged: ExplainedRoll, full: bool) -> Iterator[str]:
+    findings = finding_lines(judged)
+    for mark, text in findings if full else findings[:MOST_FINDINGS]:
+        yield f"{PAD}[{mark}] {text if full else clip(text, 2 * WIDTH)}"
+    if not full and len(findings) > MOST_FINDINGS:
+        yield f"{PAD}... and {plural(len(findings) - MOST_FINDINGS, 'more finding')}; --full shows them"
+    for why in judges_reasons(judged)[: None if full else 2]:
+        yield f"{PAD}[the judge] {why if full else clip(why, 3 * WIDTH)}"
+    lines = (judged.answer or "").strip().splitlines()
+    if not full:
+        lines = _folded([part for line in lines for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
+    for line in lines:
+        yield f"{PAD}| {line}"
+    if full and (envelope := judged.envelope):
+        yield f"{PAD}in the envelope:"
+        yield from (f"{PAD}| {line}" for line in envelope.strip().splitlines())
+
+
+def _folded(lines: list[str], most: int) -> list[str]:
+    """An answer ends with its conclusion, so the fold is in the middle."""
+    if len(lines) <= most + 1:
+        return lines
+    half = most // 2
+    return [*lines[:half], f"[... {len(lines) - 2 * half} more lines; --full shows them]", *lines[-half:]]
+
+
+def _next_steps(shown: Shown) -> Iterator[str]:
+    domain = shown.domain
+    for story in shown.account.stories:
+        bad = [judged for judged in story.rolls if judged.current and judged.outcome.kind == "bad"]
+        if not bad:
+            continue
+        pair = story.pair
+        verdict = "raised" if pair.axis is Axis.RECALL else "clear"
+        yield ""
+        which = ("--cell", pair.cell_id) if shown.cell.scene else ()
+        overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", verdict, "--reason", "WHY")
+        yield f"If a bad roll was misjudged: {overrule}"
+        if bad[0].findings:
+            yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"
+        record = story.verdict and story.verdict.record
+        if story.was and record and story.was.k and record.rate < story.was.rate:
+            yield f"If the drop is meant: {domain.waive_command([pair], '--regression')}"
+        return
+
+
+def shown_by_domain(found: list[Shown]) -> Data:
+    """A scene gives its first cell's keys, and all of its cells under `cells`."""
+    domains: Data = {}
+    for shown in found:
+        data = shown_data(shown)
+        first = domains.setdefault(shown.domain.name, dict(data))
+        if shown.cell.scene:
+            first.setdefault("cells", []).append(data)
+    return domains
+
+
+def shown_data(shown: Shown) -> Data:
+    edits, rule = shown.account.edits, shown.cell.rule
+    return {
+        "cell_id": shown.cell.id,
+        "scene": shown.cell.scene.id if shown.cell.scene else None,
+        "rule": msgspec.to_builtins(rule),
+        "prompt_diffs": {detector: edit.text for detector, edit in edits.items() if edit.text},
+        "settings_changes": {detector: edit.settings for detector, edit in edits.items() if edit.settings},
+        "pairs": [
+            {
+                "detector": story.pair.detector,
+                "axis": story.pair.axis.value,
+                "status": story.status,
+                "rolls": list(map(_judged, story.rolls)),
+                "before": list(map(_judged, story.before)),
+            }
+            for story in shown.account.stories
+        ],
+    }
+
+
+def _judged(judged: ExplainedRoll) -> Data:
+    roll, outcome = judged.roll, judged.outcome
+    findings = []
+    for position, (finding, why) in enumerate(judged.findings):
+        marks = {"matched": position in outcome.matched, "dropped": finding.dropped, "why": why}
+        findings.append(msgspec.to_builtins(finding) | marks)
+    return {
+        "id": roll.id,
+        "outcome": outcome.kind,
+        "why": outcome.why,
+        "overruled": outcome.overruled,
+        "current": judged.current,
+        "answer": judged.answer,
+        "envelope": judged.envelope,
+        "findings": findings,
+        "noise": judged.noise,
+    }

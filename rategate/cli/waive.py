@@ -1,15 +1,108 @@
-"""`rategate waive`: accept a drop or a low rate."""
+"""`waive`: accept a drop or a low rate, for a reason.
+
+`rategate waive`: accept a drop or a low rate.
+
+What `waive` accepted.
+"""
 
 from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable, Iterator
 from datetime import date
 
-from rategate.cli import console, options, values
-from rategate.domain.records import Waiver
-from rategate.edit.waive import waive, waive_detector
-from rategate.errors import UsageError
-from rategate.render.terminal.waive import waived_lines
-from rategate.storage.tree import Tree
-from rategate.terms import Axis
+import msgspec
+from msgspec import Struct
+
+from rategate.cli import console, options
+from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.model import Domain
+from rategate.gate.parsing import dump
+from rategate.gate.records import Record, Waiver, identity
+from rategate.gate.snapshot import validate
+from rategate.gate.status import how_to_measure
+from rategate.gate.terms import Axis, Pair, some
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import GateResult, Policy
+from rategate.history.locks import writer_lock
+from rategate.history.rebuild import drop_reason, floor_reason, joined
+from rategate.history.session import detector_in, document_of, domain_with, open_for_writing, set_key, sound_domain
+from rategate.history.writing import store_file
+
+
+class Waived(Struct, frozen=True):
+    path: str
+    waivers: dict[Pair, Waiver]
+
+
+def waive(
+    tree: Tree,
+    names: list[str],
+    cells: list[str],
+    axis: Axis,
+    detector: str | None,
+    waiver: Waiver,
+    notify: Callable[[str], None],
+) -> Waived:
+    """`waiver` is of one kind. Nothing is written unless every cell has a valid record."""
+    policy = Policy()
+    if not waiver.holds(policy.today):
+        raise UsageError(f"--expires {waiver.expires} has passed, so the waiver would accept nothing")
+    name = domain_with(tree, names, cells, detector)
+    with writer_lock(tree.root / "domains" / name, notify):
+        domain, counts = open_for_writing(tree, name)
+        head = validate(domain, counts, policy)
+        records = _records(domain, head.recall if axis is Axis.RECALL else head.precision, cells, detector)
+        waivers = {pair: _added(record.waiver, waiver, policy.today) for pair, record in records.items()}
+        document = document_of(domain, axis)
+        for entry in document["records"]:
+            if new := waivers.get(Pair(*identity(entry), axis)):
+                owners = {k: v for k, v in (entry.get("waiver") or {}).items() if k not in Waiver.__struct_fields__}
+                entry["waiver"] = msgspec.to_builtins(new) | owners
+        store_file(tree, domain.rate_file(axis), dump(document))
+    return Waived(domain.rate_file(axis), waivers)
+
+
+def waive_detector(
+    tree: Tree, names: list[str], detector: str | None, key: str, reason: str, notify: Callable[[str], None]
+) -> str:
+    """Accept what one key of its manifest would refuse. Returns the manifest's path."""
+    name = domain_with(tree, names, [], detector)
+    with writer_lock(tree.root / "domains" / name, notify):
+        chosen = detector_in(sound_domain(tree, name), detector)
+        return set_key(tree, chosen, "waivers", chosen.manifest.waivers | {key: reason})
+
+
+def _records(domain: Domain, result: GateResult, cells: list[str], detector: str | None) -> dict[Pair, Record]:
+    if detector is None:
+        recorded = sorted({v.pair.detector for v in result.verdicts if v.pair.cell_id in cells})
+        if len(recorded) > 1:
+            raise UsageError(f"several detectors have such a record; choose one with --detector: {some(recorded)}")
+        if not recorded:
+            raise RategateError(f"{some(cells)} has no {result.axis} record to waive", f"run {domain.command('roll')}")
+        [detector] = recorded
+    verdicts = {verdict.pair: verdict for verdict in result.verdicts}
+    records = {}
+    for cell in cells:
+        pair = Pair(detector, cell, result.axis)
+        if pair in result.rates:
+            records[pair] = result.rates[pair].record
+        elif verdict := verdicts.get(pair):
+            raise RategateError(f"the record of {cell} is {verdict.status}, which no waiver lifts", verdict.fix)
+        else:
+            what = f"{cell} has no {result.axis} record of {detector} to waive"
+            raise RategateError(what, how_to_measure(domain, domain.detectors[detector]))
+    return records
+
+
+def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
+    """A waiver of the other kind stays, with its reason. The earlier of two last days holds for both."""
+    if old is None or not old.holds(today):
+        return new
+    floor = floor_reason(new) or floor_reason(old)
+    drop = drop_reason(new) or drop_reason(old)
+    if not floor or not drop:
+        return new
+    expires = min(filter(None, [old.expires, new.expires]), default=None)
+    return joined(floor, drop, expires)
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -21,7 +114,7 @@ def flags(parser: ArgumentParser) -> None:
     kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
     kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
     kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
-    values.reason(parser)
+    options.reason(parser)
     parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
 
 
@@ -57,3 +150,15 @@ def _day(text: str) -> date:
         return date.fromisoformat(text)
     except ValueError:
         raise ArgumentTypeError("must be year-month-day, such as 2027-03-31") from None
+
+
+def waived_lines(done: Waived) -> Iterator[str]:
+    for pair, waiver in done.waivers.items():
+        accepts = []
+        if waiver.regression_ok:
+            accepts.append("its drop")
+        if waiver.below_floor_ok:
+            accepts.append("a rate below the floor")
+        until = f" until {waiver.expires}" if waiver.expires else ""
+        yield f"{pair.cell_id} ({pair.detector}, {pair.axis}): accepted {' and '.join(accepts)}{until}: {waiver.reason}"
+    yield f"wrote {done.path}"

@@ -1,1 +1,1 @@
-"""From a roll to its outcome, a tally, a status and the ledger."""
+"""The small library: files, a domain, outcomes, tallies, statuses, the ledger and the gates. It only reads."""

@@ -1,14 +1,24 @@
-"""The ledger of a domain: its classes, its gaps, and what must stand beside its rates. No I/O."""
+"""The ledger of a domain: its classes, its gaps, and what must stand beside its rates. No I/O.
 
-from collections import Counter
+The ledger's rows: for each class, what is measured and what is pending. A grade is never a gap.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from rategate.domain.model import Domain, Solution
-from rategate.errors import FileError, RategateError
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.model import Cell, Detector, Domain, Solution
 from rategate.gate.snapshot import Snapshot
-from rategate.wording import natural, plural
+from rategate.gate.terms import Axis, natural, plural
+from rategate.gate.verdicts import GateResult, Rate
+
+NO_FLAWED_SIDE = "none"  # in the recall column
+Grade = Literal["measured", "present", "none"]
+Sample = Literal["none", "thin", "ok"]
+Coverage = Literal["deterministic", "llm", "none"]
 
 
 class Ledger(Struct, frozen=True):
@@ -25,7 +35,7 @@ class Ledger(Struct, frozen=True):
         return any(gap.kind == "unreadable_manifest" for gap in self.gaps)
 
 
-def build(snapshot: Snapshot) -> Ledger:
+def ledger_of(snapshot: Snapshot) -> Ledger:
     domain = snapshot.domain
     sizes = Counter(cell.class_id for cell in domain.cells.values())
     outside = sorted(sizes.keys() - domain.classes, key=natural)
@@ -59,3 +69,122 @@ def solution_faults(solution: Solution, classes: list[str]) -> Iterator[FileErro
         yield FileError(path, "covers no class", "name one in `covers`")
     if not solution.ships_cells:
         yield FileError(path, "ships no cells", "put its examples in cells/ beside it")
+
+
+class Row(Struct, frozen=True, rename={"class_id": "class"}):
+    class_id: str
+    title: str | None
+    n_cells: int
+    sample: Sample
+    coverage: Coverage
+    discriminator_tested: Grade
+    discriminator_rate: str | None
+    detectors: list[str]
+    recall: str
+    recall_waived: bool
+    pending: int  # the routed pairs with no valid precision record
+    routed_pairs: int
+    resolution: Literal["tested", "none"]
+    failed: int  # of the pending pairs, those that have a record, which fails
+    recall_failed: int
+    recall_rate: float | None  # `recall` and `discriminator_rate`, as numbers
+    precision_rate: float | None
+
+
+class _Facts(Struct):
+    """What is known of one class."""
+
+    title: str | None = None
+    cells: list[Cell] = field(default_factory=list)
+    recall: list[Rate] = field(default_factory=list)
+    precision: list[Rate] = field(default_factory=list)
+    routed: int = 0
+    pending: int = 0
+    failed: Counter[Axis] = field(default_factory=Counter)
+    solved: bool = False
+
+
+def rows_of(ledger: Ledger) -> list[Row]:
+    head = ledger.snapshot
+    facts = _gather(head.domain, head.recall, head.precision)
+    return [_row(name, facts[name], head.domain) for name in ledger.classes]
+
+
+def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detector]) -> tuple[Grade, str | None]:
+    """Grade a class from its validated precision records, its cells and the detectors that cover it."""
+    if rates:
+        return "measured", _worst(rates).record.counts
+    if any(Axis.PRECISION in cell.artifacts for cell in cells) or any(d.ships_safe for d in detectors):
+        return "present", None
+    return "none", None
+
+
+def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[str, _Facts]:
+    facts: dict[str, _Facts] = defaultdict(_Facts)
+    for entry in domain.taxonomy or ():
+        facts[entry.id].title = entry.title
+    of_cell = {cell.id: facts[cell.class_id] for cell in domain.cells.values()}
+    for cell in domain.cells.values():
+        of_cell[cell.id].cells.append(cell)
+    for pair, rate in recall.rates.items():
+        of_cell[pair.cell_id].recall.append(rate)
+    for pair, rate in precision.rates.items():
+        of_cell[pair.cell_id].precision.append(rate)
+    for pair in precision.expected:
+        of_cell[pair.cell_id].routed += 1
+    for pair in precision.without_rate:
+        of_cell[pair.cell_id].pending += 1
+    for result in (recall, precision):
+        for pair in result.failed:
+            of_cell[pair.cell_id].failed[pair.axis] += 1
+    for solution in domain.solutions:
+        if not any(solution_faults(solution, domain.classes)):
+            for name in solution.covers:
+                facts[name].solved = True
+    return facts
+
+
+def _row(name: str, facts: _Facts, domain: Domain) -> Row:
+    detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
+    grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
+    recall, recall_waived = "pending", False
+    if facts.cells and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
+        recall = NO_FLAWED_SIDE
+    if facts.recall:
+        worst = _worst(facts.recall)
+        recall, recall_waived = worst.record.counts, worst.verdict.waived
+    return Row(
+        class_id=name,
+        title=facts.title,
+        n_cells=len(facts.cells),
+        sample=_sample(len(facts.cells)),
+        coverage=_coverage(detectors),
+        discriminator_tested=grade,
+        discriminator_rate=worst_precision,
+        detectors=[detector.id for detector in detectors],
+        recall=recall,
+        recall_waived=recall_waived,
+        pending=facts.pending,
+        routed_pairs=facts.routed,
+        resolution="tested" if facts.solved else "none",
+        failed=facts.failed[Axis.PRECISION],
+        recall_failed=facts.failed[Axis.RECALL],
+        recall_rate=_worst(facts.recall).record.rate if facts.recall else None,
+        precision_rate=_worst(facts.precision).record.rate if facts.precision else None,
+    )
+
+
+def _sample(cells: int) -> Sample:
+    if cells >= 3:
+        return "ok"
+    return "thin" if cells else "none"
+
+
+def _coverage(detectors: list[Detector]) -> Coverage:
+    if any(detector.deterministic for detector in detectors):
+        return "deterministic"
+    return "llm" if detectors else "none"
+
+
+def _worst(rates: list[Rate]) -> Rate:
+    return min(rates, key=lambda rate: (rate.record.rate, rate.verdict.waived, rate.record.k))

@@ -1,19 +1,23 @@
-"""What one roll comes to, and why. Whatever counts or shows a roll asks here."""
+"""What one roll comes to, and why. Whatever counts or shows a roll asks here.
 
+Whose fault is an error? One that the answer caused counts as a bad roll in every comparison.
+
+Only the stored words tell, so that old and new evidence are read alike.
+"""
+
+import re
 from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.domain.findings import Finding
-from rategate.domain.judgements import CONTROLS, Judgements, short_hash
-from rategate.domain.overrulings import Overruling
-from rategate.domain.rolls import Roll
-from rategate.domain.rules import Rule, raises
+from rategate.gate.evidence import Roll
+from rategate.gate.manifests import Overruling
+from rategate.gate.model import CONTROLS, Domain, Judgements, short_hash
+from rategate.gate.rules import Finding, Match, Rule, raises
 
 Kind = Literal["good", "bad", "error", "unjudged"]
-
 # To raise the canonical is good on the flaw, and bad on its safe twin.
 KINDS: dict[str, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
 LACKING = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
@@ -22,6 +26,22 @@ UNSPLIT = "the judge has not split its prose"
 UNCONTROLLED = "the judge has not had its controls for this sentence"
 UNMATCHED = "the judge has not seen all its findings"
 FAILS_CONTROL = "the judge fails a control"
+_sentence_hash = lru_cache(maxsize=2**15)(short_hash)
+TRANSPORT = (
+    r"timed? ?out\b|\btimeout|\bconnect(ion)?\b.{0,20}(error|refused|reset|closed|failed|broke)|cannot connect|econn\w+"
+    r"|network (error|is)|rate.?limit|too many requests|overloaded|service unavailable|bad gateway|server error"
+    r"|(http|status|code|error)\W{1,4}(408|429|5\d\d)\b"
+)
+ON_THE_WAY = re.compile(
+    r"HTTP (?!400|413|422)|timed out|the connection broke|the response is not an answer|the server reports an error"
+    r"|the answer is not known to be finished: \w+ is error$|the cell has no|the pattern `"
+    rf"|(exit code|the detector reports its own failure)(?is:.*({TRANSPORT}))"
+)
+# Another tool's errors are mostly those of a call or a grader, so there it is the answer's that are listed.
+IMPORTED_ANSWER = re.compile(
+    r"(?i)^the answer|^a finding|refus(al|ed)|\bempty\b|cut.off|truncated|unreadable|unpars|(invalid|not valid|no) json"
+    r"|content.filter|max.tokens"
+)
 
 
 class Outcome(Struct, frozen=True, gc=False):
@@ -35,7 +55,6 @@ class Outcome(Struct, frozen=True, gc=False):
 
 NO_FINDINGS = {side: Outcome(kinds[False], "it has no findings") for side, kinds in KINDS.items()}
 _shared = lru_cache(maxsize=4096)(Outcome)  # most rolls come to one of a few
-_sentence_hash = lru_cache(maxsize=2**15)(short_hash)
 
 
 def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: Overruling | None = None) -> Outcome:
@@ -110,3 +129,29 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, verdicts:
     filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
     why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
     return _shared(KINDS[side][False], why, (), others)
+
+
+@lru_cache(maxsize=4096)
+def caused_by_answer(why: str, provenance: str = "rolled") -> bool:
+    if provenance == "rolled":
+        return ON_THE_WAY.match(why) is None
+    return IMPORTED_ANSWER.search(why) is not None and not re.search(f"(?i)grader|{TRANSPORT}", why)
+
+
+def is_answered(found: Outcome) -> bool:
+    """Of a roll made here: whether a comparison counts it."""
+    return caused_by_answer(found.why) if found.kind == "error" else found.kind != "unjudged"
+
+
+def outcome_in(roll: Roll, domain: Domain) -> Outcome:
+    """The outcome of any stored roll, by this domain's rules."""
+    cell = domain.cells.get(roll.cell_id)
+    return outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))
+
+
+def findings_of(roll: Roll, judgements: Judgements) -> tuple[Finding, ...]:
+    return roll.findings or judgements.splits.get(roll.prose or "") or ()
+
+
+def sentence_of(rule: Rule | None) -> str | None:
+    return rule.says if isinstance(rule, Match) else None

@@ -5,22 +5,21 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rategate.domain.loading import load_domain
-from rategate.domain.model import Domain
-from rategate.domain.records import load_rate_file
-from rategate.errors import RategateError
+from rategate.gate.errors import RategateError
+from rategate.gate.loading import load_domain
+from rategate.gate.model import Domain
+from rategate.gate.parsing import sha256
+from rategate.gate.records import load_rate_file
 from rategate.gate.status import validate_file
-from rategate.gate.tally import Counts, Tally, count
+from rategate.gate.tally import Counts, count
+from rategate.gate.terms import Axis, Pair
+from rategate.gate.tree import Tree, read_file
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
-from rategate.storage import files
-from rategate.storage.parsing import sha256
-from rategate.storage.tree import Tree
-from rategate.terms import Axis, Pair
 
 
 class Snapshot(Struct, frozen=True, dict=True):
     domain: Domain
-    counts: Counts[Tally]
+    counts: Counts
     results: tuple[GateResult, ...]  # recall, then precision
     rate_files: dict[str, str]  # the sha256 of each
 
@@ -58,12 +57,12 @@ class Snapshot(Struct, frozen=True, dict=True):
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy, hashed: bool = False, kind: type[Tally] = Tally) -> Snapshot:
+def take(tree: Tree, name: str, policy: Policy, lean: bool = False) -> Snapshot:
     domain = load_domain(tree, name)
-    return judge_domain(domain, count(domain, kind, hashed), policy)
+    return validate(domain, count(domain, lean=lean), policy)
 
 
-def judge_domain(domain: Domain, counts: Counts[Tally], policy: Policy) -> Snapshot:
+def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
     hashes = {}
     results = []
     for axis in Axis:
@@ -75,7 +74,7 @@ def judge_domain(domain: Domain, counts: Counts[Tally], policy: Policy) -> Snaps
     return Snapshot(domain, counts, tuple(results), hashes)
 
 
-def judge_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
+def validate_named_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
     """Judge a rate file that the caller names, wherever it lies."""
-    file = load_rate_file(str(path), lambda name, limit: files.read(name, limit, name))
-    return validate_file(file, domain, count(domain, Tally), policy)
+    file = load_rate_file(str(path), lambda name, limit: read_file(name, limit, name))
+    return validate_file(file, domain, count(domain, lean=True), policy)

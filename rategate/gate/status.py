@@ -1,23 +1,34 @@
-"""The gate: give every record of a rate file its status. One validator for both axes, with no I/O."""
+"""The gate: give every record of a rate file its status. One validator for both axes, with no I/O.
+
+Say what changed since a record was measured.
+"""
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rategate.domain.model import Cell, Detector, Domain
-from rategate.domain.records import Malformed, RateFile, Record, Waiver
-from rategate.gate.drift import drift
+from rategate.gate.model import Cell, Detector, Domain, artifact_hash, setting_hashes
 from rategate.gate.outcome import FAILS_CONTROL
+from rategate.gate.parsing import digest, sha256
+from rategate.gate.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.tally import Counts, Tally
+from rategate.gate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status, restore
 from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fails
-from rategate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status
-from rategate.wording import restore
 
 OK = Status.OK
 UNJUDGED = "it has an unjudged roll"
+PROMPT_DRIFT = "measured_against != current prompt hash - re-roll required"
+LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
+MOST_NAMED_BINDS = 20  # every record repeats their names
+# What git may have done to a file's bytes.
+LINE_END_CHANGES: tuple[Callable[[bytes], bytes], ...] = (
+    lambda data: data.replace(b"\r\n", b"\n"),
+    lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
+)
 
 
 class _Failure(NamedTuple):
@@ -26,7 +37,7 @@ class _Failure(NamedTuple):
     fix: str
 
 
-def validate_file(file: RateFile, domain: Domain, counts: Counts[Tally], policy: Policy) -> GateResult:
+def validate_file(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> GateResult:
     axis, pairs = _axis_and_pairs(file)
     gate = _Gate(domain, counts.speaking(), policy, Counter(pairs))
     verdicts = [gate.verdict(entry, pair) for entry, pair in zip(file.entries, pairs, strict=True)]
@@ -79,7 +90,7 @@ def how_to_judge(domain: Domain, doubt: str) -> str:
     return f"{first}run {domain.command('judge')}"
 
 
-def _traced(verdict: Verdict, domain: Domain, counts: Counts[Tally]) -> Verdict:
+def _traced(verdict: Verdict, domain: Domain, counts: Counts) -> Verdict:
     """A file that cannot be read makes sound records look wrong, and their usual cures would do harm."""
     causes = {
         Status.UNKNOWN_CELL: domain.problems["corpus"],
@@ -254,3 +265,57 @@ class _Gate:
         if below:
             return "its waiver lacks `below_floor_ok`, so it waives nothing"
         return "its waiver is not needed; remove it"
+
+
+def drift(record: Record, cell: Cell, detector: Detector, axis: Axis) -> list[str]:
+    """One reason for each hash of the record that no longer holds."""
+    artifact, settings = record.artifact_sha256, record.settings_sha256
+    reasons = []
+    if record.measured_against != detector.prompt_sha256:
+        hint = LINE_ENDS if record.measured_against in _respelled_hashes(detector.prompt or b"") else ""
+        reasons.append(PROMPT_DRIFT + hint)
+    if artifact and artifact != cell.artifact_sha256(axis):
+        reasons.append(_artifact_drift(artifact, cell, axis))
+    if settings and settings != detector.settings_sha256:
+        reasons.append(_settings_drift(settings, record, detector))
+    return reasons
+
+
+def settings_parts(detector: Detector) -> dict[str, str]:
+    """Short hashes for a record to keep, so that a later STALE can name the setting."""
+    settings = detector.settings
+    if len(detector.binds) > MOST_NAMED_BINDS:
+        binds = {name: value for name, value in settings.items() if name.startswith("binds ")}
+        settings = {name: settings[name] for name in settings if name not in binds} | {"binds": digest(binds)}
+    return {name: value[:8] for name, value in settings.items()}
+
+
+def _artifact_drift(old: str, cell: Cell, axis: Axis) -> str:
+    if axis not in cell.artifacts:
+        return f"artifact_sha256: the {axis.side} artifact is gone"
+    reason = f"artifact_sha256: the {axis.side} artifact or its name changed"
+    if old in map(artifact_hash, _respelled(cell.artifacts[axis].files)):
+        reason += LINE_ENDS
+    return reason
+
+
+def _settings_drift(old: str, record: Record, detector: Detector) -> str:
+    reason = "settings_sha256: the settings changed"
+    if record.settings_parts is not None:
+        changed = {name for name, _ in record.settings_parts.items() ^ settings_parts(detector).items()}
+        if changed:
+            reason += f" ({', '.join(sorted(changed))})"
+    if any(old == digest(setting_hashes(detector.adapter, binds)) for binds in _respelled(detector.binds)):
+        reason += LINE_ENDS
+    return reason
+
+
+@lru_cache(maxsize=16)
+def _respelled_hashes(prompt: bytes) -> set[str]:
+    return {sha256(change(prompt)) for change in LINE_END_CHANGES}
+
+
+def _respelled(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
+    if files:
+        for change in LINE_END_CHANGES:
+            yield {name: change(data) for name, data in files.items()}

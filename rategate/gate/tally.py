@@ -1,18 +1,30 @@
-"""Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here."""
+"""Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here.
+
+Tallies that keep more than the gate needs: when their rolls were made, and what each came to.
+
+The rolls behind a count whose hashes need not be current: a STALE record's, or the base's.
+"""
 
 import shlex
 from collections.abc import Callable, Mapping
-from typing import Generic, Literal, TypeVar
+from operator import itemgetter
+from sys import intern
+from typing import Any, Literal
+from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from rategate.domain.evidence import Reading
-from rategate.domain.model import Detector, Domain
-from rategate.domain.rolls import Roll
-from rategate.domain.rules import Rule
-from rategate.errors import FileError, RategateError
-from rategate.gate.outcome import Outcome, outcome
-from rategate.terms import AXIS_OF, MIN_K, Pair, Provenance
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Bound, Evidence, Roll, Wanted, bound_to
+from rategate.gate.model import Detector, Domain
+from rategate.gate.outcome import Outcome, caused_by_answer, outcome
+from rategate.gate.records import Record
+from rategate.gate.rules import Rule
+from rategate.gate.terms import AXIS_OF, MIN_K, Pair, Provenance, plural
+
+ID_BITS = 2**32 - 1  # the part of a time that is the same wherever the roll's file lies
+UNUSABLE = Outcome("bad", "its answer was unusable")
+Mark = tuple[int, Outcome, str | None]  # when a roll was asked for, its outcome and its scan
 
 
 class Tally(Struct, gc=False):
@@ -26,8 +38,29 @@ class Tally(Struct, gc=False):
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
     unjudged: int = 0
     doubt: str = ""  # why one of those is
+    # The rest is for those who compare, write and show. A lean count leaves it empty.
+    unusable: int = 0  # the errors that the answer caused
+    flat: list[Any] = field(default_factory=list)  # the marks end to end: a tuple for each would double the memory
+    latest: str = ""  # the time of its last roll
+    models: tuple[str, ...] = ()  # as the server named them
+    has_prose: bool = False
+    has_findings: bool = False
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
+        self.add_lean(roll, found)
+        self.has_prose |= roll.prose is not None
+        self.has_findings |= roll.findings is not None
+        if roll.time and roll.time > self.latest:
+            self.latest = roll.time
+        if roll.model and roll.model not in self.models:
+            self.models += (intern(roll.model),)
+        if found.kind == "error" and caused_by_answer(found.why, roll.provenance):
+            self.unusable += 1
+            found = UNUSABLE
+        if found.kind in ("good", "bad"):
+            self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
+
+    def add_lean(self, roll: Roll, found: Outcome) -> None:
         kind = found.kind
         if kind == "error":
             self.errors += 1
@@ -60,6 +93,63 @@ class Tally(Struct, gc=False):
     def makes_record(self) -> bool:
         return self.k >= MIN_K and not self.unjudged
 
+    @property
+    def answered(self) -> int:
+        return self.k + self.unusable
+
+    @property
+    def told(self) -> str:
+        if not self.unusable:
+            return self.counts
+        verb = "was" if self.unusable == 1 else "were"
+        return f"{self.counts}, and {plural(self.unusable, 'more answer')} {verb} unusable"
+
+    def marks(self) -> list[Mark]:
+        """Of the answered rolls, in order."""
+        return sorted(zip(self.flat[::3], self.flat[1::3], self.flat[2::3], strict=True), key=itemgetter(0))
+
+    def has(self, roll: Roll) -> bool:
+        own = roll.started or _stand_in(roll, 0)
+        return any(time & ID_BITS == own & ID_BITS for time in self.flat[::3])
+
+    def first(self, n: int) -> tuple[int, int]:
+        """The good and the answered among its first n answers. A count with no rolls behind it is taken whole."""
+        answered = self.k + self.unusable
+        if answered <= n or not self.flat:
+            return self.catches, answered
+        if self.catches in (0, answered):
+            return min(self.catches, n), n
+        return [found.kind for _, found, _ in self.marks()[:n]].count("good"), n
+
+    def only_first(self, n: int) -> "Tally":
+        marks = self.marks()[:n]
+        unusable = sum(found is UNUSABLE for _, found, _ in marks)
+        flat = [part for mark in marks for part in mark]
+        unmatched = min(self.unmatched, sum(found.kind == "good" and bool(found.others) for _, found, _ in marks))
+        return Tally(
+            self.provenance,
+            self.first(n)[0],
+            len(marks) - unusable,
+            unusable,
+            0,
+            unmatched,
+            unusable=unusable,
+            flat=flat,
+        )
+
+    @property
+    def scanned(self) -> bool:
+        return any(self.flat[2::3])
+
+    def scans(self, n: int) -> dict[str, tuple[int, int]]:
+        """The good and the answered rolls of each scan, among the first n."""
+        scans: dict[str, tuple[int, int]] = {}
+        for _, found, scan in self.marks()[:n]:
+            if scan:
+                good, answered = scans.get(scan, (0, 0))
+                scans[scan] = good + (found.kind == "good"), answered + 1
+        return scans
+
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""
         if not self.makes_record:
@@ -69,23 +159,20 @@ class Tally(Struct, gc=False):
         return True
 
 
-T = TypeVar("T", bound=Tally, covariant=True)
-
-
-class Counts(Struct, Generic[T], frozen=True):
+class Counts(Struct, frozen=True):
     """A domain's evidence, reduced to a tally for each pair with current rolls."""
 
-    rolled: dict[Pair, T]
-    imported: dict[Pair, T]
-    files: dict[str, str]  # those that were read; with their sha256, if that was asked for
+    rolled: dict[Pair, Tally]
+    imported: dict[Pair, Tally]
+    files: dict[str, str]  # those that were read, with their sha256
     problems: list[RategateError]
     warnings: list[str]
     with_old_rolls: set[str]  # those of them that hold a roll which is not current
 
-    def of(self, provenance: str) -> dict[Pair, T]:
+    def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported
 
-    def speaking(self) -> Mapping[Pair, T]:
+    def speaking(self) -> Mapping[Pair, Tally]:
         """The tally that speaks for each pair: rolled before imported, never pooled."""
         if not self.imported:
             return self.rolled
@@ -114,38 +201,61 @@ def current_for(domain: Domain, detector_id: str) -> Callable[[Roll], bool]:
     return is_current
 
 
-def count(domain: Domain, kind: type[T], hashed: bool = False) -> Counts[T]:
-    """Stream the evidence into tallies. No roll stays in memory, but for what this `kind` of tally keeps."""
-    reading = Reading(domain, hashed)
-    counts: Counts[T] = Counts({}, {}, reading.inputs, reading.problems, reading.warnings, reading.with_unwanted)
-    for detector in domain.detectors:
-        add_rolls(counts, reading, detector, current_for(domain, detector), kind)
+def count(domain: Domain, bound: Bound | None = None, lean: bool = False) -> Counts:
+    """Stream the current rolls into tallies, or else those that are `bound`, by this domain's rules.
+
+    A `lean` count has only what a status needs, and takes a sixth less time and memory.
+    """
+    evidence = Evidence(domain)
+    counts = Counts({}, {}, evidence.inputs, evidence.problems, evidence.warnings, evidence.with_unwanted)
+    if bound is None:
+        wanted = {detector: current_for(domain, detector) for detector in domain.detectors}
+    else:
+        wanted = bound_to({pair: hashes for pair, hashes in bound.items() if pair.cell_id in domain.cells})
+    for detector in wanted:
+        _add_rolls(counts, evidence, detector, wanted[detector], lean)
     for name, path in domain.overruling_files.items():
-        if domain.overrulings[name].roll in reading.unseen:
+        if domain.overrulings[name].roll in evidence.unseen:
             counts.warnings.append(f"{path} overrules no stored roll; remove it with `git rm {shlex.quote(path)}`")
     return counts
 
 
-def add_rolls(
-    counts: Counts[T], reading: Reading, detector: str, wanted: Callable[[Roll], bool], kind: type[T]
-) -> None:
-    cells, overrulings, judgements = reading.domain.cells, reading.domain.overrulings, reading.domain.judgements
-    places: dict[tuple[str, str, str], tuple[T, Rule | None]] = {}
+def _add_rolls(counts: Counts, evidence: Evidence, detector: str, wanted: Wanted, lean: bool) -> None:
+    """This loop is most of the time of `check`, so it looks each thing up once."""
+    cells, overrulings, judgements = evidence.domain.cells, evidence.domain.overrulings, evidence.domain.judgements
+    places: dict[tuple[str, str, str], tuple[Tally, Rule | None]] = {}
     too_slow: set[str] = set()
-    for roll in reading.rolls(reading.files(detector), Roll, wanted):
+    for roll in evidence.rolls(detector, wanted):
         if too_slow and roll.cell_id in too_slow:
             continue
         key = roll.cell_id, roll.artifact, roll.provenance
         place = places.get(key)
         if place is None:
             cell = cells[roll.cell_id]
-            place = places[key] = kind(roll.provenance), cell.rule
+            place = places[key] = Tally(roll.provenance), cell.rule
             counts.of(roll.provenance)[Pair(detector, cell.id, AXIS_OF[roll.artifact])] = place[0]
         tally, rule = place
         found = outcome(roll, rule, judgements, overrulings.get(roll.name) if overrulings else None)
-        tally.add(roll, found, reading.file_number)
+        if lean:
+            tally.add_lean(roll, found)
+        else:
+            tally.add(roll, found, evidence.file_number)
         if found.too_slow:
             too_slow.add(roll.cell_id)
             what = f"the cell {roll.cell_id} cannot be judged: {found.why} on a finding of {detector}"
             path = f"{cells[roll.cell_id].folder}/canonical.json"
             counts.problems.append(FileError(path, what, "take out its nested repeats"))
+
+
+def more_unmatched(after: Tally, before: Tally) -> bool:
+    """As a share, since k may differ."""
+    return after.unmatched * max(1, before.k) > before.unmatched * after.k
+
+
+def _stand_in(roll: Roll, file_number: int) -> int:
+    """The time of a roll with no `started`: it goes by its run's place, and then by its id."""
+    return file_number << 32 | crc32(roll.id.encode())
+
+
+def of_records(records: Mapping[Pair, Record]) -> Bound:
+    return {pair: (record.provenance, record.binding) for pair, record in records.items()}

@@ -6,11 +6,9 @@ from fractions import Fraction
 
 from msgspec import Struct, field
 
-from rategate.domain.records import Record
-from rategate.errors import RategateError
-from rategate.stats.rates import mean_rate
-from rategate.terms import DEFAULT_FLOOR, Axis, Pair, Status
-from rategate.wording import plural, some
+from rategate.gate.errors import RategateError
+from rategate.gate.records import Record, mean_rate
+from rategate.gate.terms import DEFAULT_FLOOR, Axis, Pair, Status, plural, some
 
 SOUND = {Status.OK, Status.BELOW_FLOOR}  # every other status is hard: its record is no rate
 

@@ -1,1 +1,1 @@
-"""`roll`: call the detectors, and keep what they said."""
+"""Call the detectors and the judge, or take in rolls made elsewhere, and keep what was said."""

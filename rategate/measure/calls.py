@@ -1,23 +1,73 @@
-"""Make calls, several at a time."""
+"""What a run's calls came to.
+
+Make calls, several at a time.
+"""
 
 import asyncio
 import signal
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
+from msgspec import Struct, field
 from tqdm import tqdm
 
-from rategate.measure.adapters.caller import AnyCaller, Setup, caller_for
-from rategate.measure.adapters.cost import Budget
+from rategate.gate.errors import RategateError
+from rategate.gate.evidence import Roll
+from rategate.gate.manifests import Adapter
+from rategate.gate.outcome import Outcome
+from rategate.gate.terms import Pair
+from rategate.measure.adapters.call import AnyCaller, Reply, Request, Setup, caller_for
+from rategate.measure.adapters.cost import Budget, cost_of, with_usage
 from rategate.measure.adapters.pace import Halt, Pace
-from rategate.measure.adapters.reply import Reply
-from rategate.measure.adapters.request import Request
-from rategate.measure.adapters.usage import with_usage
-from rategate.measure.spending import Spent
+from rategate.measure.plan import Job
 
+LONG_ANSWER = 80  # characters; shorter answers repeat by nature
 Step = Callable[[], Awaitable[bool]]
+
+
+class EarlyStop(Struct, frozen=True):
+    why: str
+    answer: str
+    fix: str
+
+
+class Spent(Struct):
+    """What this run's calls came to."""
+
+    calls: int = 0
+    errors: Counter[str] = field(default_factory=Counter)
+    tokens_in: int = 0
+    tokens_out: int = 0
+    cost: float | None = None  # of the calls that have a price, or state their cost
+    lost: int = 0  # calls whose reply never came, so that their cost is unknown
+    judge_calls: int = 0
+    judge_errors: Counter[str] = field(default_factory=Counter)  # the questions that got no usable answer
+    judge_failure: RategateError | None = None  # why the judge is asked no more
+    early_stops: dict[str, EarlyStop] = field(default_factory=dict)  # the detectors that were stopped
+    long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
+    halt: Halt | None = None  # why it ended early
+
+    def pay(self, adapter: Adapter, reply: Reply) -> None:
+        self.tokens_in += reply.tokens_in or 0
+        self.tokens_out += reply.tokens_out or 0
+        self.lost += reply.lost
+        if (cost := cost_of(adapter, reply)) is not None:
+            self.cost = (self.cost or 0) + cost
+
+    def add(self, job: Job, line: Roll, found: Outcome) -> None:
+        if found.kind == "error":
+            self.errors[found.why] += 1
+        elif len(line.answer or "") >= LONG_ANSWER:
+            self.long_answers[job.pair].append(hash(line.answer))
+
+    def repeating(self) -> list[str]:
+        """The detectors whose every long answer repeats exactly."""
+        repeats = defaultdict(list)
+        for pair, answers in self.long_answers.items():
+            if len(answers) > 1:
+                repeats[pair.detector].append(len(set(answers)) == 1)
+        return [detector for detector, same in repeats.items() if all(same)]
 
 
 class Effort(Struct, frozen=True):

@@ -5,14 +5,12 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from rategate.domain.adapters import Command, Server
-from rategate.domain.judgements import Judge
-from rategate.domain.lines import RollLine
-from rategate.domain.model import Domain
+from rategate.gate.evidence import Evidence
+from rategate.gate.manifests import Command, Server
+from rategate.gate.model import Domain, Judge
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
-from rategate.measure.judging import asking
+from rategate.measure.asking import NAME, Waiting, judge_of, questions_for
 from rategate.measure.plan import Job
-from rategate.recount.bound import stored_lines
 
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
@@ -37,8 +35,8 @@ def add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
     found.tokens_out += tokens_out
     found.cost += at_price(judge.adapter, tokens_in, tokens_out)
     found.priced |= judge.adapter.price is not None
-    if judge.adapter.price is None and asking.NAME not in found.unpriced:
-        found.unpriced += (asking.NAME,)
+    if judge.adapter.price is None and NAME not in found.unpriced:
+        found.unpriced += (NAME,)
 
 
 class _Typical(Struct, frozen=True):
@@ -79,7 +77,7 @@ def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
 
 def _typical(domain: Domain, job: Job) -> _Typical:
     ins, outs, costs = [], [], []
-    for roll in stored_lines(domain, job.detector.id, RollLine):
+    for roll in Evidence(domain).rolls(job.detector.id, by_cell=False):
         if roll.tokens_in and isinstance(job.adapter, Command):
             ins.append(roll.tokens_in)
         if roll.tokens_out:
@@ -97,3 +95,9 @@ def _guess(job: Job) -> int:
     params = job.adapter.params if isinstance(job.adapter, Server) else {}
     most = params.get("max_tokens") or params.get("max_completion_tokens")
     return min(most, GUESSED_ANSWER) if isinstance(most, int) else GUESSED_ANSWER
+
+
+def with_backlog(found: Estimate, domain: Domain, waiting: list[Waiting]) -> Estimate:
+    if waiting and (asked := questions_for(waiting, domain)):
+        add_judging(found, judge_of(domain), len(asked), sum(len(one.text()) for one in asked))
+    return found

@@ -1,36 +1,74 @@
-"""`judge`: judge what is stored and unjudged, then rebuild the records."""
+"""`judge`: judge what is stored and unjudged, then rebuild the records.
+
+Measure the judge: draw findings for people to label, and hold the judge against their labels.
+
+How well two sets of yes-or-no labels agree.
+
+The CSV of `judge --sample`, once people have filled it in.
+"""
+
+import csv
+import io
+import json
+import random
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from itertools import chain, zip_longest
+from pathlib import Path
+from statistics import fmean
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.domain.model import Domain
-from rategate.measure.calls import Effort
-from rategate.measure.estimate import Estimate, add_judging
-from rategate.measure.judging.asking import judge_of
-from rategate.measure.judging.backlog import Waiting, backlog, questions_for, still_unjudged
+from rategate.gate import limits
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Evidence
+from rategate.gate.model import Domain, Judgement, short_hash
+from rategate.gate.outcome import control_doubt, findings_of, sentence_of
+from rategate.gate.rules import raises
+from rategate.gate.tree import Tree, read_file
+from rategate.history.locks import writer_lock
+from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.measure.adapters.cost import refuse_unpriced
+from rategate.measure.asking import Asker, backlog, still_unjudged
+from rategate.measure.calls import Calls, Effort, Spent
+from rategate.measure.estimate import Estimate, with_backlog
+from rategate.measure.importers.table import TITLE_LINES, VERDICTS, find_header
 from rategate.measure.run import Run
-from rategate.measure.spending import Spent
-from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
-from rategate.repository import lock
-from rategate.storage.tree import Tree
+
+LABEL_COLUMNS = "says", "finding", "match"
 
 
-class JudgedDomain(Struct, frozen=True):
+class Judging(Struct, frozen=True):
     domain: Domain
     spent: Spent
     left: dict[str, list[str]]  # the cells that are still unjudged, by the reason
     rebuilt: Rebuilt
 
 
-def judge(tree: Tree, name: str, effort: Effort, base: str | None = None) -> JudgedDomain:
-    with lock.writer(tree.root / "domains" / name, effort.notify):
+class Labelled(Struct, frozen=True):
+    says: str
+    finding: str
+    match: bool
+
+
+class Audit(Struct, frozen=True):
+    labels: list[tuple[bool, bool]]  # the file's, and the judge's
+    disagreements: list[tuple[Labelled, str]]  # with the judge's reason
+    unanswered: int
+    sentences: int
+    failed_controls: dict[str, str]  # by sentence
+    spent: Spent
+
+
+def judge(tree: Tree, name: str, effort: Effort, base: str | None = None) -> Judging:
+    with writer_lock(tree.root / "domains" / name, effort.notify):
         domain, counts = open_for_writing(tree, name)
         domain = replace(domain, base=base)
         waiting, run = backlog(domain, counts, base), Run(domain, effort)
         run.judge(waiting)
-        return JudgedDomain(
-            domain, run.spent, still_unjudged(waiting, domain), write_records(domain, sound_counts(domain))
-        )
+        return Judging(domain, run.spent, still_unjudged(waiting, domain), write_records(domain, sound_counts(domain)))
 
 
 def foresee_judging(tree: Tree, name: str, base: str | None) -> Estimate:
@@ -39,7 +77,103 @@ def foresee_judging(tree: Tree, name: str, base: str | None) -> Estimate:
     return with_backlog(Estimate(), domain, backlog(domain, counts, base))
 
 
-def with_backlog(found: Estimate, domain: Domain, waiting: list[Waiting]) -> Estimate:
-    if waiting and (asked := questions_for(waiting, domain)):
-        add_judging(found, judge_of(domain), len(asked), sum(len(one.text()) for one in asked))
-    return found
+def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
+    """Sentences and stored findings, half of them matches where there are enough. The same files give the same draw."""
+    groups: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+    for detector in domain.detectors:
+        for roll in Evidence(domain).rolls(detector, lambda roll: roll.cell_id in domain.cells):
+            rule = domain.cells[roll.cell_id].rule
+            sentence = sentence_of(rule)
+            if rule is None or sentence is None:
+                continue
+            for finding in findings_of(roll, domain.judgements):
+                if not finding.dropped and raises(finding, rule, roll.artifact) is not False:
+                    verdict = domain.judgements.verdicts[short_hash(sentence)].get(short_hash(finding.text))
+                    groups[bool(verdict)].add((sentence, finding.text))
+    if not any(groups.values()):
+        raise RategateError("no stored finding is of a cell with `says`", f"run {domain.command('roll')}")
+    chance = random.Random(0)
+    shuffled = [chance.sample(sorted(group), len(group)) for group in groups.values()]
+    drawn = [row for row in chain.from_iterable(zip_longest(*shuffled)) if row][:size]
+    return chance.sample(drawn, len(drawn))
+
+
+def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
+    """Where a judgement is stored, that one is held against the label, as the gate rests on it. Nothing is written."""
+    calls, said = Calls(effort), list[Judgement]()
+    asker = Asker(domain, calls, said.append)
+    if effort.budget:
+        refuse_unpriced([asker.setup])
+    sentences = list(dict.fromkeys(row.says for row in rows))
+    asking = [partial(asker.control, sentence) for sentence in sentences]
+    asking += [partial(asker.match, row.says, [row.finding]) for row in rows]
+    calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
+    verdicts = domain.judgements.verdicts
+    labels, disagreements = [], []
+    for row in rows:
+        key = short_hash(row.says), short_hash(row.finding)
+        verdict = verdicts[key[0]].get(key[1])
+        if verdict is not None:
+            labels.append((row.match, verdict))
+        if verdict not in (None, row.match):
+            disagreements.append((row, domain.judgements.reason(row.says, row.finding) or ""))
+    doubts = {sentence: control_doubt(verdicts[short_hash(sentence)]) for sentence in sentences}
+    failed = {sentence: doubt for sentence, doubt in doubts.items() if doubt}
+    return Audit(labels, disagreements, len(rows) - len(labels), len(sentences), failed, calls.spent)
+
+
+async def _once(ask: Callable[[], Awaitable[None]]) -> bool:
+    await ask()
+    return False
+
+
+def agreement(labels: list[tuple[bool, bool]]) -> float:
+    return fmean(first == second for first, second in labels)
+
+
+def kappa(labels: list[tuple[bool, bool]]) -> float | None:
+    """Cohen's: the agreement beyond chance. None if both always give one and the same label."""
+    first, second = (fmean(side) for side in zip(*labels, strict=True))
+    by_chance = first * second + (1 - first) * (1 - second)
+    return None if by_chance == 1 else (agreement(labels) - by_chance) / (1 - by_chance)
+
+
+def read_labels(path: Path) -> tuple[list[Labelled], int]:
+    """The rows that have a label, and how many have none."""
+    data = read_file(path, limits.LOG_BYTES, str(path))
+    try:
+        rows = list(_rows(data.decode(json.detect_encoding(data))))
+    except UnicodeDecodeError:
+        raise FileError(str(path), 'is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+    except (ValueError, csv.Error) as error:
+        raise FileError(str(path), str(error)) from None
+    labelled = [row for row in rows if row]
+    if not labelled:
+        raise FileError(str(path), "has no row with a `match`", "fill that column with yes or no")
+    return labelled, len(rows) - len(labelled)
+
+
+def _rows(text: str) -> Iterator[Labelled | None]:
+    lines = io.StringIO(text, newline="").readlines()
+    above, separator = find_header(lines[:TITLE_LINES], LABEL_COLUMNS)
+    csv.field_size_limit(limits.OUTPUT_BYTES)
+    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
+    header = [title.strip().lower() for title in next(reader)]
+    if missing := [name for name in LABEL_COLUMNS if header.count(name) != 1]:
+        raise ValueError(f"needs one column named {missing[0]}")
+    for fields in reader:
+        if not "".join(fields).strip():
+            continue
+        row, place = dict(zip(header, fields, strict=False)), f"line {above + reader.line_num}"
+        says, finding, label = (row.get(name, "").replace("\r\n", "\n") for name in LABEL_COLUMNS)
+        if not says.strip() or not finding.strip():
+            raise ValueError(f"{place}: `says` or `finding` is empty")
+        if label.strip().lower() not in VERDICTS:
+            raise ValueError(f"{place}: `match` is `{label[:80]}`; use yes/no, true/false or 1/0")
+        match = VERDICTS[label.strip().lower()]
+        yield None if match is None else Labelled(_unguarded(says), _unguarded(finding), match)
+
+
+def _unguarded(text: str) -> str:
+    """Without the quote that kept a spreadsheet from taking it for a formula."""
+    return re.sub(r"^'(?=\s*[-+=@])", "", text)

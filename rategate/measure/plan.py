@@ -1,25 +1,28 @@
-"""Work out which rolls are missing under the current hashes."""
+"""Work out which rolls are missing under the current hashes.
+
+Give each job on a scene its stage.
+"""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rategate.domain.adapters import Command, Known, Server
-from rategate.domain.model import Artifact, Cell, Detector, Domain
-from rategate.errors import FileError
-from rategate.gate.outcome import Outcome
-from rategate.gate.tally import Counts
-from rategate.measure.adapters.caller import Setup
-from rategate.measure.adapters.request import Request
-from rategate.recount.noise import Subject, subject_of
-from rategate.recount.reasons import sentence_of
-from rategate.recount.tallies import Dated
-from rategate.recount.unusable import is_answered
-from rategate.storage.parsing import digest
-from rategate.terms import Axis, Pair
-from rategate.wording import plural, some
+from rategate.compare.cell import ENOUGH, cell_state, next_sides
+from rategate.compare.noise import Subject, subject_of
+from rategate.compare.results import Table
+from rategate.gate.errors import FileError
+from rategate.gate.manifests import Command, Known, Server
+from rategate.gate.model import Artifact, Cell, Detector, Domain
+from rategate.gate.outcome import Outcome, is_answered, sentence_of
+from rategate.gate.parsing import digest, sha256
+from rategate.gate.tally import Counts, Tally
+from rategate.gate.terms import Axis, Pair, plural, some
+from rategate.gate.tree import Tree
+from rategate.history.checkouts import Stage, stage_of
+from rategate.measure.adapters.call import Request, Setup
 
 
 class Selection(Struct, frozen=True):
@@ -116,7 +119,7 @@ class Plan(Struct, frozen=True):
         return sum(job.tries_left for job in self.jobs if job.missing)
 
 
-def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
+def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
     jobs = []
     skipped = defaultdict(set)
     rollable = False
@@ -145,9 +148,9 @@ def plan(domain: Domain, counts: Counts[Dated], selection: Selection) -> Plan:
     return Plan(domain, jobs, rollable, warnings, domain.detectors.keys() - proven)
 
 
-def lacking(job: Job, counts: Counts[Dated]) -> dict[Pair, int]:
+def lacking(job: Job, counts: Counts) -> dict[Pair, int]:
     """A roll that waits for the judge is not made again."""
-    tallies = {pair: counts.rolled.get(pair, Dated("rolled")) for pair in job.cells}
+    tallies = {pair: counts.rolled.get(pair, Tally("rolled")) for pair in job.cells}
     return {pair: job.k - tally.k - tally.unjudged for pair, tally in tallies.items()}
 
 
@@ -197,3 +200,64 @@ def _unversioned(jobs: list[Job]) -> list[str]:
     if not names:
         return []
     return [f"{plural(len(names), 'command')} with no `version` ({some(sorted(names))}): an upgrade will go unseen"]
+
+
+class Staging:
+    """Detectors that bind the same files share a stage."""
+
+    def __init__(self, tree: Tree, folder: Path) -> None:
+        self.tree, self.folder = tree, folder
+        self._stages: dict[str, Stage] = {}
+
+    def prepare(self, jobs: Iterable[Job]) -> list[str]:
+        """Returns what must be said of the stages that are new."""
+        warnings = []
+        for job in jobs:
+            scene, detector = job.cell.scene, job.detector
+            if scene is None:
+                continue
+            binds = {detector.copy_names[name]: sha256(data) for name, data in detector.binds.items()}
+            key = digest([job.request.artifact.sha256, binds, detector.manifest.binds])
+            if key not in self._stages:
+                side = job.cell.scene_side(job.pair.axis)
+                self._stages[key] = stage_of(scene, side, detector, self.tree, self.folder / key)
+                warnings += self._stages[key].warnings
+            job.request = replace(job.request, stage=self._stages[key])
+        return list(dict.fromkeys(warnings))
+
+
+class OpenArtifact(Struct):
+    """One artifact with an open pair. The counts of all its pairs grow as its rolls land."""
+
+    old: Job | None  # None if the base's side cannot be rolled
+    new: Job
+    tables: dict[Pair, Table]
+    compared: int
+    alpha: float
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [self.old, self.new] if self.old else [self.new]
+
+    def next_jobs(self) -> list[Job]:
+        """None once it is settled, or a side that it needs has used up its tries."""
+        open_ = [table for table in self.tables.values() if cell_state(table, self.compared, self.alpha) == "open"]
+        if not open_:
+            return []
+        if self.old is None:
+            jobs = [self.new] if any(table[3] < ENOUGH for table in open_) else []
+        else:
+            sides = zip((self.old, self.new), next_sides(open_[0]), strict=True)
+            jobs = [job for job, due in sides if due]
+        return jobs if all(job.tries_left > 0 for job in jobs) else []
+
+    def count(self, job: Job, outcomes: dict[Pair, Outcome]) -> None:
+        """Only errors on the way use up tries here: the test itself says when there are answers enough."""
+        answered = [pair for pair in self.tables if is_answered(outcomes[pair])]
+        job.tries_left += len(answered) == len(self.tables)
+        for pair in answered:
+            good, (good_before, n, good_after, m) = outcomes[pair].kind == "good", self.tables[pair]
+            if job is self.old:
+                self.tables[pair] = good_before + good, n + 1, good_after, m
+            else:
+                self.tables[pair] = good_before, n, good_after + good, m + 1

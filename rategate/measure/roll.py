@@ -1,4 +1,9 @@
-"""`roll`: make the rolls that are missing, settle the pairs that look worse, and rebuild the records."""
+"""`roll`: make the rolls that are missing, settle the pairs that look worse, and rebuild the records.
+
+`roll --dry-run`: what a run would do and cost. Calls nothing, but reads each scene for the size of its diff.
+
+Did the model that was asked for answer? A gateway may fall back to another, and say so only in its reply.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -6,34 +11,31 @@ from contextlib import ExitStack
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rategate.domain.model import Domain
-from rategate.domain.records import Record, load_rate_file
-from rategate.errors import RategateError, UsageError
-from rategate.gate.tally import Counts
+from rategate.compare.margin import margins_in
+from rategate.compare.results import Diff
+from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.model import Domain
+from rategate.gate.records import Record, load_rate_file
+from rategate.gate.tally import Counts, Tally, count, more_unmatched, of_records
+from rategate.gate.terms import MIN_K, Axis, Pair, some
+from rategate.gate.tree import Tree
+from rategate.history import git
+from rategate.history.locks import scratch, sweep, writer_lock
+from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.measure.adapters.cost import refuse_unpriced
-from rategate.measure.against import Against, Settled, roll_on
-from rategate.measure.calls import Effort
+from rategate.measure.against import Against, Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
+from rategate.measure.asking import Waiting, backlog, judge_of, still_unjudged
+from rategate.measure.calls import Effort, Spent
+from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate, with_backlog
 from rategate.measure.journal import try_writing
-from rategate.measure.judging.asking import judge_of
-from rategate.measure.judging.backlog import Waiting, backlog, still_unjudged
-from rategate.measure.plan import Plan, Selection, lacking, plan
+from rategate.measure.plan import Job, Plan, Selection, Staging, lacking, plan
 from rategate.measure.run import Run
-from rategate.measure.spending import Spent
-from rategate.measure.staging import Staging
-from rategate.rebuild.records import Rebuilt, open_for_writing, sound_counts, write_records
-from rategate.recount.bound import bound_tallies, of_records
-from rategate.recount.tallies import Dated, more_unmatched
-from rategate.repository import git, lock
-from rategate.repository.scratch import scratch, sweep
-from rategate.storage.tree import Tree
-from rategate.terms import MIN_K, Axis, Pair
-from rategate.wording import some
 
 
 class Rolled(Struct):
     plan: Plan
     spent: Spent
-    tallies: dict[Pair, Dated]  # of every chosen pair
+    tallies: dict[Pair, Tally]  # of every chosen pair
     more_unmatched: list[Pair]  # than the rolls of their last record had
     unjudged: dict[str, list[str]] = field(default_factory=dict)  # cells, by the reason
     rebuilt: Rebuilt | None = None  # a shard writes only evidence
@@ -55,6 +57,14 @@ class Rolled(Struct):
         return not self.failed and not self.unjudged and not is_open
 
 
+class Foreseen(Struct, frozen=True):
+    plan: Plan
+    estimate: Estimate  # of the least that it would do
+    still_open: list[Pair] | None = None  # with a base
+    margin_calls: tuple[int, int] | None = None  # the least and the most, in all
+    most: Estimate | None = None
+
+
 def roll(
     tree: Tree, names: list[str], selection: Selection, effort: Effort, against: Against | None = None
 ) -> Iterator[Plan | Rolled]:
@@ -62,7 +72,7 @@ def roll(
     sweep()
     with ExitStack() as held:
         for name in names:
-            held.enter_context(lock.writer(tree.root / "domains" / name, effort.notify, selection.shard))
+            held.enter_context(writer_lock(tree.root / "domains" / name, effort.notify, selection.shard))
         found = plans(tree, names, selection, against)
         if effort.budget:
             refuse_unpriced(job.setup for todo in found for job in todo.jobs)
@@ -88,7 +98,7 @@ def _catch_up(todo: Plan, run: Run, staging: Staging) -> None:
         staging.prepare(job for job in todo.jobs if job.missing)
 
 
-def waiting_in(todo: Plan, counts: Counts[Dated]) -> list[Waiting]:
+def waiting_in(todo: Plan, counts: Counts) -> list[Waiting]:
     chosen = todo.pairs
     return [one for one in backlog(todo.domain, counts, todo.domain.base) if one.pair in chosen]
 
@@ -132,11 +142,11 @@ def plans(tree: Tree, names: list[str], selection: Selection, against: Against |
     return found
 
 
-def _tallies(todo: Plan, counts: Counts[Dated]) -> dict[Pair, Dated]:
-    return {pair: counts.rolled.get(pair, Dated("rolled")) for pair in todo.pairs}
+def _tallies(todo: Plan, counts: Counts) -> dict[Pair, Tally]:
+    return {pair: counts.rolled.get(pair, Tally("rolled")) for pair in todo.pairs}
 
 
-def _more_unmatched(domain: Domain, tallies: dict[Pair, Dated]) -> list[Pair]:
+def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
     suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched}
     if not suspects:
         return []
@@ -145,7 +155,7 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Dated]) -> list[Pair]:
         pair = Pair(record.detector, record.cell_id, Axis.PRECISION)
         if isinstance(record, Record) and pair in suspects:
             records[pair] = record
-    before = bound_tallies(domain, of_records(records))
+    before = count(domain, of_records(records)).speaking()
     return [pair for pair, tally in suspects.items() if pair in before and more_unmatched(tally, before[pair])]
 
 
@@ -162,3 +172,37 @@ def _refuse_empty(found: list[Plan], selection: Selection) -> None:
     if not any(todo.rollable for todo in found):
         why = "; ".join(warnings) or "no detector with a prompt is routed there"
         raise RategateError(f"nothing can be rolled: {why}")
+
+
+def foresee(todo: Plan, against: Against | None = None) -> Foreseen:
+    domain, counts = todo.domain, sound_counts(todo.domain)
+    jobs = [job for job in todo.jobs if job.missing]
+    with scratch() as folder:
+
+        def priced(chosen: list[Job]) -> Estimate:
+            todo.warnings.extend(staging.prepare(chosen))
+            return with_backlog(estimate(domain, chosen), domain, waiting)
+
+        staging, waiting = Staging(domain.tree, folder / "stages"), waiting_in(todo, counts)
+        if against is None:
+            return Foreseen(todo, priced(jobs))
+        diff = diff_now(domain, counts, against)
+        still_open = sorted({change.pair for change in diff.open} & todo.pairs.keys())
+        settling = [replace(job, missing=SETTLING_CALLS) for job in todo.jobs if job.cells.keys() & still_open]
+        last = last_looks(todo, diff.before) if diff.before else {}
+        if not last or not diff.before:
+            return Foreseen(todo, priced(jobs + settling), still_open)
+        decided = _decided(diff)
+        last = {pair: n for pair, n in last.items() if (pair.detector, pair.axis) not in decided}
+        least = jobs + look_jobs(next_looks(diff), todo, counts, diff.before, folder)
+        most = [job for job in jobs if job.cells.keys().isdisjoint(last)]
+        most += look_jobs(last, todo, counts, diff.before, folder)
+        calls = sum(job.missing for job in least), sum(job.missing for job in most)
+        return Foreseen(todo, priced(least + settling), still_open, calls, priced(most + settling))
+
+
+def _decided(diff: Diff) -> set[tuple[str, Axis]]:
+    """Where no pair waits for its first rolls, and the margin is no longer open."""
+    waiting = {(pair.detector, pair.axis) for one in diff.results if "lost" in one.data for pair in one.pairs}
+    closed = {(one.pairs[0].detector, one.pairs[0].axis) for one in margins_in(diff) if one.margin.state != "open"}
+    return closed - waiting

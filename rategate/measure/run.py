@@ -1,28 +1,43 @@
-"""Make the rolls that jobs ask for, and store each as it lands."""
+"""Make the rolls that jobs ask for, and store each as it lands.
 
+Stop a detector whose answers all fail in one way, and name the setting that would read them.
+"""
+
+import re
 import time
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, suppress
 from functools import cached_property, partial
 from itertools import chain, zip_longest
+from typing import Any
 
-from rategate.domain.lines import RollLine
-from rategate.domain.model import Domain
-from rategate.errors import FileError, RategateError
-from rategate.gate.outcome import Outcome, outcome
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Roll
+from rategate.gate.model import Domain
+from rategate.gate.outcome import Outcome, is_answered, outcome, sentence_of
+from rategate.gate.terms import Pair
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
-from rategate.measure.base.settle import Duel
-from rategate.measure.calls import Calls, Effort, Step
-from rategate.measure.dead_ends import Watch
-from rategate.measure.journal import Journal, try_writing
-from rategate.measure.judging.asking import Asker
-from rategate.measure.judging.backlog import Waiting
-from rategate.measure.lines import line_of, rolls_of
-from rategate.measure.plan import Job
-from rategate.recount.reasons import sentence_of
-from rategate.terms import Pair
+from rategate.measure.answers.extraction import json_and_prose
+from rategate.measure.asking import Asker, Waiting
+from rategate.measure.calls import Calls, EarlyStop, Effort, Step
+from rategate.measure.journal import Journal, line_of, rolls_of, try_writing
+from rategate.measure.plan import Job, OpenArtifact
+
+ENOUGH_ALIKE = 8  # answers
+SETTINGS = {  # by words of the error
+    r"denied tools": 'allow the tools in `command`, or set "allow_denials": true',
+    r"exit code": "mend `command`, or list that code in `ok_exit`",
+    r"length|max_(output_)?tokens|cut off|never ends": "raise the limit of output tokens in `params`",
+    r"lacks the file": 'ask for each finding\'s place in the prompt, and set "line_numbers": true',
+    r"is a verdict": 'set "output": "findings" or "prose"',
+    r"`raised`": "correct the patterns `raised` and `clear`",
+    r"has no `": "correct `output_path`",
+    r"not SARIF": "correct `output`, or have the command print SARIF",
+    r"event log": "have `command` print its final answer alone, or as one JSON object with `output_path`",
+    r"holds no JSON": 'ask for JSON in the prompt, or set "output": "prose" (with a judge) or "verdict"',
+}
 
 
 class Run:
@@ -31,7 +46,7 @@ class Run:
     def __init__(self, domain: Domain, effort: Effort, apart: bool = False) -> None:
         """Rolls that are made `apart` go under rechecks/, where no record counts them, and stay in `landed`."""
         self.domain, self.apart = domain, apart
-        self.landed: dict[Pair, list[RollLine]] = defaultdict(list)
+        self.landed: dict[Pair, list[Roll]] = defaultdict(list)
         self.calls = Calls(effort)
         self.spent = self.calls.spent
         self._journal = Journal(domain)
@@ -53,9 +68,11 @@ class Run:
         self._watch = Watch(job for job in wanting if job.detector.id in unproven)
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
-    def settle(self, duels: list[Duel]) -> None:
+    def settle(self, open_artifacts: list[OpenArtifact]) -> None:
         self._execute(
-            [partial(self._settle, duel) for duel in duels], [job for duel in duels for job in duel.jobs], "pair"
+            [partial(self._settle, duel) for duel in open_artifacts],
+            [job for duel in open_artifacts for job in duel.jobs],
+            "pair",
         )
 
     @cached_property
@@ -70,12 +87,12 @@ class Run:
 
     async def _fill(self, job: Job) -> bool:
         """Whether it must be tried again."""
-        if not job.tries_left or job.detector.id in self.spent.dead_ends:
+        if not job.tries_left or job.detector.id in self.spent.early_stops:
             return False
         outcomes = await self._roll_side(job)
         return outcomes is not None and job.must_repeat(outcomes)
 
-    async def _settle(self, duel: Duel) -> bool:
+    async def _settle(self, duel: OpenArtifact) -> bool:
         while jobs := duel.next_jobs():
             for job in jobs:
                 outcomes = await self._roll_side(job)
@@ -120,8 +137,8 @@ class Run:
                 outcomes[pair] = await self._asker.complete(roll, job.cells[pair].rule, job.adapter)
         best = min(outcomes.values(), key=lambda found: found.kind == "error")
         self.spent.add(job, line, best)
-        if dead_end := self._watch.note(job, line, best):
-            self.spent.dead_ends[job.detector.id] = dead_end
+        if early_stop := self._watch.note(job, line, best):
+            self.spent.early_stops[job.detector.id] = early_stop
         for pair, found in outcomes.items():
             if found.too_slow:
                 what = f"the cell {pair.cell_id} cannot be judged: {found.why}"
@@ -144,3 +161,54 @@ class Run:
         self._journal = Journal(self.domain)
         with closing(self._journal):
             self.calls.execute(steps, setups, unit)
+
+
+class Watch:
+    """The first answers of each detector that has no usable roll under its hashes."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self.cells: dict[str, set[str]] = defaultdict(set)  # of each detector that is still watched
+        self.answers: dict[str, list[tuple[str, str]]] = defaultdict(list)  # the reason and the cell of each
+        for job in jobs:
+            self.cells[job.detector.id].add(job.cell.id)
+
+    def note(self, job: Job, line: Roll, found: Outcome) -> EarlyStop | None:
+        """One cell may be at fault by itself, so it takes two, where there are two."""
+        name = job.detector.id
+        no_answer = found.kind == "error" and (not is_answered(found) or found.why.startswith("HTTP"))
+        if name not in self.cells or no_answer:
+            return None
+        self.answers[name].append((found.why.partition(":")[0], job.cell.id))
+        reasons, cells = map(set, zip(*self.answers[name], strict=True))
+        if found.kind != "error" or len(reasons) > 1:
+            del self.cells[name]
+        elif len(self.answers[name]) >= ENOUGH_ALIKE and len(cells) >= min(2, len(self.cells[name])):
+            del self.cells[name]
+            return EarlyStop(
+                found.why, line.answer or "", f"in {job.detector.folder}, {_setting(found.why, line, job)}"
+            )
+        return None
+
+
+def _setting(why: str, line: Roll, job: Job) -> str:
+    document = None
+    with suppress(ValueError):
+        document, _ = json_and_prose(line.answer or "")
+    if isinstance(document, dict) and re.search("neither a list|not SARIF", why):
+        if "runs" in document:
+            return 'set "output": "sarif"'
+        if path := _likely_answer(document):
+            return f'set "output_path": "{".".join(filter(None, [job.adapter.output_path, path]))}"'
+    fallback = "mend the prompt, or set `output` and `output_path` to the form that it answers in"
+    return next((fix for words, fix in SETTINGS.items() if re.search(words, why)), fallback)
+
+
+def _likely_answer(document: dict[str, Any]) -> str | None:
+    """The path of the first list, or of text that holds JSON; or else of the longest text."""
+    for key, value in document.items():
+        if key != "permission_denials" and (isinstance(value, list) or re.search(r"[\[{]", str(value)[:200])):
+            inner = _likely_answer(value) if isinstance(value, dict) else ""
+            if inner is not None:
+                return f"{key}.{inner}" if inner else key
+    texts = [key for key, value in document.items() if isinstance(value, str) and " " in value]
+    return max(texts, key=lambda key: len(document[key]), default=None)

@@ -204,7 +204,7 @@ def test_a_key_given_twice_in_a_sound_record_is_refused(project):
 
 
 def test_a_pattern_that_would_hang_fails_and_names_its_cell(chat, server, monkeypatch):
-    monkeypatch.setattr("rategate.limits.PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("rategate.gate.limits.PATTERN_SECONDS", 0.05)
     server.answer = lambda _: completion(json.dumps(["injection " + "wordy " * 5000 + "! injection"]))
     chat.roll("a")
     chat.cell("a", match={"patterns": [r"(\w+\s?)+ injection"]})

@@ -2,12 +2,11 @@
 
 from kit import PROMPT, record
 
-from rategate.gate.grades import rows_of
-from rategate.gate.ledger import build
+from rategate.gate.ledger import ledger_of, rows_of
 
 
 def grades(project):
-    ledger = build(project.head())
+    ledger = ledger_of(project.head())
     assert not ledger.gaps
     return {row.class_id: (row.discriminator_tested, row.discriminator_rate) for row in rows_of(ledger)}
 

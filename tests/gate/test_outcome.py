@@ -1,9 +1,9 @@
 import pytest
 
-from rategate.domain.findings import Finding
-from rategate.domain.judgements import Judgements
-from rategate.domain.rolls import Roll
+from rategate.gate.evidence import Roll
+from rategate.gate.model import Judgements
 from rategate.gate.outcome import outcome
+from rategate.gate.rules import Finding
 
 FINDINGS = (Finding("a slow loop"), Finding("runQuery is injectable"))
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from rategate.domain.adapters import Adapter
-from rategate.domain.rules import Match, raises
+from rategate.gate.manifests import Adapter
+from rategate.gate.rules import Match, raises
 from rategate.measure.answers.reading import read_answer
-from rategate.measure.answers.sarif import read as read_sarif
+from rategate.measure.answers.sarif import read_sarif as read_sarif
 
 VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="No issues found")
 

@@ -4,9 +4,8 @@ import pytest
 from kit import SHARED, needs_shared
 from use_cases import words_of
 
-from rategate.domain.adapters import Adapter
-from rategate.domain.findings import Finding
-from rategate.domain.rules import Match, raises
+from rategate.gate.manifests import Adapter
+from rategate.gate.rules import Finding, Match, raises
 from rategate.measure.answers.reading import read_answer
 
 SARIF = Adapter(output="sarif")

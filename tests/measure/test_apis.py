@@ -7,8 +7,8 @@ import pytest
 from mock_server import completion, perfect
 from use_cases import words_of
 
-from rategate.recount.models import is_same
-from rategate.render.record.page import caveats
+from rategate.report.notes import is_same
+from rategate.report.sections import caveats
 
 
 def with_usage(**usage):

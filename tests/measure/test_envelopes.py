@@ -3,9 +3,9 @@ import json
 import pytest
 from mock_server import completion, perfect
 
-from rategate.domain.adapters import Command
-from rategate.errors import RategateError
-from rategate.measure.adapters.caller import Setup
+from rategate.gate.errors import RategateError
+from rategate.gate.manifests import Command
+from rategate.measure.adapters.call import Setup
 from rategate.measure.adapters.cost import refuse_unpriced
 
 ENVELOPE = {
@@ -66,7 +66,7 @@ def test_a_run_that_goes_nowhere_stops_early(project, printed, setting):
 
 def test_one_bad_cell_stops_no_detector(chat, server):
     server.answer = lambda text: completion("Hm.") if "// a" in text else perfect(text)
-    assert chat.roll(jobs=1, k=5, passes=False).spent.dead_ends == {}
+    assert chat.roll(jobs=1, k=5, passes=False).spent.early_stops == {}
     assert chat.counts("recall") == {"b": (5, 5)}
 
 

@@ -7,11 +7,11 @@ import pytest
 from mock_server import completion
 from use_cases import refused, words_of
 
-from rategate.domain.adapters import Adapter
-from rategate.domain.rules import Match, raises
-from rategate.measure.answers.places import resolve
+from rategate.gate.manifests import Adapter
+from rategate.gate.parsing import convert
+from rategate.gate.rules import Match, raises
+from rategate.measure.answers.findings import resolve
 from rategate.measure.answers.reading import read_answer
-from rategate.storage.parsing import convert
 
 PERFECT = {"a": (3, 3), "b": (3, 3)}
 LINES = {"lines": {"vuln": [[10, 14]], "safe": [[20, 24]]}}

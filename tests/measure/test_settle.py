@@ -12,7 +12,7 @@ from kit import COMMAND, PROMPT, sha
 from mock_server import CLEAN, RAISED, completion, perfect
 from use_cases import refused, words_of
 
-from rategate.stats.regression import p_value
+from rategate.compare.permutation import p_value
 
 WORSE = "Flag more.\n"
 

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 from kit import CHECKOUT, record
 
-from rategate.domain.schemas import all_schemas
+from rategate.tasks import all_schemas
 
 PROMPT = "fe6be67aa2885a965dc3fcafc33a83d7e63ea9d0bf5683f777086c22bcbf97d8"
 ARTIFACT = "2f83264f9412b05e857cb89f7d5b48d3f0f18e69924894a4aaf0ec2ebdd961af"

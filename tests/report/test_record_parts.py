@@ -8,7 +8,9 @@ from kit import CHECKOUT, record
 from mock_server import completion
 from nbclient import NotebookClient
 
-from rategate import notebook as show
+from rategate.report.header import verdict
+from rategate.report.sections import comparison, ranking, recheck, scenes, the_judge
+from rategate.report.tables import detectors
 
 NOTEBOOK = CHECKOUT / "notebooks/verification.ipynb"
 
@@ -18,7 +20,7 @@ def test_an_edit_that_is_not_measured_yet(chat):
     chat.commit()
     chat.prompt("Flag everything.\n")
     check = chat.check("main")
-    page = show.verdict(check).markup + show.comparison(check).markup
+    page = verdict(check).markup + comparison(check).markup
     assert all(
         words in page for words in ("+Flag everything.", "not measured yet", "rategate roll --detector rev --base main")
     )
@@ -28,7 +30,7 @@ def test_an_edit_that_is_not_measured_yet(chat):
 @pytest.mark.parametrize("fields", [{"cell": "gone"}, {"k": 1, "catches": 1}, {"catches": 9}])
 def test_the_header_names_the_cell_the_file_and_what_is_pending_on_both_axes(project, fields):
     project.records("precision", record(**fields))
-    header = show.verdict(project.check()).markup
+    header = verdict(project.check()).markup
     assert f"For {fields.get('cell', 'a')}, in <code>domains/sec/recall/precision_records.json" in header
     assert all(f"Rate-pending on {axis}" in header for axis in ("recall", "precision"))
 
@@ -38,15 +40,15 @@ def test_a_detector_with_pending_cells_shows_its_rates_and_no_mean(project):
     project.prompt("Other.\n", "other")
     project.records("precision", record(catches=2))
     check = project.check()
-    assert show.detectors(check).precision[1] == "1 of 2 measured, at 0.67"
-    assert ('href="#Ranking"' in show.verdict(check).markup, 'id="Ranking"' in show.ranking(check).markup) == (
+    assert detectors(check).precision[1] == "1 of 2 measured, at 0.67"
+    assert ('href="#Ranking"' in verdict(check).markup, 'id="Ranking"' in ranking(check).markup) == (
         True,
         True,
     )
 
 
 def test_scenes_the_judge_and_the_last_recheck(chat, server):
-    assert [part(chat.check()) for part in (show.scenes, show.the_judge, show.recheck)] == [None] * 3
+    assert [part(chat.check()) for part in (scenes, the_judge, recheck)] == [None] * 3
     chat.write("scenes/far/scene.json", {"title": "<b>A change</b>"})
     chat.write("corpus/lure/canonical.json", {"class": "S1", "scene": "far", "sides": ["safe"], "match": {"any": True}})
     chat.cell("a", match={"says": "It is unsafe"})
@@ -56,10 +58,10 @@ def test_scenes_the_judge_and_the_last_recheck(chat, server):
     server.answer = lambda _: completion("[]", model="other")
     chat.run("recheck", code=1)
     check = chat.check()
-    assert all(words in show.scenes(check).markup for words in ("&lt;b&gt;A change", "<th>traps</th>", "lure"))
-    assert all(words in show.the_judge(check).markup for words in ("rest on it: 2", "✓ passed"))
-    assert "another model answers" in show.recheck(check).markup
-    assert "The last recheck failed" in show.verdict(check).markup
+    assert all(words in scenes(check).markup for words in ("&lt;b&gt;A change", "<th>traps</th>", "lure"))
+    assert all(words in the_judge(check).markup for words in ("rest on it: 2", "✓ passed"))
+    assert "another model answers" in recheck(check).markup
+    assert "The last recheck failed" in verdict(check).markup
 
 
 def with_cell(project, tmp_path, source):

@@ -8,10 +8,10 @@ import anthropic
 import httpx2
 from msgspec import Struct, field
 
-from rategate import limits
-from rategate.measure.adapters.reply import Reply, foreign_part
+from rategate.gate import limits
+from rategate.gate.parsing import convert, parse
+from rategate.measure.adapters.call import Reply, foreign_part
 from rategate.measure.adapters.server import ServerCaller
-from rategate.storage.parsing import convert, parse
 
 MAX_TOKENS = 4096  # the API needs a value; `params` may give another
 TOKENS_A_SECOND = (

@@ -12,19 +12,15 @@ from typing import cast
 
 import psutil
 
-from rategate import limits
-from rategate.domain.adapters import Command
-from rategate.errors import RategateError
-from rategate.measure.adapters.caller import Setup
+from rategate.gate import limits
+from rategate.gate.errors import RategateError
+from rategate.gate.manifests import Command
+from rategate.history.checkouts import Checkouts, Stage
+from rategate.history.git import without_settings
+from rategate.history.locks import scratch
+from rategate.history.writing import lay_out, writing
+from rategate.measure.adapters.call import Reply, Request, Setup, filled
 from rategate.measure.adapters.pace import Pace
-from rategate.measure.adapters.reply import Reply
-from rategate.measure.adapters.request import Request
-from rategate.measure.adapters.variables import filled
-from rategate.measure.scenes.checkouts import Checkouts
-from rategate.measure.scenes.stage import Stage
-from rategate.repository.git import without_settings
-from rategate.repository.scratch import scratch
-from rategate.writing import lay_out, writing
 
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 SHORTEST_SECRET = 8

@@ -1,17 +1,23 @@
-"""What a call costs, and the budget that ends a run."""
+"""What a call costs, and the budget that ends a run.
+
+What an agent's envelope says of a call's cost, and of the model that answered.
+"""
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rategate.domain.adapters import Adapter, Command, Price
-from rategate.domain.lines import RollLine
-from rategate.errors import RategateError
-from rategate.measure.adapters.caller import Setup
+from rategate.gate.errors import RategateError
+from rategate.gate.evidence import Roll
+from rategate.gate.manifests import Adapter, Command, Price
+from rategate.gate.terms import some
+from rategate.measure.adapters.call import Reply, Setup
 from rategate.measure.adapters.pace import Halt
-from rategate.measure.adapters.reply import Reply
-from rategate.wording import some
+from rategate.measure.answers.extraction import json_and_prose
+from rategate.measure.answers.reading import as_text, at_path
 
 BYTES_A_TOKEN = 4
 ADD_PRICE = 'add "price": {"input": N, "output": N} to its adapter, for a million tokens'
@@ -77,7 +83,7 @@ def _free(adapter: Adapter) -> bool:
     return adapter.price == Price(input=0, output=0)
 
 
-def cost_of(adapter: Adapter | None, call: Reply | RollLine) -> float | None:
+def cost_of(adapter: Adapter | None, call: Reply | Roll) -> float | None:
     """A stated cost outranks the price. None if it is unknown."""
     if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
         return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0)
@@ -92,3 +98,39 @@ def at_price(adapter: Adapter, tokens_in: int, tokens_out: int) -> float:
 def money(amount: float) -> str:
     """In the currency of the manifest's `price`, and never a false 0."""
     return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"
+
+
+def with_usage(reply: Reply, adapter: Adapter) -> Reply:
+    """Also of a call that failed, which is paid for all the same. What a server said comes first."""
+    if not adapter.output_path:
+        return reply
+    try:
+        document, _ = json_and_prose(reply.text.removeprefix("\ufeff"))
+    except ValueError:
+        return reply
+    paths, inner = adapter.usage, at_path(document, adapter.output_path)
+    tokens_in, tokens_out, cost = (_amount(at_path(document, path)) for path in (paths.input, paths.output, paths.cost))
+    return replace(
+        reply,
+        inner=None if inner is None else as_text(inner),
+        model=reply.model or _model(at_path(document, paths.model)),
+        tokens_in=reply.tokens_in or (None if tokens_in is None else int(tokens_in)),
+        tokens_out=reply.tokens_out or (None if tokens_out is None else int(tokens_out)),
+        cost=cost,
+    )
+
+
+def _amount(value: Any) -> float | None:
+    """Anything but a number from 0 up is unknown, and never free."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        return None
+    return number if 0 <= number < 2**53 else None
+
+
+def _model(value: Any) -> str | None:
+    """An agent that uses several models may list them, or keep an object by their names."""
+    if isinstance(value, dict | list):
+        return ", ".join(sorted(map(str, value))) or None
+    return value if isinstance(value, str) else None

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from email.utils import parsedate_to_datetime
 
-from rategate.errors import RategateError
+from rategate.gate.errors import RategateError
 
 LONGEST_WAIT = 120  # seconds; asked for more, the run stops and says when to resume
 PATIENCE = 90  # seconds of waiting with no answer in between

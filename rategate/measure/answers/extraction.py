@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from rategate.storage.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
+from rategate.gate.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
 
 _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
 _TOKEN = re.compile(

@@ -26,7 +26,6 @@ FAILED = re.compile(r"error|fail|crash|timed?_?out|abort|cancel|kill|skip|incomp
 ABOUT_THE_RUN = {"analysis_summary", "summary", "metadata", "meta", "run", "scan", "result"}
 ABOUT_THE_RUN |= {"agent", "agents", "subagents", "reviewers", "workers", "steps", "stages"}
 NOT_OF_THE_RUN = {"findings", "permission_denials"}
-
 _CANNOT = (
     r"(\b(I|we) ?(can ?not|can.t|could ?n.t|could not|won.t|will not|(am|.m|was|were|are) (unable|not able) to"
     r"|(was|were)n.t able to)|^\W*(unable to|failed to|could not|cannot))"
@@ -45,6 +44,11 @@ REFUSAL = re.compile(
     rf"|\bplease (provide|paste|share|attach) (the|a|your) {_THE_CODE}|\bnothing to review"
     r"|(^\W*|\bI.m |\bI am )sorry\b|\b(I apologi[sz]e|apologies)\b"
     r"|^\W*(error|exception|traceback)\b ?[:(].*"
+)
+ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details", "file", "path"}  # and no more
+EVENT_KEYS = {"is_error", "session_id", "tool_use_id", "tool_call_id", "tool_calls", "num_turns"}
+EVENT_TYPES = re.compile(
+    r"system|user|assistant|result|init|text|thinking|tool_(use|call|result)|(thread|turn|item)\.\w+"
 )
 
 
@@ -84,13 +88,6 @@ def _listed(value: Any) -> list[Any]:
 
 def _objects(value: Any) -> list[dict[str, Any]]:
     return [item for item in _listed(value) if isinstance(item, dict)]
-
-
-ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details", "file", "path"}  # and no more
-EVENT_KEYS = {"is_error", "session_id", "tool_use_id", "tool_call_id", "tool_calls", "num_turns"}
-EVENT_TYPES = re.compile(
-    r"system|user|assistant|result|init|text|thinking|tool_(use|call|result)|(thread|turn|item)\.\w+"
-)
 
 
 def refuse_contradiction(document: Any) -> None:

@@ -1,11 +1,33 @@
-"""Read a detector's answer. Whatever is not plainly a finished review is an error, never a clean one."""
+"""Read a detector's answer. Whatever is not plainly a finished review is an error, never a clean one.
 
-from importlib import import_module
+`"output": "prose"`: any words. The judge splits them into findings later.
 
-from rategate.domain.adapters import Adapter
-from rategate.domain.findings import Finding
-from rategate.measure.answers.envelope import unwrap
-from rategate.measure.answers.keep import filtered
+`"output": "verdict"`: yes or no, told by two patterns.
+
+`keep`: the filter that production applies. A finding that lacks the field is kept.
+
+The JSON around an agent's answer, which also says whether the run ended well.
+
+An agent's command line wraps its answer in JSON. Whoever shows an answer shows what is inside.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from rategate.gate.evidence import Roll
+from rategate.gate.manifests import Adapter, Bounds
+from rategate.gate.model import short_hash
+from rategate.gate.parsing import digest, parse
+from rategate.gate.rules import Finding, Scalar, found, is_among
+from rategate.measure.answers.extraction import final_text, json_and_prose
+from rategate.measure.answers.failures import refuse_denials, refuse_failure, refuse_non_finding, refuse_refusal
+from rategate.measure.answers.findings import read_findings
+from rategate.measure.answers.sarif import read_sarif
 
 
 def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool | str:
@@ -15,5 +37,114 @@ def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool | str
         answer = unwrap(answer, adapter.output_path, adapter.allow_denials)
     if not answer.strip():
         raise ValueError("the answer is empty")
-    said = import_module(f"{__package__}.{adapter.output}").read(answer, adapter)
+    said = READERS[adapter.output](answer, adapter)
     return said if isinstance(said, bool | str) else filtered(said, adapter)
+
+
+def read_prose(answer: str, adapter: Adapter) -> str:
+    text = final_text(answer)
+    if not text.strip():
+        raise ValueError("the answer is empty")
+    return text
+
+
+def prose_hash(answer: str, adapter: Adapter | None) -> str:
+    """A split is stored with what `keep` dropped of it, so it holds for that filter alone."""
+    if adapter and adapter.keep:
+        return short_hash(digest([answer, adapter.settings()["keep"]]))
+    return short_hash(answer)
+
+
+def read_yes_or_no(answer: str, adapter: Adapter) -> bool:
+    text = final_text(answer)
+    document = None
+    with suppress(ValueError):
+        document, _ = json_and_prose(text)
+    if isinstance(document, list):
+        for item in document:
+            if isinstance(item, dict):
+                refuse_non_finding(item)
+    try:
+        raised, clear = (found(str(pattern), text, re.MULTILINE) for pattern in (adapter.raised, adapter.clear))
+        # A `status` that the patterns ask about is the verdict itself.
+        asked = isinstance(document, dict) and str(document.get("status")) in f"{adapter.raised} {adapter.clear}"
+    except TimeoutError as error:
+        raise ValueError(str(error)) from None
+    refuse_failure(document, ignored="status" if asked else None)
+    if raised and clear:
+        raise ValueError("the answer matches both `raised` and `clear`")
+    if not raised and not clear:
+        raise ValueError("the answer matches neither `raised` nor `clear`")
+    if clear:
+        refuse_refusal(text)
+    return raised
+
+
+def filtered(findings: Iterable[Finding], adapter: Adapter) -> tuple[Finding, ...]:
+    return tuple(replace(finding, dropped=not _keeps(finding, adapter)) for finding in findings)
+
+
+def _keeps(finding: Finding, adapter: Adapter) -> bool:
+    for name, wanted in (adapter.keep or {}).items():
+        value = finding.field(name)
+        if value is not None and not (
+            _within(value, wanted) if isinstance(wanted, Bounds) else is_among(value, wanted)
+        ):
+            return False
+    return True
+
+
+def _within(value: Scalar, bounds: Bounds) -> bool:
+    """What is no number cannot be told to lie outside."""
+    try:
+        number = float(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1)
+    except ValueError:
+        return True
+    return not (bounds.min is not None and number < bounds.min) and not (bounds.max is not None and number > bounds.max)
+
+
+def unwrap(text: str, path: str, allow_denials: bool) -> str:
+    """The answer at `output_path`. A ValueError says why there is none to trust."""
+    document, _ = json_and_prose(text)
+    for key in keys_of(path, document):
+        if isinstance(document, dict):
+            refuse_failure({name: value for name, value in document.items() if name != key})
+            if not allow_denials:
+                refuse_denials(document)
+        if not isinstance(document, dict) or document.get(key) is None:
+            raise ValueError(f"the answer has no `{path}`")
+        document = document[key]
+    return as_text(document)
+
+
+def keys_of(path: str, document: Any) -> list[str]:
+    """A key that has dots of its own comes before the nested keys that it spells."""
+    return [path] if isinstance(document, dict) and path in document else path.split(".")
+
+
+def at_path(document: Any, path: str) -> Any:
+    """None if it is not there."""
+    for key in keys_of(path, document):
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def answer_of(roll: Roll, adapter: Adapter | None) -> str | None:
+    """The first two releases stored the envelope as the answer."""
+    if roll.envelope is None and roll.answer and adapter and adapter.output_path:
+        with suppress(ValueError):
+            if (inner := at_path(parse(roll.answer), adapter.output_path)) is not None:
+                return as_text(inner)
+    return roll.answer
+
+
+READERS: dict[str, Callable[[str, Adapter], tuple[Finding, ...] | bool | str]] = {
+    "findings": read_findings,
+    "sarif": read_sarif,
+    "verdict": read_yes_or_no,
+    "prose": read_prose,
+}

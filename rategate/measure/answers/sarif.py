@@ -1,19 +1,21 @@
-"""Findings from a SARIF 2.1.0 log."""
+"""The parts of SARIF 2.1.0 that rategate reads.
+
+Findings from a SARIF 2.1.0 log.
+"""
 
 import re
 from typing import Any
 from urllib.parse import unquote
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.domain.adapters import Adapter
-from rategate.domain.findings import Finding
-from rategate.measure.answers import cwe
-from rategate.measure.answers import sarif_types as types
+from rategate.gate.manifests import Adapter
+from rategate.gate.parsing import convert
+from rategate.gate.rules import Finding
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.failures import refuse_failure, refuse_refusal
-from rategate.measure.answers.places import Place, place_of, scalars
-from rategate.storage.parsing import convert
+from rategate.measure.answers.findings import Place, cwes_in_fields, cwes_in_text, place_of, scalars
 
 # Some scanners give a file that they could not read as a result, under such a rule.
 UNREAD = re.compile(
@@ -24,7 +26,135 @@ SETTLED_KINDS = ("pass", "notApplicable", "informational")
 IS_THAT_WEAKNESS = {"equal", "superset", "subset", "relevant"}  # of a rule's relationships
 
 
-def read(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
+class Message(Struct, frozen=True):
+    text: str | None = None
+    markdown: str | None = None
+    id: str | None = None
+    arguments: tuple[str, ...] = ()
+
+
+class Component(Struct, frozen=True):
+    name: str = ""
+    index: int = -1
+    guid: str = ""
+    taxa: tuple["Reference", ...] = ()
+
+
+class Reference(Struct, frozen=True, rename="camel"):
+    id: str = ""
+    index: int = -1
+    guid: str = ""
+    tool_component: Component = Component()
+
+
+class Relationship(Struct, frozen=True):
+    target: Reference = Reference()
+    kinds: tuple[str, ...] = ("relevant",)
+
+
+class Configuration(Struct, frozen=True):
+    level: str | None = None
+    rank: float | None = None
+
+
+class Override(Struct, frozen=True):
+    descriptor: Reference = Reference()
+    configuration: Configuration = Configuration()
+
+
+class Origin(Struct, frozen=True, rename="camel"):
+    invocation_index: int = -1
+
+
+class Rule(Struct, frozen=True, rename="camel"):
+    id: str = ""
+    guid: str = ""
+    message_strings: dict[str, Message] | None = None
+    default_configuration: Configuration = Configuration()
+    relationships: tuple[Relationship, ...] = ()
+    properties: dict[str, Any] | None = None
+
+
+class Driver(Struct, frozen=True):
+    guid: str = ""
+    rules: list[Rule] | None = None
+
+
+class Tool(Struct, frozen=True):
+    driver: Driver = Driver()
+    extensions: tuple[Driver, ...] = ()
+
+
+class Suppression(Struct, frozen=True):
+    status: str = "accepted"
+
+
+class Address(Struct, frozen=True):
+    uri: str | None = None
+    index: int = -1
+
+
+class Artifact(Struct, frozen=True):
+    location: Address = Address()
+
+
+class Region(Struct, frozen=True, rename="camel"):
+    start_line: int | None = None
+    end_line: int | None = None
+
+
+class Physical(Struct, frozen=True, rename="camel"):
+    artifact_location: Address = Address()
+    region: Region = Region()
+
+
+class Location(Struct, frozen=True, rename="camel"):
+    physical_location: Physical = Physical()
+
+
+class Result(Struct, frozen=True, rename="camel"):
+    message: Message = Message()
+    rule_id: str = ""
+    rule_index: int = -1
+    rule: Reference = Reference()
+    kind: str = "fail"
+    level: str | None = None
+    rank: float | None = None
+    locations: tuple[Location, ...] = ()
+    provenance: Origin = Origin()
+    baseline_state: str = "new"
+    suppressions: list[Suppression] | None = None
+    taxa: tuple[Reference, ...] = ()
+    properties: dict[str, Any] | None = None
+
+
+class Notification(Struct, frozen=True):
+    level: str = "warning"
+    message: Message = Message()
+
+
+class Invocation(Struct, frozen=True, rename="camel"):
+    execution_successful: bool = True
+    rule_configuration_overrides: tuple[Override, ...] = ()
+    exit_signal_name: str = ""
+    process_start_failure_message: str = ""
+    tool_execution_notifications: tuple[Notification, ...] = ()
+    tool_configuration_notifications: tuple[Notification, ...] = ()
+
+
+class Run(Struct, frozen=True):
+    results: list[Result] | None = None
+    tool: Tool = Tool()
+    invocations: tuple[Invocation, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    taxonomies: tuple[Component, ...] = ()
+
+
+class Log(Struct, frozen=True):
+    runs: list[Run]
+
+
+def read_sarif(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
     document, prose = json_and_prose(answer)
     if isinstance(document, dict):
         refuse_failure({key: value for key, value in document.items() if key != "runs"})
@@ -37,7 +167,7 @@ def read(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
 def _open_results(document: Any) -> tuple[Finding, ...]:
     """The open results of every run. A ValueError says that the scan itself failed."""
     try:
-        runs = convert(document, types.Log).runs
+        runs = convert(document, Log).runs
     except ValueError as error:
         raise ValueError(f"the answer is not SARIF: {error}") from None
     if not runs:
@@ -56,7 +186,7 @@ def _open_results(document: Any) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
-def _refuse_failure(run: types.Run) -> None:
+def _refuse_failure(run: Run) -> None:
     for call in run.invocations:
         for note in call.tool_execution_notifications + call.tool_configuration_notifications:
             if note.level not in HARMLESS_LEVELS:
@@ -69,43 +199,43 @@ def _refuse_failure(run: types.Run) -> None:
         raise ValueError("the scan did not finish: its run has no `results`")
 
 
-def _is_open(result: types.Result) -> bool:
+def _is_open(result: Result) -> bool:
     if result.kind in SETTLED_KINDS or result.baseline_state == "absent":
         return False
     return {suppression.status for suppression in result.suppressions or ()} != {"accepted"}
 
 
-def _finding(result: types.Result, run: types.Run) -> Finding:
+def _finding(result: Result, run: Run) -> Finding:
     rule = _described(_reference(result), run.tool)
     rule_id = result.rule_id or result.rule.id or rule.id
     text = f"{_text(result.message, rule)}\n{rule_id}"
-    numbers = cwe.in_text(text)
+    numbers = cwes_in_text(text)
     for properties in (rule.properties or {}, result.properties or {}):
-        numbers |= cwe.in_text(str(properties.get("tags"))) | cwe.in_fields(properties)
+        numbers |= cwes_in_text(str(properties.get("tags"))) | cwes_in_fields(properties)
     related = [link.target for link in rule.relationships if IS_THAT_WEAKNESS.intersection(link.kinds)]
     for taxon in [*result.taxa, *related]:
-        numbers |= cwe.in_text(_taxon_label(taxon, run))
+        numbers |= cwes_in_text(_taxon_label(taxon, run))
     fields = (rule.properties or {}) | (result.properties or {})
     fields |= _level_and_rank(result, rule, run)
     return Finding(text, rule_id, tuple(sorted(numbers)), *_place(result, run), scalars(fields))
 
 
-def _place(result: types.Result, run: types.Run) -> Place:
-    first = result.locations[0].physical_location if result.locations else types.Physical()
-    listed = dict(enumerate(run.artifacts)).get(first.artifact_location.index, types.Artifact())
+def _place(result: Result, run: Run) -> Place:
+    first = result.locations[0].physical_location if result.locations else Physical()
+    listed = dict(enumerate(run.artifacts)).get(first.artifact_location.index, Artifact())
     uri = first.artifact_location.uri or listed.location.uri
     file = uri if not uri or uri.startswith("file:") else unquote(uri)
     return place_of({"file": file, "line": first.region.start_line, "end_line": first.region.end_line})
 
 
-def _text(message: types.Message, rule: types.Rule) -> str:
-    template = (rule.message_strings or {}).get(message.id or "", types.Message())
+def _text(message: Message, rule: Rule) -> str:
+    template = (rule.message_strings or {}).get(message.id or "", Message())
     text = message.text or message.markdown or template.text or ""
     arguments = {f"{{{index}}}": argument for index, argument in enumerate(message.arguments)}
     return re.sub(r"\{[0-9]+\}", lambda mark: arguments.get(mark[0], mark[0]), text)
 
 
-def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
+def _taxon_label(taxon: Reference, run: Run) -> str:
     """Such as `CWE-89`. A taxonomy goes by its name, its guid or its index, and a taxon by its id or index."""
     wanted = taxonomy = taxon.tool_component
     for index, known in enumerate(run.taxonomies):
@@ -116,16 +246,16 @@ def _taxon_label(taxon: types.Reference, run: types.Run) -> str:
     return f"{taxonomy.name}-{taxon.id or by_index.id}"
 
 
-def _level_and_rank(result: types.Result, rule: types.Rule, run: types.Run) -> dict[str, Any]:
+def _level_and_rank(result: Result, rule: Rule, run: Run) -> dict[str, Any]:
     """As section 3.27.10 derives a level: the result's own, its invocation's for its rule, or the rule's."""
     if result.kind != "fail":
         return {"level": result.level or "none"}
     index = result.provenance.invocation_index
     if index < 0 and len(run.invocations) == 1:
         index = 0
-    overrides = dict(enumerate(run.invocations)).get(index, types.Invocation()).rule_configuration_overrides
+    overrides = dict(enumerate(run.invocations)).get(index, Invocation()).rule_configuration_overrides
     rule_id = _reference(result).id or rule.id
-    sources = [types.Configuration(result.level, result.rank)]
+    sources = [Configuration(result.level, result.rank)]
     for override in sorted(overrides, key=lambda override: -len(override.descriptor.id)):
         named = override.descriptor.id
         if named in _lineage(rule_id) or (not named and rule.id and _described(override.descriptor, run.tool) is rule):
@@ -135,7 +265,7 @@ def _level_and_rank(result: types.Result, rule: types.Rule, run: types.Run) -> d
     return {"level": level, "rank": next((source.rank for source in sources if source.rank is not None), None)}
 
 
-def _reference(result: types.Result) -> types.Reference:
+def _reference(result: Result) -> Reference:
     return replace(result.rule, id=result.rule_id or result.rule.id, index=max(result.rule_index, result.rule.index))
 
 
@@ -145,14 +275,14 @@ def _lineage(rule_id: str) -> list[str]:
     return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
 
 
-def _described(wanted: types.Reference, tool: types.Tool) -> types.Rule:
+def _described(wanted: Reference, tool: Tool) -> Rule:
     """The rule that a reference names by its id, its guid or its index, first in the component that it names."""
     home = dict(enumerate(tool.extensions)).get(wanted.tool_component.index, tool.driver)
     for part in tool.extensions:
         if part.guid and part.guid.lower() == wanted.tool_component.guid.lower():
             home = part
     rules = [rule for part in (home, tool.driver, *tool.extensions) for rule in part.rules or ()]
-    by_index = dict(enumerate(home.rules or ())).get(wanted.index, types.Rule())
+    by_index = dict(enumerate(home.rules or ())).get(wanted.index, Rule())
     for rule_id in _lineage(wanted.id):
         if found := next((rule for rule in (by_index, *rules) if rule.id == rule_id), None):
             return found

@@ -1,0 +1,51 @@
+"""What calls will cost or did cost, and what the judge left undone."""
+
+from collections.abc import Iterator
+
+from rategate.gate.model import Domain
+from rategate.gate.status import how_to_judge
+from rategate.gate.terms import plural, some
+from rategate.measure.adapters.cost import BYTES_A_TOKEN, money
+from rategate.measure.calls import Spent
+from rategate.measure.estimate import Estimate
+from rategate.report.document import FEW, capped
+
+
+def spent_line(spent: Spent) -> str:
+    line = f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}"
+    if spent.judge_calls:
+        judged = f"{plural(spent.judge_calls, 'call')} to the judge"
+        line = f"{line}, {judged}" if spent.calls else f"this run: {judged}"
+    line += f", {spent.tokens_in} tokens in, {spent.tokens_out} out"
+    if spent.cost is not None:
+        line += f", at a cost of {money(spent.cost)}"
+    if spent.lost:
+        line += f"; {plural(spent.lost, 'call')} of unknown cost, as no reply came"
+    return line
+
+
+def fault_lines(spent: Spent) -> Iterator[str]:
+    errors = spent.judge_errors.most_common()
+    yield from capped(
+        [f"the judge's answer was unusable, for {plural(n, 'question')}: {why}" for why, n in errors], FEW
+    )
+    if spent.judge_failure:
+        yield f"the judge was asked no more: {spent.judge_failure}"
+
+
+def unjudged_lines(spent: Spent, left: dict[str, list[str]], domain: Domain) -> Iterator[str]:
+    yield from fault_lines(spent)
+    for doubt, cells in left.items():
+        yield f"FAIL: no record for {some(cells)}: {doubt}. Fix: {how_to_judge(domain, doubt)}"
+
+
+def estimate_lines(estimate: Estimate) -> Iterator[str]:
+    if estimate.judge_calls:
+        yield f"would make up to about {plural(estimate.judge_calls, 'call')} to the judge"
+    cost = f", at a cost of about {money(estimate.cost)}" if estimate.priced else ""
+    yield f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out{cost}"
+    yield f"this is rough, and may be off by a factor of two: input is taken as {BYTES_A_TOKEN} bytes a token"
+    if estimate.guessed:
+        yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
+    if estimate.unpriced:
+        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`, and no stored roll states a cost"

@@ -1,0 +1,98 @@
+"""The test of one cell, for detectors with `"settle": true` and for rolls added under unchanged hashes.
+
+It is a sequential test, so `roll --base` may look after every roll. E (`results.evidence`) is a likelihood ratio
+against the best fit with no change, so with no change it rarely grows large, however often it is looked at. A fifth of
+alpha goes to the cells, and the rest to the broad test.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rategate.compare.before import Before
+from rategate.compare.broad import counts_of
+from rategate.compare.results import WAIVED, Change, Diff, Result, State, Table, evidence
+from rategate.gate.terms import DEFAULT_ALPHA, plural
+
+ENOUGH = 40  # rolls a side
+
+
+def cell_state(cell: Table, compared: int, alpha: float, rollable: bool = True) -> State:
+    """`compared` counts the pairs of the whole domain that take this test."""
+    good_before, k_before, good_after, k_after = cell
+    drop = good_before * k_after - good_after * k_before  # in units of 1 / (k_before * k_after)
+    if drop > 0 and evidence(cell) >= 10 * compared / alpha:
+        return "regressed"
+    if rollable and 3 * drop > k_before * k_after and min(k_before, k_after) < ENOUGH:
+        return "open"
+    return "clear"
+
+
+def next_sides(cell: Table) -> tuple[bool, bool]:
+    """Whether to roll before, and after: the side with fewer usable rolls, or both."""
+    _, k_before, _, k_after = cell
+    return k_before <= k_after, k_after <= k_before
+
+
+def settled(changes: list[Change], before: Before) -> list[Change]:
+    """The pairs that take this test, and so share its part of alpha."""
+    return [change for change in changes if change.pair.detector in before.settling and not change.left_out]
+
+
+def settle(changes: list[Change], before: Before, alpha: float) -> None:
+    """Give each change its state."""
+    for change in changes:
+        if change.pair.detector in before.settling:
+            change.state = "clear"
+    tested = settled(changes, before)
+    for change in tested:
+        if change.drop > 0:
+            change.state = cell_state(change.table, len(tested), alpha, _rollable(change, before))
+    # Pooled with the base's, new rolls under the same hashes could hide a fall of the model.
+    grown = [(change, change.added) for change in changes if change.added]
+    for change, table in grown:
+        if cell_state(table, len(grown), alpha, rollable=False) != "regressed":
+            continue
+        if not before.drop_waivers.get(change.pair):
+            change.state = "regressed"
+        elif change.left_out != WAIVED:
+            change.accepted = True
+
+
+def cell_test(diff: Diff, before: Before) -> Iterator[Result]:
+    """The pairs that are still open. One that regressed is told with its detector's broad test."""
+    groups = defaultdict(list)
+    for change in diff.open:
+        groups[change.pair.detector, change.pair.axis].append(change)
+    level = () if diff.alpha == DEFAULT_ALPHA else ("--alpha", f"{diff.alpha:g}")
+    roll, headline = before.today.command("roll", "--base", before.past.ref, *level), plural(len(diff.open), "pair")
+    for (detector, axis), changes in groups.items():
+        pairs = [change.pair for change in changes]
+        text = f"open, {detector} {axis}: {counts_of(changes)}, on too few rolls to tell a drop from chance"
+        fix = f"run {roll}; or see {before.show(pairs[0])}, and {before.accept(pairs)}"
+        path = before.today.rate_file(axis)
+        yield Result("cell", "open", pairs, text + before.spent(pairs), fix, f"{headline} open", path)
+
+
+def settling_notes(before: Before, changes: list[Change], alpha: float) -> list[str]:
+    found = []
+    for old, new in before.versions.values():
+        if new.manifest.k < old.manifest.k:
+            found.append(f"{new.id} lowered `k` from {old.manifest.k} to {new.manifest.k}")
+        if old.manifest.settle and not new.manifest.settle:
+            found.append(f"{new.id} switched `settle` off; it still applies here, as the base has it")
+    tested = defaultdict(set)
+    for change in changes:
+        if not change.left_out and change.pair.detector not in before.settling:
+            tested[change.pair.detector].add(change.pair.axis)
+    if len(tested) > 1:
+        tests = sum(map(len, tested.values()))
+        risk = f"a harmless change fails up to {1 - (1 - alpha) ** tests:.0%} of the time"
+        cure = 'set "settle": true in each detector.json'
+        found.append(f"{plural(len(tested), 'detector')} are tested one by one, so false alarms add up: {risk}; {cure}")
+    return found
+
+
+def _rollable(change: Change, before: Before) -> bool:
+    old = before.yardstick.detectors.get(before.pairs[change.pair].pair.detector)
+    rolled = change.before.provenance == change.after.provenance == "rolled"
+    return rolled and old is not None and not old.pinned and not before.today.detectors[change.pair.detector].pinned

@@ -1,0 +1,76 @@
+"""All that CI asks of one domain: the gate's own five and, with a base, the diff. All run, whichever fails.
+
+Without a base, this file loads neither numpy nor git.
+"""
+
+import os
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from rategate.gate.errors import RategateError
+from rategate.gate.gates import Gate, routing_gate, solutions_gate
+from rategate.gate.ledger import Ledger, ledger_of
+from rategate.gate.model import Domain
+from rategate.gate.snapshot import Snapshot, take
+from rategate.gate.terms import DEFAULT_ALPHA, plural, some
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import Policy
+
+if TYPE_CHECKING:
+    from rategate.compare.results import Diff
+
+
+class Check(Struct, frozen=True):
+    snapshot: Snapshot
+    ledger: Ledger
+    diff: "Diff | None"
+    gates: list[Gate]
+
+    @property
+    def domain(self) -> Domain:
+        return self.snapshot.domain
+
+    @property
+    def causes(self) -> list[RategateError]:
+        """Each once, however many gates it fails."""
+        return list(dict.fromkeys(cause for gate in self.gates for cause in gate.causes))
+
+    @property
+    def passed(self) -> bool:
+        return all(gate.passed for gate in self.gates)
+
+
+def run_gates(
+    tree: Tree, name: str, policy: Policy, base: str | None = None, alpha: float = DEFAULT_ALPHA, lean: bool = False
+) -> Check:
+    """Without a base, a `lean` count will do for whoever only wants the statuses."""
+    if base is None:
+        head, diff = take(tree, name, policy, lean), None
+    else:
+        from rategate.compare.diff import take_and_compare  # noqa: PLC0415 (numpy)
+
+        head, diff = take_and_compare(tree, name, policy, base, alpha)
+    book = ledger_of(head)
+    gates = [
+        Gate("ledger --check", f"{plural(len(book.classes), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
+        routing_gate(head.domain),
+        solutions_gate(head.domain),
+    ]
+    for result in head.results:
+        gates.append(Gate(f"{result.axis}-gate", result.progress, result.causes(), result))
+    if diff:
+        gates.append(Gate("diff", diff.headline, diff.causes))
+    return Check(head, book, diff, gates)
+
+
+def add_staged_gate(check: Check, index: str | None, base: str | None, alpha: float) -> None:
+    """`index` is the one that git is about to commit, if it says so."""
+    from rategate.history.commit import left_out_of_commit  # noqa: PLC0415 (git)
+
+    def passes(staged: Tree) -> bool:
+        return run_gates(staged, check.domain.name, check.snapshot.policy, base, alpha).passed
+
+    names, causes = left_out_of_commit(check.snapshot, index and os.path.abspath(index), passes)
+    if names:
+        check.gates.append(Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes))

@@ -1,0 +1,143 @@
+"""`diff`: pair up two measurements, and run the tests on them.
+
+The sides are the working tree and its merge base, or two detectors. To add a test, write a function that takes the
+diff and its old side and yields `Result`s, and list it in TESTS.
+"""
+
+from msgspec.structs import replace
+
+from rategate.compare.base import open_base
+from rategate.compare.before import Before, Measured, before_of, same_claim, validated
+from rategate.compare.broad import broad_test, compare, net_between, regressions, suspects, unmatched
+from rategate.compare.cell import cell_test, settle, settling_notes
+from rategate.compare.coverage import (
+    coverage_test,
+    new_overrulings,
+)
+from rategate.compare.margin import margin_test
+from rategate.compare.noise import Noise, noise_by_detector, noise_test
+from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Result
+from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.loading import load_domain
+from rategate.gate.records import Record
+from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.tally import Tally, count
+from rategate.gate.terms import Pair, pinned_note, plural, some
+from rategate.gate.tree import Tree
+from rategate.gate.verdicts import Policy
+
+TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test
+
+
+def take_and_compare(tree: Tree, name: str, policy: Policy, ref: str, alpha: float) -> tuple[Snapshot, Diff]:
+    domain = replace(load_domain(tree, name), base=ref)
+    head = validate(domain, count(domain), policy)
+    return head, against_base(head, ref, alpha)
+
+
+def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
+    """When git cannot give the base, the diff fails and says why."""
+    try:
+        base = open_base(head, ref)
+        if head.problems:
+            return Diff(base.title, alpha, problems=head.problems)
+        diff = Diff(base.title, alpha, notes=[pinned_note(head.recall.pinned)] if head.recall.pinned else [])
+        diff.notes += base.notes
+        if base.past:
+            _test(diff, before_of(base.past, head))
+    except RategateError as error:
+        return Diff(f"against {ref}", alpha, problems=[error])
+    diff.results += new_overrulings(base.past.domain if base.past else None, head.domain)
+    diff.results += unmatched(diff)
+    if base.removed:
+        diff.results.append(Result("coverage", "noted", headline=f"{plural(len(base.removed), 'domain')} removed"))
+    return diff
+
+
+def _test(diff: Diff, before: Before) -> None:
+    diff.before, verdicts = before, before.head.verdicts()
+    for pair, was in before.pairs.items():
+        if pair in before.after and not was.tally.unjudged:
+            diff.cells.append(_change(pair, verdicts[pair].record, before))
+    settle(diff.cells, before, diff.alpha)
+    diff.comparisons = compare(diff.cells, diff.alpha, before.first_k, before.settling)
+    diff.notes += before.notes + settling_notes(before, diff.cells, diff.alpha)
+    diff.results += suspects(diff)
+    for test in TESTS:
+        diff.results += test(diff, before)
+
+
+def _change(pair: Pair, record: Record | None, before: Before) -> Change:
+    """One pair on both sides, and whether it is left out of the tests."""
+    was, after, scene = before.pairs[pair], before.after[pair], before.today.cells[pair.cell_id].scene
+    change = Change(pair, was.tally, after, label=was.label, scene=scene.id if scene else None)
+    change.rehashed = record is None or was.binding != record.binding
+    pooled = not change.rehashed and was.tally.provenance == after.provenance != "transcribed"
+    whole = pair not in before.deleted.gone
+    if pooled and whole and after.answered > was.tally.answered:
+        good, n, all_good, answered = change.table
+        change.added = good, n, min(max(0, all_good - good), answered - n), answered - n
+    if record and whole and _same_rolls(was, record, after):
+        change.left_out = SAME_ROLLS
+    elif pooled and pair.detector in before.settling:
+        change.left_out = SAME_HASHES  # the after holds the rolls of the before, and more of the same
+    elif before.drop_waivers.get(pair):
+        change.left_out, change.accepted = WAIVED, change.drop > 0
+    return change
+
+
+def _same_rolls(was: Measured, record: Record, after: Tally) -> bool:
+    if was.tally.provenance != after.provenance:
+        return False
+    if after.provenance == "transcribed":
+        return was.record is not None and same_claim(was.record, record)
+    before = was.tally
+    same_counts = (before.catches, before.k, before.errors) == (after.catches, after.k, after.errors)
+    return same_counts and was.binding == record.binding
+
+
+def in_each_domain(heads: list[Snapshot], first: str, second: str, alpha: float) -> dict[str, Diff]:
+    """A diff for each domain that has both."""
+    if first == second:
+        raise UsageError("--detectors needs two different detectors")
+    diffs = {}
+    known: set[str] = set()
+    for head in heads:
+        known.update(head.domain.detectors)
+        if first in head.domain.detectors and second in head.domain.detectors:
+            diffs[head.domain.name] = between_detectors(head, first, second, alpha)
+    if diffs:
+        return diffs
+    for head in heads:
+        if head.problems:
+            raise head.problems[0]
+    raise UsageError(f"no domain has both {first} and {second}; the detectors are {some(sorted(known), 20)}")
+
+
+def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> Diff:
+    counts = validated(head)
+    changes = []
+    for pair, after in counts.items():
+        if pair.detector == second and (before := counts.get(Pair(first, pair.cell_id, pair.axis))):
+            changes.append(Change(pair, before, after))
+    problems = head.problems
+    notes = []
+    if pinned := [name for name in head.recall.pinned if name in (first, second)]:
+        notes.append(pinned_note(pinned))
+    alone = sum(pair.detector in (first, second) for pair in counts) - 2 * len(changes)
+    if not changes:
+        problems.append(RategateError(f"{first} and {second} have no validated cell in common", "measure both"))
+    elif alone:
+        notes.append(f"not compared: {plural(alone, 'record')} that only one of them has")
+    comparisons = [replace(one, net=net_between(one.cells)) for one in compare(changes, alpha)]
+    diff = Diff(f"{second} against {first}", alpha, changes, comparisons, notes=notes, problems=problems, between=True)
+    for result in regressions(diff):
+        worst = result.pairs[0]
+        show = head.domain.command("show", worst.cell_id, "--axis", worst.axis)
+        diff.results.append(replace(result, fix=f"see why with {show}", path=head.domain.rate_file(worst.axis)))
+    old = noise_by_detector(head.domain, {change.pair: change.before for change in changes})
+    new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
+    if old and new:
+        diff.results.append(Noise(second, old[second], new[second]).told())
+    diff.results += [*suspects(diff), *unmatched(diff)]
+    return diff

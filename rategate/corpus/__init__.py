@@ -1,0 +1,1 @@
+"""Make a domain, and its cells and scenes."""

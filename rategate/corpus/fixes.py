@@ -1,0 +1,126 @@
+"""The two sides of a real fix: `vuln` from the commit's parent, `safe` from the commit."""
+
+import re
+from pathlib import Path, PurePosixPath
+
+from msgspec import Struct, field
+
+from rategate.gate import limits
+from rategate.gate.errors import RategateError
+from rategate.gate.terms import Side, some
+from rategate.history import git
+
+# These would tell a detector what the flaw is, or which side it is looking at.
+TESTS = re.compile(
+    r"(?i:(^|/)(tests?|testing|__tests__|specs?|testdata|e2e)/)"
+    r"|(?i:(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|[^/]*[._-](test|spec)s?\.\w+)$)"
+    r"|[a-z0-9]Tests?\.\w+$"
+)
+WRITING = re.compile(
+    r"(?i)\.(md|mdx|rst|adoc|rdoc|bugfix|security|feature|misc)$"
+    r"|(^|/)(\.change(s|sets?)|change(log)?s?\.d|changelogs?|newsfragments|release[-_]?notes)/"
+    r"|(^|/)(changes|news|docs?|unreleased)/(.*/)?([^/.]*|[^/]*\.(txt|ya?ml|toml|[0-9]+)|[0-9]+\.[^/]*)$"
+    r"|(^|/)(change(log|s)[-\d.]*|history|news|release[-_]?notes|authors|contributors|thanks|readme)(\.txt)?$"
+)
+Files = dict[str, bytes]
+
+
+class Sources(Struct):
+    """What a cell is made from."""
+
+    sides: dict[Side, Files]
+    left_out: list[str] = field(default_factory=list)
+    title: str | None = None
+    fix_sha: str | None = None
+    context: Files = field(default_factory=dict)  # what the fix did not touch, for both sides
+
+
+def known_commit(repo: Path, ref: str) -> str:
+    if commit := git.commit(repo, ref):
+        return commit
+    raise RategateError(f"unknown commit {ref} in {repo}", "fetch it, or name its repository with --repo")
+
+
+def parent_of(repo: Path, commit: str) -> str:
+    if parent := git.commit(repo, f"{commit}^"):
+        return parent
+    raise RategateError(f"{commit[:10]} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
+
+
+def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
+    repo = git.toplevel(repo)
+    fix = known_commit(repo, ref)
+    parent = parent_of(repo, fix)
+    title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
+    sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
+    changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])
+    for path in paths:
+        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
+            sources.context |= _untouched(repo, fix, path)
+    for name, facts in changed.items():
+        contents = _contents(repo, name, facts) if name in paths or not gives_it_away(name) else {}
+        if not contents:
+            sources.left_out.append(name)
+        for side, data in contents.items():
+            sources.sides[side][name] = data
+            if sum(map(len, sources.sides[side].values())) > limits.ARTIFACT_BYTES:
+                raise _too_large(name)
+    if not all(sources.sides.values()):
+        hint = f" (left out: {some(sources.left_out)})" if sources.left_out else ""
+        raise RategateError(f"{ref} changes no source file that could be both sides{hint}", "name one with --path")
+    return sources
+
+
+def gives_it_away(name: str) -> bool:
+    return bool(TESTS.search(name) or WRITING.search(name))
+
+
+def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, str]:
+    listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix, "--", *paths))
+    changed = {}
+    for facts in listing:
+        if facts.split()[-1].startswith("R"):
+            next(listing)  # its old name: both sides go by the new one
+        changed[next(listing)] = facts
+    return changed
+
+
+def _untouched(repo: Path, fix: str, path: str) -> Files:
+    found: Files = {}
+    for entry in git.names(repo, "ls-tree", "-r", "-z", fix, "--", path):
+        facts, _, name = entry.partition("\t")
+        mode, _, blob = facts.split()
+        if (name == path or not gives_it_away(name)) and (added := _contents(repo, name, f"000000 {mode} 0 {blob} A")):
+            found[name] = added["safe"]
+        if sum(map(len, found.values())) > limits.ARTIFACT_BYTES:
+            raise _too_large(name)
+    if not found:
+        raise RategateError(f"the commit has no source file at {path}", "give paths from the top of its repository")
+    return found
+
+
+def _contents(repo: Path, name: str, facts: str) -> dict[Side, bytes]:
+    """The file on each side that has it; nothing for a link, a submodule or a binary file."""
+    old_mode, new_mode, old, new, _ = facts.lstrip(":").split()
+    regular = all(mode.startswith(("100", "000")) for mode in (old_mode, new_mode))
+    unsafe = {"..", ".git"} & set(re.split(r"[/\\]", name.lower()))
+    if not regular or unsafe or old == new:
+        return {}
+    blobs: dict[Side, str] = {"vuln": old, "safe": new}
+    contents = {side: _checked_out(repo, name, blob) for side, blob in blobs.items() if blob.strip("0")}
+    return {} if any(b"\0" in data for data in contents.values()) else contents
+
+
+def _checked_out(repo: Path, name: str, blob: str) -> bytes:
+    """The file as a checkout gives it, through git's filters."""
+    if int(git.line(repo, "cat-file", "-s", blob)) > limits.ARTIFACT_BYTES:
+        raise _too_large(name)
+    data = git.run(repo, "cat-file", "--filters", f"--path={name}", blob)
+    if data.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise RategateError(f"{name} is only a Git LFS pointer here", "run `git lfs install` and `git lfs fetch --all`")
+    return data
+
+
+def _too_large(name: str) -> RategateError:
+    what = f"with {name} the artifact is larger than {limits.in_words(limits.ARTIFACT_BYTES)}"
+    return RategateError(what, "narrow it with --path")

@@ -1,1 +1,0 @@
-"""A domain as values."""

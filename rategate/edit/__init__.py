@@ -1,1 +1,0 @@
-"""The commands that write what people would otherwise type."""

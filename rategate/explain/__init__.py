@@ -1,1 +1,0 @@
-"""Why a count is what it is."""

@@ -1,0 +1,47 @@
+"""The gates of one domain."""
+
+from msgspec import Struct
+
+from rategate.gate.errors import RategateError
+from rategate.gate.ledger import solution_faults
+from rategate.gate.model import Domain
+from rategate.gate.terms import plural, some
+from rategate.gate.verdicts import GateResult
+
+
+class Gate(Struct, frozen=True):
+    name: str
+    summary: str
+    causes: list[RategateError]
+    detail: GateResult | None = None
+    outside: bool = False  # the caller ran it, and has printed its result
+
+    @property
+    def passed(self) -> bool:
+        return not self.causes
+
+
+def outside_gate(name: str, passed: bool) -> Gate:
+    """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
+    causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
+    return Gate(name, "run before the other gates", causes, outside=True)
+
+
+def routing_gate(domain: Domain) -> Gate:
+    unrouted = []
+    for cell in domain.cells.values():
+        if not any(detector.reaches(cell) for detector in domain.detectors.values()):
+            unrouted.append(cell.id)
+    causes = domain.blockers
+    if unrouted and not domain.problems["detectors"]:
+        fix = "widen a detector's `covers` or `files`"
+        causes.append(RategateError(f"no detector is routed to {some(unrouted)}", fix))
+    total = len(domain.cells)
+    return Gate("routing", f"{total - len(unrouted)} of {plural(total, 'cell')} routed", causes)
+
+
+def solutions_gate(domain: Domain) -> Gate:
+    causes = list(domain.problems["solutions"])
+    for solution in domain.solutions:
+        causes += solution_faults(solution, domain.classes)
+    return Gate("solutions", plural(len(domain.solutions), "solution"), causes)

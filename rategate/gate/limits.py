@@ -1,0 +1,19 @@
+"""Sizes past which input is refused. All are far above real use."""
+
+MIB = 2**20
+MANIFEST_BYTES = 1 * MIB
+ARTIFACT_BYTES = 8 * MIB  # also a prompt or a bound file
+OUTPUT_BYTES = 16 * MIB  # what a detector may answer in one roll
+PAGE_BYTES = 64 * MIB  # a verification record
+RATE_FILE_BYTES = 128 * MIB
+LOG_BYTES = 256 * MIB  # an evidence file, a file to import, or an unpacked .eval
+KEPT_BYTES = 32 * MIB  # of evidence and judgements on one side, held in memory once read
+SCENE_BYTES = 8192 * MIB  # the files of one commit
+PATTERN_SECONDS = 2  # for one regular expression on one text
+CALL_SECONDS = 600  # the default `timeout`, as in the makers' libraries
+NESTING = 100
+K = 100_000
+
+
+def in_words(size: int) -> str:
+    return f"the limit of {size // MIB} MiB"

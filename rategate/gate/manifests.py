@@ -1,0 +1,259 @@
+"""The keys of each adapter, and which of them are hashed. What an adapter does is in `measure/adapters/`.
+
+The files that people write: taxonomy.json, canonical.json, detector.json and solution.json.
+
+A person's correction of how one roll was judged. One small file each, so that branches merge.
+"""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct, field, to_builtins
+
+from rategate.gate import limits
+from rategate.gate.parsing import Sha256, Text
+from rategate.gate.rules import Choices, check_pattern
+from rategate.gate.terms import MIN_K, Side
+from rategate.gate.tree import folder_name
+
+Address = Annotated[str, Meta(pattern="^https?://")]
+Reason = Annotated[str, Meta(pattern=r"\S")]
+PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
+CommitId = Annotated[str, Meta(pattern=r"^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})(?!\n)$")]
+
+
+class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    min: float | None = None
+    max: float | None = None
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """For a million tokens, in any currency."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
+
+
+class Usage(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where in an envelope these are, each written as `output_path` is."""
+
+    input: Text = "usage.input_tokens"
+    output: Text = "usage.output_tokens"
+    cost: Text = "total_cost_usd"
+    model: Text = "model"
+
+
+class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
+    """A key is hashed when it is set, unless its class lists it in UNHASHED."""
+
+    UNHASHED: ClassVar[set[str]] = {"type", "timeout", "price", "usage"}
+    FIRST_KEYS: ClassVar[str] = "timeout version output output_path raised clear"
+
+    timeout: Annotated[float, Meta(gt=0, le=86400)] | None = None
+    version: str | None = None
+    output: Literal["findings", "sarif", "verdict", "prose"] = "findings"
+    output_path: Text | None = None
+    raised: Text | None = None
+    clear: Text | None = None
+    keep: dict[Text, Choices | Bounds] | None = None
+    line_numbers: bool = False
+    price: Price | None = None
+    usage: Usage = Usage()
+    allow_denials: bool = False
+
+    def __post_init__(self) -> None:
+        if self.output != "verdict":
+            return
+        if self.keep:
+            raise ValueError("`keep` filters findings, and a `verdict` output has none")
+        if not self.raised or not self.clear:
+            raise ValueError("a `verdict` output needs the patterns `raised` and `clear`")
+        check_pattern(self.raised)
+        check_pattern(self.clear)
+
+    def settings(self) -> dict[str, Any]:
+        """What shapes the answer. Unset keys are left out, so a new key makes no record STALE."""
+        return {key: value for key, value in to_builtins(self).items() if value and key not in self.UNHASHED}
+
+
+class Command(Adapter, frozen=True, kw_only=True, tag="command"):
+    """Any program that prints its answer."""
+
+    UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"ok_exit"}
+    FIRST_KEYS: ClassVar[str] = f"{Adapter.FIRST_KEYS} command ok_exit"
+
+    command: Annotated[list[str], Meta(min_length=1)]
+    ok_exit: tuple[int, ...] = (0,)
+    env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str] = field(default_factory=dict)
+
+    def own_files(self) -> list[str]:
+        """The paths, from the detector's folder, of the files that a call reads in place."""
+        return re.findall(r"\{detector_dir\}/([^\0\"';,]+)", "\0".join(self.command))
+
+
+class Server(Adapter, frozen=True, kw_only=True):
+    UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"base_url", "api_key_env", "headers", "query"}
+    FIRST_KEYS: ClassVar[str] = f"{Adapter.FIRST_KEYS} model base_url api_key_env params"
+
+    model: Text
+    base_url: Address
+    api_key_env: Text | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    headers: dict[Text, str] = field(default_factory=dict)
+    query: dict[Text, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if {"model", "messages"} & self.params.keys() or self.params.get("stream") or self.params.get("n", 1) != 1:
+            raise ValueError("`params` may not set `model`, `messages`, `stream` or `n`")
+
+
+class OpenAI(Server, frozen=True, kw_only=True, tag="openai"):
+    """Any server with OpenAI's chat completions API, or with its Responses API."""
+
+    api: Literal["responses"] | None = None
+    base_url: Address = "https://api.openai.com/v1"
+
+
+class Anthropic(Server, frozen=True, kw_only=True, tag="anthropic"):
+    """Anthropic's Messages API."""
+
+    UNHASHED: ClassVar[set[str]] = Server.UNHASHED - {"type"}  # one model may answer otherwise through another API
+
+    base_url: Address = "https://api.anthropic.com"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "system" in self.params:
+            raise ValueError("`params` may not set `system`: put that text in the prompt file")
+
+
+Known = OpenAI | Anthropic | Command
+
+
+class FlawClass(Struct, frozen=True):
+    """A kind of flaw."""
+
+    id: Text
+    title: str | None = None
+    cwe: str | int | list[str | int] | None = None
+
+
+class Taxonomy(Struct, frozen=True):
+    """taxonomy.json: the classes of a domain."""
+
+    classes: list[FlawClass]
+
+    def __post_init__(self) -> None:
+        if len({entry.id for entry in self.classes}) < len(self.classes):
+            raise ValueError("two classes have the same id")
+
+
+class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
+    """canonical.json: the one known flaw of a cell."""
+
+    FIRST_KEYS: ClassVar[str] = "class id canonical_symbol file title fix_sha match"
+
+    class_id: Text
+    id: Text | None = None
+    canonical_symbol: str | None = None
+    file: PathText | None = None
+    title: str | None = None
+    fix_sha: str | None = None
+    match: dict[str, Any] | None = None  # a `rules.Match`
+    sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
+    scene: Text | None = None
+
+    def __post_init__(self) -> None:
+        if self.file is None:
+            return
+        _check_path(self.file)
+        parts = re.split(r"[/\\]", self.file)
+        if "" in parts or ".." in parts or self.file == "." or self.file[1:2] == ":":
+            raise ValueError("`file` must be a relative path with no `..`")
+
+
+class SceneManifest(Struct, frozen=True, omit_defaults=True):
+    """scene.json: a change to review. With no `base` it is a whole repository; with no `head` it is elsewhere."""
+
+    repo: Text | None = None
+    head: CommitId | None = None
+    base: CommitId | None = None
+    title: str | None = None
+    description: str | None = None
+
+
+class JudgeManifest(Struct, frozen=True):
+    """judge.json: the model that matches findings to `says`, and splits prose."""
+
+    adapter: dict[str, Any]  # one of `adapters.Known`
+    prompt: PathText | None = None  # in place of the built-in one for matching
+
+    def __post_init__(self) -> None:
+        _check_path(self.prompt or "")
+
+
+class DetectorManifest(Struct, frozen=True):
+    """detector.json: what is being measured."""
+
+    FIRST_KEYS: ClassVar[str] = "id covers files prompt prompt_sha256 binds adapter"
+
+    id: Text | None = None
+    covers: list[Text] | None = None
+    files: list[Text] | None = None
+    prompt: PathText | None = None
+    prompt_sha256: Sha256 | None = None
+    binds: list[PathText] | None = None
+    adapter: dict[str, Any] | None = None  # one of `adapters.Known`
+    k: Annotated[int, Meta(ge=MIN_K, le=limits.K)] = MIN_K
+    settle: bool = False
+    skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
+    noise: Annotated[float, Meta(ge=0)] | None = None  # how much it may rise, in findings a roll
+    margin: Annotated[float, Meta(gt=0, lt=1)] | None = None  # the fall of its mean rate that must be ruled out
+    waivers: dict[str, Reason] = field(default_factory=dict)  # by the key that each is about
+
+    @property
+    def rolls_on(self) -> bool:
+        """Whether `roll --base` may add rolls to both sides, by how the first ones fell."""
+        return self.settle or bool(self.margin)
+
+    def __post_init__(self) -> None:
+        if self.id:
+            folder_name(self.id, "id")
+        if self.adapter and not self.prompt:
+            raise ValueError("an `adapter` needs a `prompt` file")
+        if self.prompt:
+            _check_path(self.prompt)
+        for path in self.binds or ():
+            _check_path(path)
+
+
+class SolutionManifest(Struct, frozen=True):
+    """solution.json: a known fix for some classes."""
+
+    covers: list[Text]
+    id: Text | None = None
+
+
+def _check_path(path: str) -> None:
+    if re.search("[\x00-\x1f\ud800-\udfff]", path):
+        raise ValueError(f"the path `{path}` holds a control character or a lone surrogate")
+    if path.startswith("/"):
+        raise ValueError(f"the path `{path}` must be relative, and stay inside the repository")
+    if path.count("/") > 100:
+        raise ValueError("a path has more than 100 parts")
+
+
+class Overruling(Struct, frozen=True, omit_defaults=True, rename={"verdict": "as"}):
+    """overrulings/<roll>.json. Delete it to undo it."""
+
+    roll: Text
+    verdict: Literal["raised", "clear"]
+    reason: Reason
+    cell_id: str = ""  # these two are for the reader of a pull request
+    detector: str = ""
+    scene: str = ""  # a scene's roll is overruled for one cell
+
+    @property
+    def name(self) -> str:
+        return f"{self.roll}-{self.cell_id}" if self.scene else self.roll

@@ -1,0 +1,289 @@
+"""A judge, and what it has said. Sentences, findings and answers go by their hashes.
+
+A domain as values: its cells and detectors, which meets which, and the hashes that bind a rate.
+"""
+
+import shlex
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from functools import cached_property
+from sys import intern
+from typing import Literal
+
+from msgspec import Struct
+
+from rategate.gate.errors import RategateError
+from rategate.gate.manifests import DetectorManifest, FlawClass, Known, Overruling, SceneManifest
+from rategate.gate.parsing import digest, sha256
+from rategate.gate.rules import Finding, Match, Rule
+from rategate.gate.terms import Axis, Binding, Pair, SceneSide, Side, natural
+from rategate.gate.tree import Tree
+
+CONTROLS = {"an off-topic remark": False, "the sentence itself": True, "a denial of the flaw": False}  # must it match?
+
+
+class Judge(Struct, frozen=True):
+    adapter: Known
+    prompts: dict[str, bytes]  # by task: match or split
+    hashes: dict[str, str]  # the same
+
+
+class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One answer of a judge: which `findings` match `says`, or else the `split` of a prose answer."""
+
+    judge: str
+    says: str = ""
+    findings: tuple[str, ...] = ()  # a control goes by its name
+    matches: tuple[int, ...] = ()
+    prose: str = ""
+    split: tuple[Finding, ...] | None = None  # None if the review was not finished
+    why: str = ""
+    model: str | None = None
+    time: str | None = None
+
+
+class Judgements:
+    """Those of today's judge. Of two that disagree, the earlier holds."""
+
+    def __init__(self) -> None:
+        self.verdicts: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
+        self.reasons: dict[str, dict[str, str]] = defaultdict(dict)  # the same
+        self.splits: dict[str, tuple[Finding, ...] | None] = {}
+        self.files: dict[str, str] = {}  # with the sha256 of each
+
+    def add(self, judgement: Judgement) -> None:
+        if judgement.prose:
+            self.splits.setdefault(judgement.prose, judgement.split)
+        verdicts = self.verdicts[judgement.says]
+        for position, finding in enumerate(judgement.findings):
+            verdicts.setdefault(finding, position in judgement.matches)
+            self.reasons[judgement.says].setdefault(finding, intern(judgement.why))
+
+    def reason(self, sentence: str | None, finding: str) -> str | None:
+        return self.reasons[short_hash(sentence)].get(short_hash(finding)) if sentence else None
+
+
+def short_hash(text: str) -> str:
+    return sha256(text.encode(errors="backslashreplace"))[:32]
+
+
+class Artifact(Struct, frozen=True):
+    """One side of a cell, under the names that a detector sees: the cell's `file`, or paths below it."""
+
+    files: dict[str, bytes]
+    is_folder: bool
+    sha256: str
+
+
+class Scene(Struct, frozen=True):
+    """A checkout that several cells share. Its artifacts are hashes alone, since the gate never needs their files."""
+
+    id: str
+    folder: str
+    manifest: SceneManifest
+    patch: bytes | None
+    artifacts: dict[SceneSide, Artifact]
+
+
+class Cell(Struct, frozen=True):
+    id: str
+    folder: str
+    class_id: str
+    file: str
+    rule: Rule | None
+    artifacts: dict[Axis, Artifact]
+    sides: list[Side] | None
+    scene: Scene | None = None
+
+    def scene_side(self, axis: Axis) -> SceneSide:
+        """A trap, which has only a safe side, is judged on `head` too."""
+        return "head" if axis is Axis.RECALL or self.sides == ["safe"] else "patched"
+
+    def counts_on(self, axis: Axis) -> bool:
+        """A cell with no artifacts here has both elsewhere, unless it says otherwise."""
+        if self.artifacts:
+            return axis in self.artifacts
+        return self.sides is None or axis.side in self.sides
+
+    def artifact_sha256(self, axis: Axis) -> str | None:
+        artifact = self.artifacts.get(axis)
+        return artifact.sha256 if artifact else None
+
+    def file_names(self) -> list[str]:
+        """A scene's cell has only those that its manifest names."""
+        names = [self.file] if self.file else []
+        for artifact in self.artifacts.values():
+            names += [name.removeprefix(f"{self.file}/") for name in artifact.files]
+        if self.scene and isinstance(self.rule, Match):
+            names += self.rule.files or [
+                name for places in (self.rule.lines or {}).values() for name in map(str, places)
+            ]
+        return names
+
+
+class Detector(Struct, frozen=True):
+    id: str
+    folder: str
+    manifest: DetectorManifest
+    prompt_path: str | None
+    prompt: bytes | None
+    prompt_sha256: str | None
+    binds: dict[str, bytes]
+    copy_names: dict[str, str]  # of each bound file, beside the artifact
+    adapter: Known | None
+    settings: dict[str, str]
+    settings_sha256: str
+    own_cells: set[str]
+    ships_safe: bool
+
+    @property
+    def manifest_path(self) -> str:
+        return f"{self.folder}/detector.json"
+
+    @property
+    def deterministic(self) -> bool:
+        return self.prompt_sha256 is None
+
+    @property
+    def pinned(self) -> bool:
+        return self.prompt is None and self.prompt_sha256 is not None
+
+    def covers_class(self, class_id: str) -> bool:
+        return self.manifest.covers is None or class_id in self.manifest.covers
+
+    def routed_to(self, cell: Cell) -> bool:
+        return cell.id not in self.manifest.skip and self.reaches(cell)
+
+    def reaches(self, cell: Cell) -> bool:
+        """By its `covers` and `files`, whether or not it skips the cell."""
+        if not self.covers_class(cell.class_id):
+            return False
+        globs = self.manifest.files
+        return globs is None or any(accepts(globs, name) for name in cell.file_names()) or not cell.file_names()
+
+    def binding(self, cell: Cell, axis: Axis, provenance: str) -> Binding:
+        """The hashes that make a roll current."""
+        if provenance == "rolled":
+            return self.prompt_sha256, cell.artifact_sha256(axis), self.settings_sha256
+        return self.prompt_sha256, None, None
+
+
+class Solution(Struct, frozen=True):
+    id: str
+    folder: str
+    covers: list[str]
+    ships_cells: bool
+
+
+class Domain(Struct, frozen=True, dict=True):
+    tree: Tree
+    folder: str
+    cells: dict[str, Cell]
+    scenes: dict[str, Scene]
+    detectors: dict[str, Detector]
+    taxonomy: list[FlawClass] | None
+    judge: Judge | None
+    judgements: Judgements
+    solutions: list[Solution]
+    overrulings: dict[str, Overruling]  # by the roll's `name`
+    overruling_files: dict[str, str]  # the same
+    problems: dict[str, list[RategateError]]  # by part: corpus, detectors, taxonomy, solutions, overrulings
+    warnings: list[str]
+    sources: dict[str, bytes]  # each file that was read for these values
+    flags: list[str]  # those that lead a command to this domain
+    base: str | None = None  # --base, for the suggested commands that take it
+
+    @property
+    def name(self) -> str:
+        return self.folder.rpartition("/")[2]
+
+    @property
+    def classes(self) -> list[str]:
+        if self.taxonomy is None:
+            return sorted({cell.class_id for cell in self.cells.values()}, key=natural)
+        return [entry.id for entry in self.taxonomy]
+
+    @property
+    def rated(self) -> list[str]:
+        """The detectors that ought to have rates."""
+        return [detector.id for detector in self.detectors.values() if not detector.deterministic]
+
+    @property
+    def blockers(self) -> list[RategateError]:
+        """The problems that put a rate in doubt."""
+        return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
+
+    @cached_property
+    def artifact_hashes(self) -> dict[str, dict[str, str | None]]:
+        """By side and cell."""
+        return {axis.side: {name: cell.artifact_sha256(axis) for name, cell in self.cells.items()} for axis in Axis}
+
+    @cached_property
+    def served(self) -> dict[tuple[str, str], list[tuple[str, Side]]]:
+        """By scene and artifact: the cells that one roll of it serves, each with its side."""
+        served: dict[tuple[str, str], list[tuple[str, Side]]] = defaultdict(list)
+        for cell in self.cells.values():
+            for axis in Axis:
+                if cell.scene and cell.counts_on(axis):
+                    served[cell.scene.id, cell.scene_side(axis)].append((cell.id, axis.side))
+        return served
+
+    def rate_file(self, axis: Axis) -> str:
+        return f"{self.folder}/recall/{axis.filename}"
+
+    def rolls_folder(self, detector: str) -> str:
+        return f"{self.folder}/rolls/{detector}"
+
+    def pairs(self, axis: Axis) -> list[Pair]:
+        """Every pair that ought to have a record on this axis."""
+        pairs = []
+        for cell, detectors in self._routes:
+            if cell.counts_on(axis):
+                pairs += [Pair(detector, cell.id, axis) for detector in detectors]
+        return pairs
+
+    @cached_property
+    def _routes(self) -> list[tuple[Cell, list[str]]]:
+        rated = [self.detectors[name] for name in self.rated]
+        return [(cell, [one.id for one in rated if one.routed_to(cell)]) for cell in self.cells.values()]
+
+    def skipped(self, axis: Axis) -> dict[Pair, str]:
+        pairs = {}
+        for detector in self.detectors.values():
+            for name, reason in detector.manifest.skip.items():
+                if name in self.cells and self.cells[name].counts_on(axis):
+                    pairs[Pair(detector.id, name, axis)] = reason
+        return pairs
+
+    def command(self, *words: str) -> str:
+        """A rategate command for this domain, ready to paste."""
+        if self.base and words[0] in ("roll", "show", "judge") and "--base" not in words:
+            words += ("--base", self.base)
+        return f"`{shlex.join(['rategate', *words, *self.flags])}`"
+
+    def waive_command(self, pairs: list[Pair], kind: Literal["--regression", "--below-floor"]) -> str:
+        """For pairs of one detector and axis."""
+        cells = [pair.cell_id for pair in pairs]
+        where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
+        return self.command("waive", *cells, *where, kind, "--reason", "WHY")
+
+
+def artifact_hash(files: dict[str, bytes]) -> str:
+    return digest({name: sha256(data) for name, data in files.items()})
+
+
+def setting_hashes(adapter: Known | None, binds: dict[str, bytes]) -> dict[str, str]:
+    """A hash for each thing that shapes the answer."""
+    hashes = {f"binds {name}": sha256(data) for name, data in binds.items()}
+    if adapter:
+        hashes = {key: digest(value) for key, value in adapter.settings().items()} | hashes
+    return hashes
+
+
+def accepts(globs: list[str], name: str) -> bool:
+    """`*.ts` matches at any depth, and `**/` may stand for no folder."""
+    for glob in globs:
+        for form in (glob, glob.replace("**/", "")):
+            if fnmatchcase(name, form) or fnmatchcase(name.rpartition("/")[2], form):
+                return True
+    return False

@@ -1,0 +1,241 @@
+"""Bounded reads. `name` is always what a message calls the file.
+
+A repository's files, by name. A name is a path from the root, with `/`, and cannot lead out of the repository.
+"""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from rategate.gate import limits
+from rategate.gate.errors import FileError, RategateError, UsageError
+from rategate.gate.terms import natural
+
+MISSING = "is missing"
+READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
+BATCH = 2**16  # bytes of lines at a time
+LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
+Stamp = tuple[str, int, int, int]
+Kind = Literal["file", "folder", "link"]
+
+
+def read_file(path: str | Path, limit: int, name: str) -> bytes:
+    try:
+        descriptor, size = _open(path, limit, name)
+        try:
+            data = os.read(descriptor, size + 1)  # half the system calls of `open`
+            while len(data) != size and (more := os.read(descriptor, BATCH)):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise _unreadable(name, error) from None
+
+
+def read_file_lines(path: str | Path, limit: int, name: str) -> Iterator[list[bytes]]:
+    """A file's lines in batches, so that a large file is never held whole."""
+    try:
+        descriptor, _ = _open(path, limit, name)
+        with open(descriptor, "rb", buffering=BATCH) as file:
+            while batch := file.readlines(BATCH):
+                yield batch
+    except OSError as error:
+        raise _unreadable(name, error) from None
+
+
+def _open(path: str | Path, limit: int, name: str) -> tuple[int, int]:
+    descriptor = os.open(path, READING)
+    status = os.fstat(descriptor)
+    if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
+        return descriptor, status.st_size
+    os.close(descriptor)
+    if status.st_size > limit:
+        raise FileError(name, f"is larger than {limits.in_words(limit)}")
+    raise FileError(name, "is not a regular file")
+
+
+def _unreadable(name: str, error: OSError) -> FileError:
+    if isinstance(error, FileNotFoundError):
+        return FileError(name, MISSING)
+    return FileError(name, f"cannot be read: {error.strerror}")
+
+
+class Tree:
+    """`root` holds `domains/`. `top` is the git repository around it, or else `root` too."""
+
+    def __init__(self, root: Path, top: Path | None = None, flag: str | None = None) -> None:
+        self.root = root.resolve()
+        self.top = top or _nearest(self.root, ".git")
+        self.flag = flag  # --root as it was typed, for the commands that messages suggest
+        self._root = os.path.join(self.root, "")
+        self._top = os.path.join(self.top, "")
+        self._real_folders = {str(self.top): str(self.top)}
+        self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
+        self.kept: dict[Stamp, Any] = {}  # what was made of a file, so that a command reads it once
+        self._room = limits.KEPT_BYTES
+
+    @classmethod
+    def find(cls, root: str | Path | None = None) -> "Tree":
+        """The given root, or the nearest folder at or above the current one that holds `domains/`."""
+        if root is None:
+            return cls(_nearest(Path.cwd(), "domains/"))
+        return cls(Path(root), flag=root if isinstance(root, str) else None)
+
+    def domains(self) -> list[str]:
+        return self.folders("domains")
+
+    def pick(self, domain: str | None) -> list[str]:
+        """The domain that was asked for, or all of them."""
+        known = self.domains()
+        if not known:
+            fix = "make one with `rategate init`; if a sparse checkout hides it, run `git sparse-checkout add domains`"
+            raise RategateError(f"no domain in {self.root / 'domains'}", fix)
+        if domain is None:
+            return known
+        if domain not in known:
+            raise UsageError(f"no domain named {domain}; there is: {', '.join(known)}")
+        return [domain]
+
+    def pick_one(self, domain: str | None) -> str:
+        picked = self.pick(domain)
+        if len(picked) > 1:
+            raise UsageError(f"there are several domains; choose one with --domain: {', '.join(picked)}")
+        return picked[0]
+
+    def name(self, path: str | Path) -> str:
+        """The name of an absolute path, or the plainest spelling of a name."""
+        return os.path.relpath(self.root / path, self.root).replace(os.sep, "/")
+
+    def locate(self, name: str) -> str:
+        """Where a name really leads, if that is inside the repository and outside `.git`."""
+        if name in self._listed:
+            return self._listed[name]
+        real = self._resolve(os.path.normpath(self._root + name))
+        if not (real + os.sep).startswith(self._top):
+            raise FileError(name, "leads outside the repository", "keep the file inside it")
+        if ".git" in real[len(self._top) :].lower().split(os.sep):
+            raise FileError(name, "leads into .git", "name a file of the working tree")
+        return real
+
+    def exists(self, name: str) -> bool:
+        """A broken link exists, so that it is reported and not skipped."""
+        folder, _, last = name.rpartition("/")
+        return self._kind(os.path.join(self.locate(folder), last)) is not None
+
+    def is_folder(self, name: str) -> bool:
+        return self._kind(self.locate(name)) == "folder"
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        """What a folder holds, in a fixed order; nothing if it is absent."""
+        real = self.locate(folder)
+        try:
+            found = self._list(real)
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise FileError(folder, f"cannot be listed: {error.strerror}") from None
+        entries = {}
+        self._listed = {}
+        for name, kind in sorted(found.items()):
+            if name not in LITTER:
+                entries[name] = kind
+            if kind == "file" and name[0] != ".":
+                self._listed[f"{folder}/{name}"] = real + os.sep + name
+        return entries
+
+    def folders(self, parent: str) -> list[str]:
+        """The visible subfolders, and the links, which may be such."""
+        names = [name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != "."]
+        return sorted(names, key=natural)
+
+    def walk(self, folder: str, prefix: str = "") -> Iterator[str]:
+        """The files at any depth, as paths in the folder. Links to folders are not followed."""
+        if prefix.count("/") > limits.NESTING:
+            raise FileError(folder, f"is nested more than {limits.NESTING} levels deep")
+        for name, kind in self.entries(folder).items():
+            if kind == "folder":
+                yield from self.walk(f"{folder}/{name}", f"{prefix}{name}/")
+            else:
+                yield prefix + name
+
+    def read(self, name: str, limit: int) -> bytes:
+        return read_file(self._source(self.locate(name)), limit, name)
+
+    def stamp(self, name: str) -> Stamp:
+        """It changes whenever the file does."""
+        try:
+            status = os.stat(self._source(self.locate(name)))
+        except OSError as error:
+            raise _unreadable(name, error) from None
+        return name, status.st_ino, status.st_mtime_ns, status.st_size
+
+    def has_room(self, stamp: Stamp) -> bool:
+        """Whether this file may be kept too. Of a very large domain none is, and each use streams it."""
+        self._room -= stamp[-1]
+        if self._room < 0:
+            self.kept.clear()
+        return self._room >= 0
+
+    def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
+        return read_file_lines(self._source(self.locate(name)), limit, name)
+
+    def _resolve(self, path: str) -> str:
+        """`os.path.realpath`, with one look at each folder however many files it holds."""
+        if path in self._real_folders:
+            return self._real_folders[path]
+        parent, _, name = path.rpartition(os.sep)
+        if not name:
+            return path
+        if parent not in self._real_folders:
+            self._real_folders[parent] = self._resolve(parent)
+        return self._follow(self._real_folders[parent].rstrip(os.sep) + os.sep + name)
+
+    # The tree of a commit replaces these four.
+
+    def _kind(self, real: str) -> Kind | None:
+        if os.path.isdir(real):
+            return "folder"
+        return "file" if os.path.lexists(real) else None
+
+    def _list(self, real: str) -> dict[str, Kind]:
+        with os.scandir(real) as found:
+            kinds = {entry.name: _kind_of(entry) for entry in found}
+        for name, kind in kinds.items():
+            if kind == "folder":  # so it is no link
+                self._real_folders[real + os.sep + name] = real + os.sep + name
+        return kinds
+
+    def _follow(self, path: str) -> str:
+        return os.path.realpath(path) if os.path.islink(path) else path
+
+    def _source(self, real: str) -> str:
+        return real
+
+
+def _kind_of(entry: os.DirEntry[str]) -> Kind:
+    if entry.is_symlink():
+        return "link"
+    return "folder" if entry.is_dir() else "file"
+
+
+def _nearest(start: Path, holding: str) -> Path:
+    for folder in (start, *start.parents):
+        if os.path.exists(os.path.join(folder, holding)):
+            return folder
+    return start
+
+
+def folder_name(name: str, what: str) -> str:
+    """Refuse an id that cannot safely be one folder's name, or one word of a command."""
+    if not re.fullmatch(r"[^\s.-]([^\n]*[^\s.])?", name) or re.search(r"[/\\]", name) or not name.isprintable():
+        raise ValueError(
+            f"the {what} `{name}` cannot name a folder: use no slash or control character, "
+            "no leading `-`, and no dot or space at either end"
+        )
+    if len(name.encode()) > 200:
+        raise ValueError(f"the {what} `{name[:40]}...` is longer than 200 bytes")
+    return name

@@ -1,0 +1,205 @@
+"""One artifact of a scene as two commits, made once for all of its rolls.
+
+A repository of its own for each roll. It holds the stage's two commits, and nothing that tells which stage.
+"""
+
+import os
+import posixpath
+import re
+import shlex
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from rategate.gate import limits
+from rategate.gate.errors import FileError, GitError, RategateError
+from rategate.gate.evidence import storable
+from rategate.gate.manifests import SceneManifest
+from rategate.gate.model import Detector, Scene
+from rategate.gate.terms import SceneSide, some
+from rategate.gate.tree import Tree
+from rategate.history import git
+from rategate.history.commit import SUBMODULE
+from rategate.history.git import MOMENT
+from rategate.history.locks import remove
+from rategate.history.scratch_repository import (
+    Blob,
+    ScratchRepository,
+    init_repository,
+    is_url,
+    objects_of,
+    repository_of,
+)
+from rategate.history.writing import lay_out
+
+LFS_POINTER = "^version https://git-lfs.github.com/spec/"
+ANSWERS = re.compile(r"((?:.*/)?)domains/([^/]+)/corpus/[^/]+/canonical\.json")
+BRANCH = "review"
+
+
+class Stage(Struct, frozen=True, eq=False):
+    workshop: ScratchRepository
+    main: str
+    tip: str  # the same, if the scene has no base
+    title: str
+    description: str
+    diff: bytes
+    names: set[str]  # of the scene's own files
+    warnings: list[str]
+
+
+def stage_of(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path) -> Stage:
+    """Every fault that a checkout could have is raised here, before any call."""
+    try:
+        return _stage(scene, side, detector, tree, folder)
+    except FileError:
+        raise
+    except RategateError as error:
+        raise FileError(f"{scene.folder}/scene.json", error.what, error.fix) from None
+
+
+def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepository:
+    """A workshop that has the scene's commits."""
+    commits = [commit for commit in (manifest.head, manifest.base) if commit]
+    repo = repository_of(manifest.repo, root, commits)
+    workshop = ScratchRepository(folder, [objects_of(repo)], commits[0])
+    if missing := [commit for commit in commits if not workshop.has(commit)]:
+        if manifest.repo and is_url(manifest.repo):
+            raise RategateError(f"{manifest.repo} has no commit {missing[0]}", "name a `repo` that has it")
+        fetch = shlex.join(["git", "-C", os.path.relpath(repo), "fetch", "origin", *missing])
+        ways = "in a shallow clone `git fetch --unshallow` will do, and after a squash merge the pull request's ref"
+        raise RategateError(f"the commit {missing[0]} is not in its repository", f"run `{fetch}`; {ways}")
+    return workshop
+
+
+def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path) -> Stage:
+    manifest, head = scene.manifest, str(scene.manifest.head)
+    workshop = open_scene(manifest, tree.root, folder)
+    own = _is_own(manifest, tree, folder)
+    bound = {detector.copy_names[name]: workshop.blob("100755", data) for name, data in detector.binds.items()}
+
+    def dressed(files: str) -> str:
+        names = _whole(workshop, files)
+        hidden = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
+        return workshop.edited(files, dict.fromkeys(name for name in names if name.startswith(hidden)) | bound)
+
+    after = dressed(head if side == "head" else _patched(workshop, scene))
+    title, description = manifest.title or "", manifest.description or ""
+    message = f"{title or 'Update'}\n\n{description}".strip().replace("\0", "") + "\n"
+    if manifest.base:
+        main = workshop.line("commit-tree", dressed(manifest.base), stdin=b"Initial commit\n")
+        tip = workshop.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
+    else:
+        main = tip = workshop.line("commit-tree", after, stdin=storable(message).encode())
+    files = workshop.files(after)
+    diff, warnings = workshop.diff(main, tip, "--find-renames"), list(_not_supplied(workshop, after, files, scene))
+    return Stage(workshop, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
+
+
+def _patched(workshop: ScratchRepository, scene: Scene) -> str:
+    head = str(scene.manifest.head)
+    try:
+        return workshop.patched(head, scene.patch or b"")
+    except GitError as error:
+        fix = f"make it again with `git diff {head[:10]}`, or delete it, so that the scene has no safe side"
+        raise FileError(f"{scene.folder}/safe.patch", f"does not apply to `head`: {error.what}", fix) from None
+
+
+def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:
+    """Under whatever path or URL: the user's repository has its head too."""
+    if manifest.repo is None:
+        return True
+    try:
+        return ScratchRepository(folder / "own", [objects_of(tree.root)], str(manifest.head)).has(str(manifest.head))
+    except RategateError:  # the user's folder is no repository
+        return False
+
+
+def _whole(workshop: ScratchRepository, tree: str) -> list[str]:
+    files = workshop.files(tree)
+    if lacking := [name for name, blob in files.items() if blob.size is None and blob.mode != SUBMODULE]:
+        raise RategateError(
+            f"its repository lacks the content of {some(lacking)}", "run `git fetch --refetch --no-filter`"
+        )
+    if sum(blob.size or 0 for blob in files.values()) > limits.SCENE_BYTES:
+        raise RategateError(f"its files are larger than {limits.in_words(limits.SCENE_BYTES)}", "make a folder cell")
+    return list(files)
+
+
+def _answers(names: list[str], tree: Tree) -> set[str]:
+    """`domains/`, where it is today and wherever it was then, and the verification records made from it."""
+    hidden = {(tree.root / "domains").relative_to(tree.top).as_posix() + "/"}
+    for found in filter(None, map(ANSWERS.fullmatch, names)):
+        hidden |= {f"{found[1]}domains/", f"{found[1]}docs/validation/{found[2]}.html"}
+    return hidden
+
+
+def _bound_folders(detector: Detector) -> Iterator[str]:
+    """An entry that is no folder has no file below it, and so hides nothing."""
+    for entry in detector.manifest.binds or ():
+        folder = re.sub(r"/\*\*(/\*)?$", "", posixpath.normpath(entry))
+        yield re.sub(r"^(\.\./)+", "", folder) + "/"
+
+
+def _not_supplied(workshop: ScratchRepository, tree: str, files: dict[str, Blob], scene: Scene) -> Iterator[str]:
+    if submodules := [name for name, blob in files.items() if blob.mode == SUBMODULE]:
+        yield f"in the scene {scene.id}, submodules are empty folders: {some(submodules)}"
+    with suppress(GitError):  # which is how grep finds nothing
+        found = os.fsdecode(workshop.run("grep", "-lzI", "-e", LFS_POINTER, tree)).split("\0")[:-1]
+        pointers = [name.partition(":")[2] for name in found]
+        yield f"in the scene {scene.id}, Git LFS files are only pointers: {some(pointers)}"
+
+
+class Checkouts:
+    """Keeps the `.git` folders of the stages in use, to copy from."""
+
+    def __init__(self, folder: Path, most: int) -> None:
+        self.folder, self.most = folder, most
+        self._templates: dict[Stage, Path] = {}  # the one that was used last comes last
+        self._lock = threading.Lock()
+
+    def make(self, stage: Stage, work: Path) -> None:
+        with self._lock:
+            template = self._templates[stage] = self._take(stage)
+            shutil.copytree(template / ".git", work / ".git")
+            if len(self._templates) > self.most:
+                remove(self._templates.pop(next(iter(self._templates))))
+        git.run(work, "checkout-index", "--all", alone=True)
+        _date(work)
+
+    def _take(self, stage: Stage) -> Path:
+        return self._templates.pop(stage) if stage in self._templates else self._template(stage)
+
+    def _template(self, stage: Stage) -> Path:
+        """Its index knows each file by size and time alone, so it fits every copy."""
+        folder = self.folder / os.urandom(8).hex()
+        init_repository(folder, stage.tip)
+        fresh = "--window=0", "--no-reuse-object"  # or the way an object is packed would show where it came from
+        pack = str(folder / ".git/objects/pack/pack")
+        stage.workshop.run("pack-objects", "--quiet", "--revs", *fresh, pack, stdin=f"{stage.tip}\n".encode())
+        branch = "main" if stage.tip == stage.main else BRANCH
+        refs = {"heads/main": stage.main, "remotes/origin/main": stage.main, f"heads/{branch}": stage.tip}
+        lay_out(folder / ".git", {f"refs/{name}": f"{commit}\n".encode() for name, commit in refs.items()})
+        lay_out(folder / ".git", {"HEAD": f"ref: refs/heads/{branch}\n".encode()})
+        git.run(folder, "read-tree", stage.tip, alone=True)
+        git.run(folder, "checkout-index", "--all", alone=True)
+        _date(folder)
+        git.run(folder, "update-index", "-q", "--refresh", alone=True)
+        kept = self.folder / os.urandom(8).hex()
+        kept.mkdir()
+        (folder / ".git").rename(kept / ".git")
+        remove(folder)
+        return kept
+
+
+def _date(folder: Path) -> None:
+    """git would read every file again if its index were no newer than they are."""
+    for parent, folders, files in os.walk(folder):
+        for name in folders + files:
+            os.utime(os.path.join(parent, name), (MOMENT, MOMENT), follow_symlinks=False)
+    os.utime(folder, (MOMENT, MOMENT))
+    os.utime(folder / ".git/index", (MOMENT + 60, MOMENT + 60))

@@ -1,0 +1,78 @@
+"""Ask git. Refs and paths are always passed as data, never as options."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from rategate.gate.errors import GitError, RategateError
+
+MOMENT = 1_577_836_800  # the date of every commit and file that rategate makes for a detector: 2020 began
+# A hook's variables name its repository, index and folder, and would change what the path given here means.
+LOCAL = re.compile(
+    r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|OBJECT_DIRECTORY|NAMESPACE"
+    r"|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|CEILING_DIRECTORIES|\w+_PATHSPECS)"
+)
+
+
+def run(
+    repo: Path, *args: str, stdin: Iterable[str] | bytes = (), index: str | None = None, alone: bool = False
+) -> bytes:
+    """Entries of `stdin` are for a command run with `-z`. Run `alone`, git sees none of the user's settings."""
+    given = stdin if isinstance(stdin, bytes) else b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
+    env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
+    if alone:
+        env = without_settings(env) | {"GIT_AUTHOR_DATE": f"@{MOMENT} +0000", "GIT_COMMITTER_DATE": f"@{MOMENT} +0000"}
+    options = ["--literal-pathspecs", "--no-replace-objects"]
+    if index:
+        env["GIT_INDEX_FILE"] = index
+        options += ["-c", "core.splitIndex=false"]  # or half of a scratch index would be left in .git
+    command = ["git", *options, "-C", str(repo), *args]
+    try:
+        done = subprocess.run(command, input=given, capture_output=True, env=env)
+    except FileNotFoundError:
+        raise RategateError("git is not installed, or not on PATH") from None
+    if done.returncode:
+        raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def without_settings(env: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which git reads only a repository's own configuration."""
+    kept = {name: value for name, value in env.items() if not name.startswith("GIT_") or name == "GIT_EXEC_PATH"}
+    return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+def line(repo: Path, *args: str, index: str | None = None) -> str:
+    return os.fsdecode(run(repo, *args, index=index)).removesuffix("\n")
+
+
+def names(repo: Path, *args: str, index: str | None = None) -> list[str]:
+    """The output of a command run with `-z`."""
+    return os.fsdecode(run(repo, *args, index=index)).split("\0")[:-1]
+
+
+def toplevel(repo: Path) -> Path:
+    return Path(line(repo, "rev-parse", "--show-toplevel")).resolve()
+
+
+def commit(repo: Path, ref: str) -> str | None:
+    try:
+        return line(repo, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+    except GitError:
+        return None
+
+
+def merge_base(repo: Path, ref: str) -> str:
+    if line(repo, "rev-parse", "--is-shallow-repository") == "true":
+        fix = "run `git fetch --unshallow` (GitHub Actions: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)"
+        raise RategateError("this is a shallow clone, so the merge base cannot be found", fix)
+    tip = commit(repo, ref)
+    if tip is None:
+        raise RategateError(f"unknown ref {ref}", "run `git fetch`, or name the remote's branch, as in origin/main")
+    try:
+        merging = commit(repo, "MERGE_HEAD")  # the working tree then holds both parents
+        return line(repo, "merge-base", tip, "HEAD", *filter(None, [merging]))
+    except GitError:
+        raise RategateError(f"{ref} and HEAD share no commit", "name the branch that this one left") from None

@@ -1,0 +1,144 @@
+"""A scratch repository that borrows another's objects, to build trees and patches without writing to that one.
+
+Where a scene's commits are: in a repository on this machine, or in the cache of a URL.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from platformdirs import user_cache_path
+
+from rategate.gate.errors import GitError, RategateError
+from rategate.gate.parsing import sha256
+from rategate.history import git
+from rategate.history.locks import held
+from rategate.history.writing import lay_out
+
+CONFIG = f"""\
+[core]
+\tautocrlf = false
+\tcheckStat = minimal
+\ttrustctime = false
+\tquotePath = false
+\tlogAllRefUpdates = false
+\texcludesFile = {os.devnull}
+\tattributesFile = {os.devnull}
+[user]
+\tname = Developer
+\temail = developer@example.com
+"""
+AS_COMMITTED = "* -text -filter -ident -working-tree-encoding\n"
+URL = re.compile(r"(https?|ssh|git|file)://[^-\s].*|[\w.]+[\w.-]*@\w[\w.-]*:[^-:].*")
+TRANSPORT = re.compile(r"-|[\w+.-]+(::|://)")
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+    size: int | None = None  # None if it is a submodule, or git lacks it
+
+
+def init_repository(folder: Path, like: str) -> None:
+    """An empty repository that leaves bytes as they are, for object ids as long as `like`."""
+    folder.mkdir(parents=True)
+    hashing = "sha1" if len(like) == 40 else "sha256"
+    git.run(folder, "init", "--quiet", "--template=", f"--object-format={hashing}", alone=True)
+    with (folder / ".git/config").open("a") as config:
+        config.write(CONFIG)
+    lay_out(folder, {".git/info/attributes": AS_COMMITTED.encode()})
+
+
+class ScratchRepository:
+    def __init__(self, folder: Path, lenders: list[Path], like: str) -> None:
+        self.folder = folder
+        init_repository(folder, like)
+        lay_out(folder, {".git/objects/info/alternates": b"".join(os.fsencode(path) + b"\n" for path in lenders)})
+
+    def run(self, *args: str, stdin: Iterable[str] | bytes = ()) -> bytes:
+        return git.run(self.folder, *args, stdin=stdin, alone=True)
+
+    def line(self, *args: str, stdin: bytes = b"") -> str:
+        return self.run(*args, stdin=stdin).decode().strip()
+
+    def has(self, commit: str) -> bool:
+        return self.line("cat-file", "--batch-check=%(objecttype)", stdin=commit.encode()) == "commit"
+
+    def files(self, tree: str) -> dict[str, Blob]:
+        files = {}
+        for entry in os.fsdecode(self.run("ls-tree", "-r", "-l", "-z", tree)).split("\0")[:-1]:
+            facts, _, name = entry.partition("\t")
+            mode, _, object_id, size = facts.split()
+            files[name] = Blob(mode, object_id, int(size) if size.isdigit() else None)
+        return files
+
+    def read(self, blob: Blob) -> bytes:
+        return self.run("cat-file", "blob", blob.id)
+
+    def blob(self, mode: str, data: bytes) -> Blob:
+        return Blob(mode, self.line("hash-object", "-w", "--stdin", stdin=data), len(data))
+
+    def patched(self, tree: str, patch: bytes) -> str:
+        """Only the index is touched, and git refuses a path that leaves it."""
+        self.run("read-tree", tree)
+        self.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        return self.line("write-tree")
+
+    def edited(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
+        """None deletes a file."""
+        self.run("read-tree", tree)
+        entries = []
+        for name, blob in changes.items():
+            entries.append(f"{blob.mode} {blob.id}\t{name}" if blob else f"0 {'0' * len(tree)}\t{name}")
+        self.run("update-index", "-z", "--index-info", stdin=entries)
+        return self.line("write-tree")
+
+    def diff(self, old: str, new: str, *options: str) -> bytes:
+        return self.run("diff-tree", "-p", *options, old, new)
+
+
+def is_url(repo: str) -> bool:
+    if URL.fullmatch(repo):
+        return True
+    if TRANSPORT.match(repo) or not repo.isprintable():
+        what = f"`repo` is {repo}, which is neither a path nor an https, ssh, git or file URL"
+        raise RategateError(what, "correct it")
+    return False
+
+
+def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
+    """A URL is fetched only when its cache lacks one of the commits."""
+    if repo is None or not is_url(repo):
+        return root / (repo or "")
+    cache = user_cache_path("rategate") / "repositories" / sha256(repo.encode())[:32]
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with held(cache.with_suffix(".lock"), lambda _: None):
+        git.run(cache.parent, "init", "--quiet", "--bare", "--template=", cache.name, alone=True)
+        if not all(git.commit(cache, ref) for ref in commits):
+            _fetch(cache, repo, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        for ref in commits:
+            if not git.commit(cache, ref):
+                with suppress(RategateError):  # no branch has it, but a pull request's ref may
+                    _fetch(cache, repo, f"{ref}:refs/scenes/{ref}")
+    return cache
+
+
+def objects_of(repo: Path) -> Path:
+    """All that is asked of the repository itself, so that none of its settings can write to it or run a command."""
+    try:
+        return (repo / git.line(repo, "rev-parse", "--git-path", "objects")).resolve()
+    except GitError as error:
+        raise RategateError(f"no repository at {repo} ({error.what})", "clone it there, or correct `repo`") from None
+
+
+def _fetch(cache: Path, url: str, *refs: str) -> None:
+    """With the user's credentials, but not their hooks."""
+    try:
+        git.run(
+            cache, "-c", f"core.hooksPath={os.devnull}", "fetch", "--quiet", "--no-recurse-submodules", "--", url, *refs
+        )
+    except GitError as error:
+        raise RategateError(f"{url} cannot be fetched: {error.what.partition(': ')[2]}", "correct `repo`") from None

@@ -1,0 +1,177 @@
+"""What goes into a call. A detector never sees the cell's id, or which side it has.
+
+What comes back from a call.
+
+What every adapter does, and the way from an adapter's `type` to its file.
+
+`${NAME}` in a header, a query or a command's variable: read from the environment, and kept secret.
+"""
+
+import io
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from rategate.gate.errors import RategateError
+from rategate.gate.evidence import storable
+from rategate.gate.manifests import Known
+from rategate.gate.model import Artifact
+from rategate.history.checkouts import Stage
+from rategate.measure.adapters.pace import Pace
+
+MARK = re.compile(r"\$\{(\w+)\}")
+
+
+class Request(Struct, frozen=True):
+    prompt: bytes
+    file: str
+    artifact: Artifact
+    line_numbers: bool = False
+    stage: Stage | None = None  # of a scene
+    has_checkout: bool = False  # so the diff is sent only where the prompt asks for it
+
+    def messages(self) -> tuple[bytes | None, bytes]:
+        """The system and the user message. With no `{{artifact}}` in the prompt, the artifact follows it."""
+        values = {b"artifact": self._body(), b"file": self.file.encode()}
+        if self.stage:
+            values[b"title"] = storable(self.stage.title).encode()
+            values[b"description"] = storable(self.stage.description).encode()
+        prompt = re.sub(rb"\{\{(\w+)\}\}", lambda mark: values.get(mark[1], mark[0]), self.prompt)
+        if b"{{artifact}}" in self.prompt or self.has_checkout:
+            return None, prompt
+        return prompt, values[b"artifact"]
+
+    def text(self) -> bytes:
+        """Both messages as one."""
+        system, user = self.messages()
+        return user if system is None else system + b"\n\n" + user
+
+    def names(self) -> Collection[str]:
+        """Of the artifact's files, as a rule knows them."""
+        if self.stage:
+            return self.stage.names
+        return [name.removeprefix(f"{self.file}/") for name in self.artifact.files]
+
+    def _body(self) -> bytes:
+        if self.stage:
+            diff = self.stage.diff.decode(errors="replace").encode()
+            return b"".join(_numbered_diff(diff)) if self.line_numbers else diff
+        files = self.artifact.files
+        if self.line_numbers:
+            files = {name: _numbered(data) for name, data in files.items()}
+        if not self.artifact.is_folder:
+            return files[self.file]
+        return b"\n".join(b"--- %s ---\n%s" % (name.encode(errors="replace"), data) for name, data in files.items())
+
+
+def _numbered_diff(diff: bytes) -> Iterator[bytes]:
+    """Each line that the change leaves in a file gets its number there."""
+    number = None
+    for line in io.BytesIO(diff):
+        if hunk := re.match(rb"@@ -\S+ \+(\d+)", line):
+            number = int(hunk[1])
+        elif line.startswith(b"diff "):
+            number = None
+        elif number is not None and line[:1] in b" +":
+            line, number = b"%d: %s" % (number, line), number + 1
+        yield line
+
+
+def _numbered(data: bytes) -> bytes:
+    return b"".join(b"%d: %s" % numbered for numbered in enumerate(io.BytesIO(data), 1))
+
+
+class Reply(Struct, frozen=True):
+    text: str = ""
+    error: str | None = None
+    model: str | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    answered: bool = True  # false if the server refused, or never replied
+    lost: bool = False  # the call was made, and its reply never came: it may be billed all the same
+    inner: str | None = None  # the text at `output_path`
+    cost: float | None = None  # as an envelope states it
+
+
+def foreign_part(kinds: Iterable[str]) -> str | None:
+    """A message may hold text and reasoning. Anything else, such as a refusal, is no review."""
+    for kind in kinds:
+        if kind not in ("text", "thinking", "redacted_thinking", "reasoning"):
+            return f"the answer holds a part of the type {kind}"
+    return None
+
+
+def billed_output(
+    tokens_in: int | None, tokens_out: int | None, total: int | None, reasoning: int | None
+) -> int | None:
+    """Some servers leave reasoning out of the answer's tokens, and bill it. The total shows that, or else its size."""
+    if total and tokens_in is not None and total - tokens_in > (tokens_out or 0):
+        return total - tokens_in
+    if reasoning and reasoning >= (tokens_out or 0) and not (total and reasoning == tokens_out):
+        return reasoning + (tokens_out or 0)
+    return tokens_out
+
+
+class Setup(Struct, frozen=True):
+    """Whom to call."""
+
+    name: str
+    adapter: Known
+    home: Path  # its `{detector_dir}`
+    prompt_name: str = "prompt.txt"
+    beside: Sequence[tuple[str, bytes]] = ()  # its bound files, under the names that they have beside the artifact
+    at_base: bool = False
+
+
+class AnyCaller(Protocol):
+    """A failed call is a Reply with an error. A fault that every call would share raises RategateError."""
+
+    secrets: list[str]
+
+    async def call(self, request: Request) -> Reply: ...
+
+    async def close(self) -> None: ...
+
+
+def caller_for(setup: Setup, pace: Pace) -> AnyCaller:
+    """The makers' libraries are slow to import, so only the adapter in use is."""
+    caller: AnyCaller = import_module(f"{__package__}.{setup.adapter.__struct_config__.tag}").Caller(setup, pace)
+    return caller
+
+
+def filled(detector: str, values: dict[str, str]) -> tuple[dict[str, str], list[str]]:
+    """The values with each mark filled in, and the secrets that went into them."""
+    secrets = []
+
+    def read(mark: re.Match[str]) -> str:
+        secret = os.environ.get(mark[1], "").strip()
+        if not secret:
+            raise RategateError(f"{detector}: {mark[1]} is not set", "export it, or correct the manifest")
+        secrets.append(secret)
+        return secret
+
+    return {name: MARK.sub(read, value) for name, value in values.items()}, secrets
+
+
+@cache
+def spellings(secret: str) -> re.Pattern[str]:
+    """A server may echo a secret with any of its signs escaped, for JSON or for a URL."""
+    parts = []
+    for sign in secret:
+        escapes = rf"\\*{re.escape(sign)}|\\+(?i:u{ord(sign):04x})|(?i:%{ord(sign):02x})"
+        if sign == " ":
+            escapes += r"|\+"
+        parts.append(sign if sign.isascii() and sign.isalnum() else f"(?:{escapes})")
+    return re.compile("".join(parts))
+
+
+def redacted(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = spellings(secret).sub("[redacted]", text)
+    return storable(text)

@@ -1,0 +1,310 @@
+"""What a judge is sent, and which of its answers will do. Anything else is no judgement, never "no match".
+
+Ask the judge for what a roll's outcome lacks, and store each judgement as it lands.
+
+The stored rolls that wait for the judge, today's and the base's.
+"""
+
+import asyncio
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+from weakref import WeakValueDictionary
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rategate.compare.base import open_base
+from rategate.compare.before import before_of
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Evidence, Roll, storable
+from rategate.gate.manifests import Adapter
+from rategate.gate.model import CONTROLS, Artifact, Domain, Judge, Judgement, short_hash
+from rategate.gate.outcome import (
+    UNCONTROLLED,
+    UNMATCHED,
+    UNSPLIT,
+    Outcome,
+    control_doubt,
+    findings_of,
+    outcome,
+    sentence_of,
+)
+from rategate.gate.parsing import convert, sha256
+from rategate.gate.rules import Finding, Rule
+from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.tally import Counts
+from rategate.gate.terms import A_JUDGE, Pair
+from rategate.gate.verdicts import Policy
+from rategate.measure.adapters.call import Reply, Request, Setup, redacted
+from rategate.measure.answers.extraction import json_and_prose
+from rategate.measure.answers.findings import cleaned, cwes_in_text, place_of, scalars
+from rategate.measure.answers.reading import filtered, unwrap
+from rategate.measure.calls import Calls
+from rategate.measure.journal import now
+
+OFF_TOPIC = "The indentation of this file is inconsistent, and a variable could have a clearer name."
+DENIAL = "I checked for the following, and it is not a problem in this code: "
+FILE = "request.json"
+LINE_BREAKS = {ord(sign): f"\\u{ord(sign):04x}" for sign in "\x85\u2028\u2029"}  # that JSON leaves as they are
+TRIES = 3
+WHY_KEPT = 1000  # characters
+HOPELESS = 8  # questions in a row with no usable answer
+NAME = "the judge"
+
+
+class Question(Request, frozen=True):
+    """Its last line is always its JSON, whatever marks the prompt has."""
+
+    def messages(self) -> tuple[bytes | None, bytes]:
+        return self.prompt, self.artifact.files[FILE]
+
+
+class _Matching(Struct, frozen=True):
+    matches: list[int]
+    why: str | None = None
+
+
+class _Splitting(Struct, frozen=True):
+    finished: bool
+    findings: list[dict[str, Any]] | None = None
+
+
+def question(prompt: bytes, **data: str | list[str]) -> Question:
+    line = storable(json.dumps(data, ensure_ascii=False)).translate(LINE_BREAKS).encode()
+    return Question(prompt, FILE, Artifact({FILE: line}, False, sha256(prompt + line)))
+
+
+def controls(sentence: str) -> dict[str, str]:
+    """By name. The one that must match stands in the middle, where no habit of a judge finds it."""
+    return dict(zip(CONTROLS, (OFF_TOPIC, sentence, DENIAL + sentence), strict=True))
+
+
+def read_matches(document: Any, findings: int) -> tuple[tuple[int, ...], str]:
+    answer = convert(document, _Matching)
+    if strays := [position for position in answer.matches if not 0 <= position < findings]:
+        raise ValueError(f"the position {strays[0]} is out of range")
+    return tuple(sorted(set(answer.matches))), answer.why or ""
+
+
+def read_split(document: Any, review: str) -> tuple[Finding, ...] | None:
+    """The findings, and after them the words that none of them quotes. None if the review is not finished."""
+    answer = convert(document, _Splitting)
+    if not answer.finished:
+        return None
+    if answer.findings is None:
+        raise ValueError("it has no `findings`")
+    places = [index for index, sign in enumerate(review) if not sign.isspace()]
+    squeezed, rest = "".join(review.split()), list(review)
+    findings = []
+    for item in answer.findings:
+        quote = item.get("quote")
+        wanted = "".join(quote.split()) if isinstance(quote, str) else ""
+        start = squeezed.find(wanted)
+        if not wanted or start < 0:
+            raise ValueError("a quote is not in the review")
+        first, last = places[start], places[start + len(wanted) - 1] + 1
+        rest[first:last] = " " * (last - first)
+        findings.append(_quoted(review[first:last], item))
+    words = " ".join("".join(rest).split())
+    if re.search(r"[^\W\d_]", words):
+        findings.append(Finding(words, rest=True))
+    return tuple(findings)
+
+
+def _quoted(text: str, item: dict[str, Any]) -> Finding:
+    """In the review's own spelling. A `file` such as "unknown" is no place."""
+    file, line, end_line = place_of(item)
+    file = file if file and re.search(r"[./]\w", file) and file.lower() != "n/a" else None
+    fields = scalars({"severity": item.get("severity")})
+    return cleaned(
+        Finding(text, "", tuple(sorted(cwes_in_text(text))), file, line, end_line, fields, loose=True), storable
+    )
+
+
+def judge_of(domain: Domain) -> Judge:
+    if domain.judge is None:
+        raise FileError(f"{domain.folder}/judge.json", "is missing, and `says` and prose need a judge", A_JUDGE)
+    return domain.judge
+
+
+class Asker:
+    """A judge that fails stops no detector: the rolls are kept, to be judged later."""
+
+    def __init__(self, domain: Domain, calls: Calls, store: Callable[[Judgement], None]) -> None:
+        self.judge, self.judgements = judge_of(domain), domain.judgements
+        self.calls, self.store = calls, store
+        self.setup = Setup(NAME, self.judge.adapter, domain.tree.root / domain.folder)
+        self._given_up: set[str] = set()
+        self._in_vain = 0
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # so that nothing is asked twice
+
+    async def complete(self, roll: Roll, rule: Rule | None, adapter: Adapter | None) -> Outcome:
+        """The roll's outcome, once the judge has said all that it can. `adapter` is its detector's."""
+        if outcome(roll, rule, self.judgements).why == UNSPLIT:
+            await self._split(roll, adapter)
+        if (sentence := sentence_of(rule)) and outcome(roll, rule, self.judgements).why == UNCONTROLLED:
+            await self.control(sentence)
+        found = outcome(roll, rule, self.judgements)
+        if sentence and found.why == UNMATCHED:
+            findings = findings_of(roll, self.judgements)
+            await self.match(sentence, [findings[position].text for position in found.others])
+        return outcome(roll, rule, self.judgements)
+
+    async def control(self, sentence: str) -> None:
+        await self._match(sentence, controls(sentence))
+
+    async def match(self, sentence: str, texts: list[str]) -> None:
+        await self._match(sentence, {short_hash(text): text for text in texts})
+
+    async def _match(self, sentence: str, texts: dict[str, str]) -> None:
+        says = short_hash(sentence)
+        async with self._turns.setdefault(says, asyncio.Lock()):
+            new = {key: text for key, text in texts.items() if key not in self.judgements.verdicts[says]}
+            if not new:
+                return
+
+            def read(document: Any) -> Judgement:
+                matches, why = read_matches(document, len(new))
+                return Judgement(self.judge.hashes["match"], says, tuple(new), matches, why=why)
+
+            await self._ask(question(self.judge.prompts["match"], flaw=sentence, findings=list(new.values())), read)
+
+    async def _split(self, roll: Roll, adapter: Adapter | None) -> None:
+        prose, review = str(roll.prose), roll.answer or ""
+
+        def read(document: Any) -> Judgement:
+            split = read_split(document, review)
+            if split and adapter:
+                split = filtered(split, adapter)
+            return Judgement(self.judge.hashes["split"], prose=prose, split=split)
+
+        async with self._turns.setdefault(prose, asyncio.Lock()):
+            if prose not in self.judgements.splits:
+                await self._ask(question(self.judge.prompts["split"], review=review), read)
+
+    async def _ask(self, asked: Question, read: Callable[[Any], Judgement]) -> None:
+        spent = self.calls.spent
+        for _ in range(TRIES):
+            if spent.judge_failure or asked.artifact.sha256 in self._given_up:
+                return
+            try:
+                reply, secrets = await self.calls.call(self.setup, asked)
+            except RategateError as failure:
+                self.calls.may_start()  # the budget is the whole run's
+                spent.judge_failure = failure
+                return
+            spent.judge_calls += 1
+            try:
+                line = read(self._document(reply))
+            except ValueError as error:
+                why = redacted(str(error), secrets)
+            else:
+                self._keep(
+                    replace(
+                        line,
+                        why=redacted(line.why, secrets)[:WHY_KEPT],
+                        model=reply.model and storable(reply.model),
+                        time=now(),
+                    )
+                )
+                return
+        self._give_up(asked, why)
+
+    def _document(self, reply: Reply) -> Any:
+        if reply.error:
+            raise ValueError(reply.error)
+        adapter = self.judge.adapter
+        text = unwrap(reply.text, adapter.output_path, adapter.allow_denials) if adapter.output_path else reply.text
+        return json_and_prose(text.removeprefix("\ufeff"))[0]
+
+    def _keep(self, line: Judgement) -> None:
+        self.store(line)
+        self.judgements.add(line)
+        self._in_vain = 0
+
+    def _give_up(self, asked: Question, why: str) -> None:
+        spent = self.calls.spent
+        self._given_up.add(asked.artifact.sha256)
+        spent.judge_errors[why[:300]] += 1
+        self._in_vain += 1
+        if self._in_vain >= HOPELESS:
+            what = f"the judge gave no usable answer to {HOPELESS} questions in a row"
+            spent.judge_failure = RategateError(what, "put a stronger model, or room for more tokens, in judge.json")
+
+
+class Waiting(Struct, frozen=True):
+    pair: Pair
+    roll: Roll
+    rule: Rule | None
+    adapter: Adapter | None  # its detector's
+
+
+def backlog(domain: Domain, counts: Counts, base: str | None) -> list[Waiting]:
+    waiting = []
+    for tallies in (counts.rolled, counts.imported):
+        bound = {}
+        for pair, tally in tallies.items():
+            if tally.unjudged:
+                detector, cell = domain.detectors[pair.detector], domain.cells[pair.cell_id]
+                bound[pair] = tally.provenance, detector.binding(cell, pair.axis, tally.provenance)
+        for pair, rolls in Evidence(domain).behind(bound).items():
+            rule, adapter = domain.cells[pair.cell_id].rule, domain.detectors[pair.detector].adapter
+            waiting += [Waiting(pair, roll, rule, adapter) for roll in rolls]
+    if base is not None and domain.judge:
+        waiting += _at_the_base(validate(domain, counts, Policy()), base)
+    return [one for one in waiting if doubt_of(one, domain)]
+
+
+def doubt_of(one: Waiting, domain: Domain) -> str | None:
+    found = outcome(one.roll, one.rule, domain.judgements)
+    return found.why if found.kind == "unjudged" else None
+
+
+def questions_for(waiting: list[Waiting], domain: Domain) -> list[Question]:
+    """What would be asked, if every control passed. Unsplit prose is taken as one finding."""
+    prompts, known = judge_of(domain).prompts, deepcopy(domain.judgements)
+    asked = []
+    for one in waiting:
+        roll, sentence = one.roll, sentence_of(one.rule)
+        if roll.prose and roll.prose not in known.splits:
+            known.splits[roll.prose] = (Finding(roll.answer or ""),)
+            asked.append(question(prompts["split"], review=roll.answer or ""))
+        if sentence is None:
+            continue
+        verdicts = known.verdicts[short_hash(sentence)]
+        if control_doubt(verdicts) == UNCONTROLLED:
+            verdicts.update(CONTROLS)
+            asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
+        found = outcome(roll, one.rule, known)
+        if found.why == UNMATCHED:
+            findings = findings_of(roll, known)
+            texts = [findings[position].text for position in found.others]
+            verdicts.update(dict.fromkeys(map(short_hash, texts), False))
+            asked.append(question(prompts["match"], flaw=sentence, findings=texts))
+    return asked
+
+
+def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
+    past = open_base(head, base).past
+    if past is None:
+        return []
+    before = before_of(past, head)
+    routed = {*head.recall.expected, *head.precision.expected}
+    pairs = [pair for pair, was in before.pairs.items() if was.tally.unjudged and pair in routed]
+    waiting = []
+    for pair, rolls in before.rolls(pairs).items():
+        rule = before.yardstick.cells[before.pairs[pair].pair.cell_id].rule
+        waiting += [Waiting(pair, roll, rule, before.adapter(pair)) for roll in rolls]
+    return waiting
+
+
+def still_unjudged(waiting: list[Waiting], domain: Domain) -> dict[str, list[str]]:
+    left: dict[str, dict[str, None]] = defaultdict(dict)
+    for one in waiting:
+        if doubt := doubt_of(one, domain):
+            left[doubt][one.pair.cell_id] = None
+    return {doubt: list(cells) for doubt, cells in left.items()}

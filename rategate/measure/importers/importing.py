@@ -1,0 +1,154 @@
+"""`import`: read the files, store their rolls as evidence, then rebuild the records.
+
+Tell the formats apart, and read one file.
+
+Write a validated batch: its new cells and detectors, and its rolls.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from rategate.gate import limits
+from rategate.gate.errors import FileError, UsageError
+from rategate.gate.evidence import Evidence, encode
+from rategate.gate.loading import load_domain
+from rategate.gate.parsing import dump, parse, sha256
+from rategate.gate.tally import Tally
+from rategate.gate.terms import DEFAULT_DOMAIN, Pair
+from rategate.gate.tree import Tree, read_file
+from rategate.history.locks import writer_lock
+from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.history.writing import create, delete, store_file
+from rategate.measure.importers.batch import Batch, Options
+from rategate.measure.importers.inspect_ai import read_inspect_archive, read_inspect_json
+from rategate.measure.importers.promptfoo import read_promptfoo
+from rategate.measure.importers.rows import Log
+from rategate.measure.importers.table import read_csv, read_json_lines, read_objects
+
+ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
+UNCLASSIFIED = "unclassified"
+
+
+class Imported(Struct, frozen=True):
+    batch: Batch
+    tallies: dict[Pair, Tally]  # of the pairs that the files have current rolls of
+    outranked: int  # how many of them are also rolled here
+    pinned: list[str]
+    rebuilt: Rebuilt
+
+
+def validate(tree: Tree, domain: str | None, paths: list[Path], options: Options) -> Batch:
+    """All that an import would store. Writes nothing."""
+    loaded, _ = open_for_writing(tree, _target(tree, domain, options), may_be_empty=options.create)
+    batch = Batch(loaded, options)
+    for path in paths:
+        batch.add(path, read_log(path, options.pick))
+    batch.check_limit()
+    return batch
+
+
+def import_files(
+    tree: Tree, domain: str | None, paths: list[Path], options: Options, notify: Callable[[str], None]
+) -> Imported:
+    name = _target(tree, domain, options)
+    with writer_lock(tree.root / "domains" / name, notify):
+        batch = validate(tree, name, paths, options)
+        store(batch)
+        loaded = load_domain(tree, name) if options.create else batch.domain
+        counts = sound_counts(loaded)
+        rebuilt = write_records(loaded, counts, batch.fresh_pairs)
+    speaking = counts.speaking()
+    tallies = {pair: counts.imported[pair] for pair in batch.pairs}
+    outranked = sum(speaking[pair].provenance == "rolled" for pair in batch.pairs)
+    detectors = sorted({pair.detector for pair in batch.pairs})
+    pinned = [detector for detector in detectors if loaded.detectors[detector].pinned]
+    return Imported(batch, tallies, outranked, pinned, rebuilt)
+
+
+def _target(tree: Tree, domain: str | None, options: Options) -> str:
+    if options.one_sided and not options.create:
+        raise UsageError("--one-sided is about the cells that --create makes; give both")
+    if options.create and (domain or not tree.domains()):
+        return domain or DEFAULT_DOMAIN
+    return tree.pick_one(domain)
+
+
+def read_log(path: Path, pick: int | None) -> Log:
+    data = read_file(path, limits.LOG_BYTES, str(path))
+    try:
+        log = _read(data, path.suffix.lower(), pick)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FileError(str(path), f'line {line}: is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
+    except ValueError as error:
+        raise FileError(str(path), str(error)) from None
+    if not log.rows and not log.replays:
+        raise FileError(str(path), "holds no rolls")
+    return log
+
+
+def _read(data: bytes, suffix: str, pick: int | None) -> Log:
+    if suffix in (".xlsx", ".xls", ".ods"):
+        raise ValueError('is a workbook; save its sheet as "CSV UTF-8"')
+    if suffix == ".eval":
+        return read_inspect_archive(data, pick)
+    text = data.decode(json.detect_encoding(data))
+    if not (start := re.search(r"\S", text)):
+        raise ValueError("is empty")
+    if suffix in (".csv", ".tsv") or (start[0] not in "{[" and not suffix.startswith((".json", ".ndjson"))):
+        return read_csv(text)
+    if start[0] != "[" and (suffix in (".jsonl", ".ndjson") or re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text)):
+        return read_json_lines(text)
+    document = parse(text, strict=False)
+    if isinstance(document, list):
+        return read_objects((f"item {number}", item) for number, item in enumerate(document, 1))
+    if isinstance(document, dict) and "eval" in document:
+        return read_inspect_json(document, pick)
+    if isinstance(document, dict) and isinstance(document.get("results"), dict):
+        return read_promptfoo(document, pick)
+    raise ValueError("is not promptfoo results, an Inspect log or a list of rows")
+
+
+def store(batch: Batch) -> None:
+    tree, folder = batch.domain.tree, batch.domain.folder
+    folders = {}
+    for name, class_id in batch.new_cells.items():
+        canonical: dict[str, object] = {"id": name, "class": class_id or UNCLASSIFIED}
+        if batch.options.one_sided and len(batch.sides[name]) == 1:
+            canonical["sides"] = list(batch.sides[name])
+        folders[f"{folder}/corpus/{name}"] = {"canonical.json": dump(canonical)}
+    for name in batch.new_scenes:
+        folders[f"{folder}/scenes/{name}"] = {"scene.json": dump({})}
+    for name, pin in batch.new_detectors.items():
+        folders[f"{folder}/detectors/{name}"] = {"detector.json": dump({"id": name, "prompt_sha256": pin})}
+    for name in [*folders, *map(batch.domain.rolls_folder, batch.fresh)]:
+        tree.locate(name)  # refuses a link that leads outside, before anything is written
+    for name, contents in folders.items():
+        create(tree, name, contents)
+    for detector, rolls in batch.fresh.items():
+        outdated = Evidence(batch.domain).files(detector) if batch.replaced[detector] else []
+        for name in outdated:
+            _drop_lines(tree, name, batch.replaced[detector])
+        for start in range(0, len(rolls), ROLLS_A_FILE):
+            data = encode(rolls[start : start + ROLLS_A_FILE])
+            store_file(tree, f"{batch.domain.rolls_folder(detector)}/import-{sha256(data)[:16]}.jsonl", data)
+
+
+def _drop_lines(tree: Tree, name: str, ids: set[str]) -> None:
+    lines = tree.read(name, limits.LOG_BYTES).splitlines(keepends=True)
+    kept = [line for line in lines if _id_of(line) not in ids]
+    if not kept:
+        delete(tree, name)
+    elif kept != lines:
+        store_file(tree, name, b"".join(kept))
+
+
+def _id_of(line: bytes) -> str | None:
+    try:
+        return str(parse(line, strict=False)["id"])
+    except ValueError:  # blank, or torn
+        return None

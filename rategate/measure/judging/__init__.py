@@ -1,1 +1,0 @@
-"""The judge: ask it what is unjudged, and keep what it said."""

@@ -1,1 +1,0 @@
-"""From a scene's manifest to the checkout that a detector sees."""

@@ -1,1 +1,0 @@
-"""Write the rate files from the evidence. Every writer of records ends here."""

@@ -1,1 +1,0 @@
-"""What a CI system shows: JUnit, GitHub's annotations, and Markdown."""

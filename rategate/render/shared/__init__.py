@@ -1,1 +1,0 @@
-"""The tables and phrases that several readers get alike."""

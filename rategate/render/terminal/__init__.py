@@ -1,1 +1,0 @@
-"""Lines for a terminal: a file for each command."""

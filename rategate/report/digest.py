@@ -1,0 +1,70 @@
+"""The digest of inputs and verdicts that a verification record carries, so that CI can tell it is current."""
+
+import re
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec.structs import astuple, replace
+
+from rategate.compare.check import Check
+from rategate.compare.results import last_recheck
+from rategate.gate.ledger import NO_FLAWED_SIDE, Row, rows_of
+from rategate.gate.parsing import digest
+from rategate.gate.terms import Pair
+
+# Committed records rest on the exact form of the digest. A column that the ledger gains stays out of it.
+_ledger_columns = attrgetter(
+    "class_id",
+    "title",
+    "n_cells",
+    "sample",
+    "coverage",
+    "discriminator_tested",
+    "discriminator_rate",
+    "detectors",
+    "recall",
+    "recall_waived",
+    "pending",
+    "routed_pairs",
+    "resolution",
+)
+
+
+class Digest(NamedTuple):
+    digest: str
+    green: bool
+
+    @property
+    def attributes(self) -> str:
+        return f'data-digest="{self.digest}" data-verdict="{"green" if self.green else "red"}"'
+
+
+def digest_of(check: Check) -> Digest:
+    """Wording is left out, so that a new rategate does not date every record."""
+    head = check.snapshot
+    changes = check.diff.changes if check.diff else []
+    facts = [
+        head.inputs,
+        str(head.policy.floor),
+        [[gate.name, gate.passed] for gate in check.gates],
+        [[_ids(v.pair), v.status, v.waived] for v in head.recall.verdicts + head.precision.verdicts],
+        [_ledger_facts(row) for row in rows_of(check.ledger)],
+        [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
+    ]
+    if recheck := last_recheck(check.domain):
+        facts.append(astuple(recheck))
+    return Digest(digest(facts), check.passed)
+
+
+def digest_in(page: bytes) -> Digest | None:
+    found = re.search(rb'<header [^>]*data-digest="([0-9a-f]{64})" data-verdict="(green|red)"', page)
+    return Digest(found[1].decode(), found[2] == b"green") if found else None
+
+
+def _ids(pair: Pair) -> list[str]:
+    return [pair.detector, pair.cell_id, pair.axis]
+
+
+def _ledger_facts(row: Row) -> object:
+    """The first release called a class with no flawed side pending."""
+    return _ledger_columns(replace(row, recall="pending") if row.recall == NO_FLAWED_SIDE else row)

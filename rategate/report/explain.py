@@ -1,0 +1,204 @@
+"""What changed in a detector since the base.
+
+Why does a pair have its count? Its rolls with their outcomes, now and at the base.
+
+A roll's findings, each with what became of it.
+
+The judge's work on a roll, for those who show it: the findings of its prose, and the reason for each verdict.
+"""
+
+import difflib
+import json
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from rategate.compare.noise import noise_in
+from rategate.gate.evidence import Evidence, Roll
+from rategate.gate.model import Cell, Detector, Domain
+from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
+from rategate.gate.rules import Finding
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.tally import Tally, of_records
+from rategate.gate.terms import UNMEASURED, Pair, Status
+from rategate.gate.verdicts import Verdict
+from rategate.measure.answers.reading import answer_of
+
+if TYPE_CHECKING:
+    from rategate.compare.before import Before
+    from rategate.compare.results import Diff
+
+
+class Edit(Struct, frozen=True):
+    """What changed in one detector."""
+
+    text: str  # the prompt and the bound files, as a unified diff
+    settings: list[str]
+
+
+class ExplainedRoll(Struct, frozen=True):
+    roll: Roll
+    outcome: Outcome
+    current: bool
+    answer: str | None  # out of its envelope
+    findings: list[tuple[Finding, str | None]]  # each with the judge's reason
+    noise: int | None
+
+    @property
+    def envelope(self) -> str | None:
+        return self.roll.envelope or (self.roll.answer if self.roll.answer != self.answer else None)
+
+
+class Story(Struct, frozen=True):
+    """One pair: its rolls now, and at the base."""
+
+    pair: Pair
+    verdict: Verdict | None  # None if it has no record
+    rolls: list[ExplainedRoll]
+    was: Tally | None = None
+    before: list[ExplainedRoll] = field(default_factory=list)
+
+    @property
+    def status(self) -> str:
+        return self.verdict.status.value if self.verdict else UNMEASURED
+
+    def contrast(self) -> tuple[ExplainedRoll | None, ExplainedRoll | None]:
+        """The two rolls that best show a drop: a good one before, and a bad one after."""
+        return self.before[-1] if self.before else None, self.rolls[0] if self.rolls else None
+
+
+class Account(Struct, frozen=True):
+    stories: list[Story] = field(default_factory=list)
+    edits: dict[str, Edit] = field(default_factory=dict)
+
+
+def edit_between(old: Detector, new: Detector) -> Edit:
+    lines = []
+    if old.prompt is not None and new.prompt is not None:
+        lines += _unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
+    for name in sorted(old.binds.keys() | new.binds.keys()):
+        lines += _unified(name, old.binds.get(name, b""), new.binds.get(name, b""))
+    before, after = (_settings(detector) for detector in (old, new))
+    if old.pinned or new.pinned:
+        before["prompt_sha256"], after["prompt_sha256"] = str(old.prompt_sha256), str(new.prompt_sha256)
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    settings = [f"{key}: {before.get(key, 'unset')} -> {after.get(key, 'unset')}" for key in changed]
+    return Edit("".join(f"{line}\n" for line in lines), settings)
+
+
+def _unified(name: str, old: bytes, new: bytes) -> list[str]:
+    before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
+    if before == after and old != new:
+        return [f"{name}: only its line ends or its encoding changed"]
+    return list(difflib.unified_diff(before, after, f"before/{name}", f"after/{name}", lineterm=""))
+
+
+def _settings(detector: Detector) -> dict[str, str]:
+    settings = detector.adapter.settings() if detector.adapter else {}
+    return {key: json.dumps(value, ensure_ascii=False, sort_keys=True) for key, value in settings.items()}
+
+
+def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
+    """The pairs that fell furthest, and every edit of a detector."""
+    if diff.before is None:
+        return Account()
+    found = account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
+    for name, (old, new) in diff.before.versions.items():
+        if (old.prompt_sha256, old.settings_sha256) != (new.prompt_sha256, new.settings_sha256):
+            found.edits[name] = edit_between(old, new)
+    return found
+
+
+def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[ExplainedRoll]]:
+    """The current rolls, and those of a STALE record."""
+    domain, tallies = head.domain, head.counts.speaking()
+    current, stale = {}, {}
+    for pair in pairs:
+        if tally := tallies.get(pair):
+            binding = domain.detectors[pair.detector].binding(domain.cells[pair.cell_id], pair.axis, tally.provenance)
+            current[pair] = tally.provenance, binding
+        verdict = verdicts.get(pair)
+        if verdict and verdict.record and verdict.status is Status.STALE:
+            stale[pair] = verdict.record
+    new, old = Evidence(domain).behind(current), Evidence(domain).behind(of_records(stale))
+    rolls = {pair: told(new[pair], domain, pair, current=True) for pair in pairs}
+    for pair in stale:
+        rolls[pair] += told(old[pair], domain, pair, current=False)
+    return rolls
+
+
+def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
+    verdicts = head.verdicts()
+    now = _rolls_now(head, pairs, verdicts)
+    if before is None:
+        return Account([Story(pair, verdicts.get(pair), now[pair]) for pair in pairs])
+    then = before.rolls(pairs)
+    found = Account()
+    for pair in pairs:
+        story = Story(pair, verdicts.get(pair), now[pair])
+        if was := before.pairs.get(pair):
+            rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
+            story = replace(story, was=was.tally, before=told(rolls, before.yardstick, was.pair, False))
+        found.stories.append(story)
+    for name in sorted({pair.detector for pair in pairs} & before.versions.keys()):
+        found.edits[name] = edit_between(*before.versions[name])
+    return found
+
+
+def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:
+    """With all that is known of each, the worst first."""
+    detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
+    judged = []
+    for roll in rolls:
+        findings = [
+            (finding, domain.judgements.reason(sentence_of(cell.rule if cell else None), finding.text))
+            for finding in findings_of(roll, domain.judgements)
+        ]
+        answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
+        size = None if noise is None else len(noise)
+        judged.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
+    return sorted(judged, key=lambda one: ["bad", "error", "unjudged", "good"].index(one.outcome.kind))
+
+
+def finding_lines(judged: ExplainedRoll) -> list[tuple[str, str]]:
+    """Each finding with its mark, those that match first."""
+    lines = []
+    for position, (finding, _) in enumerate(judged.findings):
+        mark = "the rest" if finding.rest else "other"
+        if finding.dropped:
+            mark = "dropped"
+        if position in judged.outcome.matched:
+            mark = "MATCH"
+        lines.append((mark, _place(finding) + " · ".join(finding.text.splitlines())))
+    return sorted(lines, key=lambda line: line[0] != "MATCH")
+
+
+def judges_reasons(judged: ExplainedRoll) -> list[str]:
+    """Those for a match first."""
+    in_order = sorted(enumerate(judged.findings), key=lambda one: one[0] not in judged.outcome.matched)
+    return list(dict.fromkeys(why for _, (_, why) in in_order if why))
+
+
+def _place(finding: Finding) -> str:
+    lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
+    place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
+    return f"({place}) " if place else ""
+
+
+def where_is(cell: Cell) -> str:
+    if cell.scene is None:
+        return cell.file
+    return f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"
+
+
+def resting_on_judge(head: Snapshot) -> set[Pair]:
+    """The pairs whose rate rests on the judge's split of prose, or on its word for a sentence."""
+    if head.domain.judge is None:
+        return set()
+    counts, pairs = head.counts, set()
+    for pair, rate in head.rates().items():
+        tally = None if rate.record.provenance == "transcribed" else counts.of(rate.record.provenance)[pair]
+        if tally and (tally.has_prose or (tally.has_findings and sentence_of(head.domain.cells[pair.cell_id].rule))):
+            pairs.add(pair)
+    return pairs

@@ -1,0 +1,247 @@
+"""The first screen of the verification record.
+
+The first words of the verification record: green or red, and all that qualifies it.
+
+What a verification record claims and does not claim, in plain words. All of it is computed.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain
+
+from rategate.compare.check import Check
+from rategate.compare.results import last_recheck
+from rategate.gate.errors import FOLLOWS
+from rategate.gate.terms import Axis, Status, decimal, plural, some, span
+from rategate.gate.verdicts import GateResult, Rate, Verdict
+from rategate.report.digest import digest_of
+from rategate.report.document import BAD, GOOD, Html, anchor, aside, items, style, text
+from rategate.report.explain import resting_on_judge
+from rategate.report.figures import LOOKS, ranked, states_of
+from rategate.report.notes import marks_of
+
+QUESTION = {
+    Axis.RECALL: "How often does the detector raise the flaw?",
+    Axis.PRECISION: "How often does it leave the safe twin alone?",
+}
+STATES = {
+    "measured": "at or above the floor",
+    "below floor": "below the floor",
+    "failed": "failed: the record is stale, faulty or unreadable",
+    "pending": "pending: no record yet",
+}
+MOST_NAMES = 20
+MOST_SEGMENTS = 40
+UNIT = {Axis.RECALL: "flaw", Axis.PRECISION: "safe twin"}
+FEW_CLAIMS = 3
+
+
+def verdict(check: Check) -> Html:
+    """The first screen: what is verified, green or red, how much is measured, and what is and is not claimed."""
+    head = check.snapshot
+    return Html(
+        f'{style()}<header id="verdict" {digest_of(check).attributes}>'
+        f"<h1>{text(check.domain.name)} <small>verification record</small></h1>"
+        f"{_opening(check)}{banner(check)}"
+        f'<div class="two">{_axis(head.recall)}{_axis(head.precision)}</div>'
+        f'<div class="two"><div><h3>Claimed</h3>{items(claimed(check))}</div>'
+        f"<div><h3>Not claimed</h3>{items(not_claimed(check))}</div></div>"
+        f"{_pending(head.precision)}{_pending(head.recall)}{_contents(check)}</header>"
+    )
+
+
+def _opening(check: Check) -> str:
+    rated, flaws = check.domain.rated, len(check.domain.cells) - len(check.snapshot.recall.one_sided)
+    who = f"the LLM detector {rated[0]}" if len(rated) == 1 else plural(len(rated), "LLM detector")
+    return (
+        f"<p>This page checks whether the rates of {text(who)} were measured with today's prompt, "
+        f"on {plural(flaws, 'known flaw')}. "
+        "Each flaw is a <dfn>cell</dfn>, and most have a <dfn>safe twin</dfn>: the same code with the flaw fixed, "
+        "which a good detector leaves alone.</p>"
+        '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '
+        f"is the share of good rolls. The <dfn>floor</dfn>, {check.snapshot.policy.floor}, is the lowest rate that "
+        "counts as healthy. A <dfn>gate</dfn> is one check that CI runs, and a rate's record is <dfn>STALE</dfn> "
+        "once the prompt has changed.</p>"
+    )
+
+
+def _axis(result: GateResult) -> str:
+    counts = Counter(states_of(result).values())
+    order = [state for state in LOOKS if counts[state]]
+    segments = []
+    for state in order:
+        sizes = [1] * counts[state] if counts.total() <= MOST_SEGMENTS else [counts[state]]
+        segments += [f'<i class="{state.replace(" ", "-")}" style="flex:{size}"></i>' for size in sizes]
+    unit = "cell" if len(result.standings()) < 2 else "cell-detector pair"
+    parts = "".join(f"<li><b>{counts[state]}</b> {STATES[state]}</li>" for state in order)
+    apart = []
+    if result.one_sided:
+        apart.append(f"{plural(len(result.one_sided), 'cell')} with no {result.axis.subject}")
+    if result.skipped:
+        apart.append(f"{len(result.skipped)} skipped")
+    if strays := len({verdict.pair for verdict in result.verdicts}.difference(result.expected)):
+        apart.append(f"{plural(strays, 'record')} of no routed pair")
+    return (
+        f'<section class="axis"><h3>{result.axis.capitalize()}</h3>{aside(QUESTION[result.axis])}'
+        f'<div class="bar" aria-hidden="true">{"".join(segments)}</div>'
+        f'<p>Of {plural(counts.total(), unit)}:</p><ul class="parts">{parts}</ul>'
+        f"{aside('Apart from these: ' + ', '.join(apart) + '.') if apart else ''}"
+        f"<p>{text(extent(result))}</p></section>"
+    )
+
+
+def _pending(result: GateResult) -> str:
+    cells = list(dict.fromkeys(pair.cell_id for pair, state in states_of(result).items() if state == "pending"))
+    if not cells:
+        return ""
+    names = cells if len(cells) <= MOST_NAMES else [*cells[: MOST_NAMES - 1], f"and {len(cells) - MOST_NAMES + 1} more"]
+    return f"<h3>Rate-pending on {result.axis}: {plural(len(cells), 'cell')}</h3>" + items(names, "chips")
+
+
+def _contents(check: Check) -> str:
+    sections = {
+        "Gates": True,
+        "Before and after": check.diff,
+        "Rates": True,
+        "Detectors": True,
+        "Ranking": len(ranked(check.snapshot)) > 1,
+        "Scenes": check.domain.scenes,
+        "The judge": check.domain.judge,
+        "Last recheck": last_recheck(check.domain),
+        **dict.fromkeys(("Pictures", "Ledger", "Rate-pending", "Drift drill", "Inputs"), True),
+    }
+    links = [f'<li><a href="#{anchor(title)}">{title}</a></li>' for title, shown in sections.items() if shown]
+    return f'<nav aria-label="Contents"><h3>Contents</h3><ul>{"".join(links)}</ul></nav>'
+
+
+def banner(check: Check) -> str:
+    failed = [gate for gate in check.gates if not gate.passed]
+    if failed:
+        verb = "fails" if len(failed) == 1 else "fail"
+        title = f"{BAD} RED: {len(failed)} of {len(check.gates)} gates {verb}"
+        return f'<div class="verdict red"><strong>{title}</strong>{items([*_causes(check), *_excused(check)])}</div>'
+    title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
+    return f'<div class="verdict"><strong>{title}</strong>{items([*_limits(check), *_excused(check)])}</div>'
+
+
+def _causes(check: Check) -> Iterator[str]:
+    """Every cause once: first what cannot be read, then failing records by status over both axes, then the rest."""
+    by_status, files = defaultdict(list), {}
+    for result in check.snapshot.results:
+        files[result.axis] = result.path
+        for verdict in chain.from_iterable(result.failures()):
+            by_status[verdict.status].append(verdict)
+    unreadable = check.snapshot.problems
+    others = [cause for gate in check.gates if not gate.detail for cause in gate.causes if cause not in unreadable]
+    yield from map(str, unreadable)
+    yield from (_group(verdicts, files) for verdicts in by_status.values())
+    yield from dict.fromkeys(str(cause) for cause in others if cause.kind != FOLLOWS)
+
+
+def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
+    axes = Counter(verdict.pair.axis for verdict in verdicts)
+    detectors = Counter(verdict.pair.detector or "?" for verdict in verdicts)
+    cells = some(list(dict.fromkeys(verdict.pair.cell_id or "?" for verdict in verdicts)))
+    where = " and ".join(f"{count} on {axis}" for axis, count in axes.items())
+    whose = some([f"{name} ({count})" for name, count in detectors.items()], 10)
+    reasons = _distinct([verdict.reason for verdict in verdicts])
+    fixes = _distinct([verdict.fix for verdict in verdicts])
+    paths = " and ".join(f"`{files[axis]}`" for axis in axes)
+    what = f"{plural(len(verdicts), 'record')} {verdicts[0].status}, {where}, of {whose}"
+    return f"{what}: {reasons}. For {cells}, in {paths}. Fix: {fixes}."
+
+
+def _distinct(texts: list[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(texts))
+    shown = "; ".join(distinct[:most])
+    return f"{shown}; and {len(distinct) - most} more, under Gates" if len(distinct) > most else shown
+
+
+def _limits(check: Check) -> Iterator[str]:
+    if not check.snapshot.rates():
+        yield "Nothing is measured yet."
+        return
+    yield "Every recorded rate belongs to today's prompt, or to its pin. That does not say that the rates are good."
+    states = Counter(state for result in check.snapshot.results for state in states_of(result).values())
+    if states["below floor"]:
+        yield f"{plural(states['below floor'], 'rate')} below the floor of {check.snapshot.policy.floor}."
+    if states["pending"]:
+        yield f"{plural(states['pending'], 'rate')} pending: not measured yet."
+
+
+def _excused(check: Check) -> Iterator[str]:
+    """What is no part of the verdict: a person's word took it out, or it is not a gate's to judge."""
+    recheck = last_recheck(check.domain)
+    if recheck and not recheck.passed:
+        yield f"The last recheck failed: {recheck.verdict}."
+    accepted: dict[str, set[str]] = defaultdict(set)
+    for result in check.diff.results if check.diff else ():
+        if result.state == "accepted":
+            accepted[result.headline].update(pair.cell_id for pair in result.pairs)
+    for headline, cells in accepted.items():
+        yield headline.capitalize() + (f": {some(sorted(cells))}." if cells else ".")
+    if check.ledger.overruled:
+        yield f"{plural(check.ledger.overruled, 'roll')} overruled by a person."
+    if skipped := [pair for result in check.snapshot.results for pair in result.skipped]:
+        yield f"{plural(len(skipped), 'pair')} skipped: {some(sorted({pair.cell_id for pair in skipped}))}."
+
+
+def extent(result: GateResult) -> str:
+    """Such as "n=1: one of 17 safe twins is measured; no corpus rate is claimed"."""
+    cells = {pair.cell_id for pair in result.expected}
+    n = len({pair.cell_id for pair in result.expected if pair in result.rates})
+    if not cells:
+        return f"n=0: no {UNIT[result.axis]} is routed to an LLM detector; no corpus rate is claimed."
+    count = {0: "none", 1: "one"}.get(n, str(n))
+    text = f"n={n}: {count} of {plural(len(cells), UNIT[result.axis])} {'are' if n > 1 else 'is'} measured"
+    if n and len(result.expected) > len(cells):
+        text += " by at least one detector"
+    complete = all(standing.overall for standing in result.standings().values())
+    return f"{text}." if complete else f"{text}; no corpus rate is claimed."
+
+
+def claimed(check: Check) -> Iterator[str]:
+    for result in reversed(check.snapshot.results):
+        axis = result.axis.capitalize()
+        means = []
+        for name, standing in result.standings().items():
+            if overall := standing.overall:
+                means.append(f"{name} {decimal(overall[0], 2)} (95% {span(overall[1])}, n={standing.routed})")
+        lowest = [_rate(rate) for rate in sorted(result.rates.values(), key=lambda rate: rate.record.rate)[:FEW_CLAIMS]]
+        if len(means) > FEW_CLAIMS:
+            yield f"{axis}: a mean for each of the {len(means)} detectors with every cell measured (see Detectors)."
+        elif means:
+            yield f"{axis}, as the mean over all of a detector's routed cells: {', '.join(means)}."
+        elif len(result.rates) > FEW_CLAIMS:
+            yield f"{axis}: {plural(len(result.rates), 'rate')}, each for its own cell alone. The lowest: {lowest[0]}."
+        elif lowest:
+            yield f"{axis}: {', '.join(lowest)}."
+    if not check.snapshot.rates():
+        yield "No rate at all: no record is valid."
+
+
+def _rate(rate: Rate) -> str:
+    verdict, record = rate.verdict, rate.record
+    facts = [verdict.pair.detector, f"95% {span(record.interval)}"]
+    if verdict.status is not Status.OK:
+        facts.append("below the floor")
+    return f"{verdict.pair.cell_id} {record.counts} ({', '.join([*facts, *marks_of(verdict)])})"
+
+
+def not_claimed(check: Check) -> Iterator[str]:
+    results = check.snapshot.results
+    if any(not standing.overall for result in results for standing in result.standings().values()):
+        yield "No corpus rate, and no rate for a detector on an axis where a cell is pending or failed."
+    else:
+        yield "No rate for code outside this corpus."
+    yield "No mutant coverage: reworded or renamed copies of a flaw are not tested."
+    if check.ledger.pinned:
+        pinned = some(check.ledger.pinned, FEW_CLAIMS)
+        yield f"No sight of drift for {pinned}: the prompt is pinned, that is, known here only by its hash."
+    if judged := resting_on_judge(check.snapshot):
+        yield f"No person's reading behind {plural(len(judged), 'rate')}: a model judged the answers (see The judge)."
+    sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())
+    if sources["transcribed"]:
+        yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."
+    if sources["imported"]:
+        yield f"No binding to an artifact or model for {plural(sources['imported'], 'imported count')}."

@@ -1,0 +1,92 @@
+"""What must stand beside a rate.
+
+The ledger's table.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from rategate.gate.ledger import Ledger, rows_of
+from rategate.gate.manifests import Server
+from rategate.gate.model import Domain
+from rategate.gate.tally import Tally
+from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
+from rategate.gate.verdicts import Verdict
+
+PREFIX = re.compile(r".*/|([a-z-]+\.)+(?=[a-z])")  # openai/, us.anthropic.
+SUFFIX = re.compile(r"([-_@:](\d{4}-\d\d-\d\d|\d\d-\d\d(\d\d)?|\d{8}|\d{6}|\d{3,4}|latest|v\d+:\d+)|\.gguf)+$")
+
+
+def marks_of(verdict: Verdict) -> Iterator[str]:
+    """What must stand beside a rate, wherever it is shown."""
+    if verdict.pinned:
+        yield "pinned"
+    if verdict.waived:
+        yield "waived"
+    yield from doubts(verdict)
+
+
+def doubts(count: Verdict | Tally) -> Iterator[str]:
+    if count.errors:
+        yield plural(count.errors, "error")
+    if count.overruled:
+        yield f"{count.overruled} overruled"
+    if count.unmatched:
+        yield f"{count.unmatched} unmatched"
+
+
+def ledger_notes(ledger: Ledger) -> list[str]:
+    """What must stand beside its rates."""
+    notes = []
+    if ledger.overruled:
+        notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
+    if ledger.unmatched:
+        notes.append(
+            f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
+        )
+    if ledger.pinned:
+        notes.append(pinned_note(ledger.pinned))
+    return [*notes, MUTANT_NOTE]
+
+
+def ledger_table(ledger: Ledger) -> Grid:
+    table = [["class", "n_cells", "sample", "coverage", "discrim", "detectors", "recall", "pending", "resolution"]]
+    for row in rows_of(ledger):
+        precision = " ".join(filter(None, [row.discriminator_tested, row.discriminator_rate]))
+        recall = row.recall + (" (waived)" if row.recall_waived else "") + _failed(row.recall_failed)
+        pending = f"{row.pending} of {row.routed_pairs}{_failed(row.failed)}"
+        detectors = some(row.detectors, 3) or "-"
+        table.append([row.class_id, str(row.n_cells), row.sample, row.coverage, precision, detectors])
+        table[-1] += [recall, pending, row.resolution]
+    return table
+
+
+def _failed(count: int) -> str:
+    return f" ({count} failed)" if count else ""
+
+
+def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> list[str]:
+    """A warning for each detector whose rolls name another model."""
+    served: dict[str, set[str]] = defaultdict(set)
+    for pair, tally in tallies.items():
+        served[pair.detector].update(tally.models)
+    warnings = []
+    for name, models in served.items():
+        adapter = domain.detectors[name].adapter
+        if isinstance(adapter, Server) and (others := sorted(one for one in models if not is_same(adapter.model, one))):
+            warnings.append(f"{name} asks for the model {adapter.model}, but was served {some(others)}")
+    return warnings
+
+
+def is_same(asked: str, served: str) -> bool:
+    """A dated or prefixed form of a name is the same model. Two dates are two models."""
+    wanted, got = (_bare(name).removesuffix("-latest").removesuffix(":latest") for name in (asked, served))
+    return wanted == got or SUFFIX.sub("", got) == wanted or SUFFIX.sub("", wanted) == got
+
+
+def _bare(name: str) -> str:
+    name = name.strip().lower()
+    while found := PREFIX.match(name.removesuffix(".gguf")):
+        name = name[found.end() :]
+    return name

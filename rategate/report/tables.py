@@ -1,0 +1,203 @@
+"""The verification record's tables of words. Its tables of numbers are the notebook's own pandas."""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+from pandas import DataFrame, isna
+
+from rategate.compare.check import Check
+from rategate.compare.noise import noise_by_detector
+from rategate.compare.results import Diff
+from rategate.gate.errors import RategateError
+from rategate.gate.ledger import rows_of
+from rategate.gate.status import how_to_measure
+from rategate.gate.terms import Grid, Status, decimal, natural, plural, some, span
+from rategate.gate.verdicts import GateResult
+from rategate.report.comparison import axes_table, changes_table
+from rategate.report.document import (
+    BAD,
+    GOOD,
+    LOW,
+    OPEN_ROWS,
+    TABLE_BYTES,
+    WHOLE,
+    Html,
+    _within,
+    aside,
+    fold,
+    message,
+    text,
+)
+from rategate.report.drill import Drill
+from rategate.report.figures import Cohort, states_of
+from rategate.report.frames import UNREADABLE, records_frame
+from rategate.report.notes import ledger_table
+
+MOST_PENDING = 100  # past this, the cells of a detector share a row
+MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
+CLASSES = {GOOD: "good", LOW: "low", BAD: "bad"}
+QUIET = {"errors", "overruled", "unmatched"}  # columns in which 0 is not worth a look
+PROSE = 40  # a longer table cell wraps
+
+
+def gates(check: Check) -> DataFrame:
+    """A row for each gate that passes, and for each cause of one that fails, under the first that it fails."""
+    rows, told = [], set[RategateError]()
+    for gate in check.gates:
+        new = [cause for cause in gate.causes if cause not in told]
+        told.update(new)
+        rows += [[gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix] for cause in new]
+        if gate.passed:
+            rows.append([gate.name, f"{GOOD} PASS", gate.summary, "", ""])
+        elif not new:
+            rows.append([gate.name, f"{BAD} FAIL", gate.summary, "for the cause above", ""])
+    return _frame([["gate", "result", "scope", "why it fails", "fix"], *rows])
+
+
+def detectors(check: Check) -> DataFrame:
+    """Every detector, with a mean where all its cells are measured, and else the range of those that are."""
+    texts = [_standings(result) for result in check.snapshot.results]
+    noise = noise_by_detector(check.domain, check.snapshot.counts.speaking())
+    rows = []
+    for detector in check.domain.detectors.values():
+        absent = "deterministic: no rates" if detector.deterministic else "no cells"
+        loud = f"{noise[detector.id]:.2f}" if any(noise.values()) and detector.id in noise else ""
+        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts), loud])
+    return _frame([["detector", "recall", "precision", "noise a roll"], *rows])
+
+
+def _standings(result: GateResult) -> dict[str, str]:
+    states = Counter((pair.detector, state) for pair, state in states_of(result).items())
+    errors: Counter[str] = Counter()
+    for pair, count in result.unmeasured.items():
+        errors[pair.detector] += count
+    for verdict in result.verdicts:
+        errors[verdict.pair.detector] += verdict.errors
+    texts = {}
+    for name, standing in result.standings().items():
+        facts = [f"{len(standing.rates)} of {standing.routed} measured"]
+        if overall := standing.overall:
+            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
+        elif standing.rates:
+            ends = dict.fromkeys(decimal(end(standing.rates), 2) for end in (min, max))
+            facts.append(f"at {' to '.join(ends)}")
+        facts += [f"{states[name, state]} {state}" for state in ("below floor", "failed") if states[name, state]]
+        if errors[name]:
+            facts.append(plural(errors[name], "error"))
+        texts[name] = ", ".join(facts)
+    return texts
+
+
+def ranking_table(cohort: Cohort) -> DataFrame:
+    frame = DataFrame(cohort.scores).rename(columns={"precision": "green on safe"})
+    for mean in ("recall", "green on safe"):
+        frame[f"rank on {mean}"] = frame[mean].round(9).rank(method="min", ascending=False).astype(int)
+    return frame
+
+
+def ledger(check: Check) -> DataFrame:
+    frame = _frame(ledger_table(check.ledger))
+    frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
+    return frame
+
+
+def pending(check: Check) -> DataFrame:
+    """For each detector and cell, the axes that have no record; those with errors first."""
+    lacking = defaultdict(list)
+    errors: Counter[tuple[str, str]] = Counter()
+    for result in reversed(check.snapshot.results):
+        for pair, count in result.unmeasured.items() if result.readable else ():
+            lacking[pair.cell_id, pair.detector].append(pair.axis.value)
+            errors[pair.cell_id, pair.detector] += count
+    steps = {name: how_to_measure(check.domain, detector) for name, detector in check.domain.detectors.items()}
+    groups = defaultdict(list)
+    for key in sorted(lacking, key=lambda key: -errors[key]):
+        cell, detector = key
+        apart = cell if errors[key] or len(lacking) <= MOST_PENDING else None
+        groups[detector, ", ".join(lacking[key]), errors[key], apart].append(cell)
+    rows = [[some(cells, 50), *facts[:3], steps[facts[0]]] for facts, cells in groups.items()]
+    return DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"])
+
+
+def drill(drills: list[Drill]) -> DataFrame:
+    rows = []
+    for one in drills:
+        if one.valid:
+            result = f"{BAD if one.outcome == 'failed' else GOOD} {one.outcome}"
+            rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
+        else:
+            rows.append([one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"])
+    return _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
+
+
+def inputs(check: Check) -> DataFrame:
+    """The prompts' hashes, then every file that was read, the corpus last."""
+    prompts = [
+        [f"prompt of {detector.id}" + (" (pinned)" if detector.pinned else ""), detector.prompt_sha256]
+        for detector in check.domain.detectors.values()
+        if detector.prompt_sha256
+    ]
+    hashes = check.snapshot.inputs
+    names = sorted(hashes, key=lambda name: ("/recall/" not in name, "/corpus/" in name, natural(name)))
+    files = [[name, hashes[name]] for name in names]
+    return _frame([["input", "sha256"], *files[:2], *prompts, *files[2:]])
+
+
+def axes_frame(diff: Diff) -> DataFrame:
+    return _frame(axes_table(diff))
+
+
+def changes_frame(diff: Diff) -> DataFrame:
+    return _frame(changes_table(diff.changes))
+
+
+def _frame(table: Grid) -> DataFrame:
+    return DataFrame(table[1:], columns=table[0], dtype=object)
+
+
+def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) -> Html:
+    """The first rows in the open, and the rest behind a fold. A column that says nothing is dropped."""
+    columns = {str(name): [_word(name, value) for value in frame[name].tolist()] for name in frame.columns}
+    columns = {name: words for name, words in columns.items() if any(words)}
+    if not columns:
+        return Html(aside(empty))
+    rows = [f"<tr>{''.join(map(_cell, row))}</tr>\n" for row in zip(*columns.values(), strict=True)]
+    if len(rows) <= WHOLE:
+        return Html(_grid(list(columns), "".join(rows)))
+    rest = _within(rows[open_rows:], TABLE_BYTES, f'<tr><td colspan="{len(columns)}">{{}}</td></tr>')
+    more = fold(plural(len(rows) - open_rows, "more row"), _grid(list(columns), rest))
+    return Html((_grid(list(columns), "".join(rows[:open_rows])) if open_rows else "") + more)
+
+
+def _word(column: str, value: Any) -> str:
+    if isinstance(value, list):
+        return some([str(item) for item in value], 3)
+    if isna(value) is True or value is False or (column in QUIET and value == 0):
+        return ""
+    if value is True:
+        return "yes"
+    if isinstance(value, float):
+        return decimal(value, 3 if column == "rate" else 2)
+    if column == "status" and value in MARKS:
+        return f"{MARKS[value]} {value}"
+    return str(value)
+
+
+def _grid(names: list[str], rows: str) -> str:
+    """The table carries its columns' names as variables, which a narrow screen shows in place of the header."""
+    labels = "".join(f"--c{n}:'{re.sub(r'[^A-Za-z0-9 _]', ' ', name)}: ';" for n, name in enumerate(names, 1))
+    head = "".join(f"<th>{text(name)}</th>" for name in names)
+    body = f"<thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody>"
+    return f'<div class="scroll"><table style="{labels}">{body}</table></div>'
+
+
+def _cell(value: str) -> str:
+    kind = CLASSES.get(value[:1]) or (len(value) > PROSE and "prose")
+    return f'<td class="{kind}">{message(value)}</td>' if kind else f"<td>{message(value)}</td>"
+
+
+def records(result: GateResult) -> DataFrame:
+    """Only for copies of the first notebook. Today's takes its records from `rategate.load`."""
+    rows = records_frame([result], classes={}).drop(columns=["axis", "class"])
+    return rows[rows.status != "UNMEASURED"].sort_values("rate", na_position="first", kind="stable")

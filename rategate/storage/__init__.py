@@ -1,1 +1,0 @@
-"""Read bytes in the working tree."""
