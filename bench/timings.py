@@ -96,9 +96,9 @@ def scale(scratch: Path) -> None:
         Work(small, CHECK),
         runs=7,
     )
-    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 250)
+    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 200)
     row("the same", check, "1,000 cells", check_small, 11)
-    row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 500)
+    row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 400)
 
 
 def judged(scratch: Path) -> None:

@@ -65,7 +65,7 @@ class Before(Struct, frozen=True, dict=True):
 
     @cached_property
     def deleted(self) -> DeletedEvidence:
-        return _deleted_evidence(self, self.head)
+        return _deleted_evidence(self)
 
     @cached_property
     def drop_waivers(self) -> dict[Pair, str | None]:
@@ -207,14 +207,14 @@ def _kept_files(past: Past, files: Iterable[str], head: Snapshot) -> dict[str, s
 
 def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     """`roll --base` stores rolls of the old prompt in the working tree. They belong to the before."""
-    reading, is_current = Evidence(head.domain), current_for(head.domain, detector)
+    evidence, is_current = Evidence(head.domain), current_for(head.domain, detector)
     changed = head.counts.with_old_rolls.difference(before.kept.values())
-    files = [name for name in reading.files(detector) if name in changed]
-    for roll in reading.rolls(detector, lambda roll: roll.provenance == "rolled" and not is_current(roll), files):
+    files = [name for name in evidence.files(detector) if name in changed]
+    for roll in evidence.rolls(detector, lambda roll: roll.provenance == "rolled" and not is_current(roll), files):
         pair = roll.pair(detector)
         was = before.pairs.get(pair)
         if was and was.binding == roll.binding and (was.tally.flat or was.tally.unjudged) and not was.tally.has(roll):
-            was.tally.add(roll, before.outcome(pair, roll), reading.file_number)
+            was.tally.add(roll, before.outcome(pair, roll), evidence.file_number)
             before.later.add(pair)
 
 
@@ -288,29 +288,29 @@ def _versions(past: Past, today: Domain) -> dict[str, tuple[Detector, Detector]]
     return found
 
 
-def _deleted_evidence(before: Before, head: Snapshot) -> DeletedEvidence:
+def _deleted_evidence(before: Before) -> DeletedEvidence:
     """Evidence only grows, so this reads nothing unless a file went or changed."""
     found = DeletedEvidence()
     names = before.past.names
     for old_name in before.yardstick.detectors:
         detector = names.detector(old_name)
-        if detector not in head.domain.detectors:
+        if detector not in before.today.detectors:
             continue
-        reading = Evidence(before.yardstick)
-        files = [name for name in reading.files(old_name) if name not in before.kept]
+        evidence = Evidence(before.yardstick)
+        files = [name for name in evidence.files(old_name) if name not in before.kept]
         old = {
-            roll.key: replace(roll, cell_id=names.cell(roll.cell_id)) for roll in reading.rolls(old_name, files=files)
+            roll.key: replace(roll, cell_id=names.cell(roll.cell_id)) for roll in evidence.rolls(old_name, files=files)
         }
         if old:
-            _follow(old, detector, before, head, found)
+            _follow(old, detector, before, found)
     return found
 
 
-def _follow(old: dict[str, Roll], detector: str, before: Before, head: Snapshot, found: DeletedEvidence) -> None:
-    is_current = current_for(head.domain, detector)
+def _follow(old: dict[str, Roll], detector: str, before: Before, found: DeletedEvidence) -> None:
+    is_current = current_for(before.today, detector)
     still_there: dict[str, list[Roll]] = {}
     ids = {roll.id for roll in old.values()}
-    for roll in Evidence(head.domain).rolls(detector, lambda roll: roll.id in ids):
+    for roll in Evidence(before.today).rolls(detector, lambda roll: roll.id in ids):
         heir = replace(roll, cell_id=before.past.names.cell(roll.cell_id))
         still_there.setdefault(heir.name, []).append(heir)
     for was in old.values():

@@ -12,7 +12,7 @@ from math import sqrt
 from msgspec.structs import replace
 
 from rategate.compare.before import Before
-from rategate.compare.permutation import Scanned, block_null, linked_blocks, p_value
+from rategate.compare.permutation import Scanned, Scans, block_null, linked_blocks, p_value
 from rategate.compare.results import TOLERANCE, WAIVED, Change, Comparison, Diff, Net, Result, Table
 from rategate.gate.records import Z95
 from rategate.gate.tally import Tally
@@ -141,7 +141,17 @@ def _share_scans(changes: list[Change]) -> bool:
 
 
 def _scanned(change: Change, table: Table) -> Scanned:
-    return table, change.before.scans(table[1]), change.after.scans(table[3])
+    return table, _scans(change.before, table[1]), _scans(change.after, table[3])
+
+
+def _scans(tally: Tally, n: int) -> Scans:
+    """The good and the answered rolls of each scan, among the first n."""
+    scans: Scans = {}
+    for _, found, scan in tally.marks()[:n]:
+        if scan:
+            good, answered = scans.get(scan, (0, 0))
+            scans[scan] = good + (found.kind == "good"), answered + 1
+    return scans
 
 
 def varies(cell: Table) -> bool:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from rategate.gate.errors import RategateError
-from rategate.gate.gates import Gate, routing_gate, solutions_gate
+from rategate.gate.gates import Gate, gates_of
 from rategate.gate.ledger import Ledger, ledger_of
 from rategate.gate.model import Domain
 from rategate.gate.snapshot import Snapshot, take
-from rategate.gate.terms import DEFAULT_ALPHA, plural, some
+from rategate.gate.terms import DEFAULT_ALPHA, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
 
@@ -52,13 +52,7 @@ def run_gates(
 
         head, diff = take_and_compare(tree, name, policy, base, alpha)
     book = ledger_of(head)
-    gates = [
-        Gate("ledger --check", f"{plural(len(book.classes), 'class')}, {plural(len(book.gaps), 'gap')}", book.gaps),
-        routing_gate(head.domain),
-        solutions_gate(head.domain),
-    ]
-    for result in head.results:
-        gates.append(Gate(f"{result.axis}-gate", result.progress, result.causes(), result))
+    gates = gates_of(head, book)
     if diff:
         gates.append(Gate("diff", diff.headline, diff.causes))
     return Check(head, book, diff, gates)

@@ -121,7 +121,7 @@ class _Coverage:
         for pair, was in before.pairs.items():
             self._check_pair(pair, was, pair in fell_back)
         self._check_stamps()
-        self.recounted, broken = rule_effects(before, self.head)
+        self.recounted, broken = _rule_effects(before, self.head)
         for pair in broken:
             reason = "the cell's rule used to match a stored finding on vuln, and now matches none"
             self._fail_unless_waived(Entry(pair, reason, "correct the rule", "waive"), self.broken)
@@ -131,12 +131,12 @@ class _Coverage:
 
     def _check_pair(self, pair: Pair, was: Measured, fell_back: bool) -> None:
         before = self.before
-        if reason := withdrawn(pair, was, before, before.today):
-            if pair not in before.after or was_routed(was, before):
+        if reason := _withdrawn(pair, was, before):
+            if pair not in before.after or _was_routed(was, before):
                 self.dropped.append(Entry(pair, reason))
         elif pair in before.deleted.gone and pair in before.after:
-            self._fail_unless_waived(rolls_gone(pair, was, before, before.today), self.lost)
-        elif lost := lost_entry(pair, was, self.verdicts.get(pair), before, self.head):
+            self._fail_unless_waived(_rolls_gone(pair, was, before), self.lost)
+        elif lost := _lost_entry(pair, was, self.verdicts.get(pair), before, self.head):
             self.lost.append(lost)
         elif fell_back:
             self.lost.append(
@@ -149,7 +149,7 @@ class _Coverage:
                 self.restamped.append(self._to_measure(pair, "its rolls were stored under other hashes at the base"))
             elif tally.provenance == "transcribed" and pair in self.before.pairs:
                 record = self.verdicts[pair].record
-                if record and is_restamped(self.before.pairs[pair].record, record):
+                if record and _is_restamped(self.before.pairs[pair].record, record):
                     self.restamped.append(
                         self._to_measure(pair, "its hash changed, but not its counts, date or source")
                     )
@@ -164,9 +164,9 @@ class _Coverage:
         return Entry(pair, reason, how_to_measure(self.head.domain, self.head.domain.detectors[pair.detector]))
 
 
-def withdrawn(pair: Pair, was: Measured, before: Before, today: Domain) -> str | None:
+def _withdrawn(pair: Pair, was: Measured, before: Before) -> str | None:
     """Why nobody is asked to measure this pair any more."""
-    cell, detector = today.cells.get(pair.cell_id), today.detectors.get(pair.detector)
+    cell, detector = before.today.cells.get(pair.cell_id), before.today.detectors.get(pair.detector)
     if cell is None:
         return "the cell was removed"
     if detector is None:
@@ -175,16 +175,16 @@ def withdrawn(pair: Pair, was: Measured, before: Before, today: Domain) -> str |
         return None
     if cell.id in detector.manifest.skip:
         return f"skipped: {detector.manifest.skip[cell.id]}"
-    return "routing was narrowed" if was_routed(was, before) else "it was not routed at the base either"
+    return "routing was narrowed" if _was_routed(was, before) else "it was not routed at the base either"
 
 
-def was_routed(was: Measured, before: Before) -> bool:
+def _was_routed(was: Measured, before: Before) -> bool:
     cell, detector = before.yardstick.cells.get(was.pair.cell_id), before.yardstick.detectors.get(was.pair.detector)
     return cell is None or detector is None or detector.routed_to(cell)
 
 
-def rolls_gone(pair: Pair, was: Measured, before: Before, today: Domain) -> Entry:
-    past = before.past.domain
+def _rolls_gone(pair: Pair, was: Measured, before: Before) -> Entry:
+    past, today = before.past.domain, before.today
     old = today.tree.name(past.tree.root / past.rolls_folder(was.pair.detector))
     new = today.rolls_folder(pair.detector)
     fix = f"bring them back with `git checkout {before.past.sha[:10]} -- {shlex.quote(old)}`"
@@ -193,7 +193,7 @@ def rolls_gone(pair: Pair, was: Measured, before: Before, today: Domain) -> Entr
     return Entry(pair, "some of its current rolls are gone or edited", fix, "waive")
 
 
-def lost_entry(pair: Pair, was: Measured, verdict: Verdict | None, before: Before, head: Snapshot) -> Entry | None:
+def _lost_entry(pair: Pair, was: Measured, verdict: Verdict | None, before: Before, head: Snapshot) -> Entry | None:
     """Of a pair that is still routed."""
     if verdict is None:
         return _unrecorded(pair, head)
@@ -224,7 +224,7 @@ def _unrecorded(pair: Pair, head: Snapshot) -> Entry:
     return Entry(pair, "its record is gone", measure, "skip")
 
 
-def is_restamped(old: Record | None, new: Record) -> bool:
+def _is_restamped(old: Record | None, new: Record) -> bool:
     """A transcribed count that was given a new hash, with no sign of a new measurement."""
     if old is None or new.provenance != "transcribed" or not same_claim(old, new):
         return False
@@ -243,7 +243,7 @@ def _fell_back(before: Before) -> set[Pair]:
     return pairs
 
 
-def rule_effects(before: Before, head: Snapshot) -> tuple[list[Entry], list[Pair]]:
+def _rule_effects(before: Before, head: Snapshot) -> tuple[list[Entry], list[Pair]]:
     """The pairs that today's rules count otherwise, and those whose rule is broken.
 
     Both sides are counted with today's rules, so no other test can see what a changed rule does by itself.

@@ -1,4 +1,7 @@
-"""All that can be wrong. An error is raised where work must stop, and collected where one run shows them all."""
+"""All that can be wrong, each time with the command that mends it.
+
+An error is raised where work must stop, and collected as a value where one run should show them all.
+"""
 
 FOLLOWS = "follows"  # the kind of an error whose cause another gate tells
 

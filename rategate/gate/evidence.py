@@ -1,10 +1,7 @@
-"""A roll, as one line of an evidence file holds it.
+"""The evidence under rolls/: a roll as one line holds it, and the one way to read those lines.
 
-A whole line of evidence, with the parts that the gate has no need to read.
-
-Stream JSON Lines files as typed values. Every line is checked, whether or not it is wanted.
-
-Read the evidence under rolls/<detector>/ as a stream of rolls.
+Evidence only grows, in new files, so that branches merge. It is streamed, since a domain may hold millions of rolls.
+Every line is checked whether or not it is wanted: a fault in an old roll could hide a current one.
 """
 
 import codecs

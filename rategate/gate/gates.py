@@ -1,10 +1,14 @@
-"""The gates of one domain."""
+"""The five gates of one domain: ledger, routing, solutions, recall and precision.
+
+All run, whichever fails, so that one look at CI shows everything that needs mending.
+"""
 
 from msgspec import Struct
 
 from rategate.gate.errors import RategateError
-from rategate.gate.ledger import solution_faults
+from rategate.gate.ledger import Ledger, solution_faults
 from rategate.gate.model import Domain
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import plural, some
 from rategate.gate.verdicts import GateResult
 
@@ -21,13 +25,21 @@ class Gate(Struct, frozen=True):
         return not self.causes
 
 
+def gates_of(head: Snapshot, ledger: Ledger) -> list[Gate]:
+    size = f"{plural(len(ledger.classes), 'class')}, {plural(len(ledger.gaps), 'gap')}"
+    gates = [Gate("ledger --check", size, ledger.gaps), _routing(head.domain), _solutions(head.domain)]
+    for result in head.results:
+        gates.append(Gate(f"{result.axis}-gate", result.progress, result.causes(), result))
+    return gates
+
+
 def outside_gate(name: str, passed: bool) -> Gate:
     """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
     causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
     return Gate(name, "run before the other gates", causes, outside=True)
 
 
-def routing_gate(domain: Domain) -> Gate:
+def _routing(domain: Domain) -> Gate:
     unrouted = []
     for cell in domain.cells.values():
         if not any(detector.reaches(cell) for detector in domain.detectors.values()):
@@ -40,7 +52,7 @@ def routing_gate(domain: Domain) -> Gate:
     return Gate("routing", f"{total - len(unrouted)} of {plural(total, 'cell')} routed", causes)
 
 
-def solutions_gate(domain: Domain) -> Gate:
+def _solutions(domain: Domain) -> Gate:
     causes = list(domain.problems["solutions"])
     for solution in domain.solutions:
         causes += solution_faults(solution, domain.classes)

@@ -1,6 +1,7 @@
-"""The ledger of a domain: its classes, its gaps, and what must stand beside its rates. No I/O.
+"""The ledger: for each class of flaw, what is measured and what is pending. No I/O.
 
-The ledger's rows: for each class, what is measured and what is pending. A grade is never a gap.
+Only a gap fails it, and a gap is a fault of structure. A grade never is one, or a team would be punished for adding
+a class that it has not measured yet.
 """
 
 from collections import Counter, defaultdict
@@ -19,11 +20,12 @@ NO_FLAWED_SIDE = "none"  # in the recall column
 Grade = Literal["measured", "present", "none"]
 Sample = Literal["none", "thin", "ok"]
 Coverage = Literal["deterministic", "llm", "none"]
+SAMPLES: dict[int, Sample] = {0: "none", 1: "thin", 2: "thin"}  # by the number of cells
 
 
 class Ledger(Struct, frozen=True):
     snapshot: Snapshot
-    classes: list[str]  # `grades.py` makes a row of each
+    classes: list[str]  # `rows_of` makes a row of each
     gaps: list[RategateError]  # structural faults: a low, pending or stale rate is never one
     pinned: list[str]
     overruled: int  # rolls behind its rates
@@ -40,10 +42,8 @@ def ledger_of(snapshot: Snapshot) -> Ledger:
     sizes = Counter(cell.class_id for cell in domain.cells.values())
     outside = sorted(sizes.keys() - domain.classes, key=natural)
     unused = [problem for problem in snapshot.problems if problem not in domain.blockers]
-    overruled = unmatched = 0
-    for verdict in snapshot.recall.verdicts + snapshot.precision.verdicts:
-        overruled += verdict.overruled
-        unmatched += verdict.unmatched
+    verdicts = snapshot.recall.verdicts + snapshot.precision.verdicts
+    overruled, unmatched = sum(one.overruled for one in verdicts), sum(one.unmatched for one in verdicts)
     gaps = list(_gaps(domain, sizes, outside))
     return Ledger(snapshot, domain.classes + outside, gaps, snapshot.precision.pinned, overruled, unmatched, unused)
 
@@ -147,43 +147,32 @@ def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[s
 def _row(name: str, facts: _Facts, domain: Domain) -> Row:
     detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
     grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
-    recall, recall_waived = "pending", False
-    if facts.cells and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
+    worst = _worst(facts.recall) if facts.recall else None
+    recall = worst.record.counts if worst else "pending"
+    if facts.cells and not worst and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
         recall = NO_FLAWED_SIDE
-    if facts.recall:
-        worst = _worst(facts.recall)
-        recall, recall_waived = worst.record.counts, worst.verdict.waived
+    coverage: Coverage = "llm" if detectors else "none"
+    if any(detector.deterministic for detector in detectors):
+        coverage = "deterministic"
     return Row(
         class_id=name,
         title=facts.title,
         n_cells=len(facts.cells),
-        sample=_sample(len(facts.cells)),
-        coverage=_coverage(detectors),
+        sample=SAMPLES.get(len(facts.cells), "ok"),
+        coverage=coverage,
         discriminator_tested=grade,
         discriminator_rate=worst_precision,
         detectors=[detector.id for detector in detectors],
         recall=recall,
-        recall_waived=recall_waived,
+        recall_waived=worst is not None and worst.verdict.waived,
         pending=facts.pending,
         routed_pairs=facts.routed,
         resolution="tested" if facts.solved else "none",
         failed=facts.failed[Axis.PRECISION],
         recall_failed=facts.failed[Axis.RECALL],
-        recall_rate=_worst(facts.recall).record.rate if facts.recall else None,
+        recall_rate=worst.record.rate if worst else None,
         precision_rate=_worst(facts.precision).record.rate if facts.precision else None,
     )
-
-
-def _sample(cells: int) -> Sample:
-    if cells >= 3:
-        return "ok"
-    return "thin" if cells else "none"
-
-
-def _coverage(detectors: list[Detector]) -> Coverage:
-    if any(detector.deterministic for detector in detectors):
-        return "deterministic"
-    return "llm" if detectors else "none"
 
 
 def _worst(rates: list[Rate]) -> Rate:

@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. All are far above real use."""
+"""Sizes past which input is refused. All are far above real use, and keep a wrong file from filling the memory."""
 
 MIB = 2**20
 MANIFEST_BYTES = 1 * MIB

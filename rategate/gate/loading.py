@@ -1,12 +1,7 @@
-"""Read a domain's folder into values, collecting each fault instead of stopping at the first.
+"""Read a domain's folder into values: its cells, scenes, detectors, judge and overrulings.
 
-Read a cell's folder.
-
-Read a scene's folder, and a cell that lies in a scene.
-
-Read whom a domain calls: a detector's folder, and the judge's manifest.
-
-The files that an entry of `binds` stands for: one file, a folder's, or a glob's.
+Each fault is collected, and loading goes on, so that one run shows them all. The hashes that bind a rate are made
+here, from the very bytes that a detector will be given.
 """
 
 import posixpath
@@ -63,17 +58,17 @@ def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
 
 def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iterable[Cell] = ()) -> Domain:
     reader = Reader(tree)
-    scenes = reader.each("corpus", f"{folder}/scenes", read_scene)
-    cells = reader.each("corpus", corpus, partial(read_cell, scenes=scenes), known)
+    scenes = reader.each("corpus", f"{folder}/scenes", _scene)
+    cells = reader.each("corpus", corpus, partial(_cell, scenes=scenes), known)
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)
-    found = reader.each("detectors", detectors, read_detector)
+    found = reader.each("detectors", detectors, _detector)
     for detector in found.values():
         if unknown := sorted(detector.manifest.skip.keys() - cells.keys()):
             reader.warnings.append(f"{detector.id} skips {some(unknown)}, which is not a cell")
     overrulings, overruling_files = _overrulings(reader, f"{folder}/overrulings")
-    judge = reader.optional("detectors", f"{folder}/judge.json", lambda: read_judge(reader, folder))
+    judge = reader.optional("detectors", f"{folder}/judge.json", lambda: _judge(reader, folder))
     path = f"{folder}/taxonomy.json"
     return Domain(
         tree=tree,
@@ -140,7 +135,7 @@ def _flags(tree: Tree, folder: str) -> list[str]:
     return flags
 
 
-def read_cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> Cell:
+def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> Cell:
     entries = reader.tree.entries(folder)
     manifest = f"{folder}/canonical.json"
     canonical = reader.manifest(manifest, Canonical)
@@ -160,7 +155,7 @@ def read_cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) 
         cell_id, folder, canonical.class_id, file, _rule(reader, manifest, canonical), artifacts, canonical.sides
     )
     if canonical.scene in scenes and not artifacts:
-        cell = in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
+        cell = _in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
     elif canonical.scene and artifacts:
         reader.warnings.append(f"{manifest}: `scene` is ignored, as the cell has artifacts of its own")
     elif canonical.scene:
@@ -229,7 +224,7 @@ def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) 
     return replace(rule, files=files or None, lines=lines or None)
 
 
-def read_scene(reader: Reader, folder: str, name: str) -> Scene:
+def _scene(reader: Reader, folder: str, name: str) -> Scene:
     manifest = reader.manifest(f"{folder}/scene.json", SceneManifest)
     path = f"{folder}/safe.patch"
     patch = reader.read(path, limits.ARTIFACT_BYTES) if reader.tree.exists(path) else None
@@ -242,7 +237,7 @@ def read_scene(reader: Reader, folder: str, name: str) -> Scene:
     return Scene(name, folder, manifest, patch, artifacts)
 
 
-def in_scene(cell: Cell, scene: Scene) -> Cell:
+def _in_scene(cell: Cell, scene: Scene) -> Cell:
     """The cell with the scene's artifacts for its sides. Its `lines` go by file, as there are many."""
     path, artifacts = f"{cell.folder}/canonical.json", {}
     for axis in Axis:
@@ -257,7 +252,7 @@ def in_scene(cell: Cell, scene: Scene) -> Cell:
     return replace(cell, rule=rule, artifacts=artifacts, scene=scene)
 
 
-def read_detector(reader: Reader, folder: str, name: str) -> Detector:
+def _detector(reader: Reader, folder: str, name: str) -> Detector:
     path = f"{folder}/detector.json"
     manifest = reader.manifest(path, DetectorManifest)
     adapter = None if manifest.adapter is None else reader.adapter(path, manifest.adapter)
@@ -327,7 +322,7 @@ def _own_cells(reader: Reader, folder: str, files: list[str]) -> set[str]:
     return names
 
 
-def read_judge(reader: Reader, folder: str) -> Judge:
+def _judge(reader: Reader, folder: str) -> Judge:
     path = f"{folder}/judge.json"
     manifest = reader.manifest(path, JudgeManifest)
     adapter = reader.adapter(path, manifest.adapter)

@@ -1,8 +1,7 @@
-"""The keys of each adapter, and which of them are hashed. What an adapter does is in `measure/adapters/`.
+"""The files that people write, as types: taxonomy, cell, scene, detector, judge, solution and overruling.
 
-The files that people write: taxonomy.json, canonical.json, detector.json and solution.json.
-
-A person's correction of how one roll was judged. One small file each, so that branches merge.
+The same types give the JSON Schemas. Of an adapter, only its keys are here, and which of them are hashed: what it
+does is in `measure/adapters/`, which the gate never needs.
 """
 
 import re
@@ -245,7 +244,7 @@ def _check_path(path: str) -> None:
 
 
 class Overruling(Struct, frozen=True, omit_defaults=True, rename={"verdict": "as"}):
-    """overrulings/<roll>.json. Delete it to undo it."""
+    """overrulings/<roll>.json: a person's correction of one roll. A file each, so that branches merge."""
 
     roll: Text
     verdict: Literal["raised", "clear"]

@@ -1,6 +1,7 @@
-"""A judge, and what it has said. Sentences, findings and answers go by their hashes.
+"""A domain as values: its cells and detectors, which meets which, and the hashes that bind a rate.
 
-A domain as values: its cells and detectors, which meets which, and the hashes that bind a rate.
+What the judge has said is part of it, by the hashes of sentences, findings and answers. So CI can count a judged roll
+without a model.
 """
 
 import shlex

@@ -1,8 +1,7 @@
 """What one roll comes to, and why. Whatever counts or shows a roll asks here.
 
-Whose fault is an error? One that the answer caused counts as a bad roll in every comparison.
-
-Only the stored words tell, so that old and new evidence are read alike.
+It is a pure function of the stored roll and the cell's rule of today, so a mended rule needs no new call. An error
+that the answer caused is a bad roll in every comparison; otherwise a prompt could pass by failing to answer.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Bytes to JSON to typed values, strictly; and values back to bytes and hashes."""
+"""Bytes to JSON to typed values, and values back to bytes and hashes.
+
+Parsing is strict, since a repeated key or a NaN would let two readers see two different files.
+"""
 
 import hashlib
 import json

@@ -1,8 +1,7 @@
-"""Whose key is it? A manifest's owner may add keys, and a later release may come to use the same word.
+"""Read manifests into their types, and keep an account of what was read and what was wrong.
 
-A type with later keys names those of the first release in FIRST_KEYS. Every other key of it is a later one.
-
-One reading of one domain. What it read, and what was wrong, become part of the Domain.
+A manifest's owner may add keys, and a later release may come to use the same word. So a type names the keys of the
+first release in FIRST_KEYS, and any other key that has a value of another JSON type is taken for the owner's.
 """
 
 import re

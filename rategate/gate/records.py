@@ -1,6 +1,6 @@
-"""The rate files: `catches` good rolls out of `k`, for one detector and cell.
+"""The rate files: `catches` good rolls out of `k`, for one detector and cell, with the interval of that rate.
 
-Rates and their intervals.
+People may edit these files, so one bad entry is kept as `Malformed`, and the others are still read.
 """
 
 import re

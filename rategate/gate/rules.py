@@ -1,6 +1,7 @@
-"""One thing that a detector reported, cut down to what a cell's rule can ask about.
+"""A finding, and the rule by which a cell knows a finding as its own.
 
-The rule by which a cell knows a finding as its own.
+A rule may answer None: the finding lacks what the rule asks about. That is never taken for "no match", which on a
+safe twin would count as good.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""Load one domain once, and judge both of its rate files."""
+"""One domain at one moment: loaded once, its rolls counted, and both rate files validated.
+
+Everything that shows or compares a domain starts from this value, and so cannot disagree with the gate.
+"""
 
 from functools import cached_property
 from pathlib import Path
@@ -41,7 +44,7 @@ class Snapshot(Struct, frozen=True, dict=True):
 
     @cached_property
     def inputs(self) -> dict[str, str]:
-        """Every file that the verdicts rest on, with the sha256 of the bytes that were judged."""
+        """Every file that the verdicts rest on, with the sha256 of the bytes that were read."""
         sources = {name: sha256(data) for name, data in self.domain.sources.items()}
         return sources | self.domain.judgements.files | self.counts.files | self.rate_files
 
@@ -75,6 +78,6 @@ def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
 
 
 def validate_named_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
-    """Judge a rate file that the caller names, wherever it lies."""
+    """Validate a rate file that the caller names, wherever it lies."""
     file = load_rate_file(str(path), lambda name, limit: read_file(name, limit, name))
     return validate_file(file, domain, count(domain, lean=True), policy)

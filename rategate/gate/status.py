@@ -1,6 +1,7 @@
-"""The gate: give every record of a rate file its status. One validator for both axes, with no I/O.
+"""Give every record of a rate file its status, and say what changed under a STALE one. No I/O.
 
-Say what changed since a record was measured.
+One validator serves both axes. A record gets the first status that applies, in the order of `Status`, and each comes
+with the command that mends it.
 """
 
 import os

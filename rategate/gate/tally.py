@@ -1,8 +1,7 @@
-"""Count the rolls that still hold. The gate, `rebuild`, `roll` and `diff` all count here.
+"""Count rolls into a tally for each pair. The gate, `rebuild`, `roll` and `diff` all count here.
 
-Tallies that keep more than the gate needs: when their rolls were made, and what each came to.
-
-The rolls behind a count whose hashes need not be current: a STALE record's, or the base's.
+A tally also keeps when each roll was asked for. Comparisons go by that order and not by the order of the lines,
+since short, clean answers land first.
 """
 
 import shlex
@@ -114,7 +113,7 @@ class Tally(Struct, gc=False):
 
     def first(self, n: int) -> tuple[int, int]:
         """The good and the answered among its first n answers. A count with no rolls behind it is taken whole."""
-        answered = self.k + self.unusable
+        answered = self.answered
         if answered <= n or not self.flat:
             return self.catches, answered
         if self.catches in (0, answered):
@@ -123,32 +122,16 @@ class Tally(Struct, gc=False):
 
     def only_first(self, n: int) -> "Tally":
         marks = self.marks()[:n]
-        unusable = sum(found is UNUSABLE for _, found, _ in marks)
-        flat = [part for mark in marks for part in mark]
-        unmatched = min(self.unmatched, sum(found.kind == "good" and bool(found.others) for _, found, _ in marks))
-        return Tally(
-            self.provenance,
-            self.first(n)[0],
-            len(marks) - unusable,
-            unusable,
-            0,
-            unmatched,
-            unusable=unusable,
-            flat=flat,
-        )
+        good = [found for _, found, _ in marks if found.kind == "good"]
+        first = Tally(self.provenance, self.first(n)[0], flat=[part for mark in marks for part in mark])
+        first.errors = first.unusable = sum(found is UNUSABLE for _, found, _ in marks)
+        first.k = len(marks) - first.unusable
+        first.unmatched = min(self.unmatched, sum(bool(found.others) for found in good))
+        return first
 
     @property
     def scanned(self) -> bool:
         return any(self.flat[2::3])
-
-    def scans(self, n: int) -> dict[str, tuple[int, int]]:
-        """The good and the answered rolls of each scan, among the first n."""
-        scans: dict[str, tuple[int, int]] = {}
-        for _, found, scan in self.marks()[:n]:
-            if scan:
-                good, answered = scans.get(scan, (0, 0))
-                scans[scan] = good + (found.kind == "good"), answered + 1
-        return scans
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""

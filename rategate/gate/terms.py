@@ -1,6 +1,6 @@
 """The words that every other file uses: axes, pairs, hashes and statuses.
 
-Phrases and numbers that must read the same wherever they appear.
+With them are the phrases and numbers that must read the same wherever they appear.
 """
 
 import re

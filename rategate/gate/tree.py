@@ -1,6 +1,7 @@
-"""Bounded reads. `name` is always what a message calls the file.
+"""A repository's files, by name. A name is a path from the root, with `/`, and is what messages call the file.
 
-A repository's files, by name. A name is a path from the root, with `/`, and cannot lead out of the repository.
+CI reads a stranger's pull request through this, so no name can lead out of the repository, and every read is
+bounded. The tree of a commit has the same interface, which lets one loader read both sides of a diff.
 """
 
 import os

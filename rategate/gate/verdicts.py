@@ -1,4 +1,7 @@
-"""What the gate concludes: a verdict for each record, and a result for each rate file."""
+"""What the gate concludes: a verdict for each record, and a result for each rate file.
+
+Only a `Rate` may be shown as a rate, so a stale or faulty count cannot reach a table by mistake.
+"""
 
 from collections import Counter, defaultdict
 from datetime import date

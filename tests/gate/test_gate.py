@@ -1,9 +1,11 @@
 import json
 import shutil
+import subprocess
+import sys
 from datetime import date, timedelta
 
 import pytest
-from kit import FILES, PROMPT, record, sha
+from kit import CHECKOUT, FILES, PROMPT, record, sha
 from mock_server import completion
 
 import rategate
@@ -216,3 +218,17 @@ def test_a_key_that_looks_like_a_later_one_only_warns(project):
     assert "did you mean `skip`" in project.run("check")
     project.detector(skip={"nope": "why"})
     assert "skips nope, which is not a cell" in project.run("check")
+
+
+def test_the_small_library_gates_with_nothing_else_of_rategate(project, tmp_path):
+    shutil.copytree(CHECKOUT / "rategate/gate", tmp_path / "alone/rategate/gate")
+    (tmp_path / "alone/rategate/__init__.py").touch()
+    project.records("precision", record(measured_against=sha("old")))
+    script = f"""
+from pathlib import Path
+from rategate.gate import gates, ledger, snapshot, tree, verdicts
+head = snapshot.take(tree.Tree(Path({str(project.root)!r})), "sec", verdicts.Policy())
+print(gates.__file__, [gate.name for gate in gates.gates_of(head, ledger.ledger_of(head)) if not gate.passed])
+"""
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path / "alone", text=True)
+    assert said.endswith("alone/rategate/gate/gates.py ['precision-gate']\n")
