@@ -1,16 +1,17 @@
-"""`rategate add`: make a cell from a fix, or from a file.
+"""`rategate add`: make a cell from a fix or from files, or make a scene, and say what was made.
 
-What `add` made.
+One command has several forms, which argparse cannot tell apart. `FORMS` lists them, so that a flag which would have
+no effect is an error.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rategate.cli import console, options
 from rategate.corpus.cells import Added, NewCell, add_cell, from_files
-from rategate.corpus.excerpt import Shape
+from rategate.corpus.excerpt import ExcerptOptions
 from rategate.corpus.fixes import from_fix
 from rategate.corpus.scenes import AddedToScene, NewScene, add_in_scene, add_scene
 from rategate.gate.errors import UsageError
@@ -51,51 +52,38 @@ def flags(parser: ArgumentParser) -> None:
     add("--strip-comments", action="store_true", help="drop the comments that only one side has")
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    cell_id: str,
-    class_id: str,
-    symbol: str | None,
-    match: str | None,
-    context: int | None,
-    form: str | None,
-    strip_comments: bool,
-    trap: bool,
-    says: str | None,
-    **source: Any,
-) -> int:
-    _refuse_mixed({name for name, value in source.items() if value}, trap, context is not None or form is not None)
-    tree = Tree.find(root)
+def run(*, root: str | None, domain: str | None, **given: Any) -> int:
+    _refuse_mixed(given)
+    args, tree = Namespace(**given), Tree.find(root)
     name = tree.pick_one(domain)
-    cell = NewCell(
-        cell_id, class_id, symbol, match == "lines", Shape(context, form == "diff", strip_comments), trap, says
-    )
-    repo, fix, paths = source["repo"], source["from_fix"], source["path"]
-    if source["in"]:
-        console.say(scene_lines(add_in_scene(tree, name, cell, source["in"], paths)))
-    elif source["scene"]:
-        wanted = NewScene(repo, fix, source["introduced_by"], source["head"], source["base"], paths)
-        console.say(scene_lines(add_scene(tree, name, cell, wanted)))
-    elif fix:
-        console.say(added_lines(add_cell(tree, name, cell, from_fix(Path(repo or tree.root), fix, paths))))
+    excerpt = ExcerptOptions(args.context, args.form == "diff", args.strip_comments)
+    cell = NewCell(args.cell_id, args.class_id, args.symbol, args.match == "lines", excerpt, args.trap, args.says)
+    if given["in"]:
+        lines = scene_lines(add_in_scene(tree, name, cell, given["in"], args.path))
+    elif args.scene:
+        wanted = NewScene(args.repo, args.from_fix, args.introduced_by, args.head, args.base, args.path)
+        lines = scene_lines(add_scene(tree, name, cell, wanted))
+    elif args.from_fix:
+        sources = from_fix(Path(args.repo or tree.root), args.from_fix, args.path)
+        lines = added_lines(add_cell(tree, name, cell, sources))
     else:
-        files: dict[Side, Path] = {axis.side: source[axis.side] for axis in Axis if source[axis.side]}
-        console.say(added_lines(add_cell(tree, name, cell, from_files(files, cell_id))))
+        files: dict[Side, Path] = {axis.side: given[axis.side] for axis in Axis if given[axis.side]}
+        lines = added_lines(add_cell(tree, name, cell, from_files(files, cell.id)))
+    console.say(lines)
     return 0
 
 
-def _refuse_mixed(given: set[str], trap: bool, shaped: bool) -> None:
+def _refuse_mixed(values: dict[str, Any]) -> None:
+    given = {flag for needed, optional in FORMS for flag in needed | optional if values[flag]}
     if not any(needed <= given <= needed | optional for needed, optional in FORMS):
         raise UsageError(
             "give either --from-fix, with --repo and --path; or one or both of --vuln and --safe; or --scene, "
             "with --from-fix and maybe --introduced-by, or with --head and maybe --base; or --in SCENE"
         )
     in_a_scene = bool(given & {"scene", "in"})
-    if shaped and in_a_scene:
+    if in_a_scene and (values["context"] is not None or values["form"]):
         raise UsageError("--context and --as shape a file, and a scene is a whole checkout")
-    if trap and (not in_a_scene or "from_fix" in given):
+    if values["trap"] and (not in_a_scene or "from_fix" in given):
         raise UsageError("--trap goes with --in SCENE, or with --scene --head")
 
 
@@ -110,18 +98,18 @@ def added_lines(added: Added) -> Iterator[str]:
 
 
 def scene_lines(added: AddedToScene) -> Iterator[str]:
-    carried = added.carried
+    backport = added.backport
     for folder in added.folders:
         yield f"created {folder}"
-    if carried.left_out:
-        yield f"left out of the patch: {some(carried.left_out)}"
-    if carried.conflicts:
-        yield f"the fix does not apply to {some(carried.conflicts)} at that commit, so the cell has no safe side"
+    if backport.left_out:
+        yield f"left out of the patch: {some(backport.left_out)}"
+    if backport.conflicts:
+        yield f"the fix does not apply to {some(backport.conflicts)} at that commit, so the cell has no safe side"
         yield "to give it one, narrow the fix with --path, or write safe.patch and take `sides` out of the cell"
-    elif carried.patch:
-        yield f"the patch applies: {len(carried.patch):,} bytes"
-        yield from capped([f"stripped: {clip(words, 100)}" for words in carried.stripped])
-        yield from capped([f"warning: only the patch has a comment: {clip(words, 200)}" for words in carried.comments])
+    elif backport.patch:
+        yield f"the patch applies: {len(backport.patch):,} bytes"
+        yield from capped([f"stripped: {clip(words, 100)}" for words in backport.stripped])
+        yield from capped([f"warning: only the patch has a comment: {clip(words, 200)}" for words in backport.comments])
     if added.suspects:
         yield "for a pull request in place of a scan, give --introduced-by one of these, which `git blame` suggests:"
         yield from (f"  {suspect}" for suspect in added.suspects)

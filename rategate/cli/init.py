@@ -1,13 +1,12 @@
-"""`rategate init`: make a working domain.
+"""`rategate init`: make a working domain, and say what to do next.
 
-What `init` made, and what to do next.
+The steps are printed in full, since whoever runs this has not read the manual yet.
 """
 
 from argparse import ArgumentParser
-from collections.abc import Iterator
 
 from rategate.cli import console, options
-from rategate.corpus.init import Scaffolded, init
+from rategate.corpus.init import init
 from rategate.gate.terms import A_JUDGE
 from rategate.gate.tree import Tree
 
@@ -29,17 +28,11 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(*, root: str | None, domain: str | None, name: str | None, github: bool) -> int:
-    console.say(init_lines(init(Tree.find(root), name or domain, github), github))
-    return 0
-
-
-def init_lines(done: Scaffolded, github: bool) -> Iterator[str]:
-    for name in done.created:
-        yield f"created {name}"
-    for name in done.kept:
-        yield f"kept {name}, which exists"
-    yield ""
-    yield "next:"
+    done = init(Tree.find(root), name or domain, github)
     steps = [*NEXT_STEPS, ON_GITHUB] if github else NEXT_STEPS
-    for number, step in enumerate(steps, 1):
-        yield f"  {number}. {step}"
+    lines = [f"created {path}" for path in done.created]
+    lines += [f"kept {path}, which exists" for path in done.kept]
+    lines += ["", "next:"]
+    lines += [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
+    console.say(lines)
+    return 0

@@ -1,4 +1,9 @@
-"""Carry a fix back onto the commit that brought its flaw, and find that commit."""
+"""Backport a fix onto the commit that brought its flaw, and help to find that commit.
+
+A scene's safe side is the flawed pull request with the flaw mended and nothing else changed. The real fix came later,
+so each of its files is merged three ways into the older commit. All of that happens in a scratch repository, and the
+user's own is never written to.
+"""
 
 import os
 import re
@@ -9,7 +14,16 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, field
 
-from rategate.corpus.excerpt import Remark, comments_in, excerpt, hunks, lexer_for, one_sided, split, without_comments
+from rategate.corpus.excerpt import (
+    SIDES,
+    Lines,
+    differences,
+    excerpt,
+    lexer_for,
+    one_sided_comments,
+    split,
+    without_comments,
+)
 from rategate.corpus.fixes import gives_it_away
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.terms import Side, plural, some
@@ -17,11 +31,14 @@ from rategate.history import git
 from rategate.history.scratch_repository import Blob, ScratchRepository
 from rategate.history.writing import lay_out
 
+# rategate's own data, which a fix may have changed too, and which would name the flaw.
 OF_A_DOMAIN = re.compile(r"(^|/)domains/[^/]+/(corpus|scenes|detectors|recall|rolls|judgements|overrulings|rechecks)/")
-Ranges = dict[str, list[tuple[int, int]]]  # lines, by file
+Ranges = dict[str, Lines]  # by file
 
 
 class Backport(Struct):
+    """The patch that makes the safe side, and what the user should be told of it."""
+
     patch: bytes | None = None  # None if the fix does not apply
     conflicts: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -30,42 +47,44 @@ class Backport(Struct):
     flawed: Ranges = field(default_factory=dict)  # what the fix changes, as `head` has it
 
 
-def backport(workshop: ScratchRepository, head: str, parent: str, fix: str, paths: list[str], strip: bool) -> Backport:
+def backport(
+    repository: ScratchRepository, head: str, parent: str, fix: str, paths: Sequence[str], strip: bool
+) -> Backport:
     """A three-way merge of each file that the fix changes, less tests and changelogs."""
-    ours, old, new = (workshop.files(commit) for commit in (head, parent, fix))
-    names_then = _renames(workshop, parent, head)
-    carried, changes = Backport(), dict[str, Blob | None]()
+    ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
+    names_then = _renames(repository, parent, head)
+    result, changes = Backport(), dict[str, Blob | None]()
     for name in _differing(old, new):
-        if not _is_wanted(name, paths) or (gives_it_away(name) and name not in paths) or OF_A_DOMAIN.search(name):
-            carried.left_out.append(name)
+        if not _is_wanted(name, paths) or gives_it_away(name, paths) or OF_A_DOMAIN.search(name):
+            result.left_out.append(name)
             continue
         there = names_then.get(name, name)
         blobs = ours.get(there), old.get(name), new.get(name)
         try:
-            changes[there] = _merged(workshop, there, blobs, carried, strip)
+            changes[there] = _merged(repository, there, blobs, result, strip)
         except GitError:
-            carried.conflicts.append(name)
-    if not changes and not carried.conflicts:
-        hint = f" (left out: {some(carried.left_out)})" if carried.left_out else ""
+            result.conflicts.append(name)
+    if not changes and not result.conflicts:
+        hint = f" (left out: {some(result.left_out)})" if result.left_out else ""
         raise RategateError(f"{fix[:10]} changes no source file{hint}", "name one with --path")
-    if not carried.conflicts:
-        carried.patch = workshop.diff(head, workshop.edited(head, changes), "--binary") or None
-    return carried
+    if not result.conflicts:
+        result.patch = repository.diff(head, repository.edited(head, changes), "--binary") or None
+    return result
 
 
 def changed_lines(
-    workshop: ScratchRepository, head: str, patch: bytes, paths: Sequence[str] = ()
+    repository: ScratchRepository, head: str, patch: bytes, paths: Sequence[str] = ()
 ) -> dict[Side, Ranges]:
     """Where the two artifacts differ, in the numbers of each."""
-    trees = workshop.files(head), workshop.files(workshop.patched(head, patch))
+    trees = repository.files(head), repository.files(repository.patched(head, patch))
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
     for name in _differing(*trees):
         if not _is_wanted(name, paths):
             continue
-        texts = [split(_text(workshop, tree.get(name))) for tree in trees]
-        found = hunks(*texts)
-        for index, side in enumerate(lines):
-            if ranges := excerpt(texts[index], [hunk[index] for hunk in found], None).changed:
+        texts = [_text(repository, tree.get(name)) for tree in trees]
+        for side, text, changed in zip(SIDES, texts, differences(*texts), strict=True):
+            _, ranges = excerpt(text, changed)
+            if ranges:
                 lines[side][name] = ranges
     return lines
 
@@ -89,51 +108,45 @@ def _is_wanted(name: str, paths: Sequence[str]) -> bool:
     return not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
 
 
-def _renames(workshop: ScratchRepository, old: str, new: str) -> dict[str, str]:
-    words = os.fsdecode(workshop.run("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
+def _renames(repository: ScratchRepository, old: str, new: str) -> dict[str, str]:
+    """The name in `new` of each file that has another in `old`."""
+    words = os.fsdecode(repository.run("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
     return dict(zip(words.split("\0")[1::3], words.split("\0")[2::3], strict=False))
 
 
 def _merged(
-    workshop: ScratchRepository, name: str, blobs: Sequence[Blob | None], carried: Backport, strip: bool
+    repository: ScratchRepository, name: str, blobs: Sequence[Blob | None], result: Backport, strip: bool
 ) -> Blob | None:
     """Raises GitError on a conflict."""
     ours, old, new = blobs
-    if new is None or not new.mode.startswith("100"):
+    if new is None or not new.mode.startswith("100"):  # deleted, a link or a submodule: there are no lines to merge
         if ours != old:
             raise GitError(name)
         return new
-    ours_text, old_text, new_text = (_text(workshop, blob) for blob in blobs)
+    ours_text, old_text, new_text = (_text(repository, blob) for blob in blobs)
     if flawed := _same_lines(ours_text, old_text, new_text):
-        carried.flawed[name] = flawed
-    added = _new_comments(name, old_text, new_text)
-    (carried.stripped if strip else carried.comments).extend(remark.words for remark in added)
+        result.flawed[name] = flawed
+    _, added = one_sided_comments(lexer_for(name, new_text), old_text, new_text)
+    (result.stripped if strip else result.comments).extend(comment.words for comment in added)
     texts = ours_text, old_text, without_comments(new_text, added) if strip else new_text
     files = dict(zip(("ours", "old", "new"), (text.encode(errors="surrogateescape") for text in texts), strict=True))
-    lay_out(workshop.folder, files)
-    merged = files["new"] if ours == old else workshop.run("merge-file", "-p", *files)
-    return workshop.blob(ours.mode if ours and old and old.mode == new.mode else new.mode, merged)
+    lay_out(repository.folder, files)
+    merged = files["new"] if ours == old else repository.run("merge-file", "-p", *files)
+    return repository.blob(ours.mode if ours and old and old.mode == new.mode else new.mode, merged)
 
 
-def _new_comments(name: str, old: str, new: str) -> list[Remark]:
-    lexer = lexer_for(name, new)
-    if lexer is None:
-        return []
-    changed = [hunk.safe for hunk in hunks(split(old), split(new))]
-    return one_sided(comments_in(lexer, new), comments_in(lexer, old), changed)
-
-
-def _same_lines(ours: str, old: str, new: str) -> list[tuple[int, int]]:
+def _same_lines(ours: str, old: str, new: str) -> Lines:
     """The lines that the fix changes, as far as `ours` has them too."""
     here: dict[int, int] = {}
     for block in SequenceMatcher(None, split(old), split(ours), autojunk=False).get_matching_blocks():
         here |= {block.a + step + 1: block.b + step + 1 for step in range(block.size)}
     ranges = []
-    for first, last in excerpt(split(old), [hunk.vuln for hunk in hunks(split(old), split(new))], None).changed:
+    _, changed = excerpt(old, differences(old, new)[0])
+    for first, last in changed:
         if numbers := [here[number] for number in range(first, last + 1) if number in here]:
             ranges.append((numbers[0], numbers[-1]))
     return ranges
 
 
-def _text(workshop: ScratchRepository, blob: Blob | None) -> str:
-    return workshop.read(blob).decode(errors="surrogateescape") if blob and blob.size else ""
+def _text(repository: ScratchRepository, blob: Blob | None) -> str:
+    return repository.read(blob).decode(errors="surrogateescape") if blob and blob.size else ""

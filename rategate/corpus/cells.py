@@ -1,4 +1,9 @@
-"""`add`: make a cell from a fix, or from a false alarm or a miss that was seen in production."""
+"""`add`: make a cell from a fix, or from a false alarm or a miss that was seen in production.
+
+A cell is a folder with the artifact's two sides and a canonical.json that says which findings raise its flaw. What
+would make the cell useless is refused before anything is written. What is only doubtful, such as a symbol that the
+artifact lacks, is a warning, since the user reads the new cell next.
+"""
 
 import os
 import re
@@ -7,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from rategate.corpus.excerpt import Shape, Shaped, shape
+from rategate.corpus.excerpt import ExcerptOptions, Excerpts, excerpts_of
 from rategate.corpus.fixes import Files, Sources
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError, UsageError
@@ -22,16 +27,20 @@ LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
 
 class NewCell(Struct, frozen=True):
+    """What the user asks for."""
+
     id: str
     class_id: str
     symbol: str | None = None
     match_lines: bool = False
-    shape: Shape = Shape()
+    excerpt: ExcerptOptions = ExcerptOptions()
     trap: bool = False
     says: str | None = None
 
 
 class Added(Struct, frozen=True):
+    """What was made, for the user to be told."""
+
     folder: str
     files: list[str]
     sizes: dict[Side, int]
@@ -50,6 +59,23 @@ def from_files(paths: dict[Side, Path], cell_id: str) -> Sources:
     return Sources({side: {name: read_file(path, limits.ARTIFACT_BYTES, str(path))} for side, path in paths.items()})
 
 
+def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> Added:
+    domain = domain_for(tree, domain_name, cell)
+    excerpts = _excerpts(cell, sources)
+    names = sorted({name for side in excerpts.sides.values() for name in side})
+    only = names[0] if len(names) == 1 else None  # a single file is stored as vuln.py, and several in vuln/
+    files = {}
+    for side, found in excerpts.sides.items():
+        for name, data in found.items():
+            suffix = ".diff" if cell.excerpt.as_diff else PurePosixPath(name).suffix
+            files[side + suffix if only else f"{side}/{name}"] = data
+    lines = {side: by_file.get(only) if only else by_file for side, by_file in excerpts.changed.items()}
+    folder = write_cell(domain, cell, {"title": sources.title, "file": only}, lines, sources.fix_sha, files)
+    sizes = {side: sum(map(len, found.values())) for side, found in excerpts.sides.items()}
+    warnings = excerpts.warnings + _doubts(cell, excerpts.sides, max(sizes.values())) + rule_doubts(cell, domain)
+    return Added(folder, names, sizes, sources.left_out + excerpts.unchanged, excerpts.stripped, warnings)
+
+
 def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
     """The domain, if it can take the cell."""
     domain = load_domain(tree, domain_name)
@@ -61,67 +87,37 @@ def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
     return domain
 
 
-def rule_of(cell: NewCell, lines: dict[str, Any]) -> dict[str, Any]:
-    rule = lines if cell.match_lines else {}
-    return rule | {"says": cell.says} if cell.says else rule
-
-
-def rule_doubts(cell: NewCell, domain: Domain) -> list[str]:
-    doubts = []
-    if cell.symbol and (cell.match_lines or cell.says):
-        doubts.append("`match` replaces the symbol, which so has no effect")
-    if not (cell.symbol or cell.match_lines or cell.says or cell.trap):
-        doubts.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
-    if cell.says and domain.judge is None:
-        doubts.append(f"`says` needs a judge, and there is no {domain.folder}/judge.json: {A_JUDGE}")
-    return doubts
-
-
-def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> Added:
-    domain = domain_for(tree, domain_name, cell)
-    folder = f"{domain.folder}/corpus/{cell.id}"
-    shaped = _shaped(cell, sources)
-    names = sorted({name for side in shaped.sides.values() for name in side})
-    canonical = {
-        "id": cell.id,
-        "class": cell.class_id,
-        "title": sources.title,
-        "file": names[0] if len(names) == 1 else None,
-        "canonical_symbol": cell.symbol,
-        "match": rule_of(cell, _match(shaped, names)),
-        "fix_sha": sources.fix_sha,
-    }
-    contents = {"canonical.json": dump({key: value for key, value in canonical.items() if value})}
-    for side, found in shaped.sides.items():
-        for name, data in found.items():
-            suffix = ".diff" if cell.shape.as_diff else PurePosixPath(name).suffix
-            contents[side + suffix if len(names) == 1 else f"{side}/{name}"] = data
-    create(tree, folder, contents)
-    sizes = {side: sum(map(len, found.values())) for side, found in shaped.sides.items()}
-    warnings = shaped.warnings + _doubts(cell, shaped.sides, max(sizes.values())) + rule_doubts(cell, domain)
-    return Added(folder, names, sizes, sources.left_out + shaped.unchanged, shaped.stripped, warnings)
-
-
-def _shaped(cell: NewCell, sources: Sources) -> Shaped:
+def _excerpts(cell: NewCell, sources: Sources) -> Excerpts:
     if len(sources.sides) == 1:
-        if cell.match_lines or cell.shape != Shape():
+        if cell.match_lines or cell.excerpt != ExcerptOptions():
             raise UsageError("--context, --as, --strip-comments and --match need both sides, to see what changed")
-        shaped = Shaped(sources.sides)
+        excerpts = Excerpts(sources.sides)
     else:
-        shaped = shape(sources.sides, cell.shape)
-    if not any(shaped.sides.values()):
+        excerpts = excerpts_of(sources.sides, cell.excerpt)
+    if not any(excerpts.sides.values()):
         raise RategateError("the two sides differ only in comments or line ends, so there is no flaw to find")
-    for side, found in shaped.sides.items():
+    for side, found in excerpts.sides.items():
         if not any(found.values()):
             raise RategateError(f"the {side} side would be empty", "give it content, or a larger --context")
         found |= sources.context
-    return shaped
+    return excerpts
 
 
-def _match(shaped: Shaped, names: list[str]) -> dict[str, Any]:
-    if len(names) > 1:
-        return {"lines": shaped.changed}
-    return {"lines": {side: by_file.get(names[0]) for side, by_file in shaped.changed.items()}}
+def write_cell(
+    domain: Domain, cell: NewCell, about: dict[str, Any], lines: object, fix_sha: str | None, files: Files
+) -> str:
+    """Write a cell of any kind, and give its folder. A trap with no rule is raised by any finding."""
+    rule: dict[str, object] = {"lines": lines} if cell.match_lines else {}
+    if cell.says:
+        rule["says"] = cell.says
+    if cell.trap and not rule and not cell.symbol:
+        rule["any"] = True
+    canonical = {"id": cell.id, "class": cell.class_id} | about
+    canonical |= {"canonical_symbol": cell.symbol, "match": rule, "fix_sha": fix_sha}
+    stated = {key: value for key, value in canonical.items() if value}
+    folder = f"{domain.folder}/corpus/{cell.id}"
+    create(domain.tree, folder, {"canonical.json": dump(stated)} | files)
+    return folder
 
 
 def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
@@ -132,4 +128,15 @@ def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
         side, found = next(iter(sides.items()))
         if not any(os.fsencode(cell.symbol) in data for data in found.values()):
             doubts.append(f"the symbol {cell.symbol} is not in the {side} artifact")
+    return doubts
+
+
+def rule_doubts(cell: NewCell, domain: Domain) -> list[str]:
+    doubts = []
+    if cell.symbol and (cell.match_lines or cell.says):
+        doubts.append("`match` replaces the symbol, which so has no effect")
+    if not (cell.symbol or cell.match_lines or cell.says or cell.trap):
+        doubts.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
+    if cell.says and domain.judge is None:
+        doubts.append(f"`says` needs a judge, and there is no {domain.folder}/judge.json: {A_JUDGE}")
     return doubts

@@ -1,8 +1,8 @@
-"""Where a file's two sides differ, and each side cut down to those places.
+"""Cut both sides of a fix down to the places where they differ, and keep the result blind.
 
-Cut both sides of a fix down to a small, blind cell.
-
-Find the comments that only one side of a fix has. They tell a detector which side it is reading.
+A small cell is cheap to roll, but it must not tell a detector which side it is reading. A comment that only one side
+has, such as "escape this to prevent injection", does just that. So such comments are found with a lexer, and are
+either stripped or named in a warning.
 """
 
 import re
@@ -12,49 +12,40 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from pygments import token
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_for_filename
-from pygments.token import Comment, Punctuation, String, is_token_subtype
 from pygments.util import ClassNotFound
 
 from rategate.corpus.fixes import Files
 from rategate.gate.terms import Side
 
 GAP = "..."  # stands for the lines between two regions
+Lines = list[tuple[int, int]]  # ranges: the first and the last line, counted from 1
 SIDES: tuple[Side, Side] = "vuln", "safe"
-NOT_PROSE = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
+NOT_PROSE = (token.Comment.Preproc, token.Comment.PreprocFile, token.Comment.Hashbang)
 # Lexers err, on a URL in JSX or a # in a word, and take disabled code for a comment. In doubt, it is code.
 OPENS_A_COMMENT = re.compile(r"""/\*|<!--|\{#|\{-|\(\*|[rRuU]?("{3}|'{3})|(?<![^\s;{}),])(//(?!go:)|#|--|;|%|=begin)""")
 LINE_END = re.compile(r"[ \t\r]*(\n|$)")
 
 
-class Hunk(NamedTuple):
-    """Line indexes on each side. One is empty where the fix only adds, or only deletes."""
-
-    vuln: range
-    safe: range
-
-
-class Excerpt(NamedTuple):
-    lines: list[str]
-    changed: list[tuple[int, int]]  # first and last line, counted from 1 in `lines`
-
-
-class Shape(Struct, frozen=True):
+class ExcerptOptions(Struct, frozen=True):
     context: int | None = None  # None keeps whole files
     as_diff: bool = False
     strip_comments: bool = False
 
 
-class Shaped(Struct):
+class Excerpts(Struct):
+    """Both sides' files as the cell will hold them, and what the user should be told of that."""
+
     sides: dict[Side, Files] = field(default_factory=lambda: {side: {} for side in SIDES})
-    changed: dict[Side, dict[str, list[tuple[int, int]]]] = field(default_factory=lambda: {side: {} for side in SIDES})
+    changed: dict[Side, dict[str, Lines]] = field(default_factory=lambda: {side: {} for side in SIDES})
     unchanged: list[str] = field(default_factory=list)  # files that differ only in comments or line ends
     stripped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-class Remark(NamedTuple):
+class Comment(NamedTuple):
     start: int
     end: int
     line: int  # an index
@@ -62,20 +53,50 @@ class Remark(NamedTuple):
     is_docstring: bool
 
 
-def split(text: str) -> list[str]:
-    """Only a line feed ends a line, as for git and for scanners."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+def excerpts_of(sides: dict[Side, Files], how: ExcerptOptions) -> Excerpts:
+    excerpts = Excerpts()
+    for name in sorted(sides["vuln"].keys() | sides["safe"].keys()):
+        texts = [sides[side].get(name, b"").decode(errors="surrogateescape") for side in SIDES]
+        lexer = lexer_for(name, texts[0] or texts[1])
+        if lexer is None:
+            excerpts.warnings.append(
+                f"the language of {name} is unknown, so read it for comments that give the fix away"
+            )
+        telling = one_sided_comments(lexer, *texts)
+        if how.strip_comments:
+            texts = list(map(without_comments, texts, telling))
+            excerpts.stripped += [comment.words for comments in telling for comment in comments]
+        else:
+            for side, comments in zip(SIDES, telling, strict=True):
+                excerpts.warnings += [f"only {side} has a comment in {name}: {one.words[:200]}" for one in comments]
+        _add_file(excerpts, name, texts, how)
+    return excerpts
 
 
-def hunks(vuln: list[str], safe: list[str]) -> list[Hunk]:
-    """A change of line ends alone is no difference."""
-    old, new = ([line.rstrip("\r\n") for line in side] for side in (vuln, safe))
-    opcodes = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    return [Hunk(range(a, b), range(c, d)) for tag, a, b, c, d in opcodes if tag != "equal"]
+def _add_file(excerpts: Excerpts, name: str, texts: list[str], how: ExcerptOptions) -> None:
+    changes = differences(*texts)
+    if not any(changes):
+        excerpts.unchanged.append(name)
+        return
+    for side, text, changed in zip(SIDES, texts, changes, strict=True):
+        lines, ranges = excerpt(text, changed, how.context)
+        if not lines:
+            excerpts.warnings.append(f"{side} has nothing of {name}, which may tell the sides apart")
+            continue
+        if how.as_diff:
+            # Every line is an addition, so that nothing points at the flaw. The hunk starts at line 4, so that a
+            # line has one number by the hunk's count and by the text's.
+            header = ["--- /dev/null\n", f"+++ b/{name}\n", f"@@ -0,0 +4,{len(lines)} @@\n"]
+            lines = header + ["+" + line.removesuffix("\n") + "\n" for line in lines]
+            ranges = [(first + len(header), last + len(header)) for first, last in ranges]
+        excerpts.sides[side][name] = "".join(lines).encode(errors="surrogateescape")
+        if ranges:
+            excerpts.changed[side][name] = ranges
 
 
-def excerpt(lines: list[str], changed: list[range], context: int | None) -> Excerpt:
-    """The changed lines with `context` around them; all lines if that is None."""
+def excerpt(text: str, changed: list[range], context: int | None = None) -> tuple[list[str], Lines]:
+    """The changed lines with `context` around them, or all lines; and where the changes then are."""
+    lines = split(text)
     reach = len(lines) if context is None else context
     kept: set[int] = set()
     for span in changed:
@@ -93,63 +114,22 @@ def excerpt(lines: list[str], changed: list[range], context: int | None) -> Exce
         inside = [numbers[index] for index in span or (span.start - 1, span.start) if index in numbers]
         if inside:
             ranges.append((inside[0], inside[-1]))
-    return Excerpt(shown, ranges)
+    return shown, ranges
 
 
-def as_diff(name: str, part: Excerpt) -> Excerpt:
-    """A pull request that adds these lines. All are additions, so that nothing points at the flaw.
+def differences(vuln: str, safe: str) -> tuple[list[range], list[range]]:
+    """The indexes of the changed lines on each side. A range is empty where only the other side has lines.
 
-    The hunk starts at line 4, so that a line has one number by the hunk's count and by the text's.
+    A change of line ends alone is no difference.
     """
-    header = ["--- /dev/null\n", f"+++ b/{name}\n", f"@@ -0,0 +4,{len(part.lines)} @@\n"]
-    body = ["+" + line.removesuffix("\n") + "\n" for line in part.lines]
-    return Excerpt(header + body, [(first + len(header), last + len(header)) for first, last in part.changed])
+    old, new = ([line.rstrip("\r\n") for line in split(text)] for text in (vuln, safe))
+    hunks = [hunk for hunk in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if hunk[0] != "equal"]
+    return [range(*hunk[1:3]) for hunk in hunks], [range(*hunk[3:5]) for hunk in hunks]
 
 
-def shape(sides: dict[Side, Files], how: Shape) -> Shaped:
-    shaped = Shaped()
-    for name in sorted(sides["vuln"].keys() | sides["safe"].keys()):
-        texts = [sides[side].get(name, b"").decode(errors="surrogateescape") for side in SIDES]
-        lonely = _lonely_comments(name, texts, shaped)
-        if how.strip_comments:
-            texts = list(map(without_comments, texts, lonely))
-            shaped.stripped += [remark.words for remarks in lonely for remark in remarks]
-        else:
-            for side, remarks in zip(SIDES, lonely, strict=True):
-                shaped.warnings += [f"only {side} has a comment in {name}: {one.words[:200]}" for one in remarks]
-        _add_file(shaped, name, texts, how)
-    return shaped
-
-
-def _lonely_comments(name: str, texts: list[str], shaped: Shaped) -> list[list[Remark]]:
-    lexer = lexer_for(name, texts[0] or texts[1])
-    if lexer is None:
-        shaped.warnings.append(f"the language of {name} is unknown, so read it for comments that give the fix away")
-        return [[], []]
-    vuln, safe = (comments_in(lexer, text) for text in texts)
-    found = hunks(*map(split, texts))
-    return [
-        one_sided(vuln, safe, [hunk.vuln for hunk in found]),
-        one_sided(safe, vuln, [hunk.safe for hunk in found]),
-    ]
-
-
-def _add_file(shaped: Shaped, name: str, texts: list[str], how: Shape) -> None:
-    lines = list(map(split, texts))
-    found = hunks(*lines)
-    if not found:
-        shaped.unchanged.append(name)
-        return
-    for index, side in enumerate(SIDES):
-        part = excerpt(lines[index], [hunk[index] for hunk in found], how.context)
-        if not part.lines:
-            shaped.warnings.append(f"{side} has nothing of {name}, which may tell the sides apart")
-            continue
-        if how.as_diff:
-            part = as_diff(name, part)
-        shaped.sides[side][name] = "".join(part.lines).encode(errors="surrogateescape")
-        if part.changed:
-            shaped.changed[side][name] = part.changed
+def split(text: str) -> list[str]:
+    """Only a line feed ends a line, as for git and for scanners."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def lexer_for(name: str, text: str) -> Lexer | None:
@@ -159,7 +139,27 @@ def lexer_for(name: str, text: str) -> Lexer | None:
         return None
 
 
-def comments_in(lexer: Lexer, text: str) -> list[Remark]:
+def one_sided_comments(lexer: Lexer | None, vuln: str, safe: str) -> tuple[list[Comment], list[Comment]]:
+    """The comments that only `vuln` has, and those that only `safe` has."""
+    if lexer is None:
+        return [], []
+    in_vuln, in_safe = _comments(lexer, vuln), _comments(lexer, safe)
+    vuln_changes, safe_changes = differences(vuln, safe)
+    return _surplus(in_vuln, in_safe, vuln_changes), _surplus(in_safe, in_vuln, safe_changes)
+
+
+def _surplus(own: list[Comment], other: list[Comment], changed: list[range]) -> list[Comment]:
+    """Those that the other side lacks. Of one that it has less often, the copies on changed lines."""
+    here, there = (Counter(comment.words for comment in side) for side in (own, other))
+    found = []
+    for comment in own:
+        more_often = here[comment.words] > there[comment.words]
+        if not there[comment.words] or (more_often and any(comment.line in span for span in changed)):
+            found.append(comment)
+    return found
+
+
+def _comments(lexer: Lexer, text: str) -> list[Comment]:
     found = []
     line = counted = 0
     for start, end in _spans(lexer, text):
@@ -169,47 +169,8 @@ def comments_in(lexer: Lexer, text: str) -> list[Remark]:
         start, end = start + len(body) - len(body.lstrip()), start + len(body.rstrip())
         quoted = body.lstrip()[:1] in "rRuU\"'"
         if OPENS_A_COMMENT.match(text, start) and (not quoted or LINE_END.match(text, end)):
-            found.append(Remark(start, end, line, " ".join(body.split()), quoted))
+            found.append(Comment(start, end, line, " ".join(body.split()), quoted))
     return found
-
-
-def one_sided(own: list[Remark], other: list[Remark], changed: list[range]) -> list[Remark]:
-    """Of a comment that both sides have, but this one more often, those on changed lines."""
-    here, there = (Counter(remark.words for remark in side) for side in (own, other))
-    lonely = []
-    for remark in own:
-        surplus = here[remark.words] > there[remark.words] and any(remark.line in span for span in changed)
-        if surplus or not there[remark.words]:
-            lonely.append(remark)
-    return lonely
-
-
-def without_comments(text: str, unwanted: list[Remark]) -> str:
-    """A comment's line goes with it if nothing else is there: an empty line would be a trace."""
-    for remark in reversed(unwanted):
-        start = text.rfind("\n", 0, remark.start) + 1
-        end = text.find("\n", remark.end) + 1 or len(text)
-        before, after = text[start : remark.start], text[remark.end : end]
-        if remark.is_docstring and _is_whole_body(before, text[end:]):
-            line = f"{before}pass{after}"
-        elif after.strip():
-            line = _joined(before, after)
-        else:
-            line = before.rstrip() + after.lstrip(" \t") if before.strip() else ""
-        text = text[:start] + line + text[end:]
-    return text
-
-
-def _is_whole_body(before: str, rest: str) -> bool:
-    following = re.search(r"(?m)^([ \t]*)[^\s#]", rest)
-    return len(following[1] if following else "") < len(before)
-
-
-def _joined(before: str, after: str) -> str:
-    """With one space where the comment was, so that two words do not become one."""
-    if not before.strip():
-        return before + after.lstrip(" \t")
-    return f"{before.rstrip()} {after.lstrip()}"
 
 
 def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
@@ -220,19 +181,43 @@ def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
     position = 0
     for _, kind, value in lexer.get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n"):
         # To the lexer, any long string that begins a line is a docstring, even a query in a call.
-        is_doc = is_token_subtype(kind, String.Doc) and (not is_python or (depth == 0 and last == ":"))
-        if is_doc or (is_token_subtype(kind, Comment) and kind not in NOT_PROSE):
+        is_doc = token.is_token_subtype(kind, token.String.Doc) and (not is_python or (depth == 0 and last == ":"))
+        if is_doc or (token.is_token_subtype(kind, token.Comment) and kind not in NOT_PROSE):
             start = position if start is None else start
-            if is_token_subtype(kind, Comment.Single) and value.endswith("\n"):
+            if token.is_token_subtype(kind, token.Comment.Single) and value.endswith("\n"):
                 yield start, position + len(value)
                 start = None
         elif value:
             if start is not None:
                 yield start, position
                 start = None
-            if is_token_subtype(kind, Punctuation) and is_python:
+            if token.is_token_subtype(kind, token.Punctuation) and is_python:
                 depth += sum(map(value.count, "([{")) - sum(map(value.count, ")]}"))
             last = value.strip()[-1:] or last
         position += len(value)
     if start is not None:
         yield start, position
+
+
+def without_comments(text: str, unwanted: list[Comment]) -> str:
+    """A comment's line goes with it if nothing else is there: an empty line would be a trace."""
+    for comment in reversed(unwanted):
+        start = text.rfind("\n", 0, comment.start) + 1
+        end = text.find("\n", comment.end) + 1 or len(text)
+        before, after = text[start : comment.start], text[comment.end : end]
+        if comment.is_docstring and _is_whole_body(before, text[end:]):
+            line = f"{before}pass{after}"
+        elif not before.strip():
+            line = before + after.lstrip(" \t") if after.strip() else ""
+        elif after.strip():
+            line = f"{before.rstrip()} {after.lstrip()}"  # the space keeps two words apart
+        else:
+            line = before.rstrip() + after.lstrip(" \t")
+        text = text[:start] + line + text[end:]
+    return text
+
+
+def _is_whole_body(before: str, rest: str) -> bool:
+    """Whether the next code is indented less, so that the block would be empty without its docstring."""
+    following = re.search(r"(?m)^([ \t]*)[^\s#]", rest)
+    return len(following[1] if following else "") < len(before)

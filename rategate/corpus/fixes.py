@@ -1,6 +1,11 @@
-"""The two sides of a real fix: `vuln` from the commit's parent, `safe` from the commit."""
+"""The two sides of a real fix: `vuln` from the commit's parent, and `safe` from the commit.
+
+A fix usually comes with a test and a changelog entry. Those would tell a detector what the flaw is, or which side it
+is reading, so they are left out unless --path names them. Files are read as a checkout would give them.
+"""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, field
@@ -10,12 +15,13 @@ from rategate.gate.errors import RategateError
 from rategate.gate.terms import Side, some
 from rategate.history import git
 
-# These would tell a detector what the flaw is, or which side it is looking at.
+# A folder of tests; a file named as a test, such as test_a.py or a.spec.ts; or a class such as LoginTest.java.
 TESTS = re.compile(
     r"(?i:(^|/)(tests?|testing|__tests__|specs?|testdata|e2e)/)"
     r"|(?i:(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|[^/]*[._-](test|spec)s?\.\w+)$)"
     r"|[a-z0-9]Tests?\.\w+$"
 )
+# Prose by its ending; a folder of release notes; text in a folder of docs or news; or a file such as CHANGELOG.
 WRITING = re.compile(
     r"(?i)\.(md|mdx|rst|adoc|rdoc|bugfix|security|feature|misc)$"
     r"|(^|/)(\.change(s|sets?)|change(log)?s?\.d|changelogs?|newsfragments|release[-_]?notes)/"
@@ -35,6 +41,29 @@ class Sources(Struct):
     context: Files = field(default_factory=dict)  # what the fix did not touch, for both sides
 
 
+def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
+    repo = git.toplevel(repo)
+    fix = known_commit(repo, ref)
+    parent = parent_of(repo, fix)
+    title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
+    sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
+    changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])
+    for path in paths:
+        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
+            sources.context |= _untouched(repo, fix, path)
+    for name, facts in changed.items():
+        contents = {} if gives_it_away(name, paths) else _contents(repo, name, facts)
+        if not contents:
+            sources.left_out.append(name)
+        for side, data in contents.items():
+            sources.sides[side][name] = data
+            _refuse_large(name, sum(map(len, sources.sides[side].values())))
+    if not all(sources.sides.values()):
+        hint = f" (left out: {some(sources.left_out)})" if sources.left_out else ""
+        raise RategateError(f"{ref} changes no source file that could be both sides{hint}", "name one with --path")
+    return sources
+
+
 def known_commit(repo: Path, ref: str) -> str:
     if commit := git.commit(repo, ref):
         return commit
@@ -47,35 +76,13 @@ def parent_of(repo: Path, commit: str) -> str:
     raise RategateError(f"{commit[:10]} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
 
 
-def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
-    repo = git.toplevel(repo)
-    fix = known_commit(repo, ref)
-    parent = parent_of(repo, fix)
-    title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
-    sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
-    changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])
-    for path in paths:
-        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
-            sources.context |= _untouched(repo, fix, path)
-    for name, facts in changed.items():
-        contents = _contents(repo, name, facts) if name in paths or not gives_it_away(name) else {}
-        if not contents:
-            sources.left_out.append(name)
-        for side, data in contents.items():
-            sources.sides[side][name] = data
-            if sum(map(len, sources.sides[side].values())) > limits.ARTIFACT_BYTES:
-                raise _too_large(name)
-    if not all(sources.sides.values()):
-        hint = f" (left out: {some(sources.left_out)})" if sources.left_out else ""
-        raise RategateError(f"{ref} changes no source file that could be both sides{hint}", "name one with --path")
-    return sources
-
-
-def gives_it_away(name: str) -> bool:
-    return bool(TESTS.search(name) or WRITING.search(name))
+def gives_it_away(name: str, asked_for: Sequence[str]) -> bool:
+    """A file that --path names itself is taken all the same."""
+    return name not in asked_for and bool(TESTS.search(name) or WRITING.search(name))
 
 
 def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, str]:
+    """By the file's new name, its two modes and blobs as `git diff-tree` lists them."""
     listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix, "--", *paths))
     changed = {}
     for facts in listing:
@@ -86,14 +93,15 @@ def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, s
 
 
 def _untouched(repo: Path, fix: str, path: str) -> Files:
+    """The files at a --path where the fix changed nothing. Both sides get them as context."""
     found: Files = {}
     for entry in git.names(repo, "ls-tree", "-r", "-z", fix, "--", path):
         facts, _, name = entry.partition("\t")
         mode, _, blob = facts.split()
-        if (name == path or not gives_it_away(name)) and (added := _contents(repo, name, f"000000 {mode} 0 {blob} A")):
+        as_if_added = f"000000 {mode} 0 {blob} A"
+        if not gives_it_away(name, [path]) and (added := _contents(repo, name, as_if_added)):
             found[name] = added["safe"]
-        if sum(map(len, found.values())) > limits.ARTIFACT_BYTES:
-            raise _too_large(name)
+        _refuse_large(name, sum(map(len, found.values())))
     if not found:
         raise RategateError(f"the commit has no source file at {path}", "give paths from the top of its repository")
     return found
@@ -113,14 +121,14 @@ def _contents(repo: Path, name: str, facts: str) -> dict[Side, bytes]:
 
 def _checked_out(repo: Path, name: str, blob: str) -> bytes:
     """The file as a checkout gives it, through git's filters."""
-    if int(git.line(repo, "cat-file", "-s", blob)) > limits.ARTIFACT_BYTES:
-        raise _too_large(name)
+    _refuse_large(name, int(git.line(repo, "cat-file", "-s", blob)))
     data = git.run(repo, "cat-file", "--filters", f"--path={name}", blob)
     if data.startswith(b"version https://git-lfs.github.com/spec/"):
         raise RategateError(f"{name} is only a Git LFS pointer here", "run `git lfs install` and `git lfs fetch --all`")
     return data
 
 
-def _too_large(name: str) -> RategateError:
-    what = f"with {name} the artifact is larger than {limits.in_words(limits.ARTIFACT_BYTES)}"
-    return RategateError(what, "narrow it with --path")
+def _refuse_large(name: str, size: int) -> None:
+    if size > limits.ARTIFACT_BYTES:
+        what = f"with {name} the artifact is larger than {limits.in_words(limits.ARTIFACT_BYTES)}"
+        raise RategateError(what, "narrow it with --path")

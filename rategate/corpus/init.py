@@ -1,4 +1,7 @@
-"""`init`: a domain that works as it is. Nothing that exists is overwritten."""
+"""`init`: a domain that works as it is, copied from `starter/`, and the workflows that gate it.
+
+Nothing that exists is overwritten, so it is safe to run again, and then adds only what is missing.
+"""
 
 import json
 import os
@@ -14,23 +17,25 @@ from rategate.history.rebuild import empty_document
 from rategate.history.writing import create, store_file
 
 STARTER = Path(__file__).parent / "starter"
+DOMAIN = STARTER / "domain"
 WHY = "# rategate hashes these files byte for byte, so git must leave their line ends alone.\n"
 
 
-class Scaffolded(Struct, frozen=True):
+class Initialized(Struct, frozen=True):
     created: list[str]
     kept: list[str]
 
 
-def init(tree: Tree, name: str | None, github: bool) -> Scaffolded:
-    done = Scaffolded([], [])
+def init(tree: Tree, name: str | None, github: bool) -> Initialized:
+    done = Initialized([], [])
     wanted = _attributes(tree)
     for domain in [name] if name else tree.domains() or [DEFAULT_DOMAIN]:
         folder = f"domains/{domain}"
         if tree.entries(folder):
             done.kept.append(folder)
         else:
-            create(tree, folder, _starter_domain())
+            files = [path for path in DOMAIN.rglob("*") if path.is_file()]
+            create(tree, folder, {path.relative_to(DOMAIN).as_posix(): path.read_bytes() for path in files})
             done.created.append(folder)
         for axis in Axis:
             wanted[f"{folder}/recall/{axis.filename}"] = dump(empty_document())
@@ -46,12 +51,8 @@ def init(tree: Tree, name: str | None, github: bool) -> Scaffolded:
     return done
 
 
-def _starter_domain() -> dict[str, bytes]:
-    source = STARTER / "domain"
-    return {path.relative_to(source).as_posix(): path.read_bytes() for path in source.rglob("*") if path.is_file()}
-
-
 def _workflow(tree: Tree, source: str) -> bytes:
+    """With the project's folder in place of the dot, in case it is not the top of its repository."""
     here = json.dumps(tree.root.relative_to(tree.top).as_posix(), ensure_ascii=False)
     return os.fsencode((STARTER / source).read_text().replace('"."', here))
 

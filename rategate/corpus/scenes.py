@@ -1,4 +1,9 @@
-"""`add --scene` and `add --in`: a scene from a repository's history, and the cells in it."""
+"""`add --scene` and `add --in`: a scene from a repository's history, and the cells in it.
+
+A scene is a whole checkout, for a reviewer of pull requests or a scanner of repositories. It stores only commit ids
+and a patch that mends it, so the code itself stays in its own repository. Several cells may share one scene, and one
+call then measures them all.
+"""
 
 import os
 from collections.abc import Sequence
@@ -9,11 +14,10 @@ import msgspec
 from msgspec import Struct, field
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
-from rategate.corpus.cells import NewCell, domain_for, rule_doubts, rule_of
+from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
 from rategate.corpus.fixes import known_commit, parent_of
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import SceneManifest
-from rategate.gate.model import Domain
 from rategate.gate.parsing import dump
 from rategate.gate.terms import Side
 from rategate.gate.tree import Tree
@@ -36,9 +40,9 @@ class NewScene(Struct, frozen=True):
 class AddedToScene(Struct):
     scene: str
     folders: list[str]
-    carried: Backport = field(default_factory=Backport)
-    suspects: list[str] = field(default_factory=list)  # for --introduced-by
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
+    backport: Backport = field(default_factory=Backport)
+    suspects: Sequence[str] = ()  # for --introduced-by
 
 
 def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> AddedToScene:
@@ -49,25 +53,23 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
     refs = [ref for ref in (wanted.fix, wanted.introduced_by, wanted.head, wanted.base) if ref]
     repo = repository_of(wanted.repo, Path.cwd() if wanted.repo else tree.root, refs)
     manifest = _manifest(repo, wanted, tree)
-    head, added = str(manifest.head), AddedToScene(cell.id, [folder])
-    fix = wanted.fix and known_commit(repo, wanted.fix)
+    head, fix = str(manifest.head), wanted.fix and known_commit(repo, wanted.fix)
+    mended = Backport()
     lines: dict[Side, Ranges] = {}
     with scratch() as temporary:
-        workshop = open_scene(manifest, tree.root, temporary / "workshop")
+        repository = open_scene(manifest, tree.root, temporary / "repository")
         if fix:
-            added.carried = backport(
-                workshop, head, parent_of(repo, fix), fix, list(wanted.paths), cell.shape.strip_comments
-            )
-            patch = added.carried.patch
-            lines = changed_lines(workshop, head, patch) if patch else {"vuln": added.carried.flawed}
-    if fix and not wanted.introduced_by and not wanted.head:
-        added.suspects = suspects(repo, head, lines["vuln"])
-    canonical = _canonical(cell, cell.id, lines, added.carried.patch is not None) | {"fix_sha": fix}
+            mended = backport(repository, head, parent_of(repo, fix), fix, wanted.paths, cell.excerpt.strip_comments)
+            lines = changed_lines(repository, head, mended.patch) if mended.patch else {"vuln": mended.flawed}
+    is_scan = not wanted.introduced_by and not wanted.head
+    blamed = suspects(repo, head, lines["vuln"]) if is_scan else []
+    about = _in_scene(cell, cell.id, lines, mended.patch is not None)
     contents = {"scene.json": dump(msgspec.to_builtins(manifest))}
-    if added.carried.patch:
-        contents["safe.patch"] = added.carried.patch
+    if mended.patch:
+        contents["safe.patch"] = mended.patch
     create(tree, folder, contents)
-    return _with_cell(domain, cell, canonical, added)
+    folders = [folder, write_cell(domain, cell, about, lines, fix, {})]
+    return AddedToScene(cell.id, folders, rule_doubts(cell, domain), mended, blamed)
 
 
 def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: Sequence[str] = ()) -> AddedToScene:
@@ -78,20 +80,21 @@ def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: 
     lines = {}
     if cell.match_lines and scene.patch and scene.manifest.head:
         with scratch() as temporary:
-            workshop = open_scene(scene.manifest, tree.root, temporary / "workshop")
-            lines = changed_lines(workshop, scene.manifest.head, scene.patch, paths)
-    added = AddedToScene(name, [])
+            repository = open_scene(scene.manifest, tree.root, temporary / "repository")
+            lines = changed_lines(repository, scene.manifest.head, scene.patch, paths)
+    warnings = rule_doubts(cell, domain)
     if scene.patch and not cell.trap:
-        added.warnings.append('if the scene\'s patch does not mend this flaw, give the cell "sides": ["vuln"]')
-    mended = scene.patch is not None or not scene.manifest.head
-    return _with_cell(domain, cell, _canonical(cell, name, lines, mended), added)
+        warnings.insert(0, 'if the scene\'s patch does not mend this flaw, give the cell "sides": ["vuln"]')
+    about = _in_scene(cell, name, lines, scene.patch is not None or not scene.manifest.head)
+    return AddedToScene(name, [write_cell(domain, cell, about, lines, None, {})], warnings)
 
 
 def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     """A scan of the fix's parent gets no title, since the fix's own would give it away."""
     named = wanted.repo
     if named and not is_url(named):
-        named = None if objects_of(repo) == _own_objects(tree) else Path(os.path.relpath(repo, tree.root)).as_posix()
+        is_our_own = (tree.top / ".git").exists() and objects_of(repo) == objects_of(tree.root)
+        named = None if is_our_own else Path(os.path.relpath(repo, tree.root)).as_posix()
     if not wanted.introduced_by and not wanted.head:
         return SceneManifest(named, parent_of(repo, known_commit(repo, str(wanted.fix))))
     head = known_commit(repo, str(wanted.introduced_by or wanted.head))
@@ -103,26 +106,11 @@ def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     return SceneManifest(named, head, base, title or None, description.strip() or None)
 
 
-def _own_objects(tree: Tree) -> Path | None:
-    return objects_of(tree.root) if (tree.top / ".git").exists() else None
-
-
-def _canonical(cell: NewCell, scene: str, lines: dict[Side, Ranges], mended: bool) -> dict[str, Any]:
-    """A trap with no rule is raised by any finding."""
+def _in_scene(cell: NewCell, scene: str, lines: dict[Side, Ranges], has_safe_side: bool) -> dict[str, Any]:
+    """What a canonical.json says of its scene. A trap has only a safe side, which is the scene's head."""
     if cell.match_lines and (cell.trap or not lines or not all(lines.values())):
         what = "--match lines finds no changed lines to go by, in a trap or where no fix applies"
         raise RategateError(what, "give the rule with --symbol or --says")
-    match = rule_of(cell, {"lines": lines}) or (cell.trap and not cell.symbol and {"any": True})
-    sides = None if mended else ["vuln"]
     if cell.trap:
-        sides = ["safe"]
-    canonical = {"id": cell.id, "class": cell.class_id, "scene": scene, "sides": sides}
-    return canonical | {"canonical_symbol": cell.symbol, "match": match}
-
-
-def _with_cell(domain: Domain, cell: NewCell, canonical: dict[str, Any], added: AddedToScene) -> AddedToScene:
-    folder = f"{domain.folder}/corpus/{cell.id}"
-    create(domain.tree, folder, {"canonical.json": dump({key: value for key, value in canonical.items() if value})})
-    added.folders.append(folder)
-    added.warnings += rule_doubts(cell, domain)
-    return added
+        return {"scene": scene, "sides": ["safe"]}
+    return {"scene": scene, "sides": None if has_safe_side else ["vuln"]}

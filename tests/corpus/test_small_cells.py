@@ -9,16 +9,16 @@ from mock_server import completion
 from use_cases import refused, words_of
 
 from rategate.corpus.cells import NewCell, add_cell, from_files
-from rategate.corpus.excerpt import Shape, shape
+from rategate.corpus.excerpt import ExcerptOptions, excerpts_of
 from rategate.corpus.fixes import from_fix
 from rategate.gate.tree import Tree
 
 FILLER = "".join(f"x{n} = {n}\n" for n in range(100))
-SMALL = Shape(context=2, strip_comments=True)
+SMALL = ExcerptOptions(context=2, strip_comments=True)
 
 
 def add_head(project, form=SMALL):
-    cell = NewCell("new", "S1", match_lines=True, shape=form)
+    cell = NewCell("new", "S1", match_lines=True, excerpt=form)
     return add_cell(Tree(project.root), "sec", cell, from_fix(project.root, "HEAD", []))
 
 
@@ -92,7 +92,7 @@ def test_a_fix_across_two_files_and_two_regions_is_rolled_by_its_lines(chat, ser
 def test_only_comments_are_stripped(name, safe, stripped):
     shared = "# both have this\n" if name.endswith(".py") else "// both have this\n"
     sides = {"vuln": {name: f"{shared}old()\n".encode()}, "safe": {name: (shared + safe).encode()}}
-    assert shape(sides, Shape(strip_comments=True)).sides["safe"][name].decode() == shared + stripped
+    assert excerpts_of(sides, ExcerptOptions(strip_comments=True)).sides["safe"][name].decode() == shared + stripped
 
 
 def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
@@ -105,7 +105,9 @@ def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
 
 
 def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
-    added, _, _ = add(project, {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")}, Shape())
+    added, _, _ = add(
+        project, {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")}, ExcerptOptions()
+    )
     output = words_of(added.warnings)
     assert "try --context 20" in output
     assert "only safe has a comment in db.py: # fixes the CVE" in output
@@ -113,7 +115,9 @@ def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
 
 def test_as_a_diff_neither_side_shows_the_others_lines(project):
     _, canonical, files = add(
-        project, {"db.py": (around("raw()\n"), around("ok()\n"))}, Shape(context=2, as_diff=True, strip_comments=True)
+        project,
+        {"db.py": (around("raw()\n"), around("ok()\n"))},
+        ExcerptOptions(context=2, as_diff=True, strip_comments=True),
     )
     assert (
         files["safe.diff"]
@@ -125,9 +129,9 @@ def test_as_a_diff_neither_side_shows_the_others_lines(project):
 @given(*[st.lists(st.sampled_from(["a\n", "b\n", "c\n", "# d\n"]), min_size=1, max_size=12)] * 2, st.integers(1, 3))
 def test_the_ranges_lie_in_what_was_written_and_hold_every_changed_line(old, new, context):
     sides = {"vuln": {"a.py": "".join([*old, "raw\n", *new]).encode()}, "safe": {"a.py": "".join(new).encode()}}
-    shaped = shape(sides, Shape(context, strip_comments=True))
-    lines = shaped.sides["vuln"]["a.py"].splitlines()
-    ranges = shaped.changed["vuln"]["a.py"]
+    excerpts = excerpts_of(sides, ExcerptOptions(context, strip_comments=True))
+    lines = excerpts.sides["vuln"]["a.py"].splitlines()
+    ranges = excerpts.changed["vuln"]["a.py"]
     assert all(1 <= first <= last <= len(lines) for first, last in ranges)
     assert any(b"raw" in lines[first - 1 : last] for first, last in ranges)
 

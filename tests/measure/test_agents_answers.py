@@ -7,7 +7,7 @@ import pytest
 from rategate.gate.manifests import Adapter
 from rategate.gate.rules import Match, raises
 from rategate.measure.answers.reading import read_answer
-from rategate.measure.answers.sarif import read_sarif as read_sarif
+from rategate.measure.answers.sarif import read_sarif
 
 VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="No issues found")
 
@@ -94,7 +94,7 @@ def test_a_sarif_level(result, descriptor, level):
     rule = {"id": "R1", "guid": "ab", "defaultConfiguration": {"level": "note"}}
     call = {"ruleConfigurationOverrides": [{"descriptor": descriptor, "configuration": {"level": "error"}}]}
     run = {"tool": {"driver": {"rules": [rule]}}, "invocations": [call], "results": [result]}
-    assert read_sarif(json.dumps({"runs": [run]}), Adapter())[0].field("level") == level
+    assert read_sarif(json.dumps({"runs": [run]}))[0].field("level") == level
 
 
 @pytest.mark.parametrize(("file", "caught"), [("scan.py", 0), ("other.py", 0), ("./team.ts", 3), (None, 3)])

@@ -1,4 +1,8 @@
-"""The `anthropic` adapter: the Messages API."""
+"""The `anthropic` adapter: the Messages API.
+
+An answer that may take longer than a call's usual time is asked for as a stream, as the API's maker requires. The
+stream's events are put together into the message that they stand for, so that one reader serves both.
+"""
 
 import json
 import re
@@ -10,33 +14,28 @@ from msgspec import Struct, field
 
 from rategate.gate import limits
 from rategate.gate.parsing import convert, parse
-from rategate.measure.adapters.call import Reply, foreign_part
-from rategate.measure.adapters.server import ServerCaller
+from rategate.measure.adapters.call import Reply
+from rategate.measure.adapters.server import Part, ServerCaller, Usage, foreign_part
 
 MAX_TOKENS = 4096  # the API needs a value; `params` may give another
-TOKENS_A_SECOND = (
-    128_000 / 3600
-)  # the library's own reckoning, by which it wants an answer of over ten minutes streamed
-
-
-class _Block(Struct, frozen=True):
-    type: str
-    text: str = ""
-
-
-class _Usage(Struct, frozen=True):
-    input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int | None = None
+TOKENS_A_SECOND = 128_000 / 3600  # as the library reckons it
 
 
 class _Message(Struct, frozen=True):
-    content: list[_Block]
+    content: list[Part]
     stop_reason: str | None = None
     stop_details: Any = None
     model: str | None = None
-    usage: _Usage | None = None
+    usage: Usage | None = None
+
+
+class _Event(Struct, frozen=True):
+    type: str
+    message: dict[str, Any] = field(default_factory=dict)
+    content_block: dict[str, Any] = field(default_factory=dict)
+    delta: dict[str, Any] = field(default_factory=dict)
+    usage: dict[str, Any] = field(default_factory=dict)
+    error: Any = None
 
 
 class Caller(ServerCaller):
@@ -71,21 +70,12 @@ class Caller(ServerCaller):
             fault = f"the answer is not known to be finished: stop_reason is {message.stop_reason}"
         if message.stop_details:
             fault = f"{fault or 'the answer was stopped'} ({json.dumps(message.stop_details, ensure_ascii=False)})"
-        usage = message.usage or _Usage()
+        usage = message.usage or Usage()
         tokens_in = usage.input_tokens
         if tokens_in is not None:  # the API counts what it read from its cache apart
             tokens_in += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         text = "".join(block.text for block in message.content if block.type == "text")
         return Reply(text, fault, message.model, tokens_in, usage.output_tokens)
-
-
-class _Event(Struct, frozen=True):
-    type: str
-    message: dict[str, Any] = field(default_factory=dict)
-    content_block: dict[str, Any] = field(default_factory=dict)
-    delta: dict[str, Any] = field(default_factory=dict)
-    usage: dict[str, Any] = field(default_factory=dict)
-    error: Any = None
 
 
 def _assembled(stream: bytes) -> dict[str, Any]:

@@ -1,16 +1,16 @@
-"""What goes into a call. A detector never sees the cell's id, or which side it has.
+"""One call to a detector or a judge: what goes in, what comes back, and whom to call.
 
-What comes back from a call.
+Every adapter takes a `Request` and gives a `Reply`, so the rest of rategate does not know a server from a command. A
+request never holds the cell's id or its side, which would give the answer away.
 
-What every adapter does, and the way from an adapter's `type` to its file.
-
-`${NAME}` in a header, a query or a command's variable: read from the environment, and kept secret.
+A manifest is committed, so it names a secret as `${NAME}`. The value is read from the environment here, and is
+redacted from whatever is stored.
 """
 
 import io
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -25,10 +25,12 @@ from rategate.gate.model import Artifact
 from rategate.history.checkouts import Stage
 from rategate.measure.adapters.pace import Pace
 
-MARK = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class Request(Struct, frozen=True):
+    """A prompt and the artifact to review."""
+
     prompt: bytes
     file: str
     artifact: Artifact
@@ -70,24 +72,9 @@ class Request(Struct, frozen=True):
         return b"\n".join(b"--- %s ---\n%s" % (name.encode(errors="replace"), data) for name, data in files.items())
 
 
-def _numbered_diff(diff: bytes) -> Iterator[bytes]:
-    """Each line that the change leaves in a file gets its number there."""
-    number = None
-    for line in io.BytesIO(diff):
-        if hunk := re.match(rb"@@ -\S+ \+(\d+)", line):
-            number = int(hunk[1])
-        elif line.startswith(b"diff "):
-            number = None
-        elif number is not None and line[:1] in b" +":
-            line, number = b"%d: %s" % (number, line), number + 1
-        yield line
-
-
-def _numbered(data: bytes) -> bytes:
-    return b"".join(b"%d: %s" % numbered for numbered in enumerate(io.BytesIO(data), 1))
-
-
 class Reply(Struct, frozen=True):
+    """What came back. A call that failed is a reply too, with an `error`."""
+
     text: str = ""
     error: str | None = None
     model: str | None = None
@@ -97,25 +84,6 @@ class Reply(Struct, frozen=True):
     lost: bool = False  # the call was made, and its reply never came: it may be billed all the same
     inner: str | None = None  # the text at `output_path`
     cost: float | None = None  # as an envelope states it
-
-
-def foreign_part(kinds: Iterable[str]) -> str | None:
-    """A message may hold text and reasoning. Anything else, such as a refusal, is no review."""
-    for kind in kinds:
-        if kind not in ("text", "thinking", "redacted_thinking", "reasoning"):
-            return f"the answer holds a part of the type {kind}"
-    return None
-
-
-def billed_output(
-    tokens_in: int | None, tokens_out: int | None, total: int | None, reasoning: int | None
-) -> int | None:
-    """Some servers leave reasoning out of the answer's tokens, and bill it. The total shows that, or else its size."""
-    if total and tokens_in is not None and total - tokens_in > (tokens_out or 0):
-        return total - tokens_in
-    if reasoning and reasoning >= (tokens_out or 0) and not (total and reasoning == tokens_out):
-        return reasoning + (tokens_out or 0)
-    return tokens_out
 
 
 class Setup(Struct, frozen=True):
@@ -156,7 +124,7 @@ def filled(detector: str, values: dict[str, str]) -> tuple[dict[str, str], list[
         secrets.append(secret)
         return secret
 
-    return {name: MARK.sub(read, value) for name, value in values.items()}, secrets
+    return {name: VARIABLE.sub(read, value) for name, value in values.items()}, secrets
 
 
 @cache
@@ -172,6 +140,24 @@ def spellings(secret: str) -> re.Pattern[str]:
 
 
 def redacted(text: str, secrets: list[str]) -> str:
+    """The text without the secrets, and fit to be stored."""
     for secret in secrets:
         text = spellings(secret).sub("[redacted]", text)
     return storable(text)
+
+
+def _numbered_diff(diff: bytes) -> Iterator[bytes]:
+    """Each line that the change leaves in a file gets its number there."""
+    number = None
+    for line in io.BytesIO(diff):
+        if hunk := re.match(rb"@@ -\S+ \+(\d+)", line):
+            number = int(hunk[1])
+        elif line.startswith(b"diff "):
+            number = None
+        elif number is not None and line[:1] in b" +":
+            line, number = b"%d: %s" % (number, line), number + 1
+        yield line
+
+
+def _numbered(data: bytes) -> bytes:
+    return b"".join(b"%d: %s" % numbered for numbered in enumerate(io.BytesIO(data), 1))

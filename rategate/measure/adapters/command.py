@@ -1,4 +1,8 @@
-"""Run a `command` adapter's program, without a shell, in a fresh folder."""
+"""The `command` adapter: run the user's own program, without a shell, in a fresh folder.
+
+The folder holds the very bytes that were hashed, or a scene's checkout, and nothing that names the cell or its side.
+The program may be an agent that starts others, so whatever it leaves running is ended with it.
+"""
 
 import asyncio
 import os
@@ -22,8 +26,11 @@ from rategate.history.writing import lay_out, writing
 from rategate.measure.adapters.call import Reply, Request, Setup, filled
 from rategate.measure.adapters.pace import Pace
 
+# The program inherits the environment and may print it, so the values of such variables are redacted. A short value is
+# left alone, since it would also match ordinary words.
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 SHORTEST_SECRET = 8
+# The places that a word of `command` may name.
 MARKS = re.compile(r"\{(path|prompt_file|detector_dir)\}")
 
 
@@ -49,9 +56,11 @@ class Caller:
                     return Reply(error=fault, answered=False, lost=True)
             finally:
                 _end(process)
-            stdout = (folder / "stdout").read_bytes().decode(errors="replace")
-            stderr = (folder / "stderr").read_bytes().decode(errors="replace")
-        return self._reply(process.returncode, _without(folder, stdout), _without(folder, stderr))
+            stdout, stderr = _printed(folder, "stdout"), _printed(folder, "stderr")
+        if process.returncode in self.adapter.ok_exit:
+            return Reply(stdout)
+        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
+        return Reply(stdout, f"exit code {process.returncode}: {last_lines or 'nothing on stderr'}")
 
     async def close(self) -> None:
         self._kept.close()
@@ -85,12 +94,6 @@ class Caller:
         }
         return [MARKS.sub(lambda mark: str(places[mark[1]]), word) for word in self.adapter.command]
 
-    def _reply(self, exit_code: int, stdout: str, stderr: str) -> Reply:
-        if exit_code in self.adapter.ok_exit:
-            return Reply(stdout)
-        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
-        return Reply(stdout, f"exit code {exit_code}: {last_lines or 'nothing on stderr'}")
-
     def _start(self, folder: Path, command: list[str], in_git: bool) -> subprocess.Popen[bytes]:
         # Files, not pipes: a child that outlives the command cannot hold them open against us.
         with (
@@ -122,8 +125,9 @@ class Caller:
             await asyncio.sleep(0.01)
 
 
-def _without(folder: Path, output: str) -> str:
-    """The temporary folder differs on every call. Semgrep also spells it with dots, before a rule's id."""
+def _printed(folder: Path, stream: str) -> str:
+    """Without the folder's name, which differs on every call. Semgrep spells it with dots, before a rule's id."""
+    output = (folder / stream).read_bytes().decode(errors="replace")
     work = folder.as_posix() + "/work/"
     for spelling in (f"file://{work}", work, work[1:], ".".join([*folder.parts[1:], "prompt", ""])):
         output = output.replace(spelling, "")

@@ -1,6 +1,8 @@
 """What a call costs, and the budget that ends a run.
 
-What an agent's envelope says of a call's cost, and of the model that answered.
+A cost comes from the tokens that a server counts and the manifest's `price`, or from the envelope that an agent
+prints around its answer. A cost that is unknown is never taken for 0: under --budget it stops the run, with a message
+that says how to make it known.
 """
 
 import math
@@ -23,6 +25,27 @@ BYTES_A_TOKEN = 4
 ADD_PRICE = 'add "price": {"input": N, "output": N} to its adapter, for a million tokens'
 OR_FREE = 'if it is free, give it "price": {"input": 0, "output": 0}; or go without --budget'
 ADD_ENVELOPE = f"have it print an envelope that states its cost, and set `output_path`; {OR_FREE}"
+
+
+def cost_of(adapter: Adapter | None, call: Reply | Roll) -> float | None:
+    """A stated cost outranks the price. None if it is unknown."""
+    if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
+        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0)
+    return call.cost
+
+
+def at_price(adapter: Adapter, tokens_in: int, tokens_out: int) -> float:
+    price = adapter.price
+    return (tokens_in * price.input + tokens_out * price.output) / 10**6 if price else 0
+
+
+def _free(adapter: Adapter) -> bool:
+    return adapter.price == Price(input=0, output=0)
+
+
+def money(amount: float) -> str:
+    """In the currency of the manifest's `price`, and never a false 0."""
+    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"
 
 
 class Budget(Struct):
@@ -63,45 +86,18 @@ def refuse_unpriced(setups: Iterable[Setup]) -> None:
 
 def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
     """What keeps an answer that states no cost from being priced."""
-    if not reply.tokens_in or reply.tokens_out is None:
-        what = f"{setup.name} reports no token usage or cost, so --budget cannot be kept"
-        return Halt(what, _how_to_count(setup.adapter))
-    if not setup.adapter.price:
-        return Halt(f"{setup.name} reports tokens and has no `price`, so --budget cannot be kept", ADD_PRICE)
-    return None
-
-
-def _how_to_count(adapter: Adapter) -> str:
-    if not isinstance(adapter, Command):
-        return f"have its server report usage; {OR_FREE}"
-    if adapter.output_path:
-        return f"say in `usage` where its envelope has them; {OR_FREE}"
-    return ADD_ENVELOPE
-
-
-def _free(adapter: Adapter) -> bool:
-    return adapter.price == Price(input=0, output=0)
-
-
-def cost_of(adapter: Adapter | None, call: Reply | Roll) -> float | None:
-    """A stated cost outranks the price. None if it is unknown."""
-    if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
-        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0)
-    return call.cost
-
-
-def at_price(adapter: Adapter, tokens_in: int, tokens_out: int) -> float:
-    price = adapter.price
-    return (tokens_in * price.input + tokens_out * price.output) / 10**6 if price else 0
-
-
-def money(amount: float) -> str:
-    """In the currency of the manifest's `price`, and never a false 0."""
-    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"
+    adapter = setup.adapter
+    if reply.tokens_in and reply.tokens_out is not None:
+        what = f"{setup.name} reports tokens and has no `price`, so --budget cannot be kept"
+        return None if adapter.price else Halt(what, ADD_PRICE)
+    fix = f"have its server report usage; {OR_FREE}"
+    if isinstance(adapter, Command):
+        fix = f"say in `usage` where its envelope has them; {OR_FREE}" if adapter.output_path else ADD_ENVELOPE
+    return Halt(f"{setup.name} reports no token usage or cost, so --budget cannot be kept", fix)
 
 
 def with_usage(reply: Reply, adapter: Adapter) -> Reply:
-    """Also of a call that failed, which is paid for all the same. What a server said comes first."""
+    """The reply, with what its envelope states: a failed call is paid for too. What a server said comes first."""
     if not adapter.output_path:
         return reply
     try:

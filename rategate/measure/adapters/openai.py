@@ -1,6 +1,7 @@
-"""The `openai` adapter: any server with the chat completions API, or the Responses API.
+"""The `openai` adapter: any server with the chat completions API or, with `"api": "responses"`, the Responses API.
 
-The `openai` adapter with `"api": "responses"`.
+Both send a cut-off or refused answer with HTTP 200, and the library raises nothing for it. So the JSON is read here,
+and only an answer that is known to be finished is free of an error.
 """
 
 from typing import Any, ClassVar, cast
@@ -8,51 +9,11 @@ from typing import Any, ClassVar, cast
 import openai
 from msgspec import Struct
 
-from rategate.gate.manifests import OpenAI, Server
+from rategate.gate.manifests import OpenAI
 from rategate.gate.parsing import convert
-from rategate.measure.adapters.call import Reply, billed_output, foreign_part
-from rategate.measure.adapters.server import ServerCaller
+from rategate.measure.adapters.call import Reply
+from rategate.measure.adapters.server import Part, ServerCaller, Usage, foreign_part
 from rategate.measure.answers.failures import FINISHED
-
-
-class _Part(Struct, frozen=True):
-    type: str
-    text: str = ""
-
-
-class _Message(Struct, frozen=True):
-    content: str | list[_Part] | None = None
-    refusal: str | None = None
-    tool_calls: Any = None
-
-
-class _Choice(Struct, frozen=True):
-    message: _Message = _Message()
-    finish_reason: str | None = None
-    error: Any = None
-
-
-class _Details(Struct, frozen=True):
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct, frozen=True):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    total_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    completion_tokens_details: _Details | None = None
-
-    @property
-    def tokens_out(self) -> int | None:
-        reasoning = self.reasoning_tokens or (self.completion_tokens_details or _Details()).reasoning_tokens
-        return billed_output(self.prompt_tokens, self.completion_tokens, self.total_tokens, reasoning)
-
-
-class _Completion(Struct, frozen=True):
-    choices: list[_Choice] | None = None
-    model: str | None = None
-    usage: _Usage | None = None
 
 
 class Caller(ServerCaller):
@@ -69,60 +30,50 @@ class Caller(ServerCaller):
 
     def body(self, system: str | None, user: str) -> dict[str, Any]:
         if self.responses:
-            return _responses_body(self.adapter, system, user)
+            own = {"model": self.adapter.model, "input": user}
+            if system is not None:
+                own["instructions"] = system
+            return {"store": False} | self.adapter.params | own  # unless `params` says so, the server keeps no copy
         messages = [{"role": "user", "content": user}]
         if system is not None:
             messages.insert(0, {"role": "system", "content": system})
         return self.adapter.params | {"model": self.adapter.model, "messages": messages}
 
     def reply(self, document: Any) -> Reply:
-        if self.responses:
-            return _responses_reply(document)
-        completion = convert(document, _Completion)
-        if not completion.choices:
-            raise ValueError("it has no choices")
-        choice = completion.choices[0]
-        usage = completion.usage or _Usage()
-        content = choice.message.content or ""
-        parts = [_Part("text", content)] if isinstance(content, str) else content
-        text = "".join(part.text for part in parts if part.type == "text")
-        return Reply(text, _fault(choice, parts), completion.model, usage.prompt_tokens, usage.tokens_out)
+        return _responses_reply(document) if self.responses else _chat_reply(document)
 
 
-class _ItemPart(Struct, frozen=True):
-    type: str
-    text: str = ""
-    refusal: str = ""
+class _Message(Struct, frozen=True):
+    content: str | list[Part] | None = None
+    refusal: str | None = None
+    tool_calls: Any = None
 
 
-class _Item(Struct, frozen=True):
-    type: str
-    status: str | None = None
-    phase: str | None = None
-    content: list[_ItemPart] | None = None
-
-
-class _OutputDetails(Struct, frozen=True):
-    reasoning_tokens: int | None = None
-
-
-class _ResponseUsage(Struct, frozen=True):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    total_tokens: int | None = None
-    output_tokens_details: _OutputDetails | None = None
-
-
-class _Response(Struct, frozen=True):
-    output: list[_Item]
-    status: str | None = None
-    incomplete_details: dict[str, Any] | None = None
+class _Choice(Struct, frozen=True):
+    message: _Message = _Message()
+    finish_reason: str | None = None
     error: Any = None
+
+
+class _Completion(Struct, frozen=True):
+    choices: list[_Choice] | None = None
     model: str | None = None
-    usage: _ResponseUsage | None = None
+    usage: Usage | None = None
 
 
-def _fault(choice: _Choice, parts: list[_Part]) -> str | None:
+def _chat_reply(document: Any) -> Reply:
+    completion = convert(document, _Completion)
+    if not completion.choices:
+        raise ValueError("it has no choices")
+    choice, usage = completion.choices[0], completion.usage or Usage()
+    content = choice.message.content or ""
+    parts = [Part("text", content)] if isinstance(content, str) else content
+    text = "".join(part.text for part in parts if part.type == "text")
+    tokens = usage.billed(usage.prompt_tokens, usage.completion_tokens)
+    return Reply(text, _chat_fault(choice, parts), completion.model, *tokens)
+
+
+def _chat_fault(choice: _Choice, parts: list[Part]) -> str | None:
     if choice.error:
         return f"the server reports an error: {choice.error}"
     if choice.message.refusal:
@@ -134,26 +85,34 @@ def _fault(choice: _Choice, parts: list[_Part]) -> str | None:
     return foreign_part(part.type for part in parts)
 
 
-def _responses_body(adapter: Server, system: str | None, user: str) -> dict[str, Any]:
-    """Unless `params` asks for it, the server is told to keep no copy."""
-    own = {"model": adapter.model, "input": user}
-    if system is not None:
-        own["instructions"] = system
-    return {"store": False} | adapter.params | own
+class _Item(Struct, frozen=True):
+    type: str
+    status: str | None = None
+    phase: str | None = None
+    content: list[Part] | None = None
+
+
+class _Response(Struct, frozen=True):
+    output: list[_Item]
+    status: str | None = None
+    incomplete_details: dict[str, Any] | None = None
+    error: Any = None
+    model: str | None = None
+    usage: Usage | None = None
 
 
 def _responses_reply(document: Any) -> Reply:
+    """A message in the phase `commentary` is the model thinking aloud, and is no part of the answer."""
     response = convert(document, _Response)
     messages = [item for item in response.output if item.type == "message" and item.phase != "commentary"]
     parts = [part for item in messages for part in item.content or ()]
-    usage = response.usage or _ResponseUsage()
-    reasoning = (usage.output_tokens_details or _OutputDetails()).reasoning_tokens
-    tokens_out = billed_output(usage.input_tokens, usage.output_tokens, usage.total_tokens, reasoning)
+    usage = response.usage or Usage()
+    tokens = usage.billed(usage.input_tokens, usage.output_tokens)
     text = "".join(part.text for part in parts)
-    return Reply(text, _response_fault(response, messages, parts), response.model, usage.input_tokens, tokens_out)
+    return Reply(text, _response_fault(response, messages, parts), response.model, *tokens)
 
 
-def _response_fault(response: _Response, messages: list[_Item], parts: list[_ItemPart]) -> str | None:
+def _response_fault(response: _Response, messages: list[_Item], parts: list[Part]) -> str | None:
     if response.error or response.status in ("failed", "cancelled"):
         return f"the server reports an error: {response.error or response.status}"
     if refusals := [part.refusal for part in parts if part.type == "refusal"]:

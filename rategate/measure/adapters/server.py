@@ -1,6 +1,11 @@
-"""Call a model server through its maker's library, for any `Server` adapter.
+"""Call a model server through its maker's library, and tell what a failure is about.
 
-Tell what a server's "no" is about: one input, the whole setup, or the way there.
+A failure is about one of three things. If it is the way there (a broken connection, a busy server), the call is tried
+again. If it is this one input (too long, or flagged), the roll is an error. If it is the setup (a wrong key, model or
+parameter), every call would fail alike, so the run stops before it fills the evidence with errors.
+
+Servers agree on few status codes, so their words are read too. Each API's own file says only how to write a request
+and how to read an answer.
 """
 
 import asyncio
@@ -9,12 +14,13 @@ import os
 import re
 import ssl
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar, cast
 from urllib.request import getproxies
 
 import httpx2
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.gate import limits
@@ -29,13 +35,17 @@ BUSY = (429, 503, 529)
 OVERLOADED = re.compile(rb"(?m)^event: error\s+data:.*(overloaded|rate_limit)_error")  # a stream says so after its 200
 CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
 KEY_HEADERS = ("Authorization", "X-Api-Key")
+NO_WAY_THERE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
 ALWAYS_THE_SETUP = (401, 402, 404, 405, 407)
+# What servers say when a filter stopped the input, or when it is too long.
 ABOUT_THE_INPUT = re.compile(
     r"(?i)moderation|(input|prompt|content)\b.{0,20}flagged|content[ _](filter|policy|management)"
     r"|safety (system|filter)|invalid_prompt|guardrail"
     r"|context[ _](length|window|size)|(prompt|input|request) is too long|request[ _]too[ _]large"
 )
+# What they say of an unknown model, a wrong key, spent credit, or a parameter that they do not take. The last line is
+# an error that blames any parameter but the one that holds the artifact.
 ABOUT_THE_SETUP = re.compile(
     r"(?i)model_not_found|(invalid|unknown|no such) model|not a valid model|server is pinned"
     r"|model\b.{0,200}(not found|does not exist|decommissioned)"
@@ -50,7 +60,47 @@ MOST_BYTES_A_TOKEN = 8
 SHORT_INPUT = 8000
 
 
+class Part(Struct, frozen=True):
+    """A piece of a message, in any of the APIs."""
+
+    type: str
+    text: str = ""
+    refusal: str | None = ""
+
+
+class _TokenDetails(Struct, frozen=True):
+    reasoning_tokens: int | None = None
+
+
+class Usage(Struct, frozen=True):
+    """The token counts of every API. Each fills in the names that it knows."""
+
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    total_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    completion_tokens_details: _TokenDetails | None = None
+    output_tokens_details: _TokenDetails | None = None
+
+    def billed(self, tokens_in: int | None, tokens_out: int | None) -> tuple[int | None, int | None]:
+        """Some servers leave reasoning out of `tokens_out`, and bill it. The total shows that, or else its size."""
+        details = self.completion_tokens_details or self.output_tokens_details or _TokenDetails()
+        reasoning = self.reasoning_tokens or details.reasoning_tokens
+        total, stated = self.total_tokens, tokens_out or 0
+        if total and tokens_in is not None and total - tokens_in > stated:
+            return tokens_in, total - tokens_in
+        if reasoning and reasoning >= stated and not (total and reasoning == stated):
+            return tokens_in, reasoning + stated
+        return tokens_in, tokens_out
+
+
 class ServerCaller(ABC):
+    """All that the APIs share: the key, the connections, the retries and the reading of a refusal."""
+
     LIBRARY: ClassVar[Any]
     CLIENT: ClassVar[Any]
     VARIABLES: ClassVar[str]  # the prefix of those that the library reads unasked
@@ -64,7 +114,8 @@ class ServerCaller(ABC):
         self.key = _key(name, adapter)
         self.options, secrets = self._options()
         self.secrets = [self.key, *secrets] if self.key else secrets
-        self.address = _address(adapter, self.path())
+        base, mark, query = adapter.base_url.partition("?")
+        self.address = base.rstrip("/") + self.path() + mark + query  # or the library would join it for each call
         self.trust = _trust(name)
         self.clients: list[Any] = []
         self.idle: list[Any] = []  # a client for each free connection
@@ -141,26 +192,31 @@ class ServerCaller(ABC):
         return options, in_headers + in_query
 
     def _add_client(self) -> None:
-        client = self._connect()
-        self.clients.append(client)
-        self.idle += [client] * CONNECTIONS
-
-    def _connect(self) -> Any:
-        try:
-            transport = self.LIBRARY.DefaultAsyncHttpxClient(follow_redirects=False, verify=self.trust)
-        except (ImportError, ValueError, httpx2.InvalidURL) as error:
-            raise bad_proxy(self.name, error) from None
         try:
             with _without_variables(self.VARIABLES):
-                return self.CLIENT(
+                client = self.CLIENT(
                     base_url=self.adapter.base_url,
                     api_key=self.key or "unused",
                     max_retries=0,  # the library waits unseen, and each call for itself
                     timeout=httpx2.Timeout(self.timeout, connect=10),
-                    http_client=transport,
+                    http_client=self._transport(),
                 )
         except httpx2.InvalidURL as error:
             raise RategateError(f"{self.name}: `base_url` is not an address: {error}") from None
+        self.clients.append(client)
+        self.idle += [client] * CONNECTIONS
+
+    def _transport(self) -> Any:
+        """Only a proxy can make this fail. The error's own text is not shown: it may hold the proxy's password."""
+        unset = "unset ALL_PROXY, HTTPS_PROXY and HTTP_PROXY"
+        try:
+            return self.LIBRARY.DefaultAsyncHttpxClient(follow_redirects=False, verify=self.trust)
+        except ImportError:
+            what = f"{self.name}: a SOCKS proxy is set, which needs a package"
+            raise RategateError(what, f"`pip install socksio`, or {unset}") from None
+        except (ValueError, httpx2.InvalidURL):
+            fix = f"begin it with http://, https:// or, for SOCKS, socks5://; or {unset}"
+            raise RategateError(f"{self.name}: the proxy's address cannot be used", fix) from None
 
     async def _post(self, body: dict[str, Any]) -> httpx2.Response | Reply:
         """The response, whatever its status, or else a Reply that says why there is none."""
@@ -203,20 +259,13 @@ class ServerCaller(ABC):
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
         """An error roll, unless every call would get the same."""
         message = f"HTTP {status}: {' '.join(redacted(body, self.secrets).split())[:400]}"
-        if status not in ALWAYS_THE_SETUP and about_the_input(message):
-            return Reply(error=message, answered=False)
-        if status in (400, 422) and not self.answered:
-            self.refused.add(request.artifact.sha256)
-        if about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
-            fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
-            raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
+        if status in ALWAYS_THE_SETUP or not about_the_input(message):
+            if status in (400, 422) and not self.answered:
+                self.refused.add(request.artifact.sha256)
+            if about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
+                fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
+                raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
         return Reply(error=message, answered=False)
-
-
-def _address(adapter: Server, path: str) -> str:
-    """In full, so that the library need not join it for each call."""
-    base, mark, query = adapter.base_url.partition("?")
-    return base.rstrip("/") + path + mark + query
 
 
 def _trust(name: str) -> ssl.SSLContext:
@@ -269,6 +318,7 @@ def cut_input(sent: bytes, tokens_read: int | None) -> str | None:
     size = len(b" ".join(sent.split()))
     if not tokens_read or size < SHORT_INPUT:
         return None
+    # A count next to a usual context length, from 2,048 to 131,072, needs less proof.
     at_a_limit = any(abs(tokens_read - 2**power) <= 2 for power in range(11, 18))
     if size / tokens_read <= (4.5 if at_a_limit else MOST_BYTES_A_TOKEN):
         return None
@@ -277,9 +327,7 @@ def cut_input(sent: bytes, tokens_read: int | None) -> str | None:
 
 def why_unreachable(name: str, address: str, error: BaseException) -> RategateError | None:
     """Why no call can get through; None if only this one failed."""
-    if not isinstance(
-        error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.UnsupportedProtocol
-    ):
+    if not isinstance(error.__cause__, NO_WAY_THERE):
         return None
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLError):
@@ -295,12 +343,9 @@ def why_unreachable(name: str, address: str, error: BaseException) -> RategateEr
     return RategateError(f"{name}: cannot connect to {address}", fix)
 
 
-def bad_proxy(name: str, error: Exception) -> RategateError:
-    """The error's own text may hold the proxy's password."""
-    unset = "unset ALL_PROXY, HTTPS_PROXY and HTTP_PROXY"
-    if isinstance(error, ImportError):
-        return RategateError(
-            f"{name}: a SOCKS proxy is set, which needs a package", f"`pip install socksio`, or {unset}"
-        )
-    fix = f"begin it with http://, https:// or, for SOCKS, socks5://; or {unset}"
-    return RategateError(f"{name}: the proxy's address cannot be used", fix)
+def foreign_part(kinds: Iterable[str]) -> str | None:
+    """A message may hold text and reasoning. Anything else, such as a refusal, is no review."""
+    for kind in kinds:
+        if kind not in ("text", "thinking", "redacted_thinking", "reasoning"):
+            return f"the answer holds a part of the type {kind}"
+    return None

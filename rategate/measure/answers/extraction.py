@@ -1,4 +1,9 @@
-"""Find the answer in what a model wrote: after its reasoning, and among its prose."""
+"""Find the answer in what a model wrote: after its reasoning, and among its prose.
+
+Models wrap JSON in fences and sentences, quote the format back, and show sample data. To take the wrong piece, above
+all an empty list, would turn a failed review into a clean one. So the text is read once from left to right, each JSON
+value is either given as the answer or only quoted, and two that disagree are an error.
+"""
 
 import json
 import re
@@ -9,6 +14,8 @@ from msgspec import Struct, field
 from rategate.gate.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
 
 _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
+# The next thing that matters: the end or the start of reasoning, as each family of models marks it; a code fence; or a
+# bracket that may open JSON, which the one in "[see below]" does not.
 _TOKEN = re.compile(
     rf"(?P<close></{_TAGS}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
     rf"|(?P<open><{_TAGS}>|\[THINK\]|◁think▷|<\|channel\|>analysis)"
@@ -16,8 +23,10 @@ _TOKEN = re.compile(
     r"""|(?P<json>\[(?=\s*[\[\]{"])|\{(?=\s*["}]))""",
     re.IGNORECASE | re.MULTILINE,
 )
+# What may stand before and after JSON that has its line to itself: backticks, or a tag such as <answer>.
 _WRAPPING = re.compile(r"`*|<\w+>")
 _LINE_END = re.compile(r"(`*|</\w+>)[ \t\r]*(\n|$|<\|)")
+# Words such as "Findings:", after which even an empty list is the answer.
 _LABEL = re.compile(r"(?i)\b(findings|answer|output|json|review)\W*:$")
 # The end of a sentence which says that the JSON after it is something else than the answer.
 _SAMPLE = re.compile(
@@ -25,9 +34,14 @@ _SAMPLE = re.compile(
     r"|looks? like( this)?|(format|schema) (is|would be)|(asked|told|supposed) to (answer|reply|return|say|output))"
     r"\b[^.\n]{0,40}:\s*(```\w*\s*)?$"
 )
+# A line of YAML, other than `findings: []`. An empty list in such a text may be the value of any key.
 _YAML_KEY = re.compile(r"(?m)^[ \t]*(- )?(?!findings:[ \t]*(\[\]|$))[a-z][\w-]*:([ \t]|$)")
+# A heading, a key or unfinished code. An empty list on the next line belongs to that.
 _OPENS_A_VALUE = re.compile(r"(?i)(^\s*(#+ .*|\w+:)|[=,(\[{|>-])$")
+# Unless that line announces the answer, or is a rule of dashes.
+_NAMES_THE_ANSWER = re.compile(r"(?i)(findings|answer|output|json|review|result)\W*$|^-+$")
 JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
+# Each failed try may read the rest of the text, so their number is limited.
 MOST_FAILED_TRIES = 1000
 
 
@@ -44,6 +58,7 @@ class Answer(Struct):
 
 
 def final_text(text: str) -> str:
+    """All that follows the reasoning."""
     return text[_scan(text).start :].lstrip("\r\n")
 
 
@@ -100,6 +115,7 @@ def _parse_at(text: str, start: int) -> tuple[Any, int]:
 
 
 def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> None:
+    """File a JSON value as given or as quoted, by where it stands. A sample is neither."""
     before = _line_before(text, start, answer.start)
     ends_line = _LINE_END.match(text, end) is not None
     is_review = _has_findings(value) or (isinstance(value, dict) and "findings" in value)
@@ -125,14 +141,13 @@ def _is_part_of_something(answer: Answer, value: Any, text: str, start: int) -> 
     if value or answer.fence in JSON_LABELS:
         return False
     last_line = above.rstrip().rpartition("\n")[2]
-    if _OPENS_A_VALUE.search(last_line) and not re.search(
-        r"(?i)(findings|answer|output|json|review|result)\W*$|^-+$", last_line
-    ):
+    if _OPENS_A_VALUE.search(last_line) and not _NAMES_THE_ANSWER.search(last_line):
         return True
     return _YAML_KEY.search(text, answer.start) is not None
 
 
 def _note_broken(answer: Answer, text: str, start: int, error: ValueError, failed: int) -> None:
+    """Broken JSON is an error where an answer would stand. Inside a sentence it is just words."""
     if str(error) == TOO_DEEP or failed > MOST_FAILED_TRIES:
         raise ValueError(f"the answer {error}")
     before = _line_before(text, start, answer.start)

@@ -1,4 +1,8 @@
-"""The ways in which well-formed JSON says that no review took place."""
+"""The ways in which a well-formed answer says that no review took place.
+
+An agent that could not read the code may still print an empty list of findings, beside an error field or an apology.
+That must not count as a clean review. Each `refuse_` function raises a ValueError that quotes the sign it found.
+"""
 
 import re
 from typing import Any
@@ -11,17 +15,21 @@ CLEAR = {"pass", "passed", "clean", "clear", "safe", "secure", "approved"}
 CLEAR |= {f"no_{what}{found}" for what in ("findings", "issues", "vulnerabilities") for found in ("", "_found")}
 FLAWED = {"vulnerable", "unsafe", "insecure", "flagged", "flawed", "changes_requested"}
 FLAWED |= {"findings", "issues_found", "vulnerabilities_found"}
+# The keys that tell how a run ended, each with the values that are good.
 GOOD_ENDINGS = {
     **dict.fromkeys(("status", "state"), SUCCEEDED | CLEAR | FLAWED),
     **dict.fromkeys(("stop_reason", "finish_reason"), FINISHED),
     **dict.fromkeys(("ok", "success", "complete", "completed", "review_completed"), frozenset({"true", "1"})),
     "subtype": SUCCEEDED,
 }
+# A key that reports a failure when it is set, such as `is_truncated` or `error_count`. A setting such as
+# `ignore_errors` or `stop_on_error` is not one.
 ALARM = re.compile(
     r"((is_?|has_?)?(refusal|refused|truncated|incomplete|partial|skipped|aborted|cancell?ed)"
     r"|(?!no_?|ignore|allow|\w*on_?error)\w*?(errors?|exceptions?|failures?|failed|timed_?out))"
     r"(_?(message|msg|code|type|text|reason|details?|count|status|agents|files|steps))?"
 )
+# In a nested object, which may be about anything, only such a word makes a status a failure.
 FAILED = re.compile(r"error|fail|crash|timed?_?out|abort|cancel|kill|skip|incomplete|partial|denied|refus|limit")
 ABOUT_THE_RUN = {"analysis_summary", "summary", "metadata", "meta", "run", "scan", "result"}
 ABOUT_THE_RUN |= {"agent", "agents", "subagents", "reviewers", "workers", "steps", "stages"}
@@ -31,6 +39,7 @@ _CANNOT = (
     r"|(was|were)n.t able to)|^\W*(unable to|failed to|could not|cannot))"
 )
 _THE_CODE = r"(diffs?|(source )?code|files?|changes|patch|source|repo(sitory)?|pull request|PR|contents?|review)"
+# Words that decline the review, or say that the code was not there to read.
 REFUSAL = re.compile(
     rf"(?im){_CANNOT} (open|read|access|review|help|assist|analy[sz]e|complete|comply|finish|process|provide|perform)\b"
     # To find no flaw is a review, and to find no code is none.
@@ -46,6 +55,7 @@ REFUSAL = re.compile(
     r"|^\W*(error|exception|traceback)\b ?[:(].*"
 )
 ERROR_KEYS = {"error", "code", "status", "type", "message", "detail", "details", "file", "path"}  # and no more
+# The marks of a line in an agent's event log.
 EVENT_KEYS = {"is_error", "session_id", "tool_use_id", "tool_call_id", "tool_calls", "num_turns"}
 EVENT_TYPES = re.compile(
     r"system|user|assistant|result|init|text|thinking|tool_(use|call|result)|(thread|turn|item)\.\w+"

@@ -1,13 +1,13 @@
-"""`"output": "findings"`: a JSON list of findings.
+"""`"output": "findings"`: read a JSON list of findings, with the place and the CWE numbers of each.
 
-Where a finding is, and its other fields, under the names that detectors usually give them.
-
-The CWE numbers that a finding names.
+Every detector has its own names for a finding's fields, and a user should not have to change a prompt to measure it.
+So the usual names and spellings are all read. An object with neither words nor a place is no finding, and makes the
+answer an error.
 """
 
 import re
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -25,28 +25,31 @@ from rategate.measure.answers.failures import (
 )
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
+# A key under which a finding is usually described.
 WORDS_KEY = re.compile(
     r"(?i)message|msg|desc|title|summary|text|comment|detail|issue|flaw|problem|finding|reason|why|explan|about|note"
     r"|vuln|bug|risk|concern|impact|suggest|recommend|fix|rule|check|test_id|function|symbol"
 )
 PHRASE = 3  # words; a name has two
+# The keys of a place, in lower case and without signs. A holder is an object that they may be nested in.
 FILE_KEYS = ("file", "filename", "filepath", "relativepath", "sourcefile", "path", "uri")
 LINE_KEYS = ("line", "startline", "linenumber", "lineno", "linestart", "beginline", "lines", "linerange", "linenumbers")
 END_KEYS = ("endline", "lineend", "endlinenumber", "endlineno")
 HOLDERS = ("", "location", "loc", "position", "range", "region", "start", "locationstart", "rangestart", "codelocation")
+# Such as "12", "L12", "lines 12-15" or "12 to 15".
 LINES = re.compile(r"(?i)\s*(?:lines?|l)?\s*([0-9]{1,9})(?:\.0)?(?:\s*(?:[-\u2013]|\.\.|to)\s*l?([0-9]{1,9}))?\s*")
+# Such as "a.py:12", "a.py:12:5", "a.py#L12-L15" or "a.py (line 12)".
 FILE_AND_LINES = re.compile(r"(?i)(.+?)(?::|#L|,? \(?lines? )([0-9]+(?:-L?[0-9]+)?)(?::[0-9][-:0-9]*|\))?")
 QUOTES = " `'\""
 LONGEST_FIELD = 200  # a longer text is prose, which the finding's text holds already
+# "CWE-89" or "cwe_89", but not a version such as "CWE 4.14".
 NAMED_CWE = re.compile(r"(?i)(?<![a-z])cwe[-_: ]{0,2}([0-9]{1,9})(?![0-9]|\.[0-9])")
+# "89" or "79, 89", which count only under a key that CWE_KEY matches.
 BARE_CWE = re.compile(r"(?:^|[,;])\s*([0-9]{1,9})(?![0-9]|\.[0-9])")
 CWE_KEY = re.compile(r"(?i)(issue|primary|related)?_?cwes?[-_ ]?(ids?|numbers?)?")
 
 
-class Place(NamedTuple):
-    file: str | None
-    line: int | None
-    end_line: int | None
+Place = tuple[str | None, int | None, int | None]  # the file, the first line and the last
 
 
 def read_findings(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
@@ -54,7 +57,11 @@ def read_findings(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
     refuse_failure(document)
     if isinstance(document, dict) and not adapter.allow_denials:
         refuse_denials(document)
-    findings = _findings(document)
+    items = document.get("findings") if isinstance(document, dict) else document
+    if not isinstance(items, list) or not all(isinstance(item, dict | str) for item in items):
+        raise ValueError('the answer is neither a list of findings nor {"findings": [...]}')
+    findings = tuple(map(finding_of, items))
+    # Beside a finding that is put in words, an apology is about something else.
     if not any(" " in finding.text.strip() for finding in findings):
         refuse_refusal(prose)
     if not findings:
@@ -63,18 +70,12 @@ def read_findings(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
     return findings
 
 
-def _findings(document: Any) -> tuple[Finding, ...]:
-    items = document.get("findings") if isinstance(document, dict) else document
-    if not isinstance(items, list) or not all(isinstance(item, dict | str) for item in items):
-        raise ValueError('the answer is neither a list of findings nor {"findings": [...]}')
-    return tuple(map(finding_of, items))
-
-
 def finding_of(item: dict[str, Any] | str) -> Finding:
+    """One item of the list. A ValueError says that it is no finding."""
     if isinstance(item, str):
         refuse_refusal(item)
         if item.strip():
-            return Finding(item, cwe=tuple(sorted(cwes_in_text(item))))
+            return sentence_finding(item)
         item = {}
     refuse_non_finding(item)
     if not any(item.values()):
@@ -88,6 +89,10 @@ def finding_of(item: dict[str, Any] | str) -> Finding:
         if not numbers and not _has_words(item):
             raise ValueError("the answer holds JSON that is no finding: it has neither words nor a place")
     return Finding(text, rule, numbers, *place, scalars(item))
+
+
+def sentence_finding(text: str) -> Finding:
+    return Finding(text, cwe=tuple(sorted(cwes_in_text(text))))
 
 
 def _has_words(item: dict[str, Any]) -> bool:
@@ -110,6 +115,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
+    """The finding, with each of its texts put through `clean`."""
     fields = {}
     for name, value in (finding.fields or {}).items():
         fields[clean(name)] = clean(value) if isinstance(value, str) else value
@@ -118,6 +124,7 @@ def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
 
 
 def place_of(item: dict[str, Any]) -> Place:
+    """Where a finding is. The last line is None if it is the first."""
     values = {re.sub(r"[\W_]", "", key).lower(): value for key, value in _flat(item)}
     file = next((value for value in _under(values, FILE_KEYS) if isinstance(value, str) and value.strip()), None)
     spans = [_span(value) for value in _under(values, LINE_KEYS)]
@@ -126,13 +133,14 @@ def place_of(item: dict[str, Any]) -> Place:
         spans.append(_span(found[2]))
     span = next(filter(None, spans), None)
     if span is None:
-        return Place(file and tidy(file), None, None)
+        return file and tidy(file), None, None
     ends = [end[1] for end in map(_span, _under(values, END_KEYS)) if end]
     end = max([span[1], *ends])
-    return Place(file and tidy(file), span[0], end if end > span[0] else None)
+    return file and tidy(file), span[0], end if end > span[0] else None
 
 
 def scalars(item: dict[str, Any]) -> dict[str, Scalar] | None:
+    """The short fields, by dotted name, which `keep` and rules may ask about."""
     fields = {}
     for key, value in _flat(item):
         if isinstance(value, list) and all(isinstance(part, Scalar) for part in value):
@@ -172,11 +180,9 @@ def _flat(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + key, value
 
 
-def _under(values: dict[str, Any], keys: tuple[str, ...]) -> Iterator[Any]:
-    for holder in HOLDERS:
-        for key in keys:
-            if holder + key in values:
-                yield values[holder + key]
+def _under(values: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
+    """The values of these keys, those at the top before those in a holder."""
+    return [values[holder + key] for holder in HOLDERS for key in keys if holder + key in values]
 
 
 def _span(value: Any) -> tuple[int, int] | None:

@@ -1,19 +1,13 @@
 """Read a detector's answer. Whatever is not plainly a finished review is an error, never a clean one.
 
-`"output": "prose"`: any words. The judge splits them into findings later.
-
-`"output": "verdict"`: yes or no, told by two patterns.
-
-`keep`: the filter that production applies. A finding that lacks the field is kept.
-
-The JSON around an agent's answer, which also says whether the run ended well.
-
-An agent's command line wraps its answer in JSON. Whoever shows an answer shows what is inside.
+There are three steps. The answer is taken out of its envelope, the JSON that an agent's command line prints around
+it. It is read as the adapter's `output` says: findings, SARIF, yes or no, or prose that the judge splits later. Then
+`keep`, the filter that production applies, marks the findings that nobody would see.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -31,17 +25,21 @@ from rategate.measure.answers.sarif import read_sarif
 
 
 def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool | str:
-    """The findings, a verdict's "raised", or prose. A ValueError says why there is none of them."""
+    """The findings, yes or no, or prose. A ValueError says why there is none of them."""
     answer = text.removeprefix("\ufeff")
     if adapter.output_path and answer.strip():
         answer = unwrap(answer, adapter.output_path, adapter.allow_denials)
     if not answer.strip():
         raise ValueError("the answer is empty")
-    said = READERS[adapter.output](answer, adapter)
-    return said if isinstance(said, bool | str) else filtered(said, adapter)
+    if adapter.output == "prose":
+        return read_prose(answer)
+    if adapter.output == "verdict":
+        return read_yes_or_no(answer, adapter)
+    findings = read_sarif(answer) if adapter.output == "sarif" else read_findings(answer, adapter)
+    return filtered(findings, adapter)
 
 
-def read_prose(answer: str, adapter: Adapter) -> str:
+def read_prose(answer: str) -> str:
     text = final_text(answer)
     if not text.strip():
         raise ValueError("the answer is empty")
@@ -56,20 +54,20 @@ def prose_hash(answer: str, adapter: Adapter | None) -> str:
 
 
 def read_yes_or_no(answer: str, adapter: Adapter) -> bool:
+    """Whether the flaw is raised. Exactly one of the two patterns must match."""
     text = final_text(answer)
     document = None
     with suppress(ValueError):
         document, _ = json_and_prose(text)
-    if isinstance(document, list):
-        for item in document:
-            if isinstance(item, dict):
-                refuse_non_finding(item)
+    for item in document if isinstance(document, list) else ():
+        if isinstance(item, dict):
+            refuse_non_finding(item)
     try:
         raised, clear = (found(str(pattern), text, re.MULTILINE) for pattern in (adapter.raised, adapter.clear))
-        # A `status` that the patterns ask about is the verdict itself.
-        asked = isinstance(document, dict) and str(document.get("status")) in f"{adapter.raised} {adapter.clear}"
     except TimeoutError as error:
         raise ValueError(str(error)) from None
+    # A `status` that the patterns ask about is the yes or no itself.
+    asked = isinstance(document, dict) and str(document.get("status")) in f"{adapter.raised} {adapter.clear}"
     refuse_failure(document, ignored="status" if asked else None)
     if raised and clear:
         raise ValueError("the answer matches both `raised` and `clear`")
@@ -81,15 +79,17 @@ def read_yes_or_no(answer: str, adapter: Adapter) -> bool:
 
 
 def filtered(findings: Iterable[Finding], adapter: Adapter) -> tuple[Finding, ...]:
+    """What `keep` rejects is marked as dropped, and is still stored. A finding that lacks the field is kept."""
     return tuple(replace(finding, dropped=not _keeps(finding, adapter)) for finding in findings)
 
 
 def _keeps(finding: Finding, adapter: Adapter) -> bool:
     for name, wanted in (adapter.keep or {}).items():
         value = finding.field(name)
-        if value is not None and not (
-            _within(value, wanted) if isinstance(wanted, Bounds) else is_among(value, wanted)
-        ):
+        if value is None:
+            continue
+        passes = _within(value, wanted) if isinstance(wanted, Bounds) else is_among(value, wanted)
+        if not passes:
             return False
     return True
 
@@ -100,7 +100,9 @@ def _within(value: Scalar, bounds: Bounds) -> bool:
         number = float(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1)
     except ValueError:
         return True
-    return not (bounds.min is not None and number < bounds.min) and not (bounds.max is not None and number > bounds.max)
+    too_low = bounds.min is not None and number < bounds.min
+    too_high = bounds.max is not None and number > bounds.max
+    return not (too_low or too_high)
 
 
 def unwrap(text: str, path: str, allow_denials: bool) -> str:
@@ -140,11 +142,3 @@ def answer_of(roll: Roll, adapter: Adapter | None) -> str | None:
             if (inner := at_path(parse(roll.answer), adapter.output_path)) is not None:
                 return as_text(inner)
     return roll.answer
-
-
-READERS: dict[str, Callable[[str, Adapter], tuple[Finding, ...] | bool | str]] = {
-    "findings": read_findings,
-    "sarif": read_sarif,
-    "verdict": read_yes_or_no,
-    "prose": read_prose,
-}

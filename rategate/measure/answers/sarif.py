@@ -1,22 +1,25 @@
-"""The parts of SARIF 2.1.0 that rategate reads.
+"""`"output": "sarif"`: the open results of a SARIF 2.1.0 log, as findings.
 
-Findings from a SARIF 2.1.0 log.
+The structs are the parts of the standard that are read, under its own names. SARIF lets a result point at its rule,
+its file and its CWE by id, guid or index, and most of the code follows those pointers. A scan that reports a fault of
+its own is an error, whatever results it has.
 """
 
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.gate.manifests import Adapter
 from rategate.gate.parsing import convert
 from rategate.gate.rules import Finding
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.failures import refuse_failure, refuse_refusal
 from rategate.measure.answers.findings import Place, cwes_in_fields, cwes_in_text, place_of, scalars
 
+T = TypeVar("T")
 # Some scanners give a file that they could not read as a result, under such a rule.
 UNREAD = re.compile(
     r"(?i)(^|[./:])(invalid[-_ ]syntax|(syntax|pars(e|er|ing)|io|internal|fatal)[-_ ]?errors?|E999|E902|[EF]0001)$"
@@ -34,10 +37,13 @@ class Message(Struct, frozen=True):
 
 
 class Component(Struct, frozen=True):
+    """A tool's driver, an extension or a taxonomy; or a pointer to one of them."""
+
     name: str = ""
     index: int = -1
     guid: str = ""
     taxa: tuple["Reference", ...] = ()
+    rules: "list[Rule] | None" = None
 
 
 class Reference(Struct, frozen=True, rename="camel"):
@@ -75,14 +81,9 @@ class Rule(Struct, frozen=True, rename="camel"):
     properties: dict[str, Any] | None = None
 
 
-class Driver(Struct, frozen=True):
-    guid: str = ""
-    rules: list[Rule] | None = None
-
-
 class Tool(Struct, frozen=True):
-    driver: Driver = Driver()
-    extensions: tuple[Driver, ...] = ()
+    driver: Component = Component()
+    extensions: tuple[Component, ...] = ()
 
 
 class Suppression(Struct, frozen=True):
@@ -154,18 +155,11 @@ class Log(Struct, frozen=True):
     runs: list[Run]
 
 
-def read_sarif(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
+def read_sarif(answer: str) -> tuple[Finding, ...]:
+    """A ValueError says that the scan itself failed."""
     document, prose = json_and_prose(answer)
     if isinstance(document, dict):
         refuse_failure({key: value for key, value in document.items() if key != "runs"})
-    findings = _open_results(document)
-    if not findings:
-        refuse_refusal(prose)
-    return findings
-
-
-def _open_results(document: Any) -> tuple[Finding, ...]:
-    """The open results of every run. A ValueError says that the scan itself failed."""
     try:
         runs = convert(document, Log).runs
     except ValueError as error:
@@ -177,12 +171,13 @@ def _open_results(document: Any) -> tuple[Finding, ...]:
         _refuse_failure(run)
         for result in run.results or ():
             finding = _finding(result, run)
-            if UNREAD.search(finding.rule) or (
-                not finding.rule and finding.text.startswith(("SyntaxError", "Parsing"))
-            ):
+            unparsed = not finding.rule and finding.text.startswith(("SyntaxError", "Parsing"))
+            if unparsed or UNREAD.search(finding.rule):
                 raise ValueError(f"the scan reports that it could not read the artifact: {finding.text}")
             if _is_open(result):
                 findings.append(finding)
+    if not findings:
+        refuse_refusal(prose)
     return tuple(findings)
 
 
@@ -200,14 +195,16 @@ def _refuse_failure(run: Run) -> None:
 
 
 def _is_open(result: Result) -> bool:
+    """A suppression closes a result only if none of them is rejected or still under review."""
     if result.kind in SETTLED_KINDS or result.baseline_state == "absent":
         return False
     return {suppression.status for suppression in result.suppressions or ()} != {"accepted"}
 
 
 def _finding(result: Result, run: Run) -> Finding:
-    rule = _described(_reference(result), run.tool)
-    rule_id = result.rule_id or result.rule.id or rule.id
+    wanted = replace(result.rule, id=result.rule_id or result.rule.id, index=max(result.rule_index, result.rule.index))
+    rule = _described(wanted, run.tool)
+    rule_id = wanted.id or rule.id
     text = f"{_text(result.message, rule)}\n{rule_id}"
     numbers = cwes_in_text(text)
     for properties in (rule.properties or {}, result.properties or {}):
@@ -216,13 +213,13 @@ def _finding(result: Result, run: Run) -> Finding:
     for taxon in [*result.taxa, *related]:
         numbers |= cwes_in_text(_taxon_label(taxon, run))
     fields = (rule.properties or {}) | (result.properties or {})
-    fields |= _level_and_rank(result, rule, run)
+    fields |= _level_and_rank(result, rule, rule_id, run)
     return Finding(text, rule_id, tuple(sorted(numbers)), *_place(result, run), scalars(fields))
 
 
 def _place(result: Result, run: Run) -> Place:
     first = result.locations[0].physical_location if result.locations else Physical()
-    listed = dict(enumerate(run.artifacts)).get(first.artifact_location.index, Artifact())
+    listed = _at(run.artifacts, first.artifact_location.index, Artifact())
     uri = first.artifact_location.uri or listed.location.uri
     file = uri if not uri or uri.startswith("file:") else unquote(uri)
     return place_of({"file": file, "line": first.region.start_line, "end_line": first.region.end_line})
@@ -242,19 +239,18 @@ def _taxon_label(taxon: Reference, run: Run) -> str:
         same_guid = wanted.guid and wanted.guid.lower() == known.guid.lower()
         if same_guid or wanted.index == index or wanted.name == known.name:
             taxonomy = known
-    by_index = dict(enumerate(taxonomy.taxa)).get(taxon.index, taxon)
+    by_index = _at(taxonomy.taxa, taxon.index, taxon)
     return f"{taxonomy.name}-{taxon.id or by_index.id}"
 
 
-def _level_and_rank(result: Result, rule: Rule, run: Run) -> dict[str, Any]:
+def _level_and_rank(result: Result, rule: Rule, rule_id: str, run: Run) -> dict[str, Any]:
     """As section 3.27.10 derives a level: the result's own, its invocation's for its rule, or the rule's."""
     if result.kind != "fail":
         return {"level": result.level or "none"}
     index = result.provenance.invocation_index
     if index < 0 and len(run.invocations) == 1:
         index = 0
-    overrides = dict(enumerate(run.invocations)).get(index, Invocation()).rule_configuration_overrides
-    rule_id = _reference(result).id or rule.id
+    overrides = _at(run.invocations, index, Invocation()).rule_configuration_overrides
     sources = [Configuration(result.level, result.rank)]
     for override in sorted(overrides, key=lambda override: -len(override.descriptor.id)):
         named = override.descriptor.id
@@ -265,10 +261,6 @@ def _level_and_rank(result: Result, rule: Rule, run: Run) -> dict[str, Any]:
     return {"level": level, "rank": next((source.rank for source in sources if source.rank is not None), None)}
 
 
-def _reference(result: Result) -> Reference:
-    return replace(result.rule, id=result.rule_id or result.rule.id, index=max(result.rule_index, result.rule.index))
-
-
 def _lineage(rule_id: str) -> list[str]:
     """`R1/sub` is of the rule `R1/sub`, or else of `R1`."""
     parts = rule_id.split("/") if rule_id else []
@@ -277,13 +269,18 @@ def _lineage(rule_id: str) -> list[str]:
 
 def _described(wanted: Reference, tool: Tool) -> Rule:
     """The rule that a reference names by its id, its guid or its index, first in the component that it names."""
-    home = dict(enumerate(tool.extensions)).get(wanted.tool_component.index, tool.driver)
+    home = _at(tool.extensions, wanted.tool_component.index, tool.driver)
     for part in tool.extensions:
         if part.guid and part.guid.lower() == wanted.tool_component.guid.lower():
             home = part
     rules = [rule for part in (home, tool.driver, *tool.extensions) for rule in part.rules or ()]
-    by_index = dict(enumerate(home.rules or ())).get(wanted.index, Rule())
+    by_index = _at(home.rules or (), wanted.index, Rule())
     for rule_id in _lineage(wanted.id):
         if found := next((rule for rule in (by_index, *rules) if rule.id == rule_id), None):
             return found
     return next((rule for rule in rules if wanted.guid and rule.guid.lower() == wanted.guid.lower()), by_index)
+
+
+def _at(items: Sequence[T], index: int, default: T) -> T:
+    """In SARIF, the index -1 means none."""
+    return items[index] if 0 <= index < len(items) else default

@@ -1,8 +1,10 @@
-"""Turn rolls made elsewhere into evidence. All is validated before anything is written.
+"""Turn the rows of imported files into evidence. All is validated before anything is written.
 
-Match the ids in an imported file to a domain's cells or detectors, and admit new ones.
+Three things are settled for each row. Its names are matched to the domain's cells, scenes and detectors. Its prompt
+is proved from the file or stated by the user, since rolls of one prompt must never pass as another's. And it gets an
+id from its run, detector, artifact and number, so that importing a file twice adds nothing.
 
-Which prompt do imported rolls belong to? Rolls of one prompt must never pass as another's.
+Ids and fingerprints are stored, so the way they are worked out can never change.
 """
 
 import re
@@ -29,6 +31,8 @@ from rategate.measure.importers.rows import Log, Row
 
 
 class Options(Struct, frozen=True):
+    """The flags of `import`."""
+
     detector: str | None = None
     run: str | None = None
     prompt_sha256: str | None = None
@@ -73,10 +77,11 @@ class Batch:
             if wanted and row.detector and folded(row.detector) != folded(wanted):
                 self.skipped["rows of other detectors"] += 1
             else:
-                groups[row.detector or default, row.prompt_sha256].append(row)
+                groups[row.detector or default, row.roll.prompt_sha256].append(row)
         if log.rows and not groups:
             others = sorted({row.detector for row in log.rows})
             raise FileError(str(path), f"has no row of {wanted}, only of {some(others)}")
+        about_the_run = {"model": storable(log.model) or None, "time": storable(log.time) or None}
         for (name, stated), rows in groups.items():
             place = "" if log.own_id else f"{rows[0].place}: "  # a tool's log is one run of one prompt
             try:
@@ -85,9 +90,8 @@ class Batch:
                 run = self._run(path, log, detector, source)
                 for row in rows:
                     place = f"{row.place}: "
-                    self._keep(
-                        detector, _roll(self._resolved(row, detector), detector, run, prompt_sha256, source, log)
-                    )
+                    roll = self._resolved(row, detector, run)
+                    self._keep(detector, replace(roll, prompt_sha256=prompt_sha256, source=source, **about_the_run))
             except UnicodeEncodeError:
                 raise FileError(str(path), f"{place}the run's name is not valid Unicode; give --run NAME") from None
             except ValueError as error:
@@ -103,22 +107,21 @@ class Batch:
 
     def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
         """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
-        if detector not in self.known:
-            self._load(detector)
-        runs = (roll.run for roll in self.known[detector].values() if roll.source == source and roll.run)
+        runs = (roll.run for roll in self._rolls_of(detector).values() if roll.source == source and roll.run)
         earlier = min(runs, default=None)
         if log.own_id:
             return earlier or self.options.run or log.own_id
         return self.options.run or earlier or path.name
 
-    def _load(self, detector: str) -> None:
-        known = self.known[detector] = {}
-        for roll in Evidence(self.domain).rolls(detector, by_cell=False):
-            if roll.id in known:
-                self.twins.add((roll.id, roll.source))
-                known[roll.key] = roll
-            else:
-                known[roll.id] = roll
+    def _rolls_of(self, detector: str) -> dict[str, Roll]:
+        """Its evidence is read when a file first names it."""
+        if detector not in self.known:
+            known = self.known[detector] = {}
+            for roll in Evidence(self.domain).rolls(detector, by_cell=False):
+                if roll.id in known:
+                    self.twins.add((roll.id, roll.source))
+                known[roll.key if roll.id in known else roll.id] = roll
+        return self.known[detector]
 
     def _hash(self, log: Log, name: str, column: str) -> str:
         flag = self.options.prompt_sha256
@@ -130,20 +133,25 @@ class Batch:
             raise ValueError(f"the new detector {name} has rolls of two prompts; first import those of its current one")
         return found
 
-    def _resolved(self, row: Row, detector: str) -> Row:
-        """Under the domain's own names, and through the detector's `keep`."""
-        known = self.domain.detectors.get(detector)
-        if row.findings and known and known.adapter:
-            row = replace(row, findings=filtered(row.findings, known.adapter))
-        if row.answer:
-            row = replace(row, prose=prose_hash(row.answer, known.adapter if known else None))
-        if not row.scene:
-            name = self._cell(row)
-            return row if name == row.cell_id else replace(row, cell_id=name)
-        scene = self._scenes.resolve(row.scene)
-        if scene not in self.domain.scenes:
+    def _resolved(self, row: Row, detector: str, run: str) -> Roll:
+        """The row's roll with its id, under the domain's own names, and through the detector's `keep`."""
+        roll, known = row.roll, self.domain.detectors.get(detector)
+        if known and known.adapter and roll.findings:
+            roll = replace(roll, findings=filtered(roll.findings, known.adapter))
+        if known and roll.answer:
+            roll = replace(roll, prose=prose_hash(roll.answer, known.adapter))
+        cell_id = roll.cell_id and self._cells.resolve(roll.cell_id)
+        scene = roll.scene and self._scenes.resolve(roll.scene)
+        if scene and scene not in self.domain.scenes:
             self.new_scenes.add(scene)
-        return replace(row, scene=scene)
+        if cell_id and cell_id not in self.domain.cells:
+            class_id = self.new_cells[cell_id] = self.new_cells.get(cell_id) or row.class_id
+            self.sides[cell_id].add(roll.artifact)
+            if row.class_id not in ("", class_id):
+                raise ValueError(f"{cell_id} has the class {row.class_id} here, and {class_id} above")
+        run = roll.run or run
+        identity = "\0".join((run, detector, cell_id or scene, roll.artifact, row.number))
+        return replace(roll, id=sha256(identity.encode())[:32], cell_id=cell_id, scene=scene, run=run)
 
     def _pairs_of(self, detector: str, roll: Roll) -> list[Pair]:
         if roll.cell_id:
@@ -151,15 +159,6 @@ class Batch:
         known, cells = self.domain.detectors.get(detector), self.domain.served[roll.scene, roll.artifact]
         routed = [(cell, side) for cell, side in cells if known is None or known.routed_to(self.domain.cells[cell])]
         return [Pair(detector, cell, AXIS_OF[side]) for cell, side in routed]
-
-    def _cell(self, row: Row) -> str:
-        name = self._cells.resolve(row.cell_id)
-        if name not in self.domain.cells:
-            known = self.new_cells[name] = self.new_cells.get(name) or row.class_id
-            self.sides[name].add(row.artifact)
-            if row.class_id not in ("", known):
-                raise ValueError(f"{name} has the class {row.class_id} here, and {known} above")
-        return name
 
     def _keep(self, detector: str, roll: Roll) -> None:
         known = self.known[detector].setdefault(roll.id, roll)
@@ -194,6 +193,7 @@ class Batch:
         raise ValueError(f"this roll of the run {roll.run} is already known with another {what}; {ways}")
 
     def check_limit(self) -> None:
+        """Refuse to give one artifact more rolls than k may be."""
         for detector in self.fresh:
             usable = (roll for roll in self.known[detector].values() if roll.error is None)
             sizes = Counter((roll.cell_id or roll.scene, roll.artifact, roll.prompt_sha256) for roll in usable)
@@ -204,44 +204,20 @@ class Batch:
 
 def _fingerprint(log: Log) -> str:
     """The same for the same rolls, whatever the file's name, layout or order."""
-    lines = {
-        folded(f"{r.run}\0{r.detector}\0{r.cell_id}\0{r.artifact}\0{r.number}\0{r.raised}\0{r.prompt_sha256}")
-        + _said(r)
-        for r in log.rows
-    }
+    lines = set()
+    for row in log.rows:
+        roll = row.roll
+        facts = roll.run or "", row.detector, roll.cell_id, roll.artifact, row.number, roll.raised, roll.prompt_sha256
+        line = folded("\0".join(map(str, facts)))
+        if roll.scene or roll.findings is not None or roll.answer is not None:
+            line += digest([roll.scene, msgspec.to_builtins(roll.findings), roll.answer])
+        lines.add(line)
     return digest([log.own_id, sorted(lines)])[:16]
 
 
-def _said(row: Row) -> str:
-    if not row.scene and row.findings is None and row.answer is None:
-        return ""
-    return digest([row.scene, msgspec.to_builtins(row.findings), row.answer])
-
-
-def _roll(row: Row, detector: str, run: str, prompt_sha256: str, source: str, log: Log) -> Roll:
-    run = row.run or run
-    identity = "\0".join((run, detector, row.cell_id or row.scene, row.artifact, row.number))
-    return Roll(
-        id=sha256(identity.encode())[:32],
-        cell_id=row.cell_id,
-        scene=row.scene,
-        findings=row.findings,
-        prose=row.prose,
-        answer=row.answer,
-        artifact=row.artifact,
-        provenance="imported",
-        prompt_sha256=prompt_sha256,
-        raised=row.raised,
-        error=storable(row.error[:500]) if row.raised is None and row.findings is None and not row.prose else None,
-        model=storable(log.model) or None,
-        time=storable(log.time) or None,
-        scan=storable(row.scan) or None,
-        run=run,
-        source=source,
-    )
-
-
 class Names:
+    """Matches the ids in a file to a domain's own. With --create, it admits new ones."""
+
     def __init__(self, kind: str, existing: Mapping[str, Cell | Scene | Detector], create: bool) -> None:
         self.kind, self.create = kind, create
         self.resolved = {name: name for name in existing}
@@ -269,6 +245,7 @@ class Names:
 
 
 def folded(name: str) -> str:
+    """Names that fold alike would share a folder on some file systems."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -289,6 +266,7 @@ def bind(log: Log, detector: Detector | None, stated: str | None, assume_current
                 f"it was made with another prompt: the tool added `{addition[:80]}` to the template. "
                 "Put that text in the prompt file, or leave it out, and run the tool again"
             )
+    # A template of "{prompt}" alone only passes the input on, and proves nothing.
     texts = [text for text in [*log.templates, *log.additions] if text.strip() != "{prompt}"]
     matches = [_is_prompt(text, detector) for text in texts]
     if matches and all(matches) and not log.hides_template:

@@ -1,4 +1,9 @@
-"""Inspect's logs, as `.json` or as the `.eval` archive."""
+"""Import Inspect's logs, as `.json` or as the `.eval` archive. Each epoch of a sample is one roll.
+
+A score says only pass or fail, and Inspect also scores an answer that was cut off, empty or never graded. Those
+become error rolls. An answer from Inspect's cache is no new roll, and is left out. The structs are the parts of a log
+that are read.
+"""
 
 import io
 import re
@@ -12,6 +17,7 @@ from rategate.gate import limits
 from rategate.gate.parsing import convert, parse
 from rategate.measure.importers.rows import Log, choose, labelled_row
 
+# Inspect's C (correct) and I (incorrect), and their other spellings.
 PASSED = {"c": True, "true": True, "1": True, "1.0": True, "i": False, "false": False, "0": False, "0.0": False}
 # Inspect logs a template as it was given: its text, or the path of its file.
 PATH = re.compile(r"[^\s{]*[./\\][^\s{.]+|[^\n{]*[/\\][^\n{]*\.(txt|md|j2|jinja2?|prompt|tmpl)")
@@ -119,7 +125,8 @@ def _log(header: _Header, samples: list[_Sample], pick: int | None) -> Log:
     scorer = scorers[choose(scorers, pick, "scorers")] if scorers else ""
     run, rows, replays = header.eval, [], 0
     for sample in samples:
-        if any(e.event == "model" and e.cache == "read" and e.model in (run.model, None) for e in sample.events):
+        calls = [event for event in sample.events if event.event == "model" and event.model in (run.model, None)]
+        if any(call.cache == "read" for call in calls):  # a grader's call may be cached, but not the detector's
             replays += 1
             continue
         place = f"sample {sample.id}, epoch {sample.epoch}"
@@ -145,6 +152,7 @@ def _templates(plan: _Plan) -> tuple[list[str], bool]:
 
 
 def _outcome(sample: _Sample, scorer: str, place: str) -> bool | str:
+    """Whether the sample passed, or the text of its error."""
     if sample.error:
         return re.split(r"\n|\\n", sample.error.message.strip())[-1] or "Inspect reports an error"
     if sample.invalidation:

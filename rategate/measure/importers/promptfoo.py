@@ -1,4 +1,8 @@
-"""The JSON that `promptfoo eval --output` writes."""
+"""Import the JSON that `promptfoo eval --output` writes. Each result of the chosen prompt is one roll.
+
+promptfoo logs a grader's own failure as a failed test, and lets an empty answer pass some tests. Those become error
+rolls. An answer from its cache is no new roll, and is left out. The structs are the parts of the file that are read.
+"""
 
 from typing import Any, Literal
 
@@ -20,11 +24,6 @@ class _Prompt(Struct):
 class _Tokens(Struct):
     total: float | None = None
     cached: float | None = None
-
-    @property
-    def replayed(self) -> bool:
-        """A provider's own cache of the prompt never covers the answer too."""
-        return bool(self.cached) and self.cached == (self.total or self.cached)
 
 
 class _Response(Struct, rename="camel"):
@@ -112,10 +111,10 @@ def read_promptfoo(document: Any, pick: int | None) -> Log:
 
 
 def _is_replay(result: _Result) -> bool:
+    """All its tokens were cached. A provider's own cache of the prompt never covers the answer too."""
     response = result.response or _Response()
-    return bool(response.cached) or any(
-        usage and usage.replayed for usage in (response.token_usage, result.token_usage)
-    )
+    counts = [usage for usage in (response.token_usage, result.token_usage) if usage and usage.cached]
+    return bool(response.cached) or any(not usage.total or usage.total == usage.cached for usage in counts)
 
 
 def _outcome(result: _Result) -> bool | str:

@@ -1,6 +1,7 @@
-"""What every reader gives: rows, each one roll.
+"""What every reader of an imported file gives: a log of rows, each of them one roll.
 
-A row that holds what a detector said, in place of a verdict, or that names a scene in place of a cell.
+A reader knows only its file. So a row's roll is a draft: it has no id yet, its names are spelled as the file spells
+them, and its prompt's hash is empty unless the file states one. `Batch` settles those against the domain.
 """
 
 from collections.abc import Iterator, Mapping, Set
@@ -9,43 +10,29 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rategate.gate.evidence import storable
-from rategate.gate.manifests import Adapter
+from rategate.gate.evidence import Roll, storable
 from rategate.gate.rules import Finding
 from rategate.gate.terms import SceneSide, Side
-from rategate.measure.answers.findings import cleaned, cwes_in_text, finding_of
-from rategate.measure.answers.reading import read_prose
+from rategate.measure.answers.findings import cleaned, finding_of, sentence_finding
+from rategate.measure.answers.reading import prose_hash, read_prose
 
-NO_VERDICT = "the row has no verdict"
+NO_ANSWER = "the row has no verdict"
 SIDES: dict[str, Side] = {"vuln": "vuln", "safe": "safe"}
-SCENE_SIDES: dict[str, SceneSide] = {
-    "": "head",
-    "head": "head",
-    "vuln": "head",
-    "patched": "patched",
-    "safe": "patched",
-}
+HEAD = ("", "head", "vuln")  # the spellings of a scene's two sides
+PATCHED = ("patched", "safe")
 
 
 class Row(Struct, frozen=True, gc=False):
     place: str  # such as "line 7"
-    cell_id: str
-    artifact: Side | SceneSide
-    number: str
-    raised: bool | None  # None is an error roll
-    error: str = NO_VERDICT
+    number: str  # which tells it from the other rolls of its artifact in its run
+    roll: Roll
     detector: str = ""
     class_id: str = ""
-    run: str = ""
-    prompt_sha256: str = ""
-    scan: str = ""
-    scene: str = ""  # in place of `cell_id`
-    findings: tuple[Finding, ...] | None = None  # in place of `raised`
-    answer: str | None = None  # prose, in place of both
-    prose: str | None = None  # its hash
 
 
 class Log(Struct, frozen=True):
+    """One file's rows, and what it says of the run that made them."""
+
     rows: list[Row]
     own_id: str = ""
     model: str = ""
@@ -56,10 +43,26 @@ class Log(Struct, frozen=True):
     additions: Set[str] = frozenset()  # text that the tool sent beside its templates
 
 
+def draft(outcome: bool | str, prompt_sha256: str = "", **fields: Any) -> Roll:
+    """`outcome` is whether the flaw was raised, or the text of an error."""
+    fields |= {"error": _short(outcome)} if isinstance(outcome, str) else {"raised": outcome}
+    return Roll(id="", provenance="imported", prompt_sha256=prompt_sha256, **fields)
+
+
+def _short(error: str) -> str:
+    return storable(error[:500])
+
+
 def side(value: str) -> Side:
     if (found := SIDES.get(value.lower())) is None:
         raise ValueError(f"`artifact` is `{value[:80]}`, not vuln or safe")
     return found
+
+
+def scene_side(value: str) -> SceneSide:
+    if value.lower() not in HEAD + PATCHED:
+        raise ValueError(f"`artifact` is `{value[:80]}`, not head or patched")
+    return "head" if value.lower() in HEAD else "patched"
 
 
 def labelled_row(place: str, labels: Mapping[str, Any], number: str, outcome: bool | str) -> Row:
@@ -71,9 +74,9 @@ def labelled_row(place: str, labels: Mapping[str, Any], number: str, outcome: bo
         known = side(artifact)
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
-    if isinstance(outcome, str):
-        return Row(place, cell_id, known, number, None, outcome, class_id=class_id)
-    return Row(place, cell_id, known, number, outcome == (known == "vuln"), class_id=class_id)
+    if isinstance(outcome, bool) and known == "safe":
+        outcome = not outcome  # there, a test passes when nothing is raised
+    return Row(place, number, draft(outcome, cell_id=cell_id, artifact=known), class_id=class_id)
 
 
 def choose(choices: list[str], pick: int | None, what: str) -> int:
@@ -87,47 +90,34 @@ def choose(choices: list[str], pick: int | None, what: str) -> int:
 
 
 def is_review(item: dict[str, Any]) -> bool:
-    """A row with a cell and a verdict is read as ever, whatever else it holds."""
+    """Whether a row holds what a detector said, or names a scene. A cell with `raised` is a plain row."""
     said = ("findings" in item and item.get("raised") is None) or ("answer" in item and "raised" not in item)
     return said or ("scene" in item and not item.get("cell_id"))
 
 
-def said_in(item: dict[str, Any], row: Row) -> Row:
-    """The row, with its findings or its prose. What is no list of findings makes an error roll, as it would here."""
-    if row.error != NO_VERDICT or row.raised is not None:
-        return row
-    if item.get("findings") is None:
-        return _prose(item.get("answer"), row)
-    if not isinstance(item["findings"], list):
+def said_in(item: dict[str, Any], roll: Roll) -> Roll:
+    """The roll, with the row's findings or prose. What is no review makes an error roll, as it would here."""
+    findings, answer = item.get("findings"), item.get("answer")
+    if roll.error != NO_ANSWER or (findings is None and answer is None):
+        return roll
+    if not isinstance(findings, list | None):
         raise ValueError("`findings` is not a list")
-    try:
-        return replace(row, findings=tuple(_findings(item["findings"])))
-    except ValueError as error:
-        return replace(row, error=str(error))
-
-
-def scene_side(value: str) -> SceneSide:
-    if value.lower() not in SCENE_SIDES:
-        raise ValueError(f"`artifact` is `{value[:80]}`, not head or patched")
-    return SCENE_SIDES[value.lower()]
-
-
-def _prose(answer: Any, row: Row) -> Row:
-    if answer is None:
-        return row
-    if not isinstance(answer, str):
+    if findings is None and not isinstance(answer, str):
         raise ValueError("`answer` is not text")
     try:
-        return replace(row, answer=storable(read_prose(answer, Adapter())))
+        if findings is not None:
+            return replace(roll, error=None, findings=tuple(_findings(findings)))
+        text = storable(read_prose(str(answer)))
+        return replace(roll, error=None, answer=text, prose=prose_hash(text, None))
     except ValueError as error:
-        return replace(row, error=str(error))
+        return replace(roll, error=_short(str(error)))
 
 
 def _findings(items: list[Any]) -> Iterator[Finding]:
     """One sentence of several may well begin "Cannot read". Only alone may it be a refusal."""
     for item in items:
         if isinstance(item, str) and item.strip() and len(items) > 1:
-            yield Finding(storable(item), cwe=tuple(sorted(cwes_in_text(item))))
+            yield cleaned(sentence_finding(item), storable)
         elif isinstance(item, str | dict):
             finding = cleaned(finding_of(item), storable)
             yield replace(finding, loose=finding.file is not None)

@@ -1,4 +1,8 @@
-"""One roll a row: CSV as spreadsheets save it, and JSON Lines."""
+"""Import a table with one roll in each row: CSV as spreadsheets save it, JSON Lines, or a JSON list.
+
+Tables are made by hand and pass through spreadsheets, so titles, separators, numbers and yes or no are read in their
+usual spellings. Anything else is an error that names its line: a row that was skipped would change a rate.
+"""
 
 import csv
 import io
@@ -13,8 +17,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from rategate.gate import limits
+from rategate.gate.evidence import storable
 from rategate.gate.parsing import HEX_HASH, near_misses, parse
-from rategate.measure.importers.rows import NO_VERDICT, SIDES, Log, Row, is_review, said_in, scene_side, side
+from rategate.measure.importers.rows import NO_ANSWER, SIDES, Log, Row, draft, is_review, said_in, scene_side, side
 
 REQUIRED = ("cell_id", "artifact", "raised", "roll")
 COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
@@ -29,12 +34,12 @@ VERDICTS = {
 WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in a column with gaps
 SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]{1,17})?[eE]\+?[0-9]{1,2}")  # a spreadsheet writes 1E+00
 PROMPTFOO_LINES = "is promptfoo's JSON Lines, which names neither its run nor its template; use `--output FILE.json`"
-_BY_LETTERS = {
-    name.replace("_", ""): name for name in (*READ, "scene", "findings", "answer", "says", "finding", "match")
-} | {"prompthash": "prompt_sha256"}
+KNOWN_TITLES = (*READ, "scene", "findings", "answer", "says", "finding", "match")  # the last three, of a judge's labels
+_BY_LETTERS = {name.replace("_", ""): name for name in KNOWN_TITLES} | {"prompthash": "prompt_sha256"}
 
 
 def read_csv(text: str) -> Log:
+    """The header may stand below a title, and may come again where tables were joined."""
     lines = io.StringIO(text, newline="")
     head = list(islice(lines, TITLE_LINES))
     above, separator = find_header(head, REQUIRED)
@@ -59,8 +64,47 @@ def read_csv(text: str) -> Log:
     return Log(rows)
 
 
+def find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
+    """The line and separator that give the most required columns."""
+    scores = {
+        (index, separator): len({_column(title) for title in line.split(separator)} & set(required))
+        for index, line in enumerate(lines)
+        for separator in SEPARATORS
+    }
+    if not any(scores.values()):
+        raise ValueError(f"has no header with the columns {', '.join(required)}")
+    return max(scores, key=lambda place: scores[place])
+
+
+@lru_cache(maxsize=64)
+def _positions(header: tuple[str, ...]) -> dict[str, int]:
+    """Where each known column is. A title that is nearly a known one is an error, not an extra column."""
+    names = [_column(title) for title in header]
+    if typos := near_misses(dict.fromkeys(names), COLUMNS):
+        raise ValueError(typos[0])
+    if missing := [name for name in REQUIRED if name not in names]:
+        raise ValueError(f"has no column {', '.join(missing)}")
+    if twice := [name for name in COLUMNS if names.count(name) > 1]:
+        raise ValueError(f"has the column {twice[0]} twice")
+    return {name: names.index(name) for name in READ if name in names}
+
+
+def _column(title: str) -> str:
+    """`Cell ID`, `cell-id` and `cellId` are all `cell_id`."""
+    return _BY_LETTERS.get(re.sub(r"[\W_]", "", title).lower(), title)
+
+
 def read_json_lines(text: str) -> Log:
     return read_objects(_parsed_lines(text))
+
+
+def _parsed_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if line.strip():
+            try:
+                yield f"line {number}", parse(line.rstrip(), strict=False)
+            except ValueError as error:
+                raise ValueError(f"line {number}: {str(error).replace('line 1, ', '')}") from None
 
 
 def read_objects(items: Iterable[tuple[str, Any]]) -> Log:
@@ -90,20 +134,9 @@ def _review(place: str, item: dict[str, Any], seen: Counter[str]) -> Row:
     artifact = scene_side(_text("artifact", item.get("artifact")).strip()) if scene else item.get("artifact")
     kind = repr([item.get("run"), item.get("detector"), item.get("cell_id"), scene, artifact])
     seen[kind] += 1
-    stand_ins = {"cell_id": scene, "artifact": "vuln"} if scene else {}
-    row = _row(place, _fields({"roll": seen[kind], "raised": None} | item | stand_ins))
-    if scene:
-        row = replace(row, cell_id="", scene=scene, artifact=scene_side(str(artifact)))
-    return said_in(item, row)
-
-
-def _parsed_lines(text: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if line.strip():
-            try:
-                yield f"line {number}", parse(line.rstrip(), strict=False)
-            except ValueError as error:
-                raise ValueError(f"line {number}: {str(error).replace('line 1, ', '')}") from None
+    whereabouts = {"cell_id": scene, "artifact": artifact} if scene else {}
+    row = _row(place, _fields({"roll": seen[kind], "raised": None} | item | whereabouts), scene)
+    return replace(row, roll=said_in(item, row.roll))
 
 
 def _text(name: str, value: Any) -> str:
@@ -112,36 +145,7 @@ def _text(name: str, value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _column(title: str) -> str:
-    """`Cell ID`, `cell-id` and `cellId` are all `cell_id`."""
-    return _BY_LETTERS.get(re.sub(r"[\W_]", "", title).lower(), title)
-
-
-def find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
-    """The line and separator that give the most required columns."""
-    scores = {
-        (index, separator): len({_column(title) for title in line.split(separator)} & set(required))
-        for index, line in enumerate(lines)
-        for separator in SEPARATORS
-    }
-    if not any(scores.values()):
-        raise ValueError(f"has no header with the columns {', '.join(required)}")
-    return max(scores, key=lambda place: scores[place])
-
-
-@lru_cache(maxsize=64)
-def _positions(header: tuple[str, ...]) -> dict[str, int]:
-    names = [_column(title) for title in header]
-    if typos := near_misses(dict.fromkeys(names), COLUMNS):
-        raise ValueError(typos[0])
-    if missing := [name for name in REQUIRED if name not in names]:
-        raise ValueError(f"has no column {', '.join(missing)}")
-    if twice := [name for name in COLUMNS if names.count(name) > 1]:
-        raise ValueError(f"has the column {twice[0]} twice")
-    return {name: names.index(name) for name in READ if name in names}
-
-
-def _row(place: str, fields: dict[str, str]) -> Row:
+def _row(place: str, fields: dict[str, str], scene: str = "") -> Row:
     cell_id, artifact, raised, roll, detector, class_id, run, stated = (fields.get(n, "").strip() for n in COLUMNS)
     if not cell_id:
         raise ValueError("`cell_id` is empty")
@@ -153,21 +157,15 @@ def _row(place: str, fields: dict[str, str]) -> Row:
         raise ValueError(f"`roll` is `{roll[:80]}`, not a whole number")
     if stated and not re.fullmatch(HEX_HASH, stated):
         raise ValueError("`prompt_sha256` is not a 64-digit hex hash")
-    verdict, error = VERDICTS[raised.lower()], fields.get("error", "").strip()
-    if verdict is not None and VERDICTS.get(error.lower(), error.lower() != "none"):
+    answer, error = VERDICTS[raised.lower()], fields.get("error", "").strip()
+    has_error = VERDICTS.get(error.lower(), error.lower() != "none")  # the column may also say "false" or "n/a"
+    if answer is not None and has_error:
         raise ValueError("has both a verdict and an `error`; empty `raised` if the roll failed, or else `error`")
+    outcome = (error or NO_ANSWER) if answer is None else answer
+    where = {"scene": scene, "artifact": artifact} if scene else {"cell_id": cell_id, "artifact": side(artifact)}
+    scan = storable(_label(fields.get("scan", "").strip())) or None
     return Row(
-        place,
-        cell_id,
-        side(artifact),
-        number[1],
-        verdict,
-        error=error or NO_VERDICT,
-        detector=detector,
-        class_id=class_id,
-        run=_label(run),
-        scan=_label(fields.get("scan", "").strip()),
-        prompt_sha256=stated.lower(),
+        place, number[1], draft(outcome, stated.lower(), run=_label(run), scan=scan, **where), detector, class_id
     )
 
 
