@@ -53,7 +53,6 @@ class Project(UseCases):
     def __init__(self, root, domain="sec"):
         self.root, self.name = root, domain
         self.domain = root / "domains" / domain
-        self.notices = []  # what the use cases said on their way
         root.mkdir(parents=True, exist_ok=True)
 
     @classmethod

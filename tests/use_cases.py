@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import pytest
 
+from rategate.cli.rebuild import rebuild
 from rategate.cli.waive import waive
 from rategate.compare.check import add_staged_gate, run_gates
 from rategate.compare.diff import against_base
@@ -16,14 +17,12 @@ from rategate.gate.snapshot import take
 from rategate.gate.terms import Axis
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.history.session import rebuild
 from rategate.measure.adapters.cost import Budget
-from rategate.measure.against import Against
 from rategate.measure.calls import Effort
 from rategate.measure.importers.batch import Options
 from rategate.measure.importers.importing import import_files
-from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import plans, roll
+from rategate.measure.plan import Plan, Selection, planned
+from rategate.measure.roll import roll
 from rategate.report.json_forms import diff_data
 
 
@@ -44,7 +43,7 @@ def refused(words="", usage=False):
 
 
 class UseCases:
-    """For a project with a `root`, the `name` of its domain, and a list of `notices`."""
+    """For a project with a `root` and the `name` of its domain."""
 
     def head(self, **policy):
         return take(Tree(self.root), self.name, Policy(**policy))
@@ -65,25 +64,26 @@ class UseCases:
         return against_base(self.head(), base, alpha)
 
     def plan(self, **selection):
-        [plan] = plans(Tree(self.root), [self.name], Selection(**selection))
-        return plan
+        with planned(Tree(self.root), [self.name], Selection(**selection), dry_run=True) as [plan]:
+            return plan
 
-    def roll(self, *cells, jobs=8, base=None, budget=None, env=None, passes=True, **selection):
-        effort = Effort(self.notices.append, jobs, budget and Budget(budget))
+    def roll(self, *cells, jobs=8, budget=None, env=None, passes=True, **selection):
+        effort = Effort(jobs, budget and Budget(budget))
         chosen = Selection(cells=list(cells), **selection)
         with patch.dict(os.environ, env or {}):
-            *_, last = roll(Tree(self.root), [self.name], chosen, effort, base and Against(base))
+            *_, last = roll(Tree(self.root), [self.name], chosen, effort)
         assert isinstance(last, Plan) or last.passed is passes, last.spent.errors
         return last
 
     def bring(self, *paths, **options):
-        return import_files(Tree(self.root), self.name, list(paths), Options(**options), self.notices.append)
+        return import_files(Tree(self.root), self.name, list(paths), Options(**options))
 
     def rebuild(self, orphans=False):
-        return rebuild(Tree(self.root), self.name, self.notices.append, orphans)
+        session, _ = rebuild(Tree(self.root), self.name, orphans)
+        return session
 
     def waive(self, *cells, **waiver):
-        return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver), print)
+        return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver))
 
 
 def listed(diff, key):

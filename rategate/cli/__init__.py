@@ -1,5 +1,9 @@
-"""The `rategate` command. Each file here declares one command's flags, calls the library and prints."""
+"""The `rategate` command. Each file here holds one command: its flags, its call and its words.
 
+Only the file of the command that was asked for is imported, so `check` never waits for what `roll` needs.
+"""
+
+import logging
 import sys
 from argparse import SUPPRESS, ArgumentParser, HelpFormatter
 from collections.abc import Sequence
@@ -34,8 +38,21 @@ COMMANDS = {
 STYLE: dict[str, Any] = {"allow_abbrev": False, "formatter_class": partial(HelpFormatter, width=100)}
 
 
+class _Progress(logging.Handler):
+    """Shows what the library says on its way, such as that it waits for a lock or a server."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.complain(record.getMessage())
+
+
+PROGRESS = _Progress()
+
+
 def main(argv: Sequence[str] | None = None, *, failed_before: Sequence[str] = ()) -> int:
     """Run one command. `failed_before` is kept for users' copies of the first tasks.py."""
+    log = logging.getLogger("rategate")
+    log.setLevel(logging.INFO)
+    log.addHandler(PROGRESS)
     words = list(sys.argv[1:] if argv is None else argv)
     return console.exit_code(lambda: _run(words, failed_before))
 

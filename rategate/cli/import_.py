@@ -1,7 +1,4 @@
-"""`rategate import`: take in rolls made elsewhere, then rebuild.
-
-What `import` took in.
-"""
+"""`rategate import`: take in rolls made elsewhere, rebuild, and say what was taken in and what was left out."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError
@@ -38,7 +35,7 @@ def run(*, root: str | None, domain: str | None, files: list[Path], dry_run: boo
     if dry_run:
         console.say(batch_lines(validate(tree, domain, files, Options(**chosen)), "would import"))
     else:
-        console.say(imported_lines(import_files(tree, domain, files, Options(**chosen), console.complain)))
+        console.say(imported_lines(import_files(tree, domain, files, Options(**chosen))))
     return 0
 
 
@@ -74,4 +71,4 @@ def imported_lines(imported: Imported) -> Iterator[str]:
         yield f"{plural(imported.outranked, 'pair')} also rolled here: those rolls come first, and are not pooled"
     if imported.pinned:
         yield pinned_note(imported.pinned)
-    yield from rebuilt_lines(imported.rebuilt)
+    yield from rebuilt_lines(imported.session)

@@ -1,8 +1,7 @@
-"""`rategate judge`: judge what is stored and unjudged; or measure the judge.
+"""`rategate judge`: have the judge read what is stored and unjudged, then rebuild; or measure the judge itself.
 
-What the judge did, by itself or within `roll`; a sample to label; and an audit.
-
-An audit of the judge as JSON.
+`roll` judges as it goes. This command is for what is left over: imported rolls, a new sentence, or a new judge.
+It calls no detector. `--sample` and `--audit` write nothing.
 """
 
 import csv
@@ -20,21 +19,13 @@ from rategate.gate.errors import UsageError
 from rategate.gate.model import Domain
 from rategate.gate.terms import decimal, plural
 from rategate.gate.tree import Tree
-from rategate.history.session import sound_domain
+from rategate.history.session import Session, open_session, sound_domain
 from rategate.measure.adapters.cost import Budget
+from rategate.measure.asking import backlog, still_unjudged
 from rategate.measure.calls import Effort
-from rategate.measure.judge import (
-    LABEL_COLUMNS,
-    Audit,
-    Judging,
-    agreement,
-    audit_judge,
-    draw_sample,
-    foresee_judging,
-    judge,
-    kappa,
-    read_labels,
-)
+from rategate.measure.estimate import estimate
+from rategate.measure.judge import LABEL_COLUMNS, Audit, agreement, audit_judge, draw_sample, kappa, read_labels
+from rategate.measure.run import Run
 from rategate.report.document import clip, plain
 from rategate.report.json_forms import Data
 
@@ -64,7 +55,7 @@ def run(
 ) -> int:
     if (json and not audit) or (base is not None and (sample or audit)):
         raise UsageError("--json goes only with --audit, and --base with neither --audit nor --sample")
-    tree, effort = Tree.find(root), Effort(console.complain, jobs, Budget(budget) if budget else None)
+    tree, effort = Tree.find(root), Effort(jobs, Budget(budget) if budget else None)
     if sample:
         console.write(sample_csv(draw_sample(sound_domain(tree, tree.pick_one(domain)), sample)))
         return 0
@@ -72,16 +63,26 @@ def run(
         return _audit(sound_domain(tree, tree.pick_one(domain), may_be_empty=True), audit, effort, json)
     passed = True
     for name in tree.pick(domain):
-        if dry_run:
-            found = foresee_judging(tree, name, base)
-            console.say([f"== {name} ==", *(estimate_lines(found) if found.judge_calls else ["would make 0 calls"])])
-            continue
-        done = judge(tree, name, effort, base)
-        console.say(judged_lines(done))
-        if done.spent.halt:
-            raise done.spent.halt
-        passed &= not done.left
+        with open_session(tree, name, base=base, dry_run=dry_run) as session:
+            if dry_run:
+                cost = estimate(session.domain, [], backlog(session))
+                console.say([f"== {name} ==", *(estimate_lines(cost) if cost.judge_calls else ["would make 0 calls"])])
+            else:
+                passed &= _judge(session, effort)
     return int(not passed)
+
+
+def _judge(session: Session, effort: Effort) -> bool:
+    """Whether nothing is left unjudged."""
+    domain, waiting, calls = session.domain, backlog(session), Run(session, effort)
+    calls.judge(waiting)
+    session.rebuild()
+    left = still_unjudged(waiting, domain)
+    lines = [f"== {domain.name} ==", spent_line(calls.spent), *rebuilt_lines(session)]
+    console.say([*lines, *unjudged_lines(calls.spent, left, domain)])
+    if calls.spent.halt:
+        raise calls.spent.halt
+    return not left
 
 
 def _audit(domain: Domain, path: Path, effort: Effort, json: bool) -> int:
@@ -94,13 +95,6 @@ def _audit(domain: Domain, path: Path, effort: Effort, json: bool) -> int:
     if stop := found.spent.halt or found.spent.judge_failure:
         raise stop
     return int(found.unanswered > 0)
-
-
-def judged_lines(done: Judging) -> Iterator[str]:
-    yield f"== {done.domain.name} =="
-    yield spent_line(done.spent)
-    yield from rebuilt_lines(done.rebuilt)
-    yield from unjudged_lines(done.spent, done.left, done.domain)
 
 
 def sample_csv(rows: list[tuple[str, str]]) -> str:

@@ -1,55 +1,53 @@
-"""`overrule`: correct how one roll was judged, then rebuild.
+"""`rategate overrule`: correct the outcome of one roll, then rebuild.
 
-`rategate overrule`: correct how one roll was judged.
-
-What `overrule` changed.
+Evidence is never edited. The correction is a small file of its own, with a reason, which a reviewer sees and
+which can be deleted again. An error or an unjudged roll has no outcome to correct.
 """
 
 import re
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
 
 from rategate.cli import console, options
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.manifests import Overruling
 from rategate.gate.model import Domain
-from rategate.gate.outcome import Outcome, outcome_in
+from rategate.gate.outcome import outcome_in
 from rategate.gate.parsing import digest, dump
 from rategate.gate.status import how_to_judge
-from rategate.gate.tally import Tally, current_for
-from rategate.gate.terms import Pair, some
+from rategate.gate.tally import current_for
+from rategate.gate.terms import some
 from rategate.gate.tree import Tree
-from rategate.history.locks import writer_lock
-from rategate.history.session import Rebuilt, open_for_writing, sound_counts, sound_domain, write_records
+from rategate.history.session import open_session, sound_domain
 from rategate.history.writing import store_file
 
+Correction = Literal["raised", "clear"]
 
-class Overruled(Struct, frozen=True):
-    path: str
-    pair: Pair
-    was: Outcome
-    now: Outcome
-    tally: Tally | None  # None if the roll is not current
-    rebuilt: Rebuilt
+
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
+    text = "whether its answer really raises the cell's flaw"
+    parser.add_argument("--as", dest="verdict", choices=["raised", "clear"], required=True, help=text)
+    parser.add_argument("--cell", metavar="ID", help="the cell that is meant, where a scene's roll serves several")
+    options.reason(parser)
+
+
+def run(*, root: str | None, domain: str | None, roll: str, verdict: Correction, reason: str, cell: str | None) -> int:
+    tree = Tree.find(root)
+    console.say(overrule(tree, tree.pick(domain), roll, verdict, reason, cell))
+    return 0
 
 
 def overrule(
-    tree: Tree,
-    names: list[str],
-    start: str,
-    verdict: Literal["raised", "clear"],
-    reason: str,
-    notify: Callable[[str], None],
-    cell: str | None = None,
-) -> Overruled:
+    tree: Tree, names: list[str], start: str, corrected: Correction, reason: str, cell: str | None = None
+) -> list[str]:
+    """Returns what to tell the user."""
     name, detector, roll = _find([sound_domain(tree, name) for name in names], start, cell)
-    with writer_lock(tree.root / "domains" / name, notify):
-        domain, _ = open_for_writing(tree, name)
+    with open_session(tree, name) as session:
+        domain = session.domain
         was = outcome_in(roll, domain)
         if was.kind == "error":
             what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
@@ -57,17 +55,23 @@ def overrule(
         if was.kind == "unjudged":
             raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.why))
         path = domain.overruling_files.get(roll.name) or f"{domain.folder}/overrulings/{_file_name(roll.name)}"
-        overruling = Overruling(roll.id, verdict, reason, roll.cell_id, detector, roll.scene)
+        overruling = Overruling(roll.id, corrected, reason, roll.cell_id, detector, roll.scene)
         store_file(tree, path, dump(msgspec.to_builtins(overruling)))
-        domain = sound_domain(tree, name)
-        counts = sound_counts(domain)
-        rebuilt = write_records(domain, counts)
-    pair = roll.pair(detector)
-    tally = counts.of(roll.provenance)[pair] if current_for(domain, detector)(roll) else None
-    return Overruled(path, pair, was, outcome_in(roll, domain), tally, rebuilt)
+        session.reload()
+        session.rebuild()
+    pair, now = roll.pair(detector), outcome_in(roll, session.domain)
+    lines = [f"{pair.cell_id} ({pair.detector}, {pair.axis}): the roll was {was.kind}, and is now {now.kind}"]
+    if current_for(session.domain, detector)(roll):
+        tally = session.counts.of(roll.provenance)[pair]
+        lines.append(f"the pair now counts {tally.counts}, with {tally.overruled} overruled")
+    else:
+        lines.append("the roll is not current, so no record changes; `diff` counts it so at the base")
+    lines += [f"wrote {file}" for file in session.written]
+    return [*lines, f"wrote {path}; to undo it, delete that file and run `rategate rebuild`"]
 
 
 def _find(domains: list[Domain], start: str, cell: str | None) -> tuple[str, str, Roll]:
+    """The domain, detector and roll. A whole id wins over the longer ids that start with it."""
     found = []
     for domain in domains:
         for detector in domain.detectors:
@@ -78,7 +82,8 @@ def _find(domains: list[Domain], start: str, cell: str | None) -> tuple[str, str
         raise UsageError(f"no stored roll has an id that starts with {start}", "`rategate show CELL` lists them")
     cells = [roll.cell_id for _, _, roll in found]
     found = [one for one in found if cell in (None, one[2].cell_id)]
-    if not found or (len(found) > 1 and len({roll.id for _, _, roll in found}) == 1 < len(set(cells))):
+    is_one_roll = len({roll.id for _, _, roll in found}) == 1
+    if not found or (len(found) > 1 and is_one_roll and len(set(cells)) > 1):
         raise UsageError(f"that roll is of {some(cells, 20)}", "say which you mean with --cell")
     if len(found) > 1:
         ids = some([roll.id for _, _, roll in found])
@@ -90,37 +95,3 @@ def _file_name(roll_id: str) -> str:
     """An id that was written by another tool may be anything."""
     tame = re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", roll_id)
     return f"{roll_id if tame else digest(roll_id)[:32]}.json"
-
-
-def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
-    text = "whether its answer really raises the cell's flaw"
-    parser.add_argument("--as", dest="verdict", choices=["raised", "clear"], required=True, help=text)
-    parser.add_argument("--cell", metavar="ID", help="the cell that is meant, where a scene's roll serves several")
-    options.reason(parser)
-
-
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    roll: str,
-    verdict: Literal["raised", "clear"],
-    reason: str,
-    cell: str | None,
-) -> int:
-    tree = Tree.find(root)
-    console.say(overruled_lines(overrule(tree, tree.pick(domain), roll, verdict, reason, console.complain, cell)))
-    return 0
-
-
-def overruled_lines(done: Overruled) -> Iterator[str]:
-    pair = done.pair
-    yield f"{pair.cell_id} ({pair.detector}, {pair.axis}): the roll was {done.was.kind}, and is now {done.now.kind}"
-    if done.tally:
-        yield f"the pair now counts {done.tally.counts}, with {done.tally.overruled} overruled"
-    else:
-        yield "the roll is not current, so no record changes; `diff` counts it so at the base"
-    for name in done.rebuilt.written:
-        yield f"wrote {name}"
-    yield f"wrote {done.path}; to undo it, delete that file and run `rategate rebuild`"

@@ -1,12 +1,11 @@
-"""`prune`: delete the evidence that backs nothing, and that git can give back.
+"""`rategate prune`: delete the evidence that backs nothing.
 
-`rategate prune`: delete evidence that backs nothing.
-
-What `prune` deleted.
+Rolls were paid for, so a file goes only if the last commit holds it byte for byte, and git can give it back.
+A file stays whole if any roll in it is current, stands behind a record, or is needed at the base.
 """
 
 from argparse import ArgumentParser
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -16,17 +15,27 @@ from rategate.compare.base import open_base, refuse_hidden
 from rategate.compare.before import Before, before_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Wanted, is_behind
-from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import current_for, of_records
 from rategate.gate.terms import plural, some
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import Policy
 from rategate.history import git
 from rategate.history.commit import Commit, holds_blob
-from rategate.history.locks import writer_lock
-from rategate.history.session import open_for_writing
+from rategate.history.session import open_session
 from rategate.history.writing import delete
 from rategate.report.document import capped
+
+
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="REF", help="also keep what is current at the merge base with REF")
+    parser.add_argument("--dry-run", action="store_true", help="only say what it would delete")
+
+
+def run(*, root: str | None, domain: str | None, base: str | None, dry_run: bool) -> int:
+    tree = Tree.find(root)
+    for name in tree.pick(domain):
+        console.say([f"== {name} ==", *pruned_lines(prune(tree, name, base, dry_run), dry_run)])
+    return 0
 
 
 class Pruned(Struct):
@@ -36,16 +45,15 @@ class Pruned(Struct):
     uncommitted: list[str] = field(default_factory=list)  # not needed, but git could not give them back
 
 
-def prune(tree: Tree, name: str, base: str | None, dry_run: bool, notify: Callable[[str], None]) -> Pruned:
+def prune(tree: Tree, name: str, base: str | None, dry_run: bool) -> Pruned:
     sha = git.commit(tree.root, "HEAD")
     if sha is None:
         raise RategateError("there is no commit here, so git could give nothing back", "commit the evidence first")
     refuse_hidden(tree.root)
     commit = Commit(git.toplevel(tree.root), sha)
     pruned = Pruned()
-    with writer_lock(tree.root / "domains" / name, notify):
-        head = validate(*open_for_writing(tree, name), Policy())
-        for file, needed in _files(head, base).items():
+    with open_session(tree, name) as session:
+        for file, needed in _files(session.snapshot(), base).items():
             path = tree.locate(file)
             if needed:
                 pruned.needed += 1
@@ -75,7 +83,7 @@ def _files(head: Snapshot, base: str | None) -> dict[str, bool]:
         if before:
             tests += _at_the_base(before, detector)
         for file in reading.files(detector):
-            files[file] = _holds(reading, detector, file, tests)
+            files[file] = _has_wanted_roll(reading, detector, file, tests)
     if reading.problems:
         raise reading.problems[0]
     return files
@@ -90,21 +98,9 @@ def _at_the_base(before: Before, detector: str) -> list[Wanted]:
     return tests
 
 
-def _holds(reading: Evidence, detector: str, file: str, tests: list[Wanted]) -> bool:
+def _has_wanted_roll(reading: Evidence, detector: str, file: str, tests: list[Wanted]) -> bool:
     needed = reading.rolls(detector, lambda roll: any(test(roll) for test in tests), [file])
     return next(needed, None) is not None
-
-
-def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("--base", metavar="REF", help="also keep what is current at the merge base with REF")
-    parser.add_argument("--dry-run", action="store_true", help="only say what it would delete")
-
-
-def run(*, root: str | None, domain: str | None, base: str | None, dry_run: bool) -> int:
-    tree = Tree.find(root)
-    for name in tree.pick(domain):
-        console.say([f"== {name} ==", *pruned_lines(prune(tree, name, base, dry_run, console.complain), dry_run)])
-    return 0
 
 
 def pruned_lines(done: Pruned, dry_run: bool) -> Iterator[str]:

@@ -1,20 +1,19 @@
-"""`rategate rebuild`: write the rate files from the evidence.
+"""`rategate rebuild`: write the rate files from the evidence, and merge them if git could not.
 
-What `rebuild` wrote, by itself or at the end of another command.
-
-The counts and errors that `roll` and `import` end with.
+Most writing commands end in a rebuild, so the words for what was written and counted are here for all of them.
 """
 
 import heapq
 from argparse import ArgumentParser
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rategate.cli import console
+from rategate.gate.errors import RategateError
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MIN_K, Pair, decimal, plural, some
 from rategate.gate.tree import Tree
-from rategate.history.session import Rebuilt, rebuild
+from rategate.history.session import Session, open_session
 from rategate.report.document import FEW, MOST, capped, clip, columns, failures, rest
 from rategate.report.notes import doubts
 
@@ -27,20 +26,30 @@ def flags(parser: ArgumentParser) -> None:
 def run(*, root: str | None, domain: str | None, drop_orphans: bool) -> int:
     tree = Tree.find(root)
     for name in tree.pick(domain):
-        console.say([f"== {name} ==", *rebuilt_lines(rebuild(tree, name, console.complain, drop_orphans))])
+        console.say([f"== {name} ==", *rebuilt_lines(*rebuild(tree, name, drop_orphans))])
     return 0
 
 
-def rebuilt_lines(rebuilt: Rebuilt) -> Iterator[str]:
-    yield from capped([f"warning: {warning}" for warning in rebuilt.warnings])
-    for name in rebuilt.merged:
+def rebuild(tree: Tree, name: str, drop_orphans: bool = False) -> tuple[Session, list[RategateError]]:
+    """Also gives what still fails the gate."""
+    with open_session(tree, name, checked=False) as session:
+        session.mend_conflicts()
+        session.rebuild()
+        if drop_orphans:
+            session.drop_orphans()
+        return session, [cause for result in session.snapshot().results for cause in result.causes()]
+
+
+def rebuilt_lines(session: Session, unmended: Sequence[RategateError] = ()) -> Iterator[str]:
+    yield from capped([f"warning: {warning}" for warning in session.warnings])
+    for name in session.merged:
         yield f"merged both sides of {name}; now `git add` it"
-    for name in rebuilt.written:
+    for name in session.written:
         yield f"wrote {name}"
-    if rebuilt.unmended:
+    if unmended:
         yield "the gate is still red, for what the evidence cannot mend:"
-        yield from failures(rebuilt.unmended)
-    elif not rebuilt.written and not rebuilt.merged:
+        yield from failures(list(unmended))
+    elif not session.written and not session.merged:
         yield "the rate files already match the evidence"
 
 

@@ -1,6 +1,6 @@
 """`rategate recheck`: roll again, apart from the records, and compare.
 
-`recheck` in a terminal.
+Its result is a diff, and is printed as one. Where a pair fell, a recorded answer is shown beside a fresh one.
 """
 
 from argparse import ArgumentParser
@@ -15,7 +15,9 @@ from rategate.gate.terms import plural
 from rategate.gate.tree import Tree
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
-from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, foresee_recheck, recheck, recheck_plans
+from rategate.measure.estimate import estimate
+from rategate.measure.plan import Selection, planned
+from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
 from rategate.report.comparison import comment_markdown, diff_lines
 from rategate.report.document import clip, pass_or_fail
 from rategate.report.explain import Account, account, told
@@ -45,14 +47,15 @@ def run(
     json: bool,
 ) -> int:
     tree = Tree.find(root)
-    planned = recheck_plans(tree, tree.pick(domain), detector)
-    if dry_run:
-        for head, chosen in planned:
-            calls = f"would make {plural(sum(job.missing for job in chosen), 'call')}"
-            console.say([f"== {head.domain.name} ==", calls, *estimate_lines(foresee_recheck(head, chosen))])
-        return 0
-    effort = Effort(console.complain, jobs, Budget(budget) if budget else None)
-    done = {head.domain.name: recheck(head, chosen, effort, alpha) for head, chosen in planned}
+    with planned(tree, tree.pick(domain), Selection(detector=detector), dry_run) as plans:
+        chosen = to_recheck(plans)
+        if dry_run:
+            for plan, _ in chosen:
+                cost = estimate_lines(estimate(plan.domain, plan.jobs))
+                console.say([f"== {plan.domain.name} ==", f"would make {plural(plan.calls, 'call')}", *cost])
+            return 0
+        effort = Effort(jobs, Budget(budget) if budget else None)
+        done = {plan.domain.name: recheck(plan, head, effort, alpha) for plan, head in chosen}
     diffs = {name: one.diff for name, one in done.items()}
     if json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})
@@ -71,10 +74,10 @@ def rechecked_lines(done: Rechecked) -> Iterator[str]:
     for story in _contrasts(done).stories:
         yield ""
         yield f"{story.pair.cell_id} ({story.pair.detector}, {story.pair.axis})"
-        for title, judged in zip(("recorded", "now"), story.contrast(), strict=True):
-            if judged:
-                yield f"  {title}, {judged.outcome.kind}: {clip(judged.outcome.why, 300)}"
-                yield from said_lines(judged, full=False)
+        for title, answer in zip(("recorded", "now"), story.contrast(), strict=True):
+            if answer:
+                yield f"  {title}, {answer.outcome.kind}: {clip(answer.outcome.why, 300)}"
+                yield from said_lines(answer, full=False)
     yield pass_or_fail("recheck", done.diff.passed)
 
 

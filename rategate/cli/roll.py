@@ -1,6 +1,7 @@
 """`rategate roll`: make the missing rolls, then rebuild.
 
-What `roll` says before its calls, and after them.
+Calls cost money and time, so it says how many it will make before the first. With a base, it ends with what
+`check` will say, which spares a round through CI.
 """
 
 import re
@@ -22,11 +23,11 @@ from rategate.gate.terms import MIN_K, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
 from rategate.measure.adapters.cost import Budget, money
-from rategate.measure.against import Against, Settled
+from rategate.measure.against import Settled
 from rategate.measure.calls import EarlyStop, Effort
 from rategate.measure.estimate import SETTLING_CALLS
-from rategate.measure.plan import Plan, Selection
-from rategate.measure.roll import Foreseen, Rolled, foresee, plans, roll
+from rategate.measure.plan import Plan, Selection, planned
+from rategate.measure.roll import Rolled, foresee, roll
 from rategate.report.document import MOST, capped, clip, failures
 from rategate.report.notes import stand_ins
 
@@ -43,34 +44,23 @@ def flags(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    base: str | None,
-    alpha: float,
-    jobs: int,
-    budget: float | None,
-    dry_run: bool,
-    **chosen: Any,
-) -> int:
+def run(*, root: str | None, domain: str | None, jobs: int, budget: float | None, dry_run: bool, **chosen: Any) -> int:
     tree = Tree.find(root)
     names, selection = tree.pick(domain), Selection(**chosen)
-    against = None if base is None else Against(base, alpha)
     if dry_run:
-        for plan in plans(tree, names, selection, against):
-            console.say(dry_run_lines(foresee(plan, against)))
+        with planned(tree, names, selection, dry_run=True) as plans:
+            for plan in plans:
+                console.say(dry_run_lines(plan))
         return 0
     passed = True
-    effort = Effort(console.complain, jobs, Budget(budget) if budget else None)
-    for step in roll(tree, names, selection, effort, against):
+    for step in roll(tree, names, selection, Effort(jobs, Budget(budget) if budget else None)):
         if isinstance(step, Plan):
             console.say(plan_lines(step))
         else:
             console.say(rolled_lines(step))
             passed &= step.passed
-    if base is not None:
-        console.say(foreseen_lines([run_gates(tree, name, Policy(), base, alpha) for name in names], base))
+    if (base := selection.base) is not None:
+        console.say(foreseen_lines([run_gates(tree, name, Policy(), base, selection.alpha) for name in names], base))
     return int(not passed)
 
 
@@ -88,8 +78,9 @@ def plan_lines(plan: Plan, verb: str = "making", remark: str = "") -> Iterator[s
     yield f"{verb} {plural(plan.calls, 'call')} for {plural(len(plan.pairs), 'pair')} at k={ks}{remark}"
 
 
-def dry_run_lines(foreseen: Foreseen) -> Iterator[str]:
-    plan, still_open, most = foreseen.plan, foreseen.still_open, foreseen.most
+def dry_run_lines(plan: Plan) -> Iterator[str]:
+    foreseen = foresee(plan)
+    still_open, most = foreseen.still_open, foreseen.most
     yield from plan_lines(plan, "would make", f" (at most {plan.most_calls}, if some fail)")
     if still_open is not None:
         names = some([f"{pair.cell_id} ({pair.axis})" for pair in still_open]) or "none so far"
@@ -102,10 +93,10 @@ def dry_run_lines(foreseen: Foreseen) -> Iterator[str]:
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
-    spent = rolled.spent
-    yield from tally_lines(rolled.tallies)
-    with_findings = {pair: tally for pair, tally in rolled.tallies.items() if tally.has_findings or tally.has_prose}
-    noise = noise_by_detector(rolled.plan.domain, with_findings)
+    spent, domain, tallies = rolled.spent, rolled.plan.domain, rolled.tallies
+    yield from tally_lines(tallies)
+    with_findings = {pair: tally for pair, tally in tallies.items() if tally.has_findings or tally.has_prose}
+    noise = noise_by_detector(domain, with_findings)
     yield from capped(
         [f"noise of {name}: {mean:.2f} findings a roll that raise no cell" for name, mean in noise.items()]
     )
@@ -113,24 +104,22 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
     yield from error_lines(spent.errors)
     for detector, end in spent.early_stops.items():
         yield from _early_stop_lines(detector, end)
-    for warning in stand_ins(rolled.plan.domain, rolled.tallies):
+    for warning in stand_ins(domain, tallies):
         yield f"warning: {warning}"
     if rolled.more_unmatched:
-        yield unmatched_warning(
-            rolled.more_unmatched, rolled.plan.domain.command("show", rolled.more_unmatched[0].cell_id)
-        )
+        yield unmatched_warning(rolled.more_unmatched, domain.command("show", rolled.more_unmatched[0].cell_id))
     if repeating := spent.repeating():
         why = "a cache, or sampling that is off, makes k rolls worth one"
         yield f"warning: every long answer of {some(repeating)} repeats exactly: {why}"
-    if rolled.rebuilt:
-        yield from rebuilt_lines(rolled.rebuilt)
+    if not rolled.plan.selection.shard:
+        yield from rebuilt_lines(rolled.plan.session)
     else:
-        yield f"wrote evidence only; once every shard's is here, run {rolled.plan.domain.command('rebuild')}"
+        yield f"wrote evidence only; once every shard's is here, run {domain.command('rebuild')}"
     if rolled.settled:
-        yield from _settled_lines(rolled.settled, rolled.plan.domain)
+        yield from _settled_lines(rolled.settled, domain)
     if spent.halt:
         return
-    yield from unjudged_lines(spent, rolled.unjudged, rolled.plan.domain)
+    yield from unjudged_lines(spent, rolled.unjudged, domain)
     if rolled.short:
         yield f"warning: {plural(rolled.short, 'pair')} ended below their k; roll again to top up"
     if rolled.failed:
@@ -141,14 +130,13 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
     for one in settled.margins:
         yield one.line
     if settled.open_margins:
-        waive = domain.command(
-            "waive", "--detector", settled.open_margins[0].pairs[0].detector, "--margin", "--reason", "WHY"
-        )
+        detector = settled.open_margins[0].pairs[0].detector
+        waive = domain.command("waive", "--detector", detector, "--margin", "--reason", "WHY")
         yield f"FAIL: a margin is still open. Fix: roll every cell again, or if a side cannot be rolled, {waive}"
     if not settled.settles:
         yield 'nothing to settle: no detector here has "settle": true in its detector.json'
     elif not settled.changes:
-        yield f"nothing to settle: none of these pairs is open against {settled.ref}"
+        yield f"nothing to settle: none of these pairs is open against {domain.base}"
     lines = []
     for change in settled.changes:
         pair, counts = change.pair, change.told

@@ -1,25 +1,14 @@
-"""`rategate skip`: take a detector off some cells that it cannot be measured on.
+"""`rategate skip`: take a detector off cells that it cannot be measured on.
 
-`skip`: declare that a detector cannot be measured on some cells, for a reason.
+The reason goes into the detector's manifest, where a reviewer sees it, so the gap is declared and not hidden.
 """
 
 from argparse import ArgumentParser
-from collections.abc import Callable
 
 from rategate.cli import console, options
 from rategate.cli.rebuild import rebuilt_lines
 from rategate.gate.tree import Tree
-from rategate.history.locks import writer_lock
-from rategate.history.session import (
-    Rebuilt,
-    detector_in,
-    domain_with,
-    drop_orphans,
-    open_for_writing,
-    set_key,
-    sound_counts,
-    sound_domain,
-)
+from rategate.history.session import Session, detector_in, domain_with, open_session
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -30,21 +19,15 @@ def flags(parser: ArgumentParser) -> None:
 
 def run(*, root: str | None, domain: str | None, cells: list[str], detector: str | None, reason: str) -> int:
     tree = Tree.find(root)
-    console.say(rebuilt_lines(skip(tree, tree.pick(domain), cells, detector, reason, console.complain)))
+    console.say(rebuilt_lines(skip(tree, tree.pick(domain), cells, detector, reason)))
     return 0
 
 
-def skip(
-    tree: Tree, names: list[str], cells: list[str], detector: str | None, reason: str, notify: Callable[[str], None]
-) -> Rebuilt:
+def skip(tree: Tree, names: list[str], cells: list[str], detector: str | None, reason: str) -> Session:
     """The pairs' STALE records go, since no roll will renew them."""
-    name = domain_with(tree, names, cells, detector)
-    with writer_lock(tree.root / "domains" / name, notify):
-        domain, _ = open_for_writing(tree, name)
-        chosen = detector_in(domain, detector)
-        path = set_key(tree, chosen, "skip", chosen.manifest.skip | dict.fromkeys(cells, reason))
-        domain = sound_domain(tree, name)
-        dropped = drop_orphans(
-            domain, sound_counts(domain), lambda pair: pair.detector == chosen.id and pair.cell_id in cells
-        )
-    return Rebuilt([path, *dropped.written], dropped.warnings)
+    with open_session(tree, domain_with(tree, names, cells, detector)) as session:
+        chosen = detector_in(session.domain, detector)
+        session.set_key(chosen, "skip", chosen.manifest.skip | dict.fromkeys(cells, reason))
+        session.reload()
+        session.drop_orphans(lambda pair: pair.detector == chosen.id and pair.cell_id in cells)
+    return session

@@ -1,4 +1,7 @@
-"""What calls will cost or did cost, and what the judge left undone."""
+"""What calls will cost or did cost, and what the judge left undone, in the same words for every command that calls.
+
+A figure that leaves something out says so.
+"""
 
 from collections.abc import Iterator
 
@@ -14,8 +17,8 @@ from rategate.report.document import FEW, capped
 def spent_line(spent: Spent) -> str:
     line = f"this run: {plural(spent.calls, 'call')}, {plural(spent.errors.total(), 'error')}"
     if spent.judge_calls:
-        judged = f"{plural(spent.judge_calls, 'call')} to the judge"
-        line = f"{line}, {judged}" if spent.calls else f"this run: {judged}"
+        to_judge = f"{plural(spent.judge_calls, 'call')} to the judge"
+        line = f"{line}, {to_judge}" if spent.calls else f"this run: {to_judge}"
     line += f", {spent.tokens_in} tokens in, {spent.tokens_out} out"
     if spent.cost is not None:
         line += f", at a cost of {money(spent.cost)}"

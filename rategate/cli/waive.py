@@ -1,74 +1,96 @@
-"""`waive`: accept a drop or a low rate, for a reason.
+"""`rategate waive`: accept a drop, a low rate, more noise or a missed margin, for a reason.
 
-`rategate waive`: accept a drop or a low rate.
-
-What `waive` accepted.
+A waiver accepts a measurement, and never stands in for one: a record that is STALE or missing cannot be waived.
+A waiver of cells is stored in their records, and one of a whole detector in its manifest.
 """
 
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 
 import msgspec
-from msgspec import Struct
 
 from rategate.cli import console, options
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.model import Domain
 from rategate.gate.parsing import dump
 from rategate.gate.records import Record, Waiver, identity
-from rategate.gate.snapshot import validate
 from rategate.gate.status import how_to_measure
 from rategate.gate.terms import Axis, Pair, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy
-from rategate.history.locks import writer_lock
 from rategate.history.rebuild import drop_reason, floor_reason, joined
-from rategate.history.session import detector_in, document_of, domain_with, open_for_writing, set_key, sound_domain
-from rategate.history.writing import store_file
+from rategate.history.session import detector_in, domain_with, open_session
 
 
-class Waived(Struct, frozen=True):
-    path: str
-    waivers: dict[Pair, Waiver]
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("cells", nargs="*", metavar="CELL", help="the cells whose records get the waiver")
+    options.axis(parser, "the records' axis")
+    parser.add_argument("--detector", metavar="ID", help="needed if several have such a record")
+    kind = parser.add_mutually_exclusive_group(required=True)
+    kind.add_argument("--regression", action="store_true", help="accept this drop against the base, and no later one")
+    kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
+    kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
+    kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
+    options.reason(parser)
+    parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
+
+
+def run(
+    *,
+    root: str | None,
+    domain: str | None,
+    cells: list[str],
+    axis: str | None,
+    key: str | None,
+    detector: str | None,
+    regression: bool,
+    below_floor: bool,
+    reason: str,
+    expires: date | None,
+) -> int:
+    tree = Tree.find(root)
+    if key:
+        if cells or axis or expires:
+            raise UsageError(f"--{key} is about a whole detector and one change, so give no cell, --axis or --expires")
+        with open_session(tree, domain_with(tree, tree.pick(domain), [], detector), checked=False) as session:
+            chosen = detector_in(session.domain, detector)
+            session.set_key(chosen, "waivers", chosen.manifest.waivers | {key: reason})
+        console.say([f"accepted for this change, and no later one: {reason}", f"wrote {session.written[0]}"])
+        return 0
+    if not cells or axis is None:
+        raise UsageError("name the cells, and give --axis")
+    waiver = Waiver(reason, below_floor, regression, expires)
+    console.say(waive(tree, tree.pick(domain), cells, Axis(axis), detector, waiver))
+    return 0
+
+
+def _day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError("must be year-month-day, such as 2027-03-31") from None
 
 
 def waive(
-    tree: Tree,
-    names: list[str],
-    cells: list[str],
-    axis: Axis,
-    detector: str | None,
-    waiver: Waiver,
-    notify: Callable[[str], None],
-) -> Waived:
-    """`waiver` is of one kind. Nothing is written unless every cell has a valid record."""
-    policy = Policy()
-    if not waiver.holds(policy.today):
+    tree: Tree, names: list[str], cells: list[str], axis: Axis, detector: str | None, waiver: Waiver
+) -> list[str]:
+    """Returns what to tell the user. `waiver` is of one kind. Nothing is written unless every record is valid."""
+    today = Policy().today
+    if not waiver.holds(today):
         raise UsageError(f"--expires {waiver.expires} has passed, so the waiver would accept nothing")
-    name = domain_with(tree, names, cells, detector)
-    with writer_lock(tree.root / "domains" / name, notify):
-        domain, counts = open_for_writing(tree, name)
-        head = validate(domain, counts, policy)
-        records = _records(domain, head.recall if axis is Axis.RECALL else head.precision, cells, detector)
-        waivers = {pair: _added(record.waiver, waiver, policy.today) for pair, record in records.items()}
-        document = document_of(domain, axis)
+    with open_session(tree, domain_with(tree, names, cells, detector)) as session:
+        head, path = session.snapshot(), session.domain.rate_file(axis)
+        records = _records(head.domain, head.recall if axis is Axis.RECALL else head.precision, cells, detector)
+        waivers = {pair: _added(record.waiver, waiver, today) for pair, record in records.items()}
+        document = session.document(axis)
         for entry in document["records"]:
             if new := waivers.get(Pair(*identity(entry), axis)):
-                owners = {k: v for k, v in (entry.get("waiver") or {}).items() if k not in Waiver.__struct_fields__}
-                entry["waiver"] = msgspec.to_builtins(new) | owners
-        store_file(tree, domain.rate_file(axis), dump(document))
-    return Waived(domain.rate_file(axis), waivers)
-
-
-def waive_detector(
-    tree: Tree, names: list[str], detector: str | None, key: str, reason: str, notify: Callable[[str], None]
-) -> str:
-    """Accept what one key of its manifest would refuse. Returns the manifest's path."""
-    name = domain_with(tree, names, [], detector)
-    with writer_lock(tree.root / "domains" / name, notify):
-        chosen = detector_in(sound_domain(tree, name), detector)
-        return set_key(tree, chosen, "waivers", chosen.manifest.waivers | {key: reason})
+                old = entry.get("waiver") or {}
+                owners_keys = {key: value for key, value in old.items() if key not in Waiver.__struct_fields__}
+                entry["waiver"] = msgspec.to_builtins(new) | owners_keys
+        session.store(path, dump(document))
+    return [*_accepted_lines(waivers), f"wrote {path}"]
 
 
 def _records(domain: Domain, result: GateResult, cells: list[str], detector: str | None) -> dict[Pair, Record]:
@@ -105,55 +127,8 @@ def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
     return joined(floor, drop, expires)
 
 
-def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("cells", nargs="*", metavar="CELL", help="the cells whose records get the waiver")
-    options.axis(parser, "the records' axis")
-    parser.add_argument("--detector", metavar="ID", help="needed if several have such a record")
-    kind = parser.add_mutually_exclusive_group(required=True)
-    kind.add_argument("--regression", action="store_true", help="accept this drop against the base, and no later one")
-    kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
-    kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
-    kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
-    options.reason(parser)
-    parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
-
-
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    cells: list[str],
-    axis: str | None,
-    key: str | None,
-    detector: str | None,
-    regression: bool,
-    below_floor: bool,
-    reason: str,
-    expires: date | None,
-) -> int:
-    tree = Tree.find(root)
-    if key:
-        if cells or axis or expires:
-            raise UsageError(f"--{key} is about a whole detector and one change, so give no cell, --axis or --expires")
-        path = waive_detector(tree, tree.pick(domain), detector, key, reason, console.complain)
-        console.say([f"accepted for this change, and no later one: {reason}", f"wrote {path}"])
-        return 0
-    if not cells or axis is None:
-        raise UsageError("name the cells, and give --axis")
-    waiver = Waiver(reason, below_floor, regression, expires)
-    console.say(waived_lines(waive(tree, tree.pick(domain), cells, Axis(axis), detector, waiver, console.complain)))
-    return 0
-
-
-def _day(text: str) -> date:
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ArgumentTypeError("must be year-month-day, such as 2027-03-31") from None
-
-
-def waived_lines(done: Waived) -> Iterator[str]:
-    for pair, waiver in done.waivers.items():
+def _accepted_lines(waivers: dict[Pair, Waiver]) -> Iterator[str]:
+    for pair, waiver in waivers.items():
         accepts = []
         if waiver.regression_ok:
             accepts.append("its drop")
@@ -161,4 +136,3 @@ def waived_lines(done: Waived) -> Iterator[str]:
             accepts.append("a rate below the floor")
         until = f" until {waiver.expires}" if waiver.expires else ""
         yield f"{pair.cell_id} ({pair.detector}, {pair.axis}): accepted {' and '.join(accepts)}{until}: {waiver.reason}"
-    yield f"wrote {done.path}"

@@ -1,6 +1,8 @@
-"""One artifact of a scene as two commits, made once for all of its rolls.
+"""The checkout in which a detector reviews a scene.
 
-A repository of its own for each roll. It holds the stage's two commits, and nothing that tells which stage.
+A *stage* is one side of a scene as two commits, made once for all of its rolls. Each roll then gets a repository
+of its own with just those commits. Nothing in it may give the answer away: not the later history, not the
+corpus, and no date, name or packing that tells the flawed side from the patched one.
 """
 
 import os
@@ -42,7 +44,7 @@ BRANCH = "review"
 
 
 class Stage(Struct, frozen=True, eq=False):
-    workshop: ScratchRepository
+    scratch: ScratchRepository
     main: str
     tip: str  # the same, if the scene has no base
     title: str
@@ -63,47 +65,49 @@ def stage_of(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, fold
 
 
 def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepository:
-    """A workshop that has the scene's commits."""
+    """A scratch repository that has the scene's commits."""
     commits = [commit for commit in (manifest.head, manifest.base) if commit]
     repo = repository_of(manifest.repo, root, commits)
-    workshop = ScratchRepository(folder, [objects_of(repo)], commits[0])
-    if missing := [commit for commit in commits if not workshop.has(commit)]:
+    scratch = ScratchRepository(folder, [objects_of(repo)], commits[0])
+    if missing := [commit for commit in commits if not scratch.has(commit)]:
         if manifest.repo and is_url(manifest.repo):
             raise RategateError(f"{manifest.repo} has no commit {missing[0]}", "name a `repo` that has it")
         fetch = shlex.join(["git", "-C", os.path.relpath(repo), "fetch", "origin", *missing])
         ways = "in a shallow clone `git fetch --unshallow` will do, and after a squash merge the pull request's ref"
         raise RategateError(f"the commit {missing[0]} is not in its repository", f"run `{fetch}`; {ways}")
-    return workshop
+    return scratch
 
 
 def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path) -> Stage:
     manifest, head = scene.manifest, str(scene.manifest.head)
-    workshop = open_scene(manifest, tree.root, folder)
+    scratch = open_scene(manifest, tree.root, folder)
     own = _is_own(manifest, tree, folder)
-    bound = {detector.copy_names[name]: workshop.blob("100755", data) for name, data in detector.binds.items()}
+    bound = {detector.copy_names[name]: scratch.blob("100755", data) for name, data in detector.binds.items()}
 
-    def dressed(files: str) -> str:
-        names = _whole(workshop, files)
+    def as_shown(files: str) -> str:
+        """The tree without the answers, and with today's version of the files that the detector binds."""
+        names = _whole(scratch, files)
         hidden = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
-        return workshop.edited(files, dict.fromkeys(name for name in names if name.startswith(hidden)) | bound)
+        return scratch.edited(files, dict.fromkeys(name for name in names if name.startswith(hidden)) | bound)
 
-    after = dressed(head if side == "head" else _patched(workshop, scene))
+    after = as_shown(head if side == "head" else _patched(scratch, scene))
     title, description = manifest.title or "", manifest.description or ""
     message = f"{title or 'Update'}\n\n{description}".strip().replace("\0", "") + "\n"
     if manifest.base:
-        main = workshop.line("commit-tree", dressed(manifest.base), stdin=b"Initial commit\n")
-        tip = workshop.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
+        main = scratch.line("commit-tree", as_shown(manifest.base), stdin=b"Initial commit\n")
+        tip = scratch.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
     else:
-        main = tip = workshop.line("commit-tree", after, stdin=storable(message).encode())
-    files = workshop.files(after)
-    diff, warnings = workshop.diff(main, tip, "--find-renames"), list(_not_supplied(workshop, after, files, scene))
-    return Stage(workshop, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
+        main = tip = scratch.line("commit-tree", after, stdin=storable(message).encode())
+    files = scratch.files(after)
+    diff = scratch.diff(main, tip, "--find-renames")
+    warnings = list(_not_supplied(scratch, after, files, scene))
+    return Stage(scratch, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
 
 
-def _patched(workshop: ScratchRepository, scene: Scene) -> str:
+def _patched(scratch: ScratchRepository, scene: Scene) -> str:
     head = str(scene.manifest.head)
     try:
-        return workshop.patched(head, scene.patch or b"")
+        return scratch.patched(head, scene.patch or b"")
     except GitError as error:
         fix = f"make it again with `git diff {head[:10]}`, or delete it, so that the scene has no safe side"
         raise FileError(f"{scene.folder}/safe.patch", f"does not apply to `head`: {error.what}", fix) from None
@@ -119,8 +123,8 @@ def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:
         return False
 
 
-def _whole(workshop: ScratchRepository, tree: str) -> list[str]:
-    files = workshop.files(tree)
+def _whole(scratch: ScratchRepository, tree: str) -> list[str]:
+    files = scratch.files(tree)
     if lacking := [name for name, blob in files.items() if blob.size is None and blob.mode != SUBMODULE]:
         raise RategateError(
             f"its repository lacks the content of {some(lacking)}", "run `git fetch --refetch --no-filter`"
@@ -145,11 +149,11 @@ def _bound_folders(detector: Detector) -> Iterator[str]:
         yield re.sub(r"^(\.\./)+", "", folder) + "/"
 
 
-def _not_supplied(workshop: ScratchRepository, tree: str, files: dict[str, Blob], scene: Scene) -> Iterator[str]:
+def _not_supplied(scratch: ScratchRepository, tree: str, files: dict[str, Blob], scene: Scene) -> Iterator[str]:
     if submodules := [name for name, blob in files.items() if blob.mode == SUBMODULE]:
         yield f"in the scene {scene.id}, submodules are empty folders: {some(submodules)}"
     with suppress(GitError):  # which is how grep finds nothing
-        found = os.fsdecode(workshop.run("grep", "-lzI", "-e", LFS_POINTER, tree)).split("\0")[:-1]
+        found = os.fsdecode(scratch.run("grep", "-lzI", "-e", LFS_POINTER, tree)).split("\0")[:-1]
         pointers = [name.partition(":")[2] for name in found]
         yield f"in the scene {scene.id}, Git LFS files are only pointers: {some(pointers)}"
 
@@ -164,15 +168,13 @@ class Checkouts:
 
     def make(self, stage: Stage, work: Path) -> None:
         with self._lock:
-            template = self._templates[stage] = self._take(stage)
+            template = self._templates.pop(stage) if stage in self._templates else self._template(stage)
+            self._templates[stage] = template
             shutil.copytree(template / ".git", work / ".git")
             if len(self._templates) > self.most:
                 remove(self._templates.pop(next(iter(self._templates))))
         git.run(work, "checkout-index", "--all", alone=True)
         _date(work)
-
-    def _take(self, stage: Stage) -> Path:
-        return self._templates.pop(stage) if stage in self._templates else self._template(stage)
 
     def _template(self, stage: Stage) -> Path:
         """Its index knows each file by size and time alone, so it fits every copy."""
@@ -180,7 +182,7 @@ class Checkouts:
         init_repository(folder, stage.tip)
         fresh = "--window=0", "--no-reuse-object"  # or the way an object is packed would show where it came from
         pack = str(folder / ".git/objects/pack/pack")
-        stage.workshop.run("pack-objects", "--quiet", "--revs", *fresh, pack, stdin=f"{stage.tip}\n".encode())
+        stage.scratch.run("pack-objects", "--quiet", "--revs", *fresh, pack, stdin=f"{stage.tip}\n".encode())
         branch = "main" if stage.tip == stage.main else BRANCH
         refs = {"heads/main": stage.main, "remotes/origin/main": stage.main, f"heads/{branch}": stage.tip}
         lay_out(folder / ".git", {f"refs/{name}": f"{commit}\n".encode() for name, commit in refs.items()})

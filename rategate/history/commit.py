@@ -1,4 +1,7 @@
-"""A commit's files, read like the working tree's."""
+"""A commit's files, read like the working tree's, so that one loader serves both sides of a comparison.
+
+The index can be read in the same way, which tells a hook whether the commit is red as it is staged.
+"""
 
 import filecmp
 import hashlib

@@ -1,4 +1,7 @@
-"""Ask git. Refs and paths are always passed as data, never as options."""
+"""Ask git. Every call goes through `run`, so that a hook's variables never change which repository is meant.
+
+Refs and paths come from users, and are always passed as data, never as options.
+"""
 
 import os
 import re

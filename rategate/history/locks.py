@@ -1,13 +1,15 @@
-"""One writer of a domain at a time, on this machine. A lock dies with its process.
+"""File locks: one writer of a domain at a time, and temporary folders that a killed run does not leave for long.
 
-Temporary folders that do not outlive a killed run for long: the next run removes those whose lock is free.
+A lock dies with its process. So nobody has to clear one, and a temporary folder whose lock is free is known
+to be abandoned. The locks lie in the temporary folder, and so hold on this machine alone.
 """
 
+import logging
 import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -19,26 +21,27 @@ from rategate.history.writing import writing
 WAITING = "waiting for another rategate that is writing to this domain"
 PREFIX = "rategate-work-"
 OWNER = ".owner"
+log = logging.getLogger("rategate")
 
 
 @contextmanager
-def writer_lock(folder: Path, notify: Callable[[str], None], shard: tuple[int, int] | None = None) -> Iterator[None]:
+def writer_lock(folder: Path, shard: tuple[int, int] | None = None) -> Iterator[None]:
     """Shards of one split share no pair, and run side by side. Any other two writers take turns."""
     part, parts = shard or (1, 1)
     home = Path(tempfile.gettempdir())
     key = "rategate-" + sha256(os.fsencode(folder.resolve()))[:16]
     with ExitStack() as own:
-        with held(home / f"{key}.lock", notify):  # nobody else starts while the rivals finish
+        with held(home / f"{key}.lock"):  # nobody else starts while the rivals finish
             for other in home.glob(f"{key}-*.lock"):
                 if not other.name.endswith(f"-of-{parts}.lock"):
-                    with held(other, notify):
+                    with held(other):
                         pass
-            own.enter_context(held(home / f"{key}-{part}-of-{parts}.lock", notify))
+            own.enter_context(held(home / f"{key}-{part}-of-{parts}.lock"))
         yield
 
 
 @contextmanager
-def held(path: Path, notify: Callable[[str], None]) -> Iterator[None]:
+def held(path: Path, quietly: bool = False) -> Iterator[None]:
     """The holder removes the file. So a lock counts only if its file is still the one at that path."""
     while True:
         before = _identity(path)
@@ -46,7 +49,8 @@ def held(path: Path, notify: Callable[[str], None]) -> Iterator[None]:
         try:
             lock.acquire(blocking=False)
         except Timeout:
-            notify(WAITING)
+            if not quietly:
+                log.info(WAITING)
             lock.acquire()
         if before and before == _identity(path):
             break
@@ -83,6 +87,7 @@ def scratch() -> Iterator[Path]:
 
 
 def sweep() -> None:
+    """Remove the temporary folders of runs that were killed."""
     for mark in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{OWNER}"):
         with suppress(OSError), FileLock(mark, blocking=False):  # a held lock raises one too
             if not mark.parent.is_symlink():

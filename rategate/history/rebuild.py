@@ -1,8 +1,9 @@
-"""One rate file's entries, with each count that the evidence backs written anew. No I/O.
+"""What a rate file should hold: the counts that the evidence backs, and all that people wrote beside them.
 
-A waiver may accept both a low rate and a drop. Its two reasons are kept apart.
-
-Merge a conflicted rate file from git's three stages, keeping what people wrote on both sides.
+A record's count belongs to the evidence, and is written anew. Its note, waiver and unknown keys belong to people,
+and survive both a new count and a merge conflict, which is mended here from git's three stages.
+One waiver may accept both a low rate and a drop. Its two reasons are kept apart, since only the drop's expires
+with the measurement. This file writes nothing; the session does.
 """
 
 import json
@@ -28,45 +29,6 @@ MEASURED = set(Record.__struct_fields__) - {"report_ref", "note", "waiver"}  # a
 Entry = dict[str, Any]
 JOINT = " / "
 Document = dict[str, Any]
-
-
-class Stages(NamedTuple):
-    base: Document
-    ours: Document
-    theirs: Document
-    chosen: str | None  # the side that the user checked out, which settles any true conflict
-
-
-class _Merger:
-    def __init__(self, chosen: str | None) -> None:
-        self.chosen = chosen
-        self.conflicts: list[str] = []
-
-    def record(self, label: str, base: Any, ours: Any, theirs: Any) -> Any:
-        if not isinstance(ours, dict) or not isinstance(theirs, dict):
-            return self._value(label, "the record", base, ours, theirs)
-        (base_count, base_words), (our_count, our_words), (their_count, their_words) = map(_split, (base, ours, theirs))
-        if "provenance" in ours and "provenance" in theirs and our_count != base_count:
-            their_count = base_count  # both are STALE, and the evidence of each is kept
-        count = self._value(label, "the count", base_count, our_count, their_count)
-        return count | self.fields(label, base_words, our_words, their_words)
-
-    def fields(self, label: str, base: Document, ours: Document, theirs: Document) -> Document:
-        merged = {key: self._value(label, key, base.get(key), ours.get(key), theirs.get(key)) for key in ours | theirs}
-        return {key: value for key, value in merged.items() if value is not None}
-
-    def _value(self, label: str, key: str, base: Any, ours: Any, theirs: Any) -> Any:
-        if theirs in (base, ours):
-            return ours
-        if ours == base:
-            return theirs
-        if key in ("note", "_comment") and isinstance(ours, str) and isinstance(theirs, str):
-            return f"{ours} / {theirs}"
-        if key == "waiver" and (both := _both_waivers(ours, theirs)):
-            return both
-        if not self.chosen:
-            self.conflicts.append(f"{key} of {label} is {_brief(ours)} in ours and {_brief(theirs)} in theirs")
-        return theirs if self.chosen == "theirs" else ours
 
 
 def refreshed(
@@ -180,6 +142,13 @@ def joined(floor: str | None, drop: str | None, expires: date | None) -> Waiver:
     return Waiver(reason, bool(floor), bool(drop), expires, drop if floor else None)
 
 
+class Stages(NamedTuple):
+    base: Document
+    ours: Document
+    theirs: Document
+    chosen: str | None  # the side that the user checked out, which settles any true conflict
+
+
 def conflict_stages(tree: Tree, name: str) -> Stages | None:
     """None unless git has the file as unmerged, and nobody has mended it by hand."""
     if not tree.exists(name):
@@ -224,6 +193,40 @@ def merge_conflict(name: str, found: Stages, refresh: Callable[[list[Any]], list
         what = f"both sides changed the same thing: {some(merger.conflicts)}"
         raise FileError(name, what, f"{fix}; all else is kept from both")
     return merged
+
+
+class _Merger:
+    """A three-way merge, which collects what both sides changed differently."""
+
+    def __init__(self, chosen: str | None) -> None:
+        self.chosen = chosen
+        self.conflicts: list[str] = []
+
+    def record(self, label: str, base: Any, ours: Any, theirs: Any) -> Any:
+        if not isinstance(ours, dict) or not isinstance(theirs, dict):
+            return self._value(label, "the record", base, ours, theirs)
+        (base_count, base_words), (our_count, our_words), (their_count, their_words) = map(_split, (base, ours, theirs))
+        if "provenance" in ours and "provenance" in theirs and our_count != base_count:
+            their_count = base_count  # both are STALE, and the evidence of each is kept
+        count = self._value(label, "the count", base_count, our_count, their_count)
+        return count | self.fields(label, base_words, our_words, their_words)
+
+    def fields(self, label: str, base: Document, ours: Document, theirs: Document) -> Document:
+        merged = {key: self._value(label, key, base.get(key), ours.get(key), theirs.get(key)) for key in ours | theirs}
+        return {key: value for key, value in merged.items() if value is not None}
+
+    def _value(self, label: str, key: str, base: Any, ours: Any, theirs: Any) -> Any:
+        if theirs in (base, ours):
+            return ours
+        if ours == base:
+            return theirs
+        if key in ("note", "_comment") and isinstance(ours, str) and isinstance(theirs, str):
+            return f"{ours} / {theirs}"
+        if key == "waiver" and (both := _both_waivers(ours, theirs)):
+            return both
+        if not self.chosen:
+            self.conflicts.append(f"{key} of {label} is {_brief(ours)} in ours and {_brief(theirs)} in theirs")
+        return theirs if self.chosen == "theirs" else ours
 
 
 def _split(record: Any) -> tuple[Document, Document]:

@@ -1,6 +1,7 @@
-"""A scratch repository that borrows another's objects, to build trees and patches without writing to that one.
+"""Find a scene's commits, and build trees and patches from them without writing to their repository.
 
-Where a scene's commits are: in a repository on this machine, or in the cache of a URL.
+The commits are in a repository on this machine, or in the cache of a URL. A scratch repository borrows its
+objects and nothing else, so none of its hooks, filters or settings can run or change a byte.
 """
 
 import os
@@ -115,7 +116,7 @@ def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
         return root / (repo or "")
     cache = user_cache_path("rategate") / "repositories" / sha256(repo.encode())[:32]
     cache.parent.mkdir(parents=True, exist_ok=True)
-    with held(cache.with_suffix(".lock"), lambda _: None):
+    with held(cache.with_suffix(".lock"), quietly=True):
         git.run(cache.parent, "init", "--quiet", "--bare", "--template=", cache.name, alone=True)
         if not all(git.commit(cache, ref) for ref in commits):
             _fetch(cache, repo, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")

@@ -1,21 +1,24 @@
-"""Open a domain for writing, and write its rate files.
+"""The one way to write to a domain: lock it, load it, change it, and rebuild its rate files.
 
-Which domain and detector a command means, and the writing of that detector's manifest.
+Every command that writes does so inside `open_session`, so none acts on files that another has changed since
+they were read. The session counts the evidence when first asked, and again only after something was written.
+Progress goes to the logger "rategate", to which the command line listens.
 """
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rategate.gate import limits
-from rategate.gate.errors import FileError, RategateError, UsageError
+from rategate.gate.errors import FileError, UsageError
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Detector, Domain
 from rategate.gate.parsing import digest, dump, parse
 from rategate.gate.records import identity, read_document
-from rategate.gate.snapshot import validate
+from rategate.gate.snapshot import Snapshot, validate
 from rategate.gate.tally import Counts, count
 from rategate.gate.terms import Axis, Pair, some
 from rategate.gate.tree import Tree
@@ -25,110 +28,132 @@ from rategate.history.rebuild import conflict_stages, empty_document, merge_conf
 from rategate.history.writing import store_file
 
 
-class Rebuilt(Struct, frozen=True):
-    written: list[str]
-    warnings: list[str]
-    merged: list[str] = field(default_factory=list)  # from the two sides of a conflict
-    unmended: list[RategateError] = field(default_factory=list)  # what still fails the gate
+@contextmanager
+def open_session(
+    tree: Tree,
+    name: str,
+    *,
+    base: str | None = None,
+    shard: tuple[int, int] | None = None,
+    dry_run: bool = False,
+    may_be_empty: bool = False,
+    checked: bool = True,
+) -> Iterator["Session"]:
+    """Stops before any call or write if a file of the domain cannot be read.
+
+    A dry run writes nothing, so it waits for no lock. Unless `checked`, the evidence and the rate files are
+    left unread for now: `rebuild` must open the very files that it is there to mend.
+    """
+    with nullcontext() if dry_run else writer_lock(tree.root / "domains" / name, shard):
+        session = Session(replace(sound_domain(tree, name, may_be_empty), base=base))
+        if checked:
+            session.refuse_unreadable()
+        yield session
 
 
-def rebuild(tree: Tree, name: str, notify: Callable[[str], None], orphans: bool = False) -> Rebuilt:
-    """With `orphans`, also drop the records that nothing can renew."""
-    with writer_lock(tree.root / "domains" / name, notify):
-        domain = sound_domain(tree, name)
-        counts = sound_counts(domain)
-        merged = _mend_conflicts(domain, counts)
-        rebuilt = write_records(domain, counts)
-        rebuilt.merged.extend(merged)
-        if orphans:
-            dropped = drop_orphans(domain, counts, lambda pair: True)
-            rebuilt.written.extend(name for name in dropped.written if name not in rebuilt.written)
-            rebuilt.warnings.extend(dropped.warnings)
-        for result in validate(domain, counts, Policy()).results:
-            rebuilt.unmended.extend(result.causes())
-    return rebuilt
+class Session:
+    """A domain that is open for writing, and an account of what was written to it."""
 
+    def __init__(self, domain: Domain) -> None:
+        self.domain, self.tree = domain, domain.tree
+        self.written: list[str] = []
+        self.merged: list[str] = []  # the rate files that were made from the two sides of a conflict
+        self.warnings: list[str] = []
+        self._counts: Counts | None = None
 
-def open_for_writing(tree: Tree, name: str, *, may_be_empty: bool = False) -> tuple[Domain, Counts]:
-    """Load a domain, and stop before any call or write if a file of it cannot be read."""
-    domain = sound_domain(tree, name, may_be_empty)
-    counts = sound_counts(domain)
-    for axis in Axis:
-        document_of(domain, axis)
-        if conflict_stages(tree, domain.rate_file(axis)):
-            fix = f"run {domain.command('rebuild')}, which merges both sides, and then `git add` it"
-            raise FileError(domain.rate_file(axis), "holds one side of a merge that git has not finished", fix)
-    return domain, counts
+    @property
+    def counts(self) -> Counts:
+        if self._counts is None:
+            self._counts = count(self.domain)
+        if self._counts.problems:
+            raise self._counts.problems[0]
+        return self._counts
 
+    def snapshot(self) -> Snapshot:
+        """What the gate says of the rate files as they are now."""
+        return validate(self.domain, self.counts, Policy())
 
-def sound_domain(tree: Tree, name: str, may_be_empty: bool = False) -> Domain:
-    domain = load_domain(tree, name)
-    for problem in domain.blockers:
-        if not (may_be_empty and problem.kind == "empty_corpus"):
-            raise problem
-    return domain
+    def document(self, axis: Axis) -> dict[str, Any]:
+        """A rate file is read anew each time, so a waiver that was added by hand during a long run is kept."""
+        name = self.domain.rate_file(axis)
+        if not self.tree.exists(name):
+            return empty_document()
+        return read_document(name, self.tree.read(name, limits.RATE_FILE_BYTES))
 
+    def refuse_unreadable(self) -> None:
+        _ = self.counts
+        for axis in Axis:
+            self.document(axis)
+            name = self.domain.rate_file(axis)
+            if conflict_stages(self.tree, name):
+                fix = f"run {self.domain.command('rebuild')}, which merges both sides, and then `git add` it"
+                raise FileError(name, "holds one side of a merge that git has not finished", fix)
 
-def sound_counts(domain: Domain) -> Counts:
-    counts = count(domain)
-    if counts.problems:
-        raise counts.problems[0]
-    return counts
+    def evidence_changed(self) -> None:
+        """To be called once a roll or a judgement was stored."""
+        self._counts = None
 
+    def reload(self) -> None:
+        """To be called once a manifest or an overruling was stored."""
+        self.domain = replace(sound_domain(self.tree, self.domain.name, may_be_empty=True), base=self.domain.base)
+        self._counts = None
 
-def write_records(domain: Domain, counts: Counts, just_imported: Set[Pair] = frozenset()) -> Rebuilt:
-    """The rate files are read again here, so a waiver added during a long run is kept."""
-    tallies = counts.speaking()
-    drafts = {}
-    for axis in Axis:
-        name, document = domain.rate_file(axis), document_of(domain, axis)
-        old = sorted(document["records"], key=identity)
-        new = refreshed(old, domain, tallies, axis, just_imported)
-        if not _same(old, new) or not domain.tree.exists(name):
-            drafts[name] = dump(document | {"records": new})
-            if len(drafts[name]) > limits.RATE_FILE_BYTES:
-                raise FileError(name, "would pass the size limit", "split the domain in two")
-    for name, data in drafts.items():
-        store_file(domain.tree, name, data)
-    return Rebuilt(list(drafts), list(counts.warnings))
+    def store(self, name: str, data: bytes) -> None:
+        store_file(self.tree, name, data)
+        if name not in self.written:
+            self.written.append(name)
 
+    def set_key(self, detector: Detector, key: str, value: dict[str, str]) -> None:
+        """Write one key of a detector's manifest. A key of the owner's is never written over."""
+        path = f"{detector.folder}/detector.json"
+        manifest = parse(self.tree.read(path, limits.MANIFEST_BYTES))
+        if not isinstance(manifest.get(key) or {}, dict):
+            raise FileError(path, f"has a `{key}` of your own, which this would replace", "give yours another name")
+        self.store(path, dump(manifest | {key: value}))
 
-def drop_orphans(domain: Domain, counts: Counts, chosen: Callable[[Pair], bool]) -> Rebuilt:
-    """Delete the failing records of pairs that nobody is asked to measure."""
-    dropped = Rebuilt([], [])
-    for result in validate(domain, counts, Policy()).results:
-        failing = {verdict.pair for verdict in result.failing if verdict.record}
-        orphans = set(filter(chosen, failing.difference(result.expected)))
-        if orphans:
-            document = document_of(domain, result.axis)
-            records = [entry for entry in document["records"] if Pair(*identity(entry), result.axis) not in orphans]
-            store_file(domain.tree, result.path, dump(document | {"records": records}))
-            dropped.written.append(result.path)
-        for verdict in result.failing:
-            record = verdict.record
-            if verdict.pair in orphans and record and (record.note or record.waiver):
-                words = "; ".join(filter(None, [record.note, record.waiver.reason if record.waiver else None]))
-                dropped.warnings.append(f"the note or waiver of {record.cell_id} ({record.detector}) went too: {words}")
-    return dropped
+    def rebuild(self, just_imported: Set[Pair] = frozenset()) -> None:
+        """Write the rate files that differ from the evidence. Both are drafted before either is written."""
+        tallies = self.counts.speaking()
+        drafts = {}
+        for axis in Axis:
+            name, document = self.domain.rate_file(axis), self.document(axis)
+            old = sorted(document["records"], key=identity)
+            new = refreshed(old, self.domain, tallies, axis, just_imported)
+            if not _same(old, new) or not self.tree.exists(name):
+                drafts[name] = dump(document | {"records": new})
+                if len(drafts[name]) > limits.RATE_FILE_BYTES:
+                    raise FileError(name, "would pass the size limit", "split the domain in two")
+        for name, data in drafts.items():
+            self.store(name, data)
+        self.warnings = list(self.counts.warnings)
 
+    def mend_conflicts(self) -> None:
+        tallies = self.counts.speaking()
+        drafts = {}
+        for axis in Axis:
+            name = self.domain.rate_file(axis)
+            if stages := conflict_stages(self.tree, name):
+                refresh = partial(refreshed, domain=self.domain, tallies=tallies, axis=axis)
+                drafts[name] = dump(merge_conflict(name, stages, refresh))
+        for name, data in drafts.items():
+            store_file(self.tree, name, data)
+            self.merged.append(name)
 
-def document_of(domain: Domain, axis: Axis) -> dict[str, Any]:
-    name = domain.rate_file(axis)
-    if not domain.tree.exists(name):
-        return empty_document()
-    return read_document(name, domain.tree.read(name, limits.RATE_FILE_BYTES))
-
-
-def _mend_conflicts(domain: Domain, counts: Counts) -> list[str]:
-    drafts = {}
-    for axis in Axis:
-        name = domain.rate_file(axis)
-        if stages := conflict_stages(domain.tree, name):
-            refresh = partial(refreshed, domain=domain, tallies=counts.speaking(), axis=axis)
-            drafts[name] = dump(merge_conflict(name, stages, refresh))
-    for name, data in drafts.items():
-        store_file(domain.tree, name, data)
-    return list(drafts)
+    def drop_orphans(self, chosen: Callable[[Pair], bool] = lambda _: True) -> None:
+        """Delete the failing records of pairs that nobody is asked to measure, as no roll will renew them."""
+        for result in self.snapshot().results:
+            failing = {verdict.pair for verdict in result.failing if verdict.record}
+            orphans = set(filter(chosen, failing.difference(result.expected)))
+            if orphans:
+                document = self.document(result.axis)
+                kept = [entry for entry in document["records"] if Pair(*identity(entry), result.axis) not in orphans]
+                self.store(result.path, dump(document | {"records": kept}))
+            for verdict in result.failing:
+                record = verdict.record
+                if verdict.pair in orphans and record and (record.note or record.waiver):
+                    words = "; ".join(filter(None, [record.note, record.waiver.reason if record.waiver else None]))
+                    lost = f"the note or waiver of {record.cell_id} ({record.detector})"
+                    self.warnings.append(f"{lost} went too: {words}")
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:
@@ -136,7 +161,17 @@ def _same(old: list[Any], new: list[Any]) -> bool:
     return old == new and digest(old) == digest(new)
 
 
+def sound_domain(tree: Tree, name: str, may_be_empty: bool = False) -> Domain:
+    """Load a domain, and raise its first fault."""
+    domain = load_domain(tree, name)
+    for problem in domain.blockers:
+        if not (may_be_empty and problem.kind == "empty_corpus"):
+            raise problem
+    return domain
+
+
 def domain_with(tree: Tree, names: list[str], cells: list[str], detector: str | None) -> str:
+    """Which of these domains a command means: the one that has its cells and its detector."""
     domains = [sound_domain(tree, name) for name in names]
     for cell in cells:
         domains = [domain for domain in domains if cell in domain.cells]
@@ -154,13 +189,3 @@ def detector_in(domain: Domain, name: str | None) -> Detector:
     if name is None and len(domain.rated) != 1:
         raise UsageError(f"choose the detector with --detector: {some(domain.rated)}")
     return domain.detectors[name or domain.rated[0]]
-
-
-def set_key(tree: Tree, detector: Detector, key: str, value: dict[str, str]) -> str:
-    """Write one key of its manifest, and return the path. A key of the owner's is never written over."""
-    path = f"{detector.folder}/detector.json"
-    manifest = parse(tree.read(path, limits.MANIFEST_BYTES))
-    if not isinstance(manifest.get(key) or {}, dict):
-        raise FileError(path, f"has a `{key}` of your own, which this would replace", "give yours another name")
-    store_file(tree, path, dump(manifest | {key: value}))
-    return path

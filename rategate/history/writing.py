@@ -1,4 +1,7 @@
-"""Atomic writes. `name` is always what a message calls the file."""
+"""Writes that happen in one step, so that a kill or a full disk never leaves half a file.
+
+`name` is always what a message calls the file.
+"""
 
 import os
 import shutil

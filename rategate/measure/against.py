@@ -1,12 +1,10 @@
 """The second half of `roll --base`: more rolls of both sides, until neither a margin nor a pair is open.
 
-`roll --base` with a margin: the jobs that bring both sides of each pair to a look.
-
-`roll --base`: for each pair that looks worse, a job for the old prompt and one for the new.
-
-A job that rolls a pair as the base had it.
+A few rolls can make a pair look worse by chance. So the base's detector is brought back as it was, with its own
+prompt and scripts, and is rolled beside today's. Its rolls are stored under today's names and the base's hashes.
 """
 
+import logging
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,28 +20,17 @@ from rategate.gate.errors import RategateError
 from rategate.gate.loading import expand
 from rategate.gate.manifests import Command, Known, Server
 from rategate.gate.model import Detector, Domain, Scene
-from rategate.gate.snapshot import validate
-from rategate.gate.tally import Counts, Tally
-from rategate.gate.terms import DEFAULT_ALPHA, Pair, plural, some
-from rategate.gate.verdicts import Policy
+from rategate.gate.terms import Pair, plural, some
 from rategate.history.locks import scratch
-from rategate.history.session import sound_counts, write_records
 from rategate.history.writing import lay_out
-from rategate.measure.plan import Job, OpenArtifact, Plan, Staging, job_for
+from rategate.measure.plan import Job, OpenArtifact, Plan, job_for
 from rategate.measure.run import Run
 
 CONNECTION = ("base_url", "api_key_env", "headers", "query", "price", "timeout")
-
-
-class Against(Struct, frozen=True):
-    """The base to settle against."""
-
-    ref: str
-    alpha: float = DEFAULT_ALPHA
+log = logging.getLogger("rategate")
 
 
 class Settled(Struct, frozen=True):
-    ref: str
     settles: bool  # whether any of the chosen detectors does
     changes: list[Change]  # the pairs that were open, as they stand now
     margins: list[MarginResult]  # those of the chosen detectors that have one
@@ -57,47 +44,38 @@ class Settled(Struct, frozen=True):
         return [one for one in self.margins if one.state == "open"]
 
 
-def roll_on(todo: Plan, run: Run, staging: Staging, counts: Counts, against: Against) -> Settled:
+def roll_on(plan: Plan, run: Run) -> Settled:
     """The margin goes first, since its rolls settle most pairs on their way."""
-    domain, chosen = todo.domain, todo.pairs
-    diff = diff_now(domain, counts, against)
+    diff = diff_now(plan)
     was_open = {change.pair for change in diff.open}
     with scratch() as folder:
-        tried: list[dict[Pair, int]] = [{}]
+        tried: list[dict[Pair, int]] = [{}]  # a look that brought no new answers is not asked for again
         while diff.before and (wanted := next_looks(diff)) not in tried and not run.spent.halt:
             tried.append(wanted)
-            jobs = look_jobs(wanted, todo, counts, diff.before, folder)
-            run.calls.effort.notify(
-                f"the margin is open: making {plural(sum(job.missing for job in jobs), 'more call')}"
-            )
-            staging.prepare(jobs)
+            jobs = look_jobs(wanted, plan, diff.before, folder)
+            log.info("the margin is open: making %s", plural(sum(job.missing for job in jobs), "more call"))
+            plan.stage(jobs)
             run.fill(jobs)
-            counts = _recorded(domain)
-            diff = diff_now(domain, counts, against)
+            plan.session.rebuild()
+            diff = diff_now(plan)
         was_open |= {change.pair for change in diff.open}
-        if not run.spent.halt and (found := open_artifacts(diff, todo, folder)):
-            run.calls.effort.notify(f"settling {some([f'{one.pair.cell_id} ({one.pair.axis})' for one in diff.open])}")
-            staging.prepare(job for duel in found for job in duel.jobs)
+        if not run.spent.halt and (found := open_artifacts(diff, plan, folder)):
+            log.info("settling %s", some([f"{one.pair.cell_id} ({one.pair.axis})" for one in diff.open]))
+            plan.stage(job for artifact in found for job in artifact.jobs)
             run.settle(found)
-            diff = diff_now(domain, _recorded(domain), against)
-    detectors = {pair.detector for pair in chosen}
-    was_open &= chosen.keys()
+            plan.session.rebuild()
+            diff = diff_now(plan)
+    detectors = {pair.detector for pair in plan.pairs}
+    was_open &= plan.pairs.keys()
     changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
-    settles = any(domain.detectors[name].manifest.settle for name in detectors)
+    settles = any(plan.domain.detectors[name].manifest.settle for name in detectors)
     settles |= diff.before is not None and not detectors.isdisjoint(diff.before.settling)
     margins = [one for one in margins_in(diff) if one.pairs[0].detector in detectors]
-    return Settled(against.ref, settles, changes, margins)
+    return Settled(settles, changes, margins)
 
 
-def _recorded(domain: Domain) -> Counts:
-    """Count the evidence afresh, and write its records."""
-    counts = sound_counts(domain)
-    write_records(domain, counts)
-    return counts
-
-
-def diff_now(domain: Domain, counts: Counts, against: Against) -> Diff:
-    diff = against_base(validate(domain, counts, Policy()), against.ref, against.alpha)
+def diff_now(plan: Plan) -> Diff:
+    diff = against_base(plan.session.snapshot(), str(plan.selection.base), plan.selection.alpha)
     if diff.problems:
         raise diff.problems[0]
     return diff
@@ -108,42 +86,40 @@ def next_looks(diff: Diff) -> dict[Pair, int]:
     return {pair: one.margin.wanted for one in margins_in(diff) if one.state == "open" for pair in one.pairs}
 
 
-def last_looks(todo: Plan, before: Before) -> dict[Pair, int]:
+def last_looks(plan: Plan, before: Before) -> dict[Pair, int]:
     """The most that a margin could ask of each pair."""
     wanted = {}
-    for pair in todo.pairs.keys() & before.pairs.keys():
+    for pair in plan.pairs.keys() & before.pairs.keys():
         if pair.detector in before.versions and before.limit(pair.detector, "margin") and reprompted(pair, before):
             wanted[pair] = LOOKS[-1] * look_unit(pair.detector, before)
     return wanted
 
 
-def look_jobs(wanted: dict[Pair, int], todo: Plan, counts: Counts, before: Before, scratch: Path) -> list[Job]:
+def look_jobs(wanted: dict[Pair, int], plan: Plan, before: Before, scratch: Path) -> list[Job]:
+    """The jobs that bring both sides of each pair to its wanted number of answers."""
     jobs = []
-    for job in todo.jobs:
+    for job in plan.jobs:
         pairs = [pair for pair in job.cells if pair in wanted]
         if not pairs:
             continue
-        jobs.append(job.for_comparing({p: wanted[p] - counts.rolled.get(p, Tally("rolled")).answered for p in pairs}))
+        jobs.append(job.for_comparing({p: wanted[p] - plan.tally(p).answered for p in pairs}))
         if old := old_job(pairs, job, before, scratch):
             jobs.append(old.for_comparing({p: wanted[p] - before.pairs[p].tally.answered for p in old.cells}))
     return [job for job in jobs if job.missing]
 
 
-def open_artifacts(diff: Diff, todo: Plan, scratch: Path) -> list[OpenArtifact]:
+def open_artifacts(diff: Diff, plan: Plan, scratch: Path) -> list[OpenArtifact]:
     """For the open pairs of this plan. The base's detectors are laid out in `scratch`."""
     still_open = {change.pair for change in diff.open}
     tested = {change.pair: change for one in diff.comparisons for change in one.cells if not change.left_out}
     found = []
-    for job in todo.jobs:
+    for job in plan.jobs:
         if diff.before and not still_open.isdisjoint(job.cells):
             pairs = sorted(job.cells.keys() & tested.keys(), key=lambda pair: pair not in still_open)
             old = old_job(pairs, job, diff.before, scratch)
             tables = {pair: tested[pair].table for pair in (old.cells if old else pairs)}
-            found.append(
-                OpenArtifact(
-                    old, replace(job, tries_left=2 * job.k), tables, len(settled(diff.cells, diff.before)), diff.alpha
-                )
-            )
+            compared = len(settled(diff.cells, diff.before))
+            found.append(OpenArtifact(old, replace(job, tries_left=2 * job.k), tables, compared, diff.alpha))
     return found
 
 

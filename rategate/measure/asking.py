@@ -1,15 +1,15 @@
-"""What a judge is sent, and which of its answers will do. Anything else is no judgement, never "no match".
+"""Ask the judge for what a roll's outcome lacks, and find the stored rolls that still wait for it.
 
-Ask the judge for what a roll's outcome lacks, and store each judgement as it lands.
-
-The stored rolls that wait for the judge, today's and the base's.
+The judge splits a review into findings, and says which findings match a cell's sentence. An answer that is not
+well formed is no judgement, and never "no match": that would turn a broken judge into a green safe twin.
+Each judgement is stored as it lands, so no question is paid for twice.
 """
 
 import asyncio
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any
 from weakref import WeakValueDictionary
@@ -19,10 +19,10 @@ from msgspec.structs import replace
 
 from rategate.compare.base import open_base
 from rategate.compare.before import before_of
-from rategate.gate.errors import FileError, RategateError
+from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.manifests import Adapter
-from rategate.gate.model import CONTROLS, Artifact, Domain, Judge, Judgement, short_hash
+from rategate.gate.model import CONTROLS, Artifact, Domain, Judgement, short_hash
 from rategate.gate.outcome import (
     UNCONTROLLED,
     UNMATCHED,
@@ -35,16 +35,16 @@ from rategate.gate.outcome import (
 )
 from rategate.gate.parsing import convert, sha256
 from rategate.gate.rules import Finding, Rule
-from rategate.gate.snapshot import Snapshot, validate
-from rategate.gate.tally import Counts
-from rategate.gate.terms import A_JUDGE, Pair
-from rategate.gate.verdicts import Policy
+from rategate.gate.snapshot import Snapshot
+from rategate.gate.terms import Pair
+from rategate.history.session import Session
 from rategate.measure.adapters.call import Reply, Request, Setup, redacted
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.findings import cleaned, cwes_in_text, place_of, scalars
 from rategate.measure.answers.reading import filtered, unwrap
 from rategate.measure.calls import Calls
 from rategate.measure.journal import now
+from rategate.measure.plan import judge_of
 
 OFF_TOPIC = "The indentation of this file is inconsistent, and a variable could have a clearer name."
 DENIAL = "I checked for the following, and it is not a problem in this code: "
@@ -120,15 +120,8 @@ def _quoted(text: str, item: dict[str, Any]) -> Finding:
     file, line, end_line = place_of(item)
     file = file if file and re.search(r"[./]\w", file) and file.lower() != "n/a" else None
     fields = scalars({"severity": item.get("severity")})
-    return cleaned(
-        Finding(text, "", tuple(sorted(cwes_in_text(text))), file, line, end_line, fields, loose=True), storable
-    )
-
-
-def judge_of(domain: Domain) -> Judge:
-    if domain.judge is None:
-        raise FileError(f"{domain.folder}/judge.json", "is missing, and `says` and prose need a judge", A_JUDGE)
-    return domain.judge
+    cwes = tuple(sorted(cwes_in_text(text)))
+    return cleaned(Finding(text, "", cwes, file, line, end_line, fields, loose=True), storable)
 
 
 class Asker:
@@ -203,14 +196,8 @@ class Asker:
             except ValueError as error:
                 why = redacted(str(error), secrets)
             else:
-                self._keep(
-                    replace(
-                        line,
-                        why=redacted(line.why, secrets)[:WHY_KEPT],
-                        model=reply.model and storable(reply.model),
-                        time=now(),
-                    )
-                )
+                reason = redacted(line.why, secrets)[:WHY_KEPT]
+                self._keep(replace(line, why=reason, model=reply.model and storable(reply.model), time=now()))
                 return
         self._give_up(asked, why)
 
@@ -243,7 +230,9 @@ class Waiting(Struct, frozen=True):
     adapter: Adapter | None  # its detector's
 
 
-def backlog(domain: Domain, counts: Counts, base: str | None) -> list[Waiting]:
+def backlog(session: Session) -> list[Waiting]:
+    """Today's unjudged rolls, and the base's if the session has one."""
+    domain, counts = session.domain, session.counts
     waiting = []
     for tallies in (counts.rolled, counts.imported):
         bound = {}
@@ -254,8 +243,8 @@ def backlog(domain: Domain, counts: Counts, base: str | None) -> list[Waiting]:
         for pair, rolls in Evidence(domain).behind(bound).items():
             rule, adapter = domain.cells[pair.cell_id].rule, domain.detectors[pair.detector].adapter
             waiting += [Waiting(pair, roll, rule, adapter) for roll in rolls]
-    if base is not None and domain.judge:
-        waiting += _at_the_base(validate(domain, counts, Policy()), base)
+    if domain.base is not None and domain.judge:
+        waiting += _at_the_base(session.snapshot(), domain.base)
     return [one for one in waiting if doubt_of(one, domain)]
 
 
@@ -264,7 +253,7 @@ def doubt_of(one: Waiting, domain: Domain) -> str | None:
     return found.why if found.kind == "unjudged" else None
 
 
-def questions_for(waiting: list[Waiting], domain: Domain) -> list[Question]:
+def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
     """What would be asked, if every control passed. Unsplit prose is taken as one finding."""
     prompts, known = judge_of(domain).prompts, deepcopy(domain.judgements)
     asked = []
@@ -275,15 +264,15 @@ def questions_for(waiting: list[Waiting], domain: Domain) -> list[Question]:
             asked.append(question(prompts["split"], review=roll.answer or ""))
         if sentence is None:
             continue
-        verdicts = known.verdicts[short_hash(sentence)]
-        if control_doubt(verdicts) == UNCONTROLLED:
-            verdicts.update(CONTROLS)
+        matched = known.verdicts[short_hash(sentence)]
+        if control_doubt(matched) == UNCONTROLLED:
+            matched.update(CONTROLS)
             asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
         found = outcome(roll, one.rule, known)
         if found.why == UNMATCHED:
             findings = findings_of(roll, known)
             texts = [findings[position].text for position in found.others]
-            verdicts.update(dict.fromkeys(map(short_hash, texts), False))
+            matched.update(dict.fromkeys(map(short_hash, texts), False))
             asked.append(question(prompts["match"], flaw=sentence, findings=texts))
     return asked
 
@@ -303,6 +292,7 @@ def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
 
 
 def still_unjudged(waiting: list[Waiting], domain: Domain) -> dict[str, list[str]]:
+    """The cells, by the reason."""
     left: dict[str, dict[str, None]] = defaultdict(dict)
     for one in waiting:
         if doubt := doubt_of(one, domain):

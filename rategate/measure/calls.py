@@ -1,6 +1,7 @@
-"""What a run's calls came to.
+"""Make calls, several at a time, and add up what they came to.
 
-Make calls, several at a time.
+Detectors and the judge are called through one queue, so one budget covers both. A halt, such as the end of the
+budget, lets the calls under way finish, since they are paid for. Any other fault cancels them.
 """
 
 import asyncio
@@ -73,7 +74,6 @@ class Spent(Struct):
 class Effort(Struct, frozen=True):
     """How a run may spend."""
 
-    notify: Callable[[str], None]
     workers: int = 8
     budget: Budget | None = None
 
@@ -113,7 +113,7 @@ class Calls:
     def _caller(self, setup: Setup) -> AnyCaller:
         key = setup.name, setup.at_base
         if key not in self._callers:
-            pace = Pace(setup.name, self.effort.workers, self.may_start, self.effort.notify)
+            pace = Pace(setup.name, self.effort.workers, self.may_start)
             self._callers[key] = caller_for(setup, pace)
         return self._callers[key]
 

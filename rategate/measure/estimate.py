@@ -1,6 +1,11 @@
-"""What a run will cost, roughly."""
+"""What a run will cost, roughly, for the dry runs of `roll`, `judge` and `recheck`.
+
+Stored rolls are the best guide, and the size of the request is the next best. The estimate names each detector
+whose answer is a guess or whose price is unknown, so that a low figure is never taken for the whole.
+"""
 
 from collections.abc import Iterable, Sequence
+from math import ceil
 from statistics import fmean
 
 from msgspec import Struct
@@ -9,8 +14,8 @@ from rategate.gate.evidence import Evidence
 from rategate.gate.manifests import Command, Server
 from rategate.gate.model import Domain, Judge
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
-from rategate.measure.asking import NAME, Waiting, judge_of, questions_for
-from rategate.measure.plan import Job
+from rategate.measure.asking import NAME, Waiting, questions_for
+from rategate.measure.plan import Job, judge_of
 
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
@@ -27,18 +32,6 @@ class Estimate(Struct):
     judge_calls: int = 0  # at most
 
 
-def add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
-    """For calls that send so many bytes in all."""
-    tokens_in, tokens_out = sent // BYTES_A_TOKEN, calls * JUDGES_ANSWER
-    found.judge_calls += calls
-    found.tokens_in += tokens_in
-    found.tokens_out += tokens_out
-    found.cost += at_price(judge.adapter, tokens_in, tokens_out)
-    found.priced |= judge.adapter.price is not None
-    if judge.adapter.price is None and NAME not in found.unpriced:
-        found.unpriced += (NAME,)
-
-
 class _Typical(Struct, frozen=True):
     """A detector's stored rolls, on average."""
 
@@ -47,8 +40,8 @@ class _Typical(Struct, frozen=True):
     cost: float | None
 
 
-def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
-    """For each job's `missing` calls. An agent reads what it likes, so only its stored rolls say what it costs."""
+def estimate(domain: Domain, jobs: Iterable[Job], waiting: Sequence[Waiting] = ()) -> Estimate:
+    """For each job's `missing` calls, and for judging the rolls that are `waiting`."""
     found = Estimate()
     typical: dict[str, _Typical] = {}
     for job in jobs:
@@ -62,7 +55,7 @@ def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
             if not job.adapter.price and typical[name].cost is None:
                 found.unpriced += (name,)
         usual = typical[name]
-        tokens_in = round(job.missing * (usual.tokens_in or -(-len(job.request.text()) // BYTES_A_TOKEN)))
+        tokens_in = round(job.missing * (usual.tokens_in or ceil(len(job.request.text()) / BYTES_A_TOKEN)))
         tokens_out = round(job.missing * (usual.tokens_out or _guess(job)))
         found.tokens_in += tokens_in
         found.tokens_out += tokens_out
@@ -71,11 +64,14 @@ def estimate(domain: Domain, jobs: Iterable[Job]) -> Estimate:
         questions = job.missing * job.questions
         if questions and domain.judge:
             sent = len(domain.judge.prompts["match"]) + BYTES_A_TOKEN * min(tokens_out // job.missing, GUESSED_ANSWER)
-            add_judging(found, domain.judge, questions, questions * sent)
+            _add_judging(found, domain.judge, questions, questions * sent)
+    if waiting and (asked := questions_for(waiting, domain)):
+        _add_judging(found, judge_of(domain), len(asked), sum(len(one.text()) for one in asked))
     return found
 
 
 def _typical(domain: Domain, job: Job) -> _Typical:
+    """An agent reads what it likes, so only its stored rolls say how much input it takes."""
     ins, outs, costs = [], [], []
     for roll in Evidence(domain).rolls(job.detector.id, by_cell=False):
         if roll.tokens_in and isinstance(job.adapter, Command):
@@ -97,7 +93,13 @@ def _guess(job: Job) -> int:
     return min(most, GUESSED_ANSWER) if isinstance(most, int) else GUESSED_ANSWER
 
 
-def with_backlog(found: Estimate, domain: Domain, waiting: list[Waiting]) -> Estimate:
-    if waiting and (asked := questions_for(waiting, domain)):
-        add_judging(found, judge_of(domain), len(asked), sum(len(one.text()) for one in asked))
-    return found
+def _add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
+    """For calls that send so many bytes in all."""
+    tokens_in, tokens_out = sent // BYTES_A_TOKEN, calls * JUDGES_ANSWER
+    found.judge_calls += calls
+    found.tokens_in += tokens_in
+    found.tokens_out += tokens_out
+    found.cost += at_price(judge.adapter, tokens_in, tokens_out)
+    found.priced |= judge.adapter.price is not None
+    if judge.adapter.price is None and NAME not in found.unpriced:
+        found.unpriced += (NAME,)

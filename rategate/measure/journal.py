@@ -1,9 +1,8 @@
-"""A run's evidence files: new ones only, and each roll on disk as soon as it lands.
+"""Turn each reply into a line of evidence, with its answer read and no secret in it, and store it as it lands.
 
+A run writes only new files, so two branches never conflict, and a killed run loses no finished roll.
 git may take a file away while it is open, as `stash -u` does. The run then goes on in a new one, and at
 its end stores again whatever has not come back.
-
-Turn a reply into a line of evidence: its answer read, and no secret in it.
 """
 
 import os
@@ -20,7 +19,7 @@ from msgspec.structs import replace
 from rategate.gate import limits
 from rategate.gate.evidence import Roll, encode, storable
 from rategate.gate.manifests import Command
-from rategate.gate.model import Domain, Judgement
+from rategate.gate.model import Judgement
 from rategate.gate.parsing import sha256
 from rategate.gate.rules import Finding
 from rategate.gate.terms import Pair
@@ -50,8 +49,8 @@ class _File(NamedTuple):
 
 
 class Journal:
-    def __init__(self, domain: Domain) -> None:
-        self.domain = domain
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
         self.files: list[_File] = []
         self.latest: dict[str, _File] = {}
 
@@ -78,7 +77,7 @@ class Journal:
 
     def _open(self, folder: str) -> _File:
         name = f"{folder}/{new_stem()}.jsonl"
-        path = Path(self.domain.tree.locate(name))
+        path = Path(self.tree.locate(name))
         with writing(name):
             path.parent.mkdir(parents=True, exist_ok=True)
             file = self.latest[folder] = _File(folder, name, path, FileIO(path, "x+"))
@@ -90,7 +89,7 @@ class Journal:
         back = set(file.path.read_bytes().splitlines()) if file.path.is_file() else set()
         missing = [line + b"\n" for line in file.stream.readall().splitlines() if line not in back]
         if missing:
-            store_file(self.domain.tree, f"{file.folder}/{new_stem()}.jsonl", b"".join(missing))
+            store_file(self.tree, f"{file.folder}/{new_stem()}.jsonl", b"".join(missing))
 
 
 def try_writing(tree: Tree, folder: str) -> None:

@@ -1,10 +1,7 @@
-"""`judge`: judge what is stored and unjudged, then rebuild the records.
+"""Measure the judge: draw findings for people to label, read their labels back, and hold the judge against them.
 
-Measure the judge: draw findings for people to label, and hold the judge against their labels.
-
-How well two sets of yes-or-no labels agree.
-
-The CSV of `judge --sample`, once people have filled it in.
+A rate that rests on a judge is only as good as that judge. The sample leaves the judge's own answers out, so
+that they cannot sway whoever labels it.
 """
 
 import csv
@@ -19,7 +16,6 @@ from pathlib import Path
 from statistics import fmean
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
@@ -27,24 +23,13 @@ from rategate.gate.evidence import Evidence
 from rategate.gate.model import Domain, Judgement, short_hash
 from rategate.gate.outcome import control_doubt, findings_of, sentence_of
 from rategate.gate.rules import raises
-from rategate.gate.tree import Tree, read_file
-from rategate.history.locks import writer_lock
-from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.gate.tree import read_file
 from rategate.measure.adapters.cost import refuse_unpriced
-from rategate.measure.asking import Asker, backlog, still_unjudged
+from rategate.measure.asking import Asker
 from rategate.measure.calls import Calls, Effort, Spent
-from rategate.measure.estimate import Estimate, with_backlog
 from rategate.measure.importers.table import TITLE_LINES, VERDICTS, find_header
-from rategate.measure.run import Run
 
 LABEL_COLUMNS = "says", "finding", "match"
-
-
-class Judging(Struct, frozen=True):
-    domain: Domain
-    spent: Spent
-    left: dict[str, list[str]]  # the cells that are still unjudged, by the reason
-    rebuilt: Rebuilt
 
 
 class Labelled(Struct, frozen=True):
@@ -62,21 +47,6 @@ class Audit(Struct, frozen=True):
     spent: Spent
 
 
-def judge(tree: Tree, name: str, effort: Effort, base: str | None = None) -> Judging:
-    with writer_lock(tree.root / "domains" / name, effort.notify):
-        domain, counts = open_for_writing(tree, name)
-        domain = replace(domain, base=base)
-        waiting, run = backlog(domain, counts, base), Run(domain, effort)
-        run.judge(waiting)
-        return Judging(domain, run.spent, still_unjudged(waiting, domain), write_records(domain, sound_counts(domain)))
-
-
-def foresee_judging(tree: Tree, name: str, base: str | None) -> Estimate:
-    """Calls nothing."""
-    domain, counts = open_for_writing(tree, name)
-    return with_backlog(Estimate(), domain, backlog(domain, counts, base))
-
-
 def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
     """Sentences and stored findings, half of them matches where there are enough. The same files give the same draw."""
     groups: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
@@ -88,8 +58,8 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
                 continue
             for finding in findings_of(roll, domain.judgements):
                 if not finding.dropped and raises(finding, rule, roll.artifact) is not False:
-                    verdict = domain.judgements.verdicts[short_hash(sentence)].get(short_hash(finding.text))
-                    groups[bool(verdict)].add((sentence, finding.text))
+                    matched = domain.judgements.verdicts[short_hash(sentence)].get(short_hash(finding.text))
+                    groups[bool(matched)].add((sentence, finding.text))
     if not any(groups.values()):
         raise RategateError("no stored finding is of a cell with `says`", f"run {domain.command('roll')}")
     chance = random.Random(0)
@@ -108,16 +78,15 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
     asking = [partial(asker.control, sentence) for sentence in sentences]
     asking += [partial(asker.match, row.says, [row.finding]) for row in rows]
     calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
-    verdicts = domain.judgements.verdicts
+    matches = domain.judgements.verdicts
     labels, disagreements = [], []
     for row in rows:
-        key = short_hash(row.says), short_hash(row.finding)
-        verdict = verdicts[key[0]].get(key[1])
-        if verdict is not None:
-            labels.append((row.match, verdict))
-        if verdict not in (None, row.match):
+        matched = matches[short_hash(row.says)].get(short_hash(row.finding))
+        if matched is not None:
+            labels.append((row.match, matched))
+        if matched not in (None, row.match):
             disagreements.append((row, domain.judgements.reason(row.says, row.finding) or ""))
-    doubts = {sentence: control_doubt(verdicts[short_hash(sentence)]) for sentence in sentences}
+    doubts = {sentence: control_doubt(matches[short_hash(sentence)]) for sentence in sentences}
     failed = {sentence: doubt for sentence, doubt in doubts.items() if doubt}
     return Audit(labels, disagreements, len(rows) - len(labels), len(sentences), failed, calls.spent)
 

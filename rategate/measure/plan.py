@@ -1,10 +1,12 @@
-"""Work out which rolls are missing under the current hashes.
+"""Work out which rolls are missing under the current hashes, in every domain, before the first call is paid for.
 
-Give each job on a scene its stage.
+The unit is a job: one detector on one artifact. `roll`, `recheck` and their dry runs all start from `planned`,
+so a dry run cannot foresee other calls than the run then makes.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePath
 
 from msgspec import Struct, field
@@ -13,23 +15,30 @@ from msgspec.structs import replace
 from rategate.compare.cell import ENOUGH, cell_state, next_sides
 from rategate.compare.noise import Subject, subject_of
 from rategate.compare.results import Table
-from rategate.gate.errors import FileError
+from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import Command, Known, Server
-from rategate.gate.model import Artifact, Cell, Detector, Domain
+from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge
 from rategate.gate.outcome import Outcome, is_answered, sentence_of
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.tally import Counts, Tally
-from rategate.gate.terms import Axis, Pair, plural, some
+from rategate.gate.terms import A_JUDGE, DEFAULT_ALPHA, Axis, Pair, plural, some
 from rategate.gate.tree import Tree
+from rategate.history import git
 from rategate.history.checkouts import Stage, stage_of
+from rategate.history.locks import scratch, sweep
+from rategate.history.session import Session, open_session
 from rategate.measure.adapters.call import Request, Setup
 
 
 class Selection(Struct, frozen=True):
+    """What the user asked to have rolled."""
+
     k: int | None = None  # by default, each detector's own
     detector: str | None = None
     cells: list[str] | None = None  # or scenes
     shard: tuple[int, int] | None = None  # I of N, counted from 1
+    base: str | None = None  # the ref to settle against
+    alpha: float = DEFAULT_ALPHA
 
     def takes(self, pair: Pair, cell: Cell) -> bool:
         named = not self.cells or cell.id in self.cells or (cell.scene is not None and cell.scene.id in self.cells)
@@ -100,11 +109,17 @@ class Job(Struct):
 
 
 class Plan(Struct, frozen=True):
-    domain: Domain
+    session: Session
+    selection: Selection
+    staging: "Staging"
     jobs: list[Job]  # every chosen pair, also those that miss nothing
     rollable: bool  # in this shard or another
     warnings: list[str]
     unproven: set[str]  # the detectors with no usable roll under their hashes
+
+    @property
+    def domain(self) -> Domain:
+        return self.session.domain
 
     @property
     def pairs(self) -> dict[Pair, Job]:
@@ -118,8 +133,46 @@ class Plan(Struct, frozen=True):
     def most_calls(self) -> int:
         return sum(job.tries_left for job in self.jobs if job.missing)
 
+    def tally(self, pair: Pair) -> Tally:
+        return self.session.counts.rolled.get(pair, Tally("rolled"))
 
-def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
+    def stage(self, jobs: Iterable[Job]) -> None:
+        self.warnings.extend(self.staging.prepare(jobs))
+
+
+@contextmanager
+def planned(tree: Tree, names: list[str], selection: Selection, dry_run: bool = False) -> Iterator[list[Plan]]:
+    """A plan for each domain, with its session open. Calls nothing."""
+    if selection.base is not None:
+        if selection.shard:
+            raise UsageError("--base needs every pair's count, so give it after the shards, without --shard")
+        git.merge_base(tree.root, selection.base)  # a wrong ref must not cost a call
+    if not dry_run:
+        sweep()
+    with ExitStack() as held:
+        staging = Staging(tree, held.enter_context(scratch()))
+        plans = []
+        for name in names:
+            opening = open_session(tree, name, base=selection.base, shard=selection.shard, dry_run=dry_run)
+            plans.append(_plan(held.enter_context(opening), selection, staging))
+        _refuse_empty(plans, selection)
+        yield plans
+
+
+def _refuse_empty(plans: list[Plan], selection: Selection) -> None:
+    domains = [plan.domain for plan in plans]
+    if selection.detector and not any(selection.detector in domain.detectors for domain in domains):
+        raise UsageError(f"no detector is named {selection.detector}")
+    known = {name for domain in domains for name in (*domain.cells, *domain.scenes)}
+    if unknown := [cell for cell in selection.cells or () if cell not in known]:
+        raise UsageError(f"no cell is named {some(unknown)}")
+    if not any(plan.rollable for plan in plans):
+        why = "; ".join(warning for plan in plans for warning in plan.warnings)
+        raise RategateError(f"nothing can be rolled: {why or 'no detector with a prompt is routed there'}")
+
+
+def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
+    domain, counts = session.domain, session.counts
     jobs = []
     skipped = defaultdict(set)
     rollable = False
@@ -142,10 +195,18 @@ def plan(domain: Domain, counts: Counts, selection: Selection) -> Plan:
             job.want(lacking(job, counts))
             if selection.in_shard(call):
                 jobs.append(job)
+    if any(job.questions for job in jobs):
+        judge_of(domain)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
     warnings += domain.warnings + _unversioned(jobs)
     proven = {pair.detector for pair, tally in counts.rolled.items() if tally.k}
-    return Plan(domain, jobs, rollable, warnings, domain.detectors.keys() - proven)
+    return Plan(session, selection, staging, jobs, rollable, warnings, domain.detectors.keys() - proven)
+
+
+def judge_of(domain: Domain) -> Judge:
+    if domain.judge is None:
+        raise FileError(f"{domain.folder}/judge.json", "is missing, and `says` and prose need a judge", A_JUDGE)
+    return domain.judge
 
 
 def lacking(job: Job, counts: Counts) -> dict[Pair, int]:

@@ -1,6 +1,7 @@
 """`recheck`: does each detector still do what its records say? A provider may change a model under its name.
 
-What each recheck concluded: one small file beside its rolls, for the verification record.
+No hash shows such a change, so only fresh rolls can. They are stored apart, where no record counts them, with one
+small file that tells the verification record what the recheck concluded.
 """
 
 from collections import defaultdict
@@ -18,19 +19,13 @@ from rategate.gate.evidence import Roll
 from rategate.gate.model import Domain
 from rategate.gate.outcome import outcome_in
 from rategate.gate.parsing import dump
-from rategate.gate.snapshot import Snapshot, validate
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.terms import Pair, plural, some
-from rategate.gate.tree import Tree
-from rategate.gate.verdicts import Policy
-from rategate.history.locks import scratch, sweep, writer_lock
-from rategate.history.session import sound_counts
 from rategate.history.writing import store_file
 from rategate.measure.calls import Effort, Spent
-from rategate.measure.estimate import Estimate, estimate
 from rategate.measure.journal import new_stem, now
-from rategate.measure.plan import Job, Selection, Staging
-from rategate.measure.roll import plans
+from rategate.measure.plan import Plan
 from rategate.measure.run import Run
 
 RECHECK_ALPHA = 0.01
@@ -43,42 +38,34 @@ class Rechecked(Struct, frozen=True):
     spent: Spent
 
 
-def recheck_plans(tree: Tree, names: list[str], detector: str | None) -> list[tuple[Snapshot, list[Job]]]:
-    """For each domain that has a valid rolled record: a job of k rolls for each artifact with one."""
+def to_recheck(plans: list[Plan]) -> list[tuple[Plan, Snapshot]]:
+    """For each domain that has a valid rolled record: a plan of k rolls for each artifact with one."""
     found = []
-    for todo in plans(tree, names, Selection(detector=detector)):
-        head = validate(todo.domain, sound_counts(todo.domain), Policy())
+    for plan in plans:
+        head = plan.session.snapshot()
         valid = {pair for pair, rate in head.rates().items() if rate.record.provenance == "rolled"}
-        jobs = [job.for_comparing(dict.fromkeys(valid & job.cells.keys(), job.k)) for job in todo.jobs]
+        jobs = [job.for_comparing(dict.fromkeys(valid & job.cells.keys(), job.k)) for job in plan.jobs]
         if jobs := [job for job in jobs if job.missing]:
-            found.append((head, jobs))
+            plan.stage(jobs)
+            found.append((replace(plan, jobs=jobs), head))
     if not found:
         raise RategateError("no pair has a valid rolled record to recheck", "run `rategate roll`")
     return found
 
 
-def foresee_recheck(head: Snapshot, jobs: list[Job]) -> Estimate:
-    with scratch() as folder:
-        Staging(head.domain.tree, folder).prepare(jobs)
-        return estimate(head.domain, jobs)
-
-
-def recheck(head: Snapshot, jobs: list[Job], effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked:
-    domain, run = head.domain, Run(head.domain, effort, apart=True)
-    sweep()
-    with writer_lock(domain.tree.root / domain.folder, effort.notify), scratch() as folder:
-        Staging(domain.tree, folder).prepare(jobs)
-        run.fill(jobs)
+def recheck(plan: Plan, head: Snapshot, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked:
+    domain, run = plan.domain, Run(plan.session, effort, apart=True)
+    run.fill(plan.jobs)
     recorded = validated(head)
     rolled = {pair for pair, tally in recorded.items() if tally.provenance == "rolled"}
-    wanted = {pair: job.k for job in jobs for pair in job.cells if pair in rolled}
+    wanted = {pair: job.k for pair, job in plan.pairs.items() if pair in rolled}
     fresh = {pair: _tally(run.landed[pair], domain) for pair in wanted}
     diff = _compared(domain, recorded, fresh, wanted, alpha)
     if others := len({*head.recall.expected, *head.precision.expected} - wanted.keys()):
         diff.notes.append(f"not rechecked: {plural(others, 'pair')} of other detectors, or with no valid rolled record")
     short = [pair for pair, k in wanted.items() if fresh[pair].answered < k]
     diff.results = list(_results(diff, domain, _new_models(head.counts, fresh), short, run.spent))
-    _keep_verdict(domain, diff, wanted)
+    _store_summary(domain, diff, wanted)
     return Rechecked(head, diff, run.landed, run.spent)
 
 
@@ -96,9 +83,8 @@ def _compared(
     for pair, tally in fresh.items():
         if tally.answered:
             scene = domain.cells[pair.cell_id].scene
-            changes.append(
-                Change(pair, recorded[pair].only_first(wanted[pair]), tally, scene=scene.id if scene else None)
-            )
+            before = recorded[pair].only_first(wanted[pair])
+            changes.append(Change(pair, before, tally, scene=scene.id if scene else None))
     first_k = {pair.detector: k for pair, k in wanted.items()}
     comparisons = compare(changes, alpha, first_k, sharing=first_k, share=1)
     return Diff("of fresh rolls against the records", alpha, changes, comparisons)
@@ -133,7 +119,7 @@ def _results(diff: Diff, domain: Domain, models: list[str], short: list[Pair], s
     yield from unmatched(diff)
 
 
-def _keep_verdict(domain: Domain, diff: Diff, pairs: Collection[Pair]) -> None:
+def _store_summary(domain: Domain, diff: Diff, pairs: Collection[Pair]) -> None:
     prompts = {name: hashes_of(domain.detectors[name]) for name in sorted({pair.detector for pair in pairs})}
     summary = Recheck(now(), diff.passed, diff.headline, len(pairs), prompts)
     store_file(domain.tree, f"{domain.folder}/rechecks/{new_stem()}.json", dump(msgspec.to_builtins(summary)))

@@ -1,45 +1,41 @@
 """`roll`: make the rolls that are missing, settle the pairs that look worse, and rebuild the records.
 
-`roll --dry-run`: what a run would do and cost. Calls nothing, but reads each scene for the size of its diff.
-
-Did the model that was asked for answer? A gateway may fall back to another, and say so only in its reply.
+Whatever can fail for free, in any domain, fails before the first call: a missing price, or a scene that cannot
+be checked out. `foresee` is the dry run. It calls nothing, but reads each scene for the size of its diff.
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.margin import margins_in
 from rategate.compare.results import Diff
-from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.model import Domain
 from rategate.gate.records import Record, load_rate_file
-from rategate.gate.tally import Counts, Tally, count, more_unmatched, of_records
-from rategate.gate.terms import MIN_K, Axis, Pair, some
+from rategate.gate.tally import Tally, count, more_unmatched, of_records
+from rategate.gate.terms import MIN_K, Axis, Pair
 from rategate.gate.tree import Tree
-from rategate.history import git
-from rategate.history.locks import scratch, sweep, writer_lock
-from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
 from rategate.measure.adapters.cost import refuse_unpriced
-from rategate.measure.against import Against, Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
-from rategate.measure.asking import Waiting, backlog, judge_of, still_unjudged
+from rategate.measure.against import Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
+from rategate.measure.asking import Waiting, backlog, still_unjudged
 from rategate.measure.calls import Effort, Spent
-from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate, with_backlog
+from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.journal import try_writing
-from rategate.measure.plan import Job, Plan, Selection, Staging, lacking, plan
+from rategate.measure.plan import Job, Plan, Selection, lacking, planned
 from rategate.measure.run import Run
 
 
 class Rolled(Struct):
     plan: Plan
     spent: Spent
-    tallies: dict[Pair, Tally]  # of every chosen pair
-    more_unmatched: list[Pair]  # than the rolls of their last record had
+    more_unmatched: list[Pair] = field(default_factory=list)  # than the rolls of their last record had
     unjudged: dict[str, list[str]] = field(default_factory=dict)  # cells, by the reason
-    rebuilt: Rebuilt | None = None  # a shard writes only evidence
     settled: Settled | None = None
+
+    @property
+    def tallies(self) -> dict[Pair, Tally]:
+        return {pair: self.plan.tally(pair) for pair in self.plan.pairs}
 
     @property
     def failed(self) -> int:
@@ -49,7 +45,7 @@ class Rolled(Struct):
     @property
     def short(self) -> int:
         """How many have a record, but fewer rolls than were asked for."""
-        return sum(MIN_K <= self.tallies[pair].k < job.k for pair, job in self.plan.pairs.items())
+        return sum(MIN_K <= self.plan.tally(pair).k < job.k for pair, job in self.plan.pairs.items())
 
     @property
     def passed(self) -> bool:
@@ -58,92 +54,54 @@ class Rolled(Struct):
 
 
 class Foreseen(Struct, frozen=True):
-    plan: Plan
     estimate: Estimate  # of the least that it would do
     still_open: list[Pair] | None = None  # with a base
     margin_calls: tuple[int, int] | None = None  # the least and the most, in all
     most: Estimate | None = None
 
 
-def roll(
-    tree: Tree, names: list[str], selection: Selection, effort: Effort, against: Against | None = None
-) -> Iterator[Plan | Rolled]:
+def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> Iterator[Plan | Rolled]:
     """For each domain: its plan before the first call, and its result after the last."""
-    sweep()
-    with ExitStack() as held:
-        for name in names:
-            held.enter_context(writer_lock(tree.root / "domains" / name, effort.notify, selection.shard))
-        found = plans(tree, names, selection, against)
+    with planned(tree, names, selection) as plans:
         if effort.budget:
-            refuse_unpriced(job.setup for todo in found for job in todo.jobs)
-        staging = Staging(tree, held.enter_context(scratch()))
-        for todo in found:
-            todo.warnings.extend(staging.prepare(job for job in todo.jobs if job.missing))
-        for todo in found:
-            yield todo
-            if todo.jobs:
-                rolled = _carry_out(todo, Run(todo.domain, effort), staging, selection, against)
+            refuse_unpriced(job.setup for plan in plans for job in plan.jobs)
+        for plan in plans:
+            plan.stage(job for job in plan.jobs if job.missing)
+        for plan in plans:
+            yield plan
+            if plan.jobs:
+                rolled = _carry_out(plan, Run(plan.session, effort))
                 yield rolled
                 if rolled.spent.halt:
                     raise rolled.spent.halt
 
 
-def _catch_up(todo: Plan, run: Run, staging: Staging) -> None:
-    """Judge what is stored first. Prose that turns out to be no review must be rolled again."""
-    if waiting := waiting_in(todo, sound_counts(todo.domain)):
-        run.judge(waiting)
-        counts = sound_counts(todo.domain)
-        for job in todo.jobs:
-            job.want(lacking(job, counts))
-        staging.prepare(job for job in todo.jobs if job.missing)
-
-
-def waiting_in(todo: Plan, counts: Counts) -> list[Waiting]:
-    chosen = todo.pairs
-    return [one for one in backlog(todo.domain, counts, todo.domain.base) if one.pair in chosen]
-
-
-def _carry_out(todo: Plan, run: Run, staging: Staging, selection: Selection, against: Against | None) -> Rolled:
-    domain = todo.domain
-    if (todo.calls or against) and not selection.shard:
+def _carry_out(plan: Plan, run: Run) -> Rolled:
+    """A shard writes only evidence: the rate files need the rolls of every shard."""
+    domain, rolled = plan.domain, Rolled(plan, run.spent)
+    has_base, is_shard = plan.selection.base is not None, plan.selection.shard is not None
+    if (plan.calls or has_base) and not is_shard:
         try_writing(domain.tree, f"{domain.folder}/recall")
+    if domain.judge and (waiting := _waiting_in(plan)):
+        run.judge(waiting)  # first, since prose that turns out to be no review must be rolled again
+        for job in plan.jobs:
+            job.want(lacking(job, plan.session.counts))
+        plan.stage(job for job in plan.jobs if job.missing)
+    run.fill(plan.jobs, plan.unproven)
+    if run.spent.calls:
+        rolled.more_unmatched = _more_unmatched(domain, rolled.tallies)
+    if not is_shard:
+        plan.session.rebuild()
+    if has_base and not run.spent.halt:
+        rolled.settled = roll_on(plan, run)
     if domain.judge:
-        _catch_up(todo, run, staging)
-    run.fill(todo.jobs, todo.unproven)
-    counts = sound_counts(domain)
-    tallies = _tallies(todo, counts)
-    rolled = Rolled(todo, run.spent, tallies, _more_unmatched(domain, tallies) if run.spent.calls else [])
-    if not selection.shard:
-        rolled.rebuilt = write_records(domain, counts)
-    if against and rolled.rebuilt and not run.spent.halt:
-        rolled.settled = roll_on(todo, run, staging, counts, against)
-        counts = sound_counts(domain)
-        rolled.tallies = _tallies(todo, counts)
-        grown = {pair.axis for pair, tally in rolled.tallies.items() if tally != tallies[pair]}
-        rolled.rebuilt.written.extend(sorted(set(map(domain.rate_file, grown)) - set(rolled.rebuilt.written)))
-    if domain.judge:
-        rolled.unjudged = still_unjudged(waiting_in(todo, counts), domain)
+        rolled.unjudged = still_unjudged(_waiting_in(plan), domain)
     return rolled
 
 
-def plans(tree: Tree, names: list[str], selection: Selection, against: Against | None = None) -> list[Plan]:
-    """What `roll` would do first in each domain. Calls nothing."""
-    if against and selection.shard:
-        raise UsageError("--base needs every pair's count, so give it after the shards, without --shard")
-    if against:
-        git.merge_base(tree.root, against.ref)  # a wrong ref must not cost a call
-    found = []
-    for name in names:
-        domain, counts = open_for_writing(tree, name)
-        found.append(plan(replace(domain, base=against.ref if against else None), counts, selection))
-        if any(job.questions for job in found[-1].jobs):
-            judge_of(domain)
-    _refuse_empty(found, selection)
-    return found
-
-
-def _tallies(todo: Plan, counts: Counts) -> dict[Pair, Tally]:
-    return {pair: counts.rolled.get(pair, Tally("rolled")) for pair in todo.pairs}
+def _waiting_in(plan: Plan) -> list[Waiting]:
+    chosen = plan.pairs
+    return [one for one in backlog(plan.session) if one.pair in chosen]
 
 
 def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
@@ -159,46 +117,28 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
     return [pair for pair, tally in suspects.items() if pair in before and more_unmatched(tally, before[pair])]
 
 
-def _refuse_empty(found: list[Plan], selection: Selection) -> None:
-    detectors, cells, warnings = set[str](), set[str](), []
-    for todo in found:
-        detectors.update(todo.domain.detectors)
-        cells.update(todo.domain.cells, todo.domain.scenes)
-        warnings += todo.warnings
-    if selection.detector and selection.detector not in detectors:
-        raise UsageError(f"no detector is named {selection.detector}")
-    if unknown := [cell for cell in selection.cells or () if cell not in cells]:
-        raise UsageError(f"no cell is named {some(unknown)}")
-    if not any(todo.rollable for todo in found):
-        why = "; ".join(warnings) or "no detector with a prompt is routed there"
-        raise RategateError(f"nothing can be rolled: {why}")
+def foresee(plan: Plan) -> Foreseen:
+    jobs, waiting = [job for job in plan.jobs if job.missing], _waiting_in(plan)
 
+    def priced(chosen: list[Job]) -> Estimate:
+        plan.stage(chosen)
+        return estimate(plan.domain, chosen, waiting)
 
-def foresee(todo: Plan, against: Against | None = None) -> Foreseen:
-    domain, counts = todo.domain, sound_counts(todo.domain)
-    jobs = [job for job in todo.jobs if job.missing]
-    with scratch() as folder:
-
-        def priced(chosen: list[Job]) -> Estimate:
-            todo.warnings.extend(staging.prepare(chosen))
-            return with_backlog(estimate(domain, chosen), domain, waiting)
-
-        staging, waiting = Staging(domain.tree, folder / "stages"), waiting_in(todo, counts)
-        if against is None:
-            return Foreseen(todo, priced(jobs))
-        diff = diff_now(domain, counts, against)
-        still_open = sorted({change.pair for change in diff.open} & todo.pairs.keys())
-        settling = [replace(job, missing=SETTLING_CALLS) for job in todo.jobs if job.cells.keys() & still_open]
-        last = last_looks(todo, diff.before) if diff.before else {}
-        if not last or not diff.before:
-            return Foreseen(todo, priced(jobs + settling), still_open)
-        decided = _decided(diff)
-        last = {pair: n for pair, n in last.items() if (pair.detector, pair.axis) not in decided}
-        least = jobs + look_jobs(next_looks(diff), todo, counts, diff.before, folder)
-        most = [job for job in jobs if job.cells.keys().isdisjoint(last)]
-        most += look_jobs(last, todo, counts, diff.before, folder)
-        calls = sum(job.missing for job in least), sum(job.missing for job in most)
-        return Foreseen(todo, priced(least + settling), still_open, calls, priced(most + settling))
+    if plan.selection.base is None:
+        return Foreseen(priced(jobs))
+    diff = diff_now(plan)
+    still_open = sorted({change.pair for change in diff.open} & plan.pairs.keys())
+    settling = [replace(job, missing=SETTLING_CALLS) for job in plan.jobs if job.cells.keys() & still_open]
+    if not diff.before or not (last := last_looks(plan, diff.before)):
+        return Foreseen(priced(jobs + settling), still_open)
+    decided = _decided(diff)
+    last = {pair: n for pair, n in last.items() if (pair.detector, pair.axis) not in decided}
+    folder = plan.staging.folder / "base"
+    least = jobs + look_jobs(next_looks(diff), plan, diff.before, folder)
+    most = [job for job in jobs if job.cells.keys().isdisjoint(last)]
+    most += look_jobs(last, plan, diff.before, folder)
+    calls = sum(job.missing for job in least), sum(job.missing for job in most)
+    return Foreseen(priced(least + settling), still_open, calls, priced(most + settling))
 
 
 def _decided(diff: Diff) -> set[tuple[str, Axis]]:

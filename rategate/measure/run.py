@@ -1,8 +1,10 @@
-"""Make the rolls that jobs ask for, and store each as it lands.
+"""Make the rolls that jobs ask for, have the judge read them, and store each as it lands.
 
-Stop a detector whose answers all fail in one way, and name the setting that would read them.
+A new detector is often set up wrongly, and every answer then fails in the same way. Such a detector is stopped
+early, before the whole corpus is paid for, with the name of the setting that would read its answers.
 """
 
+import logging
 import re
 import time
 from collections import defaultdict
@@ -14,9 +16,9 @@ from typing import Any
 
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Roll
-from rategate.gate.model import Domain
 from rategate.gate.outcome import Outcome, is_answered, outcome, sentence_of
 from rategate.gate.terms import Pair
+from rategate.history.session import Session
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
 from rategate.measure.answers.extraction import json_and_prose
@@ -25,6 +27,7 @@ from rategate.measure.calls import Calls, EarlyStop, Effort, Step
 from rategate.measure.journal import Journal, line_of, rolls_of, try_writing
 from rategate.measure.plan import Job, OpenArtifact
 
+log = logging.getLogger("rategate")
 ENOUGH_ALIKE = 8  # answers
 SETTINGS = {  # by words of the error
     r"denied tools": 'allow the tools in `command`, or set "allow_denials": true',
@@ -43,13 +46,13 @@ SETTINGS = {  # by words of the error
 class Run:
     """The calls for one domain. `spent` adds up what they came to."""
 
-    def __init__(self, domain: Domain, effort: Effort, apart: bool = False) -> None:
+    def __init__(self, session: Session, effort: Effort, apart: bool = False) -> None:
         """Rolls that are made `apart` go under rechecks/, where no record counts them, and stay in `landed`."""
-        self.domain, self.apart = domain, apart
+        self.session, self.domain, self.apart = session, session.domain, apart
         self.landed: dict[Pair, list[Roll]] = defaultdict(list)
         self.calls = Calls(effort)
         self.spent = self.calls.spent
-        self._journal = Journal(domain)
+        self._journal = Journal(session.tree)
         self._watch = Watch(())
         self._retired: set[str] = set()  # the detectors whose old side cannot be called
         self._last_start = 0
@@ -60,7 +63,7 @@ class Run:
         for one in waiting:
             by_sentence[sentence_of(one.rule)].append(partial(self._judge, one))
         in_turn = chain.from_iterable(zip_longest(*by_sentence.values()))
-        self._execute([step for step in in_turn if step], [], "roll", judged=True)
+        self._execute([step for step in in_turn if step], [], "roll", needs_judge=True)
 
     def fill(self, jobs: list[Job], unproven: Collection[str] = ()) -> None:
         """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
@@ -69,11 +72,8 @@ class Run:
         self._execute([partial(self._fill, job) for job in wanting for _ in range(job.missing)], wanting, "roll")
 
     def settle(self, open_artifacts: list[OpenArtifact]) -> None:
-        self._execute(
-            [partial(self._settle, duel) for duel in open_artifacts],
-            [job for duel in open_artifacts for job in duel.jobs],
-            "pair",
-        )
+        steps = [partial(self._settle, artifact) for artifact in open_artifacts]
+        self._execute(steps, [job for artifact in open_artifacts for job in artifact.jobs], "pair")
 
     @cached_property
     def _asker(self) -> Asker:
@@ -92,13 +92,13 @@ class Run:
         outcomes = await self._roll_side(job)
         return outcomes is not None and job.must_repeat(outcomes)
 
-    async def _settle(self, duel: OpenArtifact) -> bool:
-        while jobs := duel.next_jobs():
+    async def _settle(self, artifact: OpenArtifact) -> bool:
+        while jobs := artifact.next_jobs():
             for job in jobs:
                 outcomes = await self._roll_side(job)
                 if outcomes is None or any(found.kind == "unjudged" for found in outcomes.values()):
                     return False
-                duel.count(job, outcomes)
+                artifact.count(job, outcomes)
         return False
 
     async def _roll_side(self, job: Job) -> dict[Pair, Outcome] | None:
@@ -114,7 +114,7 @@ class Run:
             raise
         except RategateError as error:
             if name not in self._retired:
-                self.calls.effort.notify(f"the base's side cannot be rolled: {error.what}")
+                log.info("the base's side cannot be rolled: %s", error.what)
             self._retired.add(name)
             return None
 
@@ -148,19 +148,21 @@ class Run:
     def _folder(self, detector: str) -> str:
         return f"{self.domain.folder}/rechecks/{detector}" if self.apart else self.domain.rolls_folder(detector)
 
-    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str, judged: bool = False) -> None:
+    def _execute(self, steps: Sequence[Step], jobs: list[Job], unit: str, needs_judge: bool = False) -> None:
         if not steps:
             return
         setups = list({job.detector.id: job.setup for job in jobs if not job.at_base}.values())
         for setup in setups:
             try_writing(self.domain.tree, self._folder(setup.name))
-        if judged or any(job.questions for job in jobs):
+        if needs_judge or any(job.questions for job in jobs):
             setups.append(self._asker.setup)
         if self.calls.effort.budget:
             refuse_unpriced([*setups, *(job.setup for job in jobs if job.at_base)])
-        self._journal = Journal(self.domain)
+        self._journal = Journal(self.session.tree)
         with closing(self._journal):
             self.calls.execute(steps, setups, unit)
+        if self._journal.files:
+            self.session.evidence_changed()
 
 
 class Watch:
@@ -184,9 +186,8 @@ class Watch:
             del self.cells[name]
         elif len(self.answers[name]) >= ENOUGH_ALIKE and len(cells) >= min(2, len(self.cells[name])):
             del self.cells[name]
-            return EarlyStop(
-                found.why, line.answer or "", f"in {job.detector.folder}, {_setting(found.why, line, job)}"
-            )
+            fix = f"in {job.detector.folder}, {_setting(found.why, line, job)}"
+            return EarlyStop(found.why, line.answer or "", fix)
         return None
 
 

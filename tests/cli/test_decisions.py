@@ -22,7 +22,7 @@ def bad_rolls(project, cell):
 
 
 def clear(project, roll, reason="why"):
-    return overrule(Tree(project.root), ["sec"], roll, "clear", reason, print)
+    return overrule(Tree(project.root), ["sec"], roll, "clear", reason)
 
 
 def test_an_overruling_is_counted_in_every_output(red, tmp_path):
@@ -119,7 +119,7 @@ def test_a_bad_count_with_evidence_suggests_rebuild(project, fields):
 
 def test_prune_deletes_only_what_backs_nothing_and_git_holds(red):
     def pruned(base=None, dry_run=True):
-        return prune(Tree(red.root), "sec", base, dry_run, print)
+        return prune(Tree(red.root), "sec", base, dry_run)
 
     [old] = red.git("ls-files", "domains/sec/rolls").split()
     assert (pruned().deleted, pruned("main").deleted) == ([old], [])

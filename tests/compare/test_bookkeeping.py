@@ -225,7 +225,7 @@ def test_a_rule_for_new_wording_must_keep_the_rate(main, server, caught, passes)
 
 def test_a_retired_detector_is_compared_with_its_successor(main, server):
     shutil.copytree(main.domain / "detectors/rev", main.domain / "detectors/next")
-    skip(Tree(main.root), ["sec"], ["a", "b"], "rev", "retired", print)
+    skip(Tree(main.root), ["sec"], ["a", "b"], "rev", "retired")
     main.prompt("Flag everything.\n", "next")
     server.answer = lambda _: completion(RAISED)
     main.roll()

@@ -16,7 +16,7 @@ from rategate.history.locks import writer_lock
         ((1, 2), (2, 2), False),
     ],
 )
-def test_only_shards_of_one_split_write_side_by_side(tmp_path, first, second, waits):
+def test_only_shards_of_one_split_write_side_by_side(tmp_path, monkeypatch, first, second, waits):
     events = []
     heard = threading.Event()
 
@@ -25,11 +25,12 @@ def test_only_shards_of_one_split_write_side_by_side(tmp_path, first, second, wa
         heard.set()
 
     def write():
-        with writer_lock(tmp_path, lambda _: note("waits"), second):
+        with writer_lock(tmp_path, second):
             note("writes")
 
+    monkeypatch.setattr("rategate.history.locks.log.info", lambda _: note("waits"))
     other = threading.Thread(target=write)
-    with writer_lock(tmp_path, print, first):
+    with writer_lock(tmp_path, first):
         other.start()
         assert heard.wait(30)
         assert events == ["waits" if waits else "writes"]
@@ -42,7 +43,7 @@ def test_writers_take_turns_though_each_removes_the_file(tmp_path):
 
     def write():
         for _ in range(15):
-            with writer_lock(tmp_path, lambda _: None):
+            with writer_lock(tmp_path):
                 inside.append(1)
                 time.sleep(0.001)
                 most.append(len(inside))

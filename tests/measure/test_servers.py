@@ -64,8 +64,7 @@ def test_a_429_holds_every_call_and_uses_up_no_try(api, server):
         return (429, {}, AT_ONCE) if len(arrivals) <= 9 else perfect(text)
 
     server.answer = answer
-    api.roll(jobs=2)
-    assert "waiting 1 s" in api.notices[0]
+    assert "waiting 1 s" in api.run("roll", "--jobs", 2)
     assert arrivals[2] - arrivals[0] >= 1
     assert (len(api.rolls()), api.counts("precision")) == (12, PERFECT)
 

@@ -1,6 +1,10 @@
-"""When a server says "slow down", all of its calls wait, and fewer run at a time until it recovers."""
+"""When a server says "slow down", all of its calls wait, and fewer run at a time until it recovers.
+
+A rate limit is the server's, not one call's. Calls that each retried by themselves would keep it in force.
+"""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -13,6 +17,7 @@ PATIENCE = 90  # seconds of waiting with no answer in between
 MOST_HOLDS = 40
 HEAD_START = 10  # turns of the event loop
 WORTH_SAYING = 1  # second
+log = logging.getLogger("rategate")
 
 
 class Halt(RategateError):
@@ -20,9 +25,9 @@ class Halt(RategateError):
 
 
 class Pace:
-    def __init__(self, name: str, workers: int, may_start: Callable[[], None], notify: Callable[[str], None]) -> None:
+    def __init__(self, name: str, workers: int, may_start: Callable[[], None]) -> None:
         """`may_start` raises Halt once the run is to end."""
-        self.name, self.workers, self.may_start, self.notify = name, workers, may_start, notify
+        self.name, self.workers, self.may_start = name, workers, may_start
         self.width = float(workers)
         self.running = 0
         self.resume_at = 0.0
@@ -80,7 +85,7 @@ class Pace:
             raise Halt(what, f"resume after {at} with the same command")
         now = time.monotonic()
         if seconds >= WORTH_SAYING and self.resume_at <= now:
-            self.notify(f"{self.name}: waiting {seconds:.0f} s, as the server answered {why[:100]}")
+            log.info("%s: waiting %.0f s, as the server answered %s", self.name, seconds, why[:100])
         self.resume_at = max(self.resume_at, now + seconds)
 
 

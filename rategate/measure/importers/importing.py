@@ -1,13 +1,10 @@
-"""`import`: read the files, store their rolls as evidence, then rebuild the records.
+"""`import`: tell the formats apart, read the files, store their rolls as evidence, and rebuild the records.
 
-Tell the formats apart, and read one file.
-
-Write a validated batch: its new cells and detectors, and its rolls.
+Every file is read and validated before anything is written, so a bad row leaves the domain as it was.
 """
 
 import json
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,13 +12,11 @@ from msgspec import Struct
 from rategate.gate import limits
 from rategate.gate.errors import FileError, UsageError
 from rategate.gate.evidence import Evidence, encode
-from rategate.gate.loading import load_domain
 from rategate.gate.parsing import dump, parse, sha256
 from rategate.gate.tally import Tally
 from rategate.gate.terms import DEFAULT_DOMAIN, Pair
 from rategate.gate.tree import Tree, read_file
-from rategate.history.locks import writer_lock
-from rategate.history.session import Rebuilt, open_for_writing, sound_counts, write_records
+from rategate.history.session import Session, open_session
 from rategate.history.writing import create, delete, store_file
 from rategate.measure.importers.batch import Batch, Options
 from rategate.measure.importers.inspect_ai import read_inspect_archive, read_inspect_json
@@ -38,35 +33,39 @@ class Imported(Struct, frozen=True):
     tallies: dict[Pair, Tally]  # of the pairs that the files have current rolls of
     outranked: int  # how many of them are also rolled here
     pinned: list[str]
-    rebuilt: Rebuilt
+    session: Session
 
 
 def validate(tree: Tree, domain: str | None, paths: list[Path], options: Options) -> Batch:
     """All that an import would store. Writes nothing."""
-    loaded, _ = open_for_writing(tree, _target(tree, domain, options), may_be_empty=options.create)
-    batch = Batch(loaded, options)
-    for path in paths:
-        batch.add(path, read_log(path, options.pick))
-    batch.check_limit()
-    return batch
+    with open_session(tree, _target(tree, domain, options), may_be_empty=options.create, dry_run=True) as session:
+        return _batch(session, paths, options)
 
 
-def import_files(
-    tree: Tree, domain: str | None, paths: list[Path], options: Options, notify: Callable[[str], None]
-) -> Imported:
-    name = _target(tree, domain, options)
-    with writer_lock(tree.root / "domains" / name, notify):
-        batch = validate(tree, name, paths, options)
+def import_files(tree: Tree, domain: str | None, paths: list[Path], options: Options) -> Imported:
+    with open_session(tree, _target(tree, domain, options), may_be_empty=options.create) as session:
+        batch = _batch(session, paths, options)
         store(batch)
-        loaded = load_domain(tree, name) if options.create else batch.domain
-        counts = sound_counts(loaded)
-        rebuilt = write_records(loaded, counts, batch.fresh_pairs)
+        if options.create:
+            session.reload()
+        elif any(batch.fresh.values()):
+            session.evidence_changed()
+        session.rebuild(batch.fresh_pairs)
+    counts = session.counts
     speaking = counts.speaking()
     tallies = {pair: counts.imported[pair] for pair in batch.pairs}
     outranked = sum(speaking[pair].provenance == "rolled" for pair in batch.pairs)
     detectors = sorted({pair.detector for pair in batch.pairs})
-    pinned = [detector for detector in detectors if loaded.detectors[detector].pinned]
-    return Imported(batch, tallies, outranked, pinned, rebuilt)
+    pinned = [detector for detector in detectors if session.domain.detectors[detector].pinned]
+    return Imported(batch, tallies, outranked, pinned, session)
+
+
+def _batch(session: Session, paths: list[Path], options: Options) -> Batch:
+    batch = Batch(session.domain, options)
+    for path in paths:
+        batch.add(path, read_log(path, options.pick))
+    batch.check_limit()
+    return batch
 
 
 def _target(tree: Tree, domain: str | None, options: Options) -> str:
