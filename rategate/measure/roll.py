@@ -93,7 +93,9 @@ def _carry_out(plan: Plan, run: Run) -> Rolled:
     if not is_shard:
         plan.session.rebuild()
     if has_base and not run.spent.halt:
+        written, earlier = plan.session.written, len(plan.session.written)
         rolled.settled = roll_on(plan, run)
+        written[earlier:] = sorted(written[earlier:])  # the order must not depend on which pair was open first
     if domain.judge:
         rolled.unjudged = still_unjudged(_waiting_in(plan), domain)
     return rolled
