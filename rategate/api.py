@@ -1,4 +1,7 @@
-"""The public Python interface."""
+"""The public Python interface: `run` gates one rate file, and `load` gives a domain as DataFrames.
+
+Both are released, and neither prints nor writes. Only `load` needs pandas, so it imports that when called.
+"""
 
 import os
 from fractions import Fraction
@@ -26,7 +29,7 @@ def run(
     floor: Fraction | float | str = DEFAULT_FLOOR,
     strict_floor: bool = False,
 ) -> tuple[int, dict[str, Any]]:
-    """Judge one rate file. Prints and writes nothing.
+    """Validate one rate file. Prints and writes nothing.
 
     Returns the exit code, 0 or 1, and what `rategate gate --records FILE --json` prints. Bad files
     are part of the result; only a floor that is not a share from 0 to 1 raises, with ValueError.
@@ -46,7 +49,7 @@ def load(
     floor: Fraction | float | str = "2/3",
     base: str | None = None,
 ) -> "Analysis":
-    """Judge one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger` and `changes`.
+    """Check one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger` and `changes`.
 
     `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
     `domain` is by default the first there. `base` is a git ref to compare with. `passed` and `problems` are

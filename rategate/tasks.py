@@ -1,6 +1,6 @@
 """All that tasks.py takes from the library. Users copy that file, so these names only grow.
 
-JSON Schemas of the files, from the types that read them.
+The JSON Schemas are made here, from the very types that read the files, so the two cannot drift apart.
 """
 
 from typing import Any

@@ -1,10 +1,7 @@
-"""`rategate check`: run the gates of every domain.
+"""`rategate check`: run the gates of every domain, and tell a terminal, GitHub Actions and a JUnit reader.
 
-`check` in a terminal.
-
-GitHub Actions: the job's summary, and an annotation for each cause, however many records share it.
-
-JUnit XML: a case for each gate and each pair. What is pending or below the floor is skipped, not passed.
+This is what CI runs, so without `--base` it loads neither numpy nor git. GitHub gets a summary, and an annotation
+for each cause, however many records share it. In JUnit, what is pending or below the floor is skipped, not passed.
 """
 
 import os
@@ -22,7 +19,16 @@ from rategate.gate.gates import outside_gate
 from rategate.gate.terms import DEFAULT_ALPHA, Pair, Status, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy, fails
-from rategate.report.document import bullets, clip, grid, joined_blocks, markdown, new_failures, pass_or_fail, plain
+from rategate.report.document import (
+    Heading,
+    Items,
+    Table,
+    clip,
+    markdown,
+    new_failures,
+    pass_or_fail,
+    plain,
+)
 from rategate.report.json_forms import check_data
 from rategate.report.notes import ledger_notes, marks_of
 
@@ -60,7 +66,9 @@ def run(
     if json:
         console.write_json({check.domain.name: check_data(check) for check in checks})
     else:
-        console.say(checks_lines(checks))
+        for check in checks:
+            console.say([*_domain_lines(check), ""])
+        console.say([verdict_line(checks)])
     if os.environ.get("GITHUB_ACTIONS"):
         console.write("" if json else annotations(checks))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
@@ -72,13 +80,6 @@ def run(
         write_file(junit, junit_xml(checks), str(junit))
     console.abandon(checks)
     return int(not all(check.passed for check in checks))
-
-
-def checks_lines(checks: list[Check]) -> Iterator[str]:
-    for check in checks:
-        yield from _domain_lines(check)
-        yield ""
-    yield verdict_line(checks)
 
 
 def _domain_lines(check: Check) -> Iterator[str]:
@@ -109,21 +110,20 @@ def verdict_line(checks: list[Check]) -> str:
         where = f" ({check.domain.name})" if len(checks) > 1 else ""
         failed += [gate.name + where for gate in check.gates if not gate.passed and not gate.outside]
         unrecorded += [name + where for name in check.snapshot.unrecorded()]
-    verdict = f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
-    return f"{verdict}; but {some(unrecorded)} has rolls and no record" if unrecorded else verdict
+    line = f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+    return f"{line}; but {some(unrecorded)} has rolls and no record" if unrecorded else line
 
 
 def summary(check: Check) -> str:
     gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
     causes = [f"error: {cause}" for cause in check.causes if not (check.diff and cause in check.diff.causes)]
-    title = f"## rategate, {markdown(check.domain.name)}: {'green' if check.passed else 'RED'}"
-    parts = [title, grid([["gate", "result", "scope"], *gates]), bullets(causes)]
-    parts += map(markdown, ledger_notes(check.ledger))
+    title = Heading(f"rategate, {check.domain.name}: {'green' if check.passed else 'RED'}")
+    blocks = [title, Table([["gate", "result", "scope"], *gates]), Items(causes), *ledger_notes(check.ledger)]
     if check.diff:
-        from rategate.report.comparison import diff_blocks  # noqa: PLC0415 (numpy)
+        from rategate.report.comparison import comment_blocks  # noqa: PLC0415 (numpy)
 
-        parts += diff_blocks(check.domain.name, check.diff)
-    return joined_blocks(*parts)
+        blocks += comment_blocks(check.domain.name, check.diff)
+    return markdown(*blocks)
 
 
 def annotations(checks: list[Check]) -> str:
@@ -178,13 +178,9 @@ def _pairs(group: str, result: GateResult) -> Iterator[Element]:
         yield _case(group, _name(verdict.pair), outcome, "; ".join(filter(None, facts)))
     for pair, errors in result.unmeasured.items():
         outcome = "failure" if result.policy.require_measured else "skipped"
-        yield _case(group, _name(pair), outcome, f"UNMEASURED {_errors(errors)}".strip())
+        yield _case(group, _name(pair), outcome, f"UNMEASURED {plural(errors, 'error')}" if errors else "UNMEASURED")
     for pair, reason in result.skipped.items():
         yield _case(group, _name(pair), "skipped", f"SKIPPED: {reason}")
-
-
-def _errors(count: int) -> str:
-    return plural(count, "error") if count else ""
 
 
 def _name(pair: Pair) -> str:

@@ -1,4 +1,7 @@
-"""`rategate diff`: compare with a base, or two detectors."""
+"""`rategate diff`: compare with a base, or two detectors.
+
+Only `--md` reads the answers of the cells that fell, since a pull request's reader cannot run `show`.
+"""
 
 from argparse import ArgumentParser
 
@@ -7,7 +10,8 @@ from rategate.compare.diff import in_each_domain, take_and_compare
 from rategate.gate.snapshot import take
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.report.comparison import EXPLAINED, comment_markdown, domain_diff_lines
+from rategate.report.comparison import EXPLAINED, comment_markdown, diff_lines, net_line
+from rategate.report.document import pass_or_fail
 from rategate.report.explain import of_drops
 from rategate.report.json_forms import diff_data
 
@@ -39,6 +43,8 @@ def run(
         console.write(comment_markdown(diffs, accounts))
     else:
         for name, diff in diffs.items():
-            console.say(domain_diff_lines(name, diff))
+            if net := net_line(diff):
+                console.say([net])
+            console.say([f"== {name} ==", *diff_lines(diff), pass_or_fail("diff", diff.passed)])
     console.abandon((heads, diffs))
     return int(not all(diff.passed for diff in diffs.values()))

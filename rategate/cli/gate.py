@@ -1,6 +1,7 @@
-"""`rategate gate`: judge the rate files.
+"""`rategate gate`: give each record of the rate files its verdict.
 
-A rate file's verdicts in a terminal: failures first, and past a screenful only counts.
+Failures come first, and records that fail for one reason share its telling. Past a screenful there are only
+counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines.
 """
 
 import heapq
@@ -18,7 +19,7 @@ from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pin
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
-from rategate.report.json_forms import gate_data, gates_data
+from rategate.report.json_forms import Data, gate_data
 from rategate.report.notes import marks_of
 
 
@@ -45,32 +46,30 @@ def run(
         for other in Axis:
             if records.name == other.filename and axis not in (None, other):
                 raise UsageError(f"{records} is not a {axis} file")
-        judged = [gate_file(tree, records, domain, policy)]
+        gated = [gate_file(tree, records, domain, policy)]
     else:
         heads = [take(tree, name, policy, lean=True) for name in tree.pick(domain)]
-        judged = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
+        gated = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
     if json:
-        console.write_json(gate_data(judged[0][1], judged[0][0]) if records else gates_data(judged))
+        data: Data = {}
+        for one, result in gated:
+            data.setdefault(one.name, {})[result.axis.value] = gate_data(result, one)
+        console.write_json(data[one.name][result.axis.value] if records else data)
     else:
-        console.say(gates_lines(judged))
-    return int(not all(result.passed for _, result in judged))
+        told: set[RategateError] = set()
+        for number, (one, result) in enumerate(gated):
+            console.say([""] if number else [])
+            console.say(gate_lines(result, one, told))
+    return int(not all(result.passed for _, result in gated))
 
 
 def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple[Domain, GateResult]:
-    """Judge a rate file against the domain that holds it, or else against the only one."""
+    """Validate a rate file against the domain that holds it, or else against the only one."""
     for known in tree.pick(name):
         if path.resolve().is_relative_to(tree.root / "domains" / known):
             name = known
     domain = load_domain(tree, tree.pick_one(name))
     return domain, validate_named_file(path, domain, policy)
-
-
-def gates_lines(judged: list[tuple[Domain, GateResult]]) -> Iterator[str]:
-    told: set[RategateError] = set()
-    for number, (domain, result) in enumerate(judged):
-        if number:
-            yield ""
-        yield from gate_lines(result, domain, told)
 
 
 def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], brief: bool = False) -> Iterator[str]:

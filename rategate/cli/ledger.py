@@ -1,12 +1,9 @@
 """`rategate ledger`: show what is measured, by class.
 
-The ledger in a terminal.
-
-The ledger in Markdown.
+A poor grade is news and no fault, so only a file that cannot be read fails it; with `--check`, so does a gap.
 """
 
 from argparse import ArgumentParser
-from collections.abc import Iterator
 from pathlib import Path
 
 from rategate.cli import console, options
@@ -14,9 +11,15 @@ from rategate.gate.ledger import Ledger, ledger_of
 from rategate.gate.snapshot import take
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.report.document import FEW, MOST, bullets, capped, columns, grid, joined_blocks, markdown, pass_or_fail
+from rategate.report.document import (
+    FEW,
+    Group,
+    Heading,
+    markdown,
+    pass_or_fail,
+)
 from rategate.report.json_forms import ledger_data
-from rategate.report.notes import ledger_notes, ledger_table
+from rategate.report.notes import ledger_blocks
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -34,7 +37,8 @@ def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, ch
         console.write("\n".join(ledger_markdown(name, ledger) for name, ledger in ledgers.items()))
     else:
         for name, ledger in ledgers.items():
-            console.say(ledger_lines(name, ledger))
+            gaps = [f"[ gap] {gap.kind}: {gap}" for gap in ledger.gaps]
+            console.say(Group([Heading(name), *ledger_blocks(ledger, gaps)]).lines())
         if check:
             console.say([pass_or_fail("ledger --check", not failed)])
     for ledger in ledgers.values():
@@ -43,16 +47,5 @@ def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, ch
     return int(failed)
 
 
-def ledger_lines(name: str, ledger: Ledger) -> Iterator[str]:
-    yield f"== {name} =="
-    yield from capped([f"[ gap] {gap.kind}: {gap}" for gap in ledger.gaps])
-    yield from columns(ledger_table(ledger), 5 * MOST)
-    yield from ledger_notes(ledger)
-
-
 def ledger_markdown(name: str, ledger: Ledger) -> str:
-    table = ledger_table(ledger)
-    gaps = bullets([f"gap: {gap}" for gap in ledger.gaps])
-    return joined_blocks(
-        f"## Ledger: {markdown(name)}", grid(table, len(table)), gaps, *map(markdown, ledger_notes(ledger))
-    )
+    return markdown(Heading(f"Ledger: {name}"), *ledger_blocks(ledger, [f"gap: {gap}" for gap in ledger.gaps]))

@@ -1,6 +1,6 @@
-"""The flags that several commands share, and the types of their values.
+"""The flags that several commands share, then the types of their values.
 
-The flags and types of values that the commands which write share.
+A flag is declared once, so that it has one meaning and one help text. A bad value is refused before any work.
 """
 
 import re
@@ -46,27 +46,6 @@ def axis(parser: ArgumentParser, text: str) -> None:
     parser.add_argument("--axis", choices=[axis.value for axis in Axis], help=text)
 
 
-def name(text: str) -> str:
-    try:
-        return folder_name(text, "name")
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
-
-
-def _share(text: str) -> Fraction:
-    try:
-        return share(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
-
-
-def _level(text: str) -> float:
-    level = _share(text)
-    if level in (0, 1):
-        raise ArgumentTypeError("must lie between 0 and 1")
-    return float(level)
-
-
 def reason(parser: ArgumentParser) -> None:
     parser.add_argument("--reason", metavar="TEXT", type=words, required=True, help="why; reviewers will read it")
 
@@ -75,6 +54,13 @@ def effort(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", metavar="N", type=within(1, 1000), default=8, help="calls at a time (default: 8)")
     text = "start no call once this is spent, by the adapter's `price` or the cost that an agent states"
     parser.add_argument("--budget", metavar="AMOUNT", type=_amount, help=text)
+
+
+def name(text: str) -> str:
+    try:
+        return folder_name(text, "name")
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def words(text: str) -> str:
@@ -90,6 +76,20 @@ def within(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return number
+
+
+def _share(text: str) -> Fraction:
+    try:
+        return share(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _level(text: str) -> float:
+    level = _share(text)
+    if level in (0, 1):
+        raise ArgumentTypeError("must lie between 0 and 1")
+    return float(level)
 
 
 def _amount(text: str) -> float:

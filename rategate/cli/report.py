@@ -1,21 +1,18 @@
-"""`rategate report`: write the verification record, or see that it is current."""
+"""`rategate report`: write the verification record, or see that it is current.
+
+Writing fails when the page is red. `--check` asks only whether the page is true, so a current red page passes.
+"""
 
 from argparse import ArgumentParser
 from fractions import Fraction
 from pathlib import Path
 
 from rategate.cli import console, options
-from rategate.gate.tree import Tree
-from rategate.report.record import verify_record, write_record
-
-SAYINGS = {  # by state, and whether the page is green
-    ("written", True): "wrote {}: green",
-    ("written", False): "wrote {}: RED; its first lines say why",
-    ("up to date", True): "{} is up to date",
-    ("up to date", False): "{} is up to date, and says RED",
-    ("out of date", False): "{} is out of date; run `rategate report`",
-    ("missing", False): "{} is missing; run `rategate report`",
-}
+from rategate.compare.check import run_gates
+from rategate.gate import limits
+from rategate.gate.tree import Tree, read_file
+from rategate.gate.verdicts import Policy
+from rategate.report.record import is_current, write_record
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -29,11 +26,25 @@ def run(
     *, root: str | Path | None, domain: str | None, output: Path | None, floor: Fraction, base: str | None, check: bool
 ) -> int:
     tree = Tree.find(root)
-    names = [tree.pick_one(domain)] if output else tree.pick(domain)
-    step = verify_record if check else write_record
-    passed = []
-    for name in names:
-        page = step(tree, name, floor, base, output)
-        console.say([SAYINGS[page.state, page.green].format(page.name)])
-        passed.append(page.green or page.state == "up to date")
-    return int(not all(passed))
+    passed = True
+    for one in [tree.pick_one(domain)] if output else tree.pick(domain):
+        name = str(output or f"docs/validation/{one}.html")
+        path = output or Path(tree.locate(name))
+        if check:
+            fine, line = _verify(tree, one, floor, base, path, name)
+        else:
+            fine = write_record(tree, one, floor, base, path, name)
+            line = f"wrote {name}: green" if fine else f"wrote {name}: RED; its first lines say why"
+        console.say([line])
+        passed &= fine
+    return int(not passed)
+
+
+def _verify(tree: Tree, domain: str, floor: Fraction, base: str | None, path: Path, name: str) -> tuple[bool, str]:
+    if not path.exists():
+        return False, f"{name} is missing; run `rategate report`"
+    page = read_file(path, limits.PAGE_BYTES, name)
+    check = run_gates(tree, domain, Policy(floor), base)
+    if not is_current(page, check):
+        return False, f"{name} is out of date; run `rategate report`"
+    return True, f"{name} is up to date" if check.passed else f"{name} is up to date, and says RED"

@@ -1,10 +1,7 @@
-"""`show`: one cell, with its rule and its rolls.
+"""`rategate show`: a cell's rule and rolls, and why each roll counted as it did.
 
-`rategate show`: a cell's rolls, and why each counted as it did.
-
-`show` in a terminal. What a detector wrote stands behind a bar, so that it cannot pass for rategate's words.
-
-`show` as JSON.
+A red gate sends people here, so it ends with the commands that mend or accept what they see. What a detector wrote
+stands behind a bar, so that it cannot pass for rategate's words.
 """
 
 import json
@@ -29,17 +26,8 @@ from rategate.gate.tally import count
 from rategate.gate.terms import Axis, Pair, plural
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.report.document import clip
-from rategate.report.explain import (
-    Account,
-    Edit,
-    ExplainedRoll,
-    Story,
-    account,
-    finding_lines,
-    judges_reasons,
-    where_is,
-)
+from rategate.report.document import Quoted, clip
+from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account
 from rategate.report.json_forms import Data
 from rategate.report.notes import marks_of
 
@@ -57,9 +45,40 @@ class Shown(Struct, frozen=True):
     domain: Domain
     cell: Cell
     account: Account
-    base: str | None
     old_cell: Cell | None
     problems: list[str]
+
+
+def flags(parser: ArgumentParser) -> None:
+    parser.add_argument("cell", metavar="CELL", help="the id of a cell, or of a scene")
+    parser.add_argument("--detector", metavar="ID", help="show this detector alone")
+    options.axis(parser, "show this axis alone")
+    parser.add_argument(
+        "--base", metavar="REF", help="also show what changed, and the rolls at the merge base with REF"
+    )
+    parser.add_argument("--full", action="store_true", help="fold nothing: every roll, and all that is stored of it")
+    parser.add_argument("--json", action="store_true", help="print JSON alone")
+
+
+def run(
+    *,
+    root: str | None,
+    domain: str | None,
+    cell: str,
+    detector: str | None,
+    axis: str | None,
+    base: str | None,
+    full: bool,
+    json: bool,
+) -> int:
+    tree = Tree.find(root)
+    found = show(tree, tree.pick(domain), cell, detector, axis, base)
+    if json:
+        console.write_json(shown_by_domain(found))
+    else:
+        for shown in found:
+            console.say(shown_lines(shown, full))
+    return 0
 
 
 def show(
@@ -101,16 +120,6 @@ def _before(head: Snapshot, base: str | None) -> "Before | None":
     return before_of(past, head) if past else None
 
 
-def describe(rule: Rule | None) -> str:
-    if rule is None:
-        return "none, so only a `verdict` output can be judged"
-    if isinstance(rule, str):
-        return f'a finding raises the flaw if it holds "{rule}", in any letter case'
-    if rule.given().keys() == {"says"}:
-        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
-    return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
-
-
 def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | None, axis: str | None) -> Shown:
     old_cell = None
     if before:
@@ -125,45 +134,16 @@ def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | N
             if name in head.domain.detectors and Pair(name, cell.id, one) in known:
                 pairs.append(Pair(name, cell.id, one))
     problems = [str(problem) for problem in head.problems]
-    return Shown(head.domain, cell, account(head, before, pairs), head.domain.base, old_cell, problems)
-
-
-def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("cell", metavar="CELL", help="the id of a cell, or of a scene")
-    parser.add_argument("--detector", metavar="ID", help="show this detector alone")
-    options.axis(parser, "show this axis alone")
-    parser.add_argument(
-        "--base", metavar="REF", help="also show what changed, and the rolls at the merge base with REF"
-    )
-    parser.add_argument("--full", action="store_true", help="fold nothing: every roll, and all that is stored of it")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
-
-
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    cell: str,
-    detector: str | None,
-    axis: str | None,
-    base: str | None,
-    full: bool,
-    json: bool,
-) -> int:
-    tree = Tree.find(root)
-    found = show(tree, tree.pick(domain), cell, detector, axis, base)
-    if json:
-        console.write_json(shown_by_domain(found))
-    else:
-        for shown in found:
-            console.say(shown_lines(shown, full))
-    return 0
+    return Shown(head.domain, cell, account(head, before, pairs), old_cell, problems)
 
 
 def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     cell = shown.cell
-    yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {where_is(cell)}) =="
-    rolls = [judged.roll for story in shown.account.stories for judged in story.rolls]
+    place = cell.file
+    if cell.scene:
+        place = f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"
+    yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {place}) =="
+    rolls = [explained.roll for story in shown.account.stories for explained in story.rolls]
     unused = rolls and all(roll.raised is not None for roll in rolls)
     yield f"rule: {describe(cell.rule)}" + (" (not used: these rolls are verdicts)" if unused else "")
     if old := shown.old_cell:
@@ -171,14 +151,14 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
             yield f"rule at the base: {describe(old.rule)}. Both sides are judged by today's."
         for axis in Axis:
             if old.artifact_sha256(axis) != cell.artifact_sha256(axis):
-                yield f"the {axis.side} artifact changed since {shown.base}"
-    elif shown.base is not None:
-        yield f"{shown.base} has no such cell"
+                yield f"the {axis.side} artifact changed since {shown.domain.base}"
+    elif shown.domain.base is not None:
+        yield f"{shown.domain.base} has no such cell"
     for problem in shown.problems:
         yield f"warning: {problem}"
     for detector, edit in shown.account.edits.items():
         yield ""
-        yield from _edit(detector, edit, str(shown.base), full)
+        yield from _edit(detector, edit, str(shown.domain.base), full)
     for story in shown.account.stories:
         yield ""
         yield from _story(story, shown.domain, full)
@@ -187,13 +167,22 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     yield from _next_steps(shown)
 
 
+def describe(rule: Rule | None) -> str:
+    if rule is None:
+        return "none, so only a `verdict` output can be judged"
+    if isinstance(rule, str):
+        return f'a finding raises the flaw if it holds "{rule}", in any letter case'
+    if rule.given().keys() == {"says"}:
+        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
+    return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
+
+
 def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
-    if not edit.text and not edit.settings:
+    if not edit.lines:
         yield f"{detector} has not changed since {base}"
         return
     yield f"what changed in {detector} since {base}"
-    lines = edit.text.splitlines() + edit.settings
-    for line in lines if full else _folded(lines, MOST_DIFF_LINES):
+    for line in edit.lines if full else _folded(edit.lines, MOST_DIFF_LINES):
         yield f"    {line if full else clip(line, 1000)}"
 
 
@@ -206,12 +195,12 @@ def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
         yield f"  note: {note}"
     groups = {
         "before": story.before,
-        "after" if story.was else "rolls": [judged for judged in story.rolls if judged.current],
-        "rolls of its STALE record": [judged for judged in story.rolls if not judged.current],
+        "after" if story.was else "rolls": [explained for explained in story.rolls if explained.current],
+        "rolls of its STALE record": [explained for explained in story.rolls if not explained.current],
     }
     for title, rolls in groups.items():
         if rolls:
-            noise = [judged.noise for judged in rolls if judged.noise is not None]
+            noise = [explained.noise for explained in rolls if explained.noise is not None]
             yield f"  {title}, with a noise of {fmean(noise):.2f} a roll:" if any(noise) else f"  {title}:"
             yield from _rolls(rolls, full)
     if not story.rolls:
@@ -233,33 +222,32 @@ def _standing(story: Story, domain: Domain) -> str:
 def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
     """Rolls that say the same stand together, above what they say."""
     alike = defaultdict(list)
-    for judged in rolls if full else rolls[:MOST_ROLLS]:
-        alike[judged.outcome.kind, judged.roll.answer, repr(judged.roll.findings)].append(judged)
+    for explained in rolls if full else rolls[:MOST_ROLLS]:
+        alike[explained.outcome.kind, explained.roll.answer, repr(explained.roll.findings)].append(explained)
     for group in alike.values():
-        for judged in group:
-            why = judged.outcome.why
-            yield f"    {KIND[judged.outcome.kind]} {judged.roll.id}  {why if full else clip(why, 300)}"
+        for explained in group:
+            why = explained.outcome.why
+            yield f"    {KIND[explained.outcome.kind]} {explained.roll.id}  {why if full else clip(why, 300)}"
         yield from said_lines(group[0], full)
     if not full and len(rolls) > MOST_ROLLS:
         yield f"    ... and {plural(len(rolls) - MOST_ROLLS, 'more roll')}; --full shows them"
 
 
-def said_lines(judged: ExplainedRoll, full: bool) -> Iterator[str]:
-    findings = finding_lines(judged)
-    for mark, text in findings if full else findings[:MOST_FINDINGS]:
-        yield f"{PAD}[{mark}] {text if full else clip(text, 2 * WIDTH)}"
-    if not full and len(findings) > MOST_FINDINGS:
-        yield f"{PAD}... and {plural(len(findings) - MOST_FINDINGS, 'more finding')}; --full shows them"
-    for why in judges_reasons(judged)[: None if full else 2]:
-        yield f"{PAD}[the judge] {why if full else clip(why, 3 * WIDTH)}"
-    lines = (judged.answer or "").strip().splitlines()
+def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
+    """Its findings, the judge's reasons, and the answer."""
+    findings, reasons = explained.finding_lines(), explained.reason_lines()
+    answer = (explained.answer or "").strip().splitlines()
     if not full:
-        lines = _folded([part for line in lines for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
-    for line in lines:
-        yield f"{PAD}| {line}"
-    if full and (envelope := judged.envelope):
-        yield f"{PAD}in the envelope:"
-        yield from (f"{PAD}| {line}" for line in envelope.strip().splitlines())
+        left_out = len(findings) - MOST_FINDINGS
+        findings = [clip(line, 2 * WIDTH) for line in findings[:MOST_FINDINGS]]
+        if left_out > 0:
+            findings.append(f"... and {plural(left_out, 'more finding')}; --full shows them")
+        reasons = [clip(line, 3 * WIDTH) for line in reasons[:2]]
+        answer = _folded([part for line in answer for part in textwrap.wrap(line, WIDTH)], MOST_LINES)
+    lines = findings + reasons + Quoted(answer).lines()
+    if full and (envelope := explained.envelope):
+        lines += ["in the envelope:", *Quoted(envelope.strip().splitlines()).lines()]
+    return [PAD + line for line in lines]
 
 
 def _folded(lines: list[str], most: int) -> list[str]:
@@ -273,14 +261,14 @@ def _folded(lines: list[str], most: int) -> list[str]:
 def _next_steps(shown: Shown) -> Iterator[str]:
     domain = shown.domain
     for story in shown.account.stories:
-        bad = [judged for judged in story.rolls if judged.current and judged.outcome.kind == "bad"]
+        bad = [explained for explained in story.rolls if explained.current and explained.outcome.kind == "bad"]
         if not bad:
             continue
         pair = story.pair
-        verdict = "raised" if pair.axis is Axis.RECALL else "clear"
+        meant = "raised" if pair.axis is Axis.RECALL else "clear"
         yield ""
         which = ("--cell", pair.cell_id) if shown.cell.scene else ()
-        overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", verdict, "--reason", "WHY")
+        overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", meant, "--reason", "WHY")
         yield f"If a bad roll was misjudged: {overrule}"
         if bad[0].findings:
             yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"
@@ -314,18 +302,18 @@ def shown_data(shown: Shown) -> Data:
                 "detector": story.pair.detector,
                 "axis": story.pair.axis.value,
                 "status": story.status,
-                "rolls": list(map(_judged, story.rolls)),
-                "before": list(map(_judged, story.before)),
+                "rolls": list(map(_roll_data, story.rolls)),
+                "before": list(map(_roll_data, story.before)),
             }
             for story in shown.account.stories
         ],
     }
 
 
-def _judged(judged: ExplainedRoll) -> Data:
-    roll, outcome = judged.roll, judged.outcome
+def _roll_data(explained: ExplainedRoll) -> Data:
+    roll, outcome = explained.roll, explained.outcome
     findings = []
-    for position, (finding, why) in enumerate(judged.findings):
+    for position, (finding, why) in enumerate(explained.findings):
         marks = {"matched": position in outcome.matched, "dropped": finding.dropped, "why": why}
         findings.append(msgspec.to_builtins(finding) | marks)
     return {
@@ -333,9 +321,9 @@ def _judged(judged: ExplainedRoll) -> Data:
         "outcome": outcome.kind,
         "why": outcome.why,
         "overruled": outcome.overruled,
-        "current": judged.current,
-        "answer": judged.answer,
-        "envelope": judged.envelope,
+        "current": explained.current,
+        "answer": explained.answer,
+        "envelope": explained.envelope,
         "findings": findings,
-        "noise": judged.noise,
+        "noise": explained.noise,
     }

@@ -1,43 +1,55 @@
-"""A diff's tables and notes.
+"""A diff as a document: its tables, what its tests found, and the answers before and after.
 
-A diff in a terminal.
-
-A diff in Markdown, as a pull request's comment.
+`diff_blocks` and `answer_blocks` are the same in a terminal, a pull request's comment and the verification record.
+Each form adds only its own opening. Results are told by their state, so a new kind of test needs no word here.
 """
 
-import html
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rategate.compare.results import Change, Comparison, Diff
 from rategate.gate.errors import RategateError
 from rategate.gate.terms import Axis, Grid, plural
 from rategate.report.document import (
-    MOST,
-    bullets,
-    capped,
+    Block,
+    Fold,
+    Group,
+    Heading,
+    Items,
+    Paragraph,
+    Quoted,
+    Table,
+    aside,
     clip,
-    columns,
-    grid,
-    joined_blocks,
     markdown,
     new_failures,
     pass_or_fail,
-    plain,
-    rest,
-    terminal,
-    unlinked,
 )
-from rategate.report.explain import Account, ExplainedRoll, finding_lines, judges_reasons
+from rategate.report.explain import MATCH, Account, ExplainedRoll, Story
 from rategate.report.notes import doubts
 
-_CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
+CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
-EXPLAINED = 5  # cells
+EXPLAINED = 5  # cells whose answers a comment shows
 
 
-def axes_table(diff: Diff) -> Grid:
+def diff_blocks(diff: Diff, failures: Sequence[str] = (), unmoved: str = "") -> list[Block]:
+    """`failures` are those that the form has not told already, and `unmoved` is a page's word for no change."""
+    shown = [result.text for result in diff.results if result.state == "passed"]
+    to_be_seen = [result.text for result in diff.results if result.text and result.state in ("accepted", "noted")]
+    has_suspects = any(change.suspect and not change.left_out for change in diff.changes)
+    return [
+        Table(_axes_table(diff)),
+        Table(_changes_table(diff), unmoved if diff.comparisons else ""),
+        Items(failures),
+        Items(shown),
+        Items(to_be_seen),
+        Items([f"note: {note}" for note in diff.notes]),
+        aside(CAUTION if diff.passed and has_suspects else ""),
+    ]
+
+
+def _axes_table(diff: Diff) -> Grid:
     """Both axes side by side, one row a detector, regressions first."""
     rows: dict[str, dict[Axis, str]] = {}
     for comparison in sorted(diff.comparisons, key=lambda comparison: comparison.p_value):
@@ -46,45 +58,22 @@ def axes_table(diff: Diff) -> Grid:
     return [["detector", "recall", "precision"], *body]
 
 
-def changes_table(changes: list[Change]) -> Grid:
-    return [["cell", "detector", "axis", "before", "after", "change"]] + [
-        [c.pair.cell_id, c.pair.detector, c.pair.axis.value, c.before.told, c.after.told, _remarks(c)] for c in changes
-    ]
-
-
-def net_line(diff: Diff) -> str:
-    """Which of two detectors is better, on each axis. Empty for a diff against a base."""
-    parts = []
-    for one in diff.comparisons if diff.between else ():
-        if net := one.net:
-            interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
-            parts.append(f"{one.axis} {net.direction}, net {net.mean:+.2f} ({interval}; {_moved(one)})")
-    return f"{diff.title}: {'; '.join(parts)}" if parts else ""
-
-
-def promises(diff: Diff) -> list[str]:
-    """What each comparison that passes has shown, or could not have seen."""
-    return [result.text for result in diff.results if result.state == "passed"]
-
-
-def listed(diff: Diff) -> list[str]:
-    """What passes, but a reviewer must see."""
-    return [result.text for result in diff.results if result.text and result.state in ("accepted", "noted")]
-
-
-def caution(diff: Diff) -> str:
-    """What to add to a pass that has SUSPECT cells; else nothing."""
-    return _CAUTION if diff.passed and any(change.suspect and not change.left_out for change in diff.changes) else ""
+def _outcome(comparison: Comparison) -> str:
+    left_out = Counter(change.left_out for change in comparison.cells if change.left_out)
+    apart = "".join(f", {count} left out ({why})" for why, count in sorted(left_out.items()))
+    return f"{'REGRESSION: ' if comparison.regressed else ''}{_moved(comparison)}{apart}; {comparison.p_text}"
 
 
 def _moved(comparison: Comparison) -> str:
     return f"{len(comparison.fell)} fell, {len(comparison.rose)} rose of {plural(len(comparison.cells), 'cell')}"
 
 
-def _outcome(comparison: Comparison) -> str:
-    left_out = Counter(change.left_out for change in comparison.cells if change.left_out)
-    apart = "".join(f", {count} left out ({why})" for why, count in sorted(left_out.items()))
-    return f"{'REGRESSION: ' if comparison.regressed else ''}{_moved(comparison)}{apart}; {comparison.p_text}"
+def _changes_table(diff: Diff) -> Grid:
+    table = [["cell", "detector", "axis", "before", "after", "change"]]
+    for change in diff.changes:
+        pair = change.pair
+        table.append([pair.cell_id, pair.detector, pair.axis, change.before.told, change.after.told, _remarks(change)])
+    return table
 
 
 def _remarks(change: Change) -> str:
@@ -110,91 +99,79 @@ def _direction(change: Change) -> str:
     return "rose" if change.drop else "same"
 
 
-def domain_diff_lines(name: str, diff: Diff) -> Iterator[str]:
-    if net := net_line(diff):
-        yield net
-    yield f"== {name} =="
-    yield from diff_lines(diff)
-    yield pass_or_fail("diff", diff.passed)
+def net_line(diff: Diff) -> str:
+    """Which of two detectors is better, on each axis. Empty for a diff against a base."""
+    parts = []
+    for one in diff.comparisons if diff.between else ():
+        if net := one.net:
+            interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
+            parts.append(f"{one.axis} {net.direction}, net {net.mean:+.2f} ({interval}; {_moved(one)})")
+    return f"{diff.title}: {'; '.join(parts)}" if parts else ""
 
 
-def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> Iterator[str]:
-    yield f"diff {diff.title}: {diff.headline}"
-    yield from new_failures(diff.causes, told or set())
-    if diff.comparisons:
-        yield from ("", *columns(axes_table(diff)))
-    if diff.changes:
-        yield from ("", *columns(changes_table(diff.changes[:MOST])))
-        yield from rest(len(diff.changes) - MOST)
-    yield from capped(promises(diff))
-    yield from capped(listed(diff))
-    yield from capped([f"note: {note}" for note in diff.notes])
-    if warning := caution(diff):
-        yield warning
+def answer_blocks(story: Story, most: int) -> Block:
+    """A good roll from before beside a bad one from after, each with at most `most` characters of its answer."""
+    before, after = story.contrast()
+    return Group([_side("Before", before, most), _side("After", after, most)], "two")
+
+
+def _side(title: str, explained: ExplainedRoll | None, most: int) -> Block:
+    if explained is None:
+        return Paragraph(f"{title}: no stored roll", "side")
+    blocks: list[Block] = [Paragraph(f"{title}, {explained.outcome.kind}: {clip(explained.outcome.why, 300)}", "side")]
+    for line in explained.finding_lines()[:3] + explained.reason_lines()[:1]:
+        blocks.append(Paragraph(clip(line, most // 2), "match" if line.startswith(MATCH) else "said"))
+    answer = clip((explained.answer or "").strip(), most)
+    return Group([*blocks, Quoted(answer.splitlines())])
+
+
+def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> list[str]:
+    """In a terminal, where the failures come first."""
+    opening = [f"diff {diff.title}: {diff.headline}", *new_failures(diff.causes, told or set())]
+    return opening + Group(diff_blocks(diff)).lines()
+
+
+def comment_blocks(name: str, diff: Diff) -> list[Block]:
+    """On GitHub, in a comment or a job's summary."""
+    return [
+        Heading(net_line(diff)),
+        Heading(pass_or_fail(diff.headline, diff.passed)),
+        Paragraph(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
+        *diff_blocks(diff, [f"error: {cause}" for cause in diff.causes]),
+    ]
 
 
 def comment_markdown(diffs: dict[str, Diff], accounts: dict[str, Account]) -> str:
     """All domains, the red ones first, in the size of one comment."""
-    share = COMMENT_BYTES // len(diffs)
-    red_first = sorted(diffs, key=lambda name: diffs[name].passed)
-    return "\n".join(
-        _fitted([*diff_blocks(name, diffs[name]), *_folds(accounts.get(name))], share) for name in red_first
-    )
+    parts = []
+    for name in sorted(diffs, key=lambda name: diffs[name].passed):
+        blocks = [*comment_blocks(name, diffs[name]), *_why_folds(accounts.get(name, Account()))]
+        parts.append(markdown(*_within(blocks, COMMENT_BYTES // len(diffs))))
+    return "\n".join(parts)
 
 
-def diff_blocks(name: str, diff: Diff) -> list[str]:
-    return [
-        f"## {markdown(net)}" if (net := net_line(diff)) else "",
-        f"## {'PASS' if diff.passed else 'FAIL'}: {diff.headline}",
-        markdown(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
-        grid(axes_table(diff)),
-        grid(changes_table(diff.changes)),
-        bullets([f"error: {cause}" for cause in diff.causes]),
-        bullets(promises(diff)),
-        bullets(listed(diff) + [f"note: {note}" for note in diff.notes]),
-        caution(diff),
-    ]
+def _why_folds(account: Account) -> Iterator[Block]:
+    for story in account.stories:
+        pair, edit = story.pair, account.edits.get(story.pair.detector)
+        blocks: list[Block] = []
+        if edit and edit.lines:
+            blocks += [Paragraph("What changed:"), Quoted(edit.lines, "diff")]
+        if any(story.contrast()):
+            blocks.append(answer_blocks(story, 2500))
+        if blocks:
+            yield Fold(f"Why: {pair.cell_id} ({pair.detector}, {pair.axis})", blocks)
 
 
-def _folds(account: Account | None) -> Iterator[str]:
-    for story in account.stories if account else ():
-        pair, edit = story.pair, account and account.edits.get(story.pair.detector)
-        parts = []
-        if edit and (edit.text or edit.settings):
-            parts += ["What changed:", _fenced(edit.text + "\n".join(edit.settings), "diff")]
-        for title, judged in zip(("Before", "After"), story.contrast(), strict=True):
-            if judged:
-                parts += [f"{title}, {judged.outcome.kind}: {markdown(clip(judged.outcome.why, 300))}", _said(judged)]
-                parts += [f"The judge: {markdown(clip(why, 300))}" for why in judges_reasons(judged)[:1]]
-        if parts:
-            summary = html.escape(plain(clip(f"{pair.cell_id} ({pair.detector}, {pair.axis})", 200)), quote=False)
-            summary = unlinked(summary)
-            yield joined_blocks(f"<details><summary>Why: {summary}</summary>", *parts, "</details>").rstrip()
-
-
-def _said(judged: ExplainedRoll) -> str:
-    matches = [f"[{mark}] {clip(text, 300)}\n" for mark, text in finding_lines(judged)[:3] if mark == "MATCH"]
-    said = "".join(matches) + (judged.answer or "")
-    return _fenced(said, "text") if said.strip() else ""
-
-
-def _fenced(text: str, label: str) -> str:
-    """The fence is longer than any run of backticks inside, so nothing in the text can close it."""
-    body = terminal(clip(text, 2500).splitlines())
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}{label}\n{body}{fence}"
-
-
-def _fitted(blocks: list[str], room: int) -> str:
-    """Whole blocks are left out, so that no fence or fold stays open. The verdict always stays."""
-    blocks = list(filter(None, blocks))
-    kept = blocks[:1]
-    room -= len(blocks[0]) + 100
-    for block in blocks[1:]:
-        size = len(block.encode()) + 2
+def _within(blocks: list[Block], room: int) -> list[Block]:
+    """Whole blocks are left out, so that no fence or fold stays open. The first heading always stays."""
+    first, *others = [block for block in blocks if block.markdown()]
+    kept = [first]
+    room -= len(first.markdown()) + 100
+    for block in others:
+        size = len(block.markdown().encode()) + 2
         if size <= room:
             kept.append(block)
             room -= size
-    if len(kept) < len(blocks):
-        kept.append("Some parts did not fit; `rategate diff` prints them.")
-    return joined_blocks(*kept)
+    if len(kept) <= len(others):
+        kept.append(Paragraph("Some parts did not fit; `rategate diff` prints them."))
+    return kept

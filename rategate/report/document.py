@@ -1,41 +1,224 @@
-"""Keep users' text as text: in a terminal and a CI log. Every other form starts from `plain`.
+"""One document, three forms: blocks are built once, and written as terminal text, Markdown or HTML.
 
-What all terminal output shares.
-
-Building blocks of Markdown. Whatever passes through here is escaped.
-
-Building blocks of the verification record. Whatever passes through here is escaped.
+Ids, rules and answers are users' text, and a model's answer can hold anything. So blocks take bare strings, and
+all escaping happens here: nothing in them can steer a terminal, command a CI runner, or become markup or a link.
+Each form has its own idea of too long. A terminal and a comment count what they leave out, and a page folds it.
 """
 
 import html
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
 from rategate.gate.errors import RategateError
-from rategate.gate.terms import Grid
+from rategate.gate.terms import Grid, plural
+
+MOST, FEW = 20, 5  # lines of one kind in a terminal
+INDENT = " " * 7
+MOST_IN_MARKDOWN = 25
+WHOLE, OPEN_ROWS = 20, 10  # on a page, up to WHOLE rows are never folded; of more, OPEN_ROWS stay in the open
+TABLE_BYTES = 800_000
+PROSE = 40  # a longer table cell wraps
+GOOD, LOW, BAD = "✓", "▼", "✗"
+_COLOURS = {GOOD: "good", LOW: "low", BAD: "bad"}
 
 # Control codes, direction overrides, and what neither UTF-8 nor XML can carry.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _SPACES = str.maketrans("\t\r\n", "   ")
-MOST = 20  # lines of one kind
-FEW = 5
-INDENT = " " * 7
-MOST_IN_MARKDOWN = 25
 _COMMAND = re.compile(r"(`(?:rategate|git) [\w .,/=:'~^+-]*`)")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 # An underscore inside a word is not emphasis, so ids such as gpt-4__S1 stay as they are.
 _MARKUP = re.compile(r"(?P<word>(?<=[^\W_])_+(?=[^\W_]))|[\\`*_\[\]|~$&<>]")
 _AUTOLINK = re.compile(r"(?i)@|:(?=//|[\w+-]+:)|www(?=\.)|#")
-GOOD, LOW, BAD = "✓", "▼", "✗"
-WHOLE, OPEN_ROWS = 20, 10  # a table of up to WHOLE rows is never folded
-TABLE_BYTES = 800_000
+
+
+class Block(Struct, frozen=True):
+    """A part of a document. One with nothing to say is empty in every form, so callers need not leave it out."""
+
+    def lines(self) -> list[str]:
+        """For `terminal`, which escapes them."""
+        raise NotImplementedError
+
+    def markdown(self) -> str:
+        raise NotImplementedError
+
+    def html(self) -> str:
+        raise NotImplementedError
+
+
+class Heading(Block, frozen=True):
+    title: str
+    level: int = 2
+
+    def lines(self) -> list[str]:
+        return [f"== {self.title} =="]
+
+    def markdown(self) -> str:
+        return f"{'#' * self.level} {_as_markdown(self.title)}" if self.title else ""
+
+    def html(self) -> str:
+        target = f' id="{_as_html(anchor(self.title))}"' if self.level == 2 else ""
+        return f"<h{self.level}{target}>{_as_html(self.title)}</h{self.level}>"
+
+
+class Paragraph(Block, frozen=True):
+    """It begins with a word of ours, as a list's items do, so that users' text cannot open a block of Markdown."""
+
+    text: str
+    look: str = ""  # a class of record.css
+
+    def lines(self) -> list[str]:
+        return [self.text] if self.text else []
+
+    def markdown(self) -> str:
+        return _as_markdown(self.text)
+
+    def html(self) -> str:
+        words = _with_code(self.text) if self.look == "aside" else _as_html(self.text)
+        return _element("p", self.look, words) if words else ""
+
+
+class Items(Block, frozen=True):
+    items: Sequence[str]
+    look: str = ""
+
+    def lines(self) -> list[str]:
+        return capped(self.items)
+
+    def markdown(self) -> str:
+        shown = [clip(item, 1500) for item in self.items[:MOST_IN_MARKDOWN]]
+        if left_out := len(self.items) - len(shown):
+            shown.append(f"and {left_out} more")
+        return "\n".join(f"- {_as_markdown(item)}" for item in shown)
+
+    def html(self) -> str:
+        entries = [f"<li>{_with_code(item)}</li>" for item in self.items]
+        if len(entries) <= WHOLE:
+            return self._list(entries) if entries else ""
+        folded = _fitted(entries[OPEN_ROWS:], TABLE_BYTES // 4, "<li>{}</li>")
+        return self._list(entries[:OPEN_ROWS]) + _details(f"{len(entries) - OPEN_ROWS} more", self._list(folded))
+
+    def _list(self, entries: list[str]) -> str:
+        return _element("ul", self.look, "".join(entries))
+
+
+class Table(Block, frozen=True):
+    grid: Grid  # the header first
+    empty: str = ""  # what a page says in place of no rows
+    open_rows: int = OPEN_ROWS
+    long: bool = False  # it is the document's subject, so Markdown has all of it, and a terminal several screens
+
+    def lines(self) -> list[str]:
+        if self.long:
+            return columns(self.grid, 5 * MOST)
+        return ["", *columns(self.grid)] if self.grid[1:] else []
+
+    def markdown(self) -> str:
+        header, *rows = self.grid
+        if not rows:
+            return ""
+        shown = rows if self.long else rows[:MOST_IN_MARKDOWN]
+        lines = []
+        for row in [header, ["---"] * len(header), *shown]:
+            lines.append("| " + " | ".join(_as_markdown(clip(cell, 200)) for cell in row) + " |")
+        if left_out := len(rows) - len(shown):
+            lines.append(f"\n... and {left_out} more.")
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        """A column that says nothing is dropped."""
+        telling = [column for column in zip(*self.grid, strict=True) if any(column[1:])]
+        if not telling:
+            return aside(self.empty).html()
+        names, *body = zip(*telling, strict=True)
+        rows = [f"<tr>{''.join(map(_table_cell, row))}</tr>\n" for row in body]
+        if len(rows) <= WHOLE:
+            return _table(names, rows)
+        folded = _fitted(rows[self.open_rows :], TABLE_BYTES, f'<tr><td colspan="{len(names)}">{{}}</td></tr>')
+        first = _table(names, rows[: self.open_rows]) if self.open_rows else ""
+        return first + _details(plural(len(rows) - self.open_rows, "more row"), _table(names, folded))
+
+
+class Quoted(Block, frozen=True):
+    """Someone else's text, line for line, set apart so that it cannot pass for rategate's words."""
+
+    quoted: list[str]
+    language: str = "text"  # or "diff"
+
+    def lines(self) -> list[str]:
+        return [f"| {line}" for line in self.quoted]
+
+    def markdown(self) -> str:
+        """The fence is longer than any run of backticks inside, so nothing in the text can close it."""
+        body = terminal(clip("\n".join(self.quoted), 2500).splitlines())
+        longest_run = max(map(len, re.findall("`+", body)), default=0)
+        fence = "`" * max(3, longest_run + 1)
+        return f"{fence}{self.language}\n{body}{fence}" if body else ""
+
+    def html(self) -> str:
+        return _element("div", "quoted", "\n".join(map(self._line, self.quoted))) if self.quoted else ""
+
+    def _line(self, line: str) -> str:
+        is_change = self.language == "diff" and not line.startswith(("+++ ", "--- "))
+        tag = {"+": "ins", "-": "del"}.get(line[:1]) if is_change else None
+        return _element(tag or "span", "", _as_html(line, 4000))
+
+
+class Group(Block, frozen=True):
+    """Blocks one after the other. A whole document is a group too."""
+
+    blocks: Sequence[Block]
+    look: str = ""
+
+    def lines(self) -> list[str]:
+        return [line for block in self.blocks for line in block.lines()]
+
+    def markdown(self) -> str:
+        return "\n\n".join(filter(None, (block.markdown() for block in self.blocks)))
+
+    def html(self) -> str:
+        return _element("div", self.look, page(*self.blocks).markup)
+
+
+class Fold(Block, frozen=True):
+    summary: str
+    blocks: Sequence[Block]
+    is_open: bool = False  # on a page; a comment's folds are all shut
+
+    def markdown(self) -> str:
+        summary = _unlinked(html.escape(plain(clip(self.summary, 205)), quote=False))
+        return f"<details><summary>{summary}</summary>\n\n{Group(self.blocks).markdown()}\n\n</details>"
+
+    def html(self) -> str:
+        return _details(self.summary, page(*self.blocks).markup, self.is_open)
+
+
+class Html(Block, frozen=True):
+    """A part that only a page can have, which a notebook shows as it is. `page` and `filled` make it."""
+
+    markup: str
+
+    def html(self) -> str:
+        return self.markup
+
+    def _repr_html_(self) -> str:
+        return f'<div class="rategate">{self.markup}</div>'
+
+    def __repr__(self) -> str:
+        return "<part of the verification record>"
+
+
+def aside(text: str) -> Paragraph:
+    """A remark in small print, with its `commands` set as code."""
+    return Paragraph(text, "aside")
+
+
+# Terminal text
 
 
 def plain(text: str) -> str:
-    """One line that no terminal obeys."""
+    """One line that no terminal obeys. The other forms start from this too."""
     return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text.translate(_SPACES))
 
 
@@ -57,8 +240,9 @@ def rest(count: int, what: str = "more") -> list[str]:
 
 
 def columns(table: Grid, most: int = MOST) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table[: most + 1], strict=True)]
-    return capped(["  ".join(map(str.ljust, row, widths)).rstrip() for row in table], most + 1)
+    shown = table[: most + 1]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown] + rest(len(table) - len(shown))
 
 
 def failures(causes: list[RategateError]) -> list[str]:
@@ -76,75 +260,39 @@ def pass_or_fail(name: str, passed: bool) -> str:
     return f"{'PASS' if passed else 'FAIL'}: {name}"
 
 
-def markdown(text: str) -> str:
+# Markdown
+
+
+def markdown(*blocks: Block) -> str:
+    return Group(blocks).markdown() + "\n"
+
+
+def _as_markdown(text: str) -> str:
     """Inline text that makes no markup, link or mention. A command stays code, so that it can be pasted."""
     parts = _COMMAND.split(plain(text))
     return "".join(part if index % 2 else _inert(part) for index, part in enumerate(parts))
 
 
 def _inert(text: str) -> str:
-    escaped = _MARKUP.sub(lambda found: found["word"] or _ENTITIES.get(found[0], "\\" + found[0]), text)
-    return unlinked(escaped)
+    return _unlinked(_MARKUP.sub(lambda found: found["word"] or _ENTITIES.get(found[0], "\\" + found[0]), text))
 
 
-def unlinked(text: str) -> str:
+def _unlinked(text: str) -> str:
     """With a zero-width space in whatever would become a link or a mention."""
     return _AUTOLINK.sub(r"\g<0>&#8203;", text)
 
 
-def joined_blocks(*blocks: str) -> str:
-    return "\n\n".join(filter(None, blocks)) + "\n"
+# HTML
 
 
-def grid(table: Grid, most: int = MOST_IN_MARKDOWN) -> str:
-    header, *rows = table
-    if not rows:
-        return ""
-    shown = [header, ["---"] * len(header), *rows[:most]]
-    lines = ["| " + " | ".join(markdown(clip(cell, 200)) for cell in row) + " |" for row in shown]
-    return "\n".join(lines) + (f"\n\n... and {len(rows) - most} more." if len(rows) > most else "")
+def page(*blocks: Block) -> Html:
+    return Html("".join(block.html() for block in blocks))
 
 
-def bullets(items: list[str]) -> str:
-    """Each item begins with a word of ours, so users' text cannot open a block."""
-    rest = [f"and {len(items) - MOST_IN_MARKDOWN} more"] if len(items) > MOST_IN_MARKDOWN else []
-    return "\n".join(f"- {markdown(clip(item, 1500))}" for item in items[:MOST_IN_MARKDOWN] + rest)
-
-
-class Html(Struct, frozen=True):
-    """Markup that a notebook shows as it is."""
-
-    markup: str
-
-    def _repr_html_(self) -> str:
-        return f'<div class="rategate">{self.markup}</div>'
-
-    def __repr__(self) -> str:
-        return "<part of the verification record>"
-
-
-def style() -> str:
-    """It travels in the first output, so that Jupyter shows what the record shows."""
-    return f"<style>{Path(__file__).with_name('record.css').read_text('utf-8')}</style>"
-
-
-def text(value: str, most: int = 2000) -> str:
-    return html.escape(plain(clip(value, most)))
-
-
-def message(value: str) -> str:
-    """Text with its `commands` and hashes set as code."""
-    return re.sub(r"`([^`]+)`|^([0-9a-f]{64})$", r"<code>\1\2</code>", text(value))
-
-
-def items(values: Iterable[str], kind: str = "") -> str:
-    """A list, folded past its first items."""
-    entries = [f"<li>{message(value)}</li>" for value in values]
-    if len(entries) <= WHOLE:
-        return f'<ul class="{kind}">{"".join(entries)}</ul>' if entries else ""
-    rest = _within(entries[OPEN_ROWS:], TABLE_BYTES // 4, "<li>{}</li>")
-    more = fold(f"{len(entries) - OPEN_ROWS} more", f'<ul class="{kind}">{rest}</ul>')
-    return f'<ul class="{kind}">{"".join(entries[:OPEN_ROWS])}</ul>{more}'
+def filled(template: str, *values: Block | str, most: int = 2000) -> Html:
+    """Markup of our own, with a block or a text in place of each `{}`."""
+    parts = [value.html() if isinstance(value, Block) else _as_html(value, most) for value in values]
+    return Html(template.format(*parts))
 
 
 def anchor(title: str) -> str:
@@ -152,23 +300,41 @@ def anchor(title: str) -> str:
     return title.replace(" ", "-")
 
 
-def heading(title: str) -> str:
-    return f'<h2 id="{anchor(title)}">{title}</h2>'
+def _as_html(text: str, most: int = 2000) -> str:
+    return html.escape(plain(clip(text, most)))
 
 
-def aside(value: str) -> str:
-    return f'<p class="aside">{message(value)}</p>'
+def _with_code(text: str) -> str:
+    """Text with its `commands` and hashes set as code."""
+    return re.sub(r"`([^`]+)`|^([0-9a-f]{64})$", r"<code>\1\2</code>", _as_html(text))
 
 
-def fold(summary: str, markup: str, is_open: bool = False) -> str:
-    return f"<details{' open' if is_open else ''}><summary>{text(summary)}</summary>{markup}</details>"
+def _element(tag: str, look: str, markup: str) -> str:
+    return f'<{tag} class="{look}">{markup}</{tag}>' if look else f"<{tag}>{markup}</{tag}>"
 
 
-def _within(rows: list[str], room: int, gap: str) -> str:
+def _details(summary: str, markup: str, is_open: bool = False) -> str:
+    return f"<details{' open' if is_open else ''}><summary>{_as_html(summary)}</summary>{markup}</details>"
+
+
+def _table(names: Sequence[str], rows: list[str]) -> str:
+    """The table carries its columns' names as variables, which a narrow screen shows in place of the header."""
+    labels = "".join(f"--c{n}:'{re.sub(r'[^A-Za-z0-9 _]', ' ', name)}: ';" for n, name in enumerate(names, 1))
+    head = "".join(f"<th>{_as_html(name)}</th>" for name in names)
+    body = f"<thead><tr>{head}</tr></thead><tbody>\n{''.join(rows)}</tbody>"
+    return f'<div class="scroll"><table style="{labels}">{body}</table></div>'
+
+
+def _table_cell(text: str) -> str:
+    width = "prose" if len(text) > PROSE else ""
+    return _element("td", _COLOURS.get(text[:1], width), _with_code(text))
+
+
+def _fitted(rows: list[str], room: int, gap: str) -> list[str]:
     """What does not fit is cut from the middle, so that both the worst and the best stay."""
     size = len("".join(rows).encode())
     if size <= room:
-        return "".join(rows)
+        return rows
     half = max(1, len(rows) * room // size // 2)
     note = gap.format(f"{len(rows) - 2 * half} in between are left out; <code>rategate.load</code> has them all.")
-    return "".join([*rows[:half], note, *rows[-half:]])
+    return [*rows[:half], note, *rows[-half:]]

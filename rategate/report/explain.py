@@ -1,10 +1,7 @@
-"""What changed in a detector since the base.
+"""Why a pair has its count: its rolls with their outcomes, now and at the base, and what changed in its detector.
 
-Why does a pair have its count? Its rolls with their outcomes, now and at the base.
-
-A roll's findings, each with what became of it.
-
-The judge's work on a roll, for those who show it: the findings of its prose, and the reason for each verdict.
+`show`, a diff's comment, the verification record and the frames all tell this, so it is gathered here, once.
+Nothing is decided here: each outcome comes from the gate's own function.
 """
 
 import difflib
@@ -16,7 +13,7 @@ from msgspec.structs import replace
 
 from rategate.compare.noise import noise_in
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Cell, Detector, Domain
+from rategate.gate.model import Detector, Domain
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
 from rategate.gate.rules import Finding
 from rategate.gate.snapshot import Snapshot
@@ -29,12 +26,19 @@ if TYPE_CHECKING:
     from rategate.compare.before import Before
     from rategate.compare.results import Diff
 
+MATCH = "[MATCH]"
+WORST_FIRST = ["bad", "error", "unjudged", "good"]
+
 
 class Edit(Struct, frozen=True):
     """What changed in one detector."""
 
     text: str  # the prompt and the bound files, as a unified diff
     settings: list[str]
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.splitlines() + self.settings
 
 
 class ExplainedRoll(Struct, frozen=True):
@@ -48,6 +52,23 @@ class ExplainedRoll(Struct, frozen=True):
     @property
     def envelope(self) -> str | None:
         return self.roll.envelope or (self.roll.answer if self.roll.answer != self.answer else None)
+
+    def finding_lines(self) -> list[str]:
+        """Each finding behind its mark, those that match first."""
+        lines = []
+        for position, (finding, _) in enumerate(self.findings):
+            mark = "[the rest]" if finding.rest else "[other]"
+            if finding.dropped:
+                mark = "[dropped]"
+            if position in self.outcome.matched:
+                mark = MATCH
+            lines.append(f"{mark} {_place(finding)}{' · '.join(finding.text.splitlines())}")
+        return sorted(lines, key=lambda line: not line.startswith(MATCH))
+
+    def reason_lines(self) -> list[str]:
+        """The judge's reasons, those for a match first."""
+        in_order = sorted(enumerate(self.findings), key=lambda one: one[0] not in self.outcome.matched)
+        return list(dict.fromkeys(f"[the judge] {why}" for _, (_, why) in in_order if why))
 
 
 class Story(Struct, frozen=True):
@@ -73,30 +94,19 @@ class Account(Struct, frozen=True):
     edits: dict[str, Edit] = field(default_factory=dict)
 
 
-def edit_between(old: Detector, new: Detector) -> Edit:
-    lines = []
-    if old.prompt is not None and new.prompt is not None:
-        lines += _unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
-    for name in sorted(old.binds.keys() | new.binds.keys()):
-        lines += _unified(name, old.binds.get(name, b""), new.binds.get(name, b""))
-    before, after = (_settings(detector) for detector in (old, new))
-    if old.pinned or new.pinned:
-        before["prompt_sha256"], after["prompt_sha256"] = str(old.prompt_sha256), str(new.prompt_sha256)
-    changed = [key for key in before | after if before.get(key) != after.get(key)]
-    settings = [f"{key}: {before.get(key, 'unset')} -> {after.get(key, 'unset')}" for key in changed]
-    return Edit("".join(f"{line}\n" for line in lines), settings)
-
-
-def _unified(name: str, old: bytes, new: bytes) -> list[str]:
-    before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
-    if before == after and old != new:
-        return [f"{name}: only its line ends or its encoding changed"]
-    return list(difflib.unified_diff(before, after, f"before/{name}", f"after/{name}", lineterm=""))
-
-
-def _settings(detector: Detector) -> dict[str, str]:
-    settings = detector.adapter.settings() if detector.adapter else {}
-    return {key: json.dumps(value, ensure_ascii=False, sort_keys=True) for key, value in settings.items()}
+def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
+    verdicts = head.verdicts()
+    now = _rolls_now(head, pairs, verdicts)
+    stories = {pair: Story(pair, verdicts.get(pair), now[pair]) for pair in pairs}
+    if before is None:
+        return Account(list(stories.values()))
+    then = before.rolls(pairs)
+    for pair in pairs:
+        if was := before.pairs.get(pair):
+            rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
+            stories[pair] = replace(stories[pair], was=was.tally, before=told(rolls, before.yardstick, was.pair, False))
+    detectors = sorted({pair.detector for pair in pairs} & before.versions.keys())
+    return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
 
 def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
@@ -128,28 +138,10 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
     return rolls
 
 
-def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
-    verdicts = head.verdicts()
-    now = _rolls_now(head, pairs, verdicts)
-    if before is None:
-        return Account([Story(pair, verdicts.get(pair), now[pair]) for pair in pairs])
-    then = before.rolls(pairs)
-    found = Account()
-    for pair in pairs:
-        story = Story(pair, verdicts.get(pair), now[pair])
-        if was := before.pairs.get(pair):
-            rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
-            story = replace(story, was=was.tally, before=told(rolls, before.yardstick, was.pair, False))
-        found.stories.append(story)
-    for name in sorted({pair.detector for pair in pairs} & before.versions.keys()):
-        found.edits[name] = edit_between(*before.versions[name])
-    return found
-
-
 def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:
     """With all that is known of each, the worst first."""
     detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
-    judged = []
+    explained = []
     for roll in rolls:
         findings = [
             (finding, domain.judgements.reason(sentence_of(cell.rule if cell else None), finding.text))
@@ -157,27 +149,8 @@ def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[E
         ]
         answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
         size = None if noise is None else len(noise)
-        judged.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
-    return sorted(judged, key=lambda one: ["bad", "error", "unjudged", "good"].index(one.outcome.kind))
-
-
-def finding_lines(judged: ExplainedRoll) -> list[tuple[str, str]]:
-    """Each finding with its mark, those that match first."""
-    lines = []
-    for position, (finding, _) in enumerate(judged.findings):
-        mark = "the rest" if finding.rest else "other"
-        if finding.dropped:
-            mark = "dropped"
-        if position in judged.outcome.matched:
-            mark = "MATCH"
-        lines.append((mark, _place(finding) + " · ".join(finding.text.splitlines())))
-    return sorted(lines, key=lambda line: line[0] != "MATCH")
-
-
-def judges_reasons(judged: ExplainedRoll) -> list[str]:
-    """Those for a match first."""
-    in_order = sorted(enumerate(judged.findings), key=lambda one: one[0] not in judged.outcome.matched)
-    return list(dict.fromkeys(why for _, (_, why) in in_order if why))
+        explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
+    return sorted(explained, key=lambda one: WORST_FIRST.index(one.outcome.kind))
 
 
 def _place(finding: Finding) -> str:
@@ -186,10 +159,30 @@ def _place(finding: Finding) -> str:
     return f"({place}) " if place else ""
 
 
-def where_is(cell: Cell) -> str:
-    if cell.scene is None:
-        return cell.file
-    return f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"
+def edit_between(old: Detector, new: Detector) -> Edit:
+    lines = []
+    if old.prompt is not None and new.prompt is not None:
+        lines += _unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
+    for name in sorted(old.binds.keys() | new.binds.keys()):
+        lines += _unified(name, old.binds.get(name, b""), new.binds.get(name, b""))
+    before, after = (_settings(detector) for detector in (old, new))
+    if old.pinned or new.pinned:
+        before["prompt_sha256"], after["prompt_sha256"] = str(old.prompt_sha256), str(new.prompt_sha256)
+    changed = [key for key in before | after if before.get(key) != after.get(key)]
+    settings = [f"{key}: {before.get(key, 'unset')} -> {after.get(key, 'unset')}" for key in changed]
+    return Edit("".join(f"{line}\n" for line in lines), settings)
+
+
+def _unified(name: str, old: bytes, new: bytes) -> list[str]:
+    before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
+    if before == after and old != new:
+        return [f"{name}: only its line ends or its encoding changed"]
+    return list(difflib.unified_diff(before, after, f"before/{name}", f"after/{name}", lineterm=""))
+
+
+def _settings(detector: Detector) -> dict[str, str]:
+    settings = detector.adapter.settings() if detector.adapter else {}
+    return {key: json.dumps(value, ensure_ascii=False, sort_keys=True) for key, value in settings.items()}
 
 
 def resting_on_judge(head: Snapshot) -> set[Pair]:

@@ -1,8 +1,7 @@
-"""Where each routed pair stands, by the gate's own lists.
+"""The verification record's pictures, and the two groupings that they share with its tables.
 
-Rank detectors, but only ever over cells that they all measured on both axes.
-
-The verification record's pictures. Shape says whatever colour says, and a caption what was left out.
+Shape says whatever colour says, and a caption says what was left out. Detectors are only ever ranked over cells
+that they all measured on both axes, since a mean over other cells would compare the cells and not the detectors.
 """
 
 import base64
@@ -23,7 +22,16 @@ from rategate.compare.results import Diff
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Pair, Status, decimal, plural, some
 from rategate.gate.verdicts import GateResult
-from rategate.report.document import Html, aside, clip, fold, plain, text
+from rategate.report.document import (
+    Block,
+    Fold,
+    Html,
+    aside,
+    clip,
+    filled,
+    page,
+    plain,
+)
 
 State = Literal["failed", "below floor", "pending", "measured"]
 GREEN, AMBER, RED, GREY, RULE = "#15693c", "#b97a00", "#b3261e", "#566170", "#e4e8ed"
@@ -249,15 +257,17 @@ def _left_out(shown: int, total: int, noun: str) -> str:
 def pictures(
     *found: Picture | None, empty: str = "Nothing is routed or measured, so there is nothing to draw."
 ) -> Html:
-    return Html("".join(_picture(picture) for picture in found if picture) or aside(empty))
+    drawn = [_picture(picture) for picture in found if picture]
+    return page(*drawn) if drawn else page(aside(empty))
 
 
-def _picture(picture: Picture) -> str:
+def _picture(picture: Picture) -> Block:
+    """With a fixed salt and no date, so that the same data gives the same page."""
     svg = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "rategate", "svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
         picture.figure.savefig(svg, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
-    image = f'<img alt="{text(picture.title)}. {text(picture.caption)}" src="{source}">'
-    figure = f"<figure>{image}<figcaption>{text(picture.caption)}</figcaption></figure>"
-    return fold(picture.title, figure, is_open=not picture.partial)
+    template = '<figure><img alt="{0}. {1}" src="{2}"><figcaption>{1}</figcaption></figure>'
+    figure = filled(template, picture.title, picture.caption, Html(source))
+    return Fold(picture.title, [figure], is_open=not picture.partial)

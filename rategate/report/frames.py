@@ -1,10 +1,7 @@
-"""The columns of each frame, with their types. Programs rest on them: add at the end, and never change one.
+"""What `rategate.load` gives: a checked domain as DataFrames.
 
-What `rategate.load` gives.
-
-The rows of `records` and `changes`.
-
-The rows of `rolls` and `findings`: all stored evidence, judged by today's rules.
+Programs rest on the columns and their types, which are listed first: add at the end, and never change one.
+The types allow missing values, since pandas would otherwise turn a count of 3 into 3.0.
 """
 
 import warnings
@@ -119,7 +116,7 @@ class Analysis:
     """Each frame is built on first use, and has its columns even when empty."""
 
     def __init__(self, check: Check, others: Iterable[Check] = ()) -> None:
-        """`others` are the domains that `check` would judge too. They are only read for the verdict."""
+        """`others` are the domains that `check` would gate too. They are only read for `passed` and `problems`."""
         self.check = check  # for the parts of the verification record
         self._others = others
         self._warned = False
@@ -206,11 +203,11 @@ def _column(values: list[Any], kind: str) -> "pd.Series[Any]":
 
 
 def records_frame(
-    results: Iterable[GateResult], classes: dict[str, str], judged: Collection[Pair] = ()
+    results: Iterable[GateResult], classes: dict[str, str], on_judge: Collection[Pair] = ()
 ) -> pd.DataFrame:
     rows: list[Row] = []
     for result in results:
-        rows += [_record_row(verdict) | {"judged": verdict.pair in judged} for verdict in result.verdicts]
+        rows += [_record_row(verdict) | {"judged": verdict.pair in on_judge} for verdict in result.verdicts]
         status = UNMEASURED if result.readable else UNREADABLE
         for pair, errors in result.unmeasured.items():
             marks = {"waived": False, "pinned": pair.detector in result.pinned, "judged": False}
@@ -276,8 +273,8 @@ def all_rolls(reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
             yield ids_of(pair) | {"current": current}, told([roll], domain, pair, current)[0]
 
 
-def roll_row(shared: Row, judged: ExplainedRoll, domain: Domain) -> Row:
-    roll, found = judged.roll, judged.outcome
+def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
+    roll, found = explained.roll, explained.outcome
     cell, detector = domain.cells.get(roll.cell_id), domain.detectors.get(shared["detector"])
     return (
         msgspec.structs.asdict(roll)
@@ -287,20 +284,20 @@ def roll_row(shared: Row, judged: ExplainedRoll, domain: Domain) -> Row:
             "why": found.why,
             "overruled": found.overruled,
             "scene": roll.scene or None,
-            "noise": judged.noise,
+            "noise": explained.noise,
             "cost": cost_of(detector.adapter if detector else None, roll),
             "class": cell.class_id if cell else None,
-            "answer": judged.answer,
-            "findings": [finding.text for finding, _ in judged.findings if not finding.rest],
+            "answer": explained.answer,
+            "findings": [finding.text for finding, _ in explained.findings if not finding.rest],
         }
     )
 
 
-def finding_rows(shared: Row, judged: ExplainedRoll) -> Iterator[Row]:
+def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
     """The rest of a prose answer is a finding only where it raises the flaw."""
-    is_known = judged.outcome.kind in ("good", "bad")
-    for position, (finding, why) in enumerate(judged.findings):
-        matched = position in judged.outcome.matched
+    is_known = explained.outcome.kind in ("good", "bad")
+    for position, (finding, why) in enumerate(explained.findings):
+        matched = position in explained.outcome.matched
         if matched or not finding.rest:
-            facts = {"roll_id": judged.roll.id, "text": finding.text, "file": finding.file, "line": finding.line}
+            facts = {"roll_id": explained.roll.id, "text": finding.text, "file": finding.file, "line": finding.line}
             yield shared | facts | {"kept": not finding.dropped, "raises": matched if is_known else None, "why": why}

@@ -1,13 +1,13 @@
-"""The first screen of the verification record.
+"""The first screen of the verification record: green or red, how much is measured, and what is and is not claimed.
 
-The first words of the verification record: green or red, and all that qualifies it.
-
-What a verification record claims and does not claim, in plain words. All of it is computed.
+Many readers see no more than this, so all that qualifies a green stands beside it. Every claim is computed from
+the check, and none is written by hand.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 from rategate.compare.check import Check
 from rategate.compare.results import last_recheck
@@ -15,11 +15,33 @@ from rategate.gate.errors import FOLLOWS
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
 from rategate.report.digest import digest_of
-from rategate.report.document import BAD, GOOD, Html, anchor, aside, items, style, text
+from rategate.report.document import (
+    BAD,
+    GOOD,
+    Block,
+    Group,
+    Heading,
+    Html,
+    Items,
+    Paragraph,
+    anchor,
+    aside,
+    filled,
+    page,
+)
 from rategate.report.explain import resting_on_judge
 from rategate.report.figures import LOOKS, ranked, states_of
 from rategate.report.notes import marks_of
 
+OPENING = (
+    "<p>This page checks whether the rates of {} were measured with today's prompt, on {}. "
+    "Each flaw is a <dfn>cell</dfn>, and most have a <dfn>safe twin</dfn>: the same code with the flaw fixed, "
+    "which a good detector leaves alone.</p>"
+    '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '
+    "is the share of good rolls. The <dfn>floor</dfn>, {}, is the lowest rate that counts as healthy. "
+    "A <dfn>gate</dfn> is one check that CI runs, and a rate's record is <dfn>STALE</dfn> "
+    "once the prompt has changed.</p>"
+)
 QUESTION = {
     Axis.RECALL: "How often does the detector raise the flaw?",
     Axis.PRECISION: "How often does it leave the safe twin alone?",
@@ -37,35 +59,32 @@ FEW_CLAIMS = 3
 
 
 def verdict(check: Check) -> Html:
-    """The first screen: what is verified, green or red, how much is measured, and what is and is not claimed."""
+    """The style travels in this first output, so that Jupyter shows what the record shows."""
     head = check.snapshot
-    return Html(
-        f'{style()}<header id="verdict" {digest_of(check).attributes}>'
-        f"<h1>{text(check.domain.name)} <small>verification record</small></h1>"
-        f"{_opening(check)}{banner(check)}"
-        f'<div class="two">{_axis(head.recall)}{_axis(head.precision)}</div>'
-        f'<div class="two"><div><h3>Claimed</h3>{items(claimed(check))}</div>'
-        f"<div><h3>Not claimed</h3>{items(not_claimed(check))}</div></div>"
-        f"{_pending(head.precision)}{_pending(head.recall)}{_contents(check)}</header>"
+    style = Path(__file__).with_name("record.css").read_text("utf-8")
+    claims = Group([Heading("Claimed", 3), Items(list(claimed(check)))])
+    limits = Group([Heading("Not claimed", 3), Items(list(not_claimed(check)))])
+    return page(
+        Html(f'<style>{style}</style><header id="verdict" {digest_of(check).attributes}>'),
+        filled("<h1>{} <small>verification record</small></h1>", check.domain.name),
+        _opening(check),
+        _banner(check),
+        Group([_axis(head.recall), _axis(head.precision)], "two"),
+        Group([claims, limits], "two"),
+        *_pending(head.precision),
+        *_pending(head.recall),
+        _contents(check),
+        Html("</header>"),
     )
 
 
-def _opening(check: Check) -> str:
+def _opening(check: Check) -> Block:
     rated, flaws = check.domain.rated, len(check.domain.cells) - len(check.snapshot.recall.one_sided)
     who = f"the LLM detector {rated[0]}" if len(rated) == 1 else plural(len(rated), "LLM detector")
-    return (
-        f"<p>This page checks whether the rates of {text(who)} were measured with today's prompt, "
-        f"on {plural(flaws, 'known flaw')}. "
-        "Each flaw is a <dfn>cell</dfn>, and most have a <dfn>safe twin</dfn>: the same code with the flaw fixed, "
-        "which a good detector leaves alone.</p>"
-        '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '
-        f"is the share of good rolls. The <dfn>floor</dfn>, {check.snapshot.policy.floor}, is the lowest rate that "
-        "counts as healthy. A <dfn>gate</dfn> is one check that CI runs, and a rate's record is <dfn>STALE</dfn> "
-        "once the prompt has changed.</p>"
-    )
+    return filled(OPENING, who, plural(flaws, "known flaw"), str(check.snapshot.policy.floor))
 
 
-def _axis(result: GateResult) -> str:
+def _axis(result: GateResult) -> Block:
     counts = Counter(states_of(result).values())
     order = [state for state in LOOKS if counts[state]]
     segments = []
@@ -81,24 +100,26 @@ def _axis(result: GateResult) -> str:
         apart.append(f"{len(result.skipped)} skipped")
     if strays := len({verdict.pair for verdict in result.verdicts}.difference(result.expected)):
         apart.append(f"{plural(strays, 'record')} of no routed pair")
-    return (
-        f'<section class="axis"><h3>{result.axis.capitalize()}</h3>{aside(QUESTION[result.axis])}'
-        f'<div class="bar" aria-hidden="true">{"".join(segments)}</div>'
-        f'<p>Of {plural(counts.total(), unit)}:</p><ul class="parts">{parts}</ul>'
-        f"{aside('Apart from these: ' + ', '.join(apart) + '.') if apart else ''}"
-        f"<p>{text(extent(result))}</p></section>"
-    )
+    blocks = [
+        Heading(result.axis.capitalize(), 3),
+        aside(QUESTION[result.axis]),
+        Html(f'<div class="bar" aria-hidden="true">{"".join(segments)}</div>'),
+        Html(f'<p>Of {plural(counts.total(), unit)}:</p><ul class="parts">{parts}</ul>'),
+        aside(f"Apart from these: {', '.join(apart)}." if apart else ""),
+        Paragraph(extent(result)),
+    ]
+    return Group(blocks, "axis")
 
 
-def _pending(result: GateResult) -> str:
+def _pending(result: GateResult) -> list[Block]:
     cells = list(dict.fromkeys(pair.cell_id for pair, state in states_of(result).items() if state == "pending"))
     if not cells:
-        return ""
+        return []
     names = cells if len(cells) <= MOST_NAMES else [*cells[: MOST_NAMES - 1], f"and {len(cells) - MOST_NAMES + 1} more"]
-    return f"<h3>Rate-pending on {result.axis}: {plural(len(cells), 'cell')}</h3>" + items(names, "chips")
+    return [Heading(f"Rate-pending on {result.axis}: {plural(len(cells), 'cell')}", 3), Items(names, "chips")]
 
 
-def _contents(check: Check) -> str:
+def _contents(check: Check) -> Block:
     sections = {
         "Gates": True,
         "Before and after": check.diff,
@@ -111,17 +132,17 @@ def _contents(check: Check) -> str:
         **dict.fromkeys(("Pictures", "Ledger", "Rate-pending", "Drift drill", "Inputs"), True),
     }
     links = [f'<li><a href="#{anchor(title)}">{title}</a></li>' for title, shown in sections.items() if shown]
-    return f'<nav aria-label="Contents"><h3>Contents</h3><ul>{"".join(links)}</ul></nav>'
+    return Html(f'<nav aria-label="Contents"><h3>Contents</h3><ul>{"".join(links)}</ul></nav>')
 
 
-def banner(check: Check) -> str:
-    failed = [gate for gate in check.gates if not gate.passed]
-    if failed:
-        verb = "fails" if len(failed) == 1 else "fail"
-        title = f"{BAD} RED: {len(failed)} of {len(check.gates)} gates {verb}"
-        return f'<div class="verdict red"><strong>{title}</strong>{items([*_causes(check), *_excused(check)])}</div>'
-    title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
-    return f'<div class="verdict"><strong>{title}</strong>{items([*_limits(check), *_excused(check)])}</div>'
+def _banner(check: Check) -> Block:
+    if failed := sum(not gate.passed for gate in check.gates):
+        title = f"{BAD} RED: {failed} of {len(check.gates)} gates {'fails' if failed == 1 else 'fail'}"
+        look, reasons = "verdict red", _causes(check)
+    else:
+        title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
+        look, reasons = "verdict", _limits(check)
+    return Group([filled("<strong>{}</strong>", title), Items([*reasons, *_excused(check)])], look)
 
 
 def _causes(check: Check) -> Iterator[str]:
@@ -170,7 +191,7 @@ def _limits(check: Check) -> Iterator[str]:
 
 
 def _excused(check: Check) -> Iterator[str]:
-    """What is no part of the verdict: a person's word took it out, or it is not a gate's to judge."""
+    """What has no part in green or red: a person's word took it out, or no gate looks at it."""
     recheck = last_recheck(check.domain)
     if recheck and not recheck.passed:
         yield f"The last recheck failed: {recheck.verdict}."

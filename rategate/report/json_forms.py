@@ -1,12 +1,6 @@
-"""What the JSON forms share.
+"""What `--json` prints for `gate`, `ledger`, `diff`, `recheck` and `check`.
 
-A rate file's verdicts as JSON.
-
-The ledger as JSON.
-
-A diff as JSON.
-
-`check` as JSON.
+The keys are released, so each is spelled out here, and no rename inside rategate can reach them by accident.
 """
 
 from typing import Any
@@ -53,13 +47,6 @@ def gate_data(result: GateResult, domain: Domain) -> Data:
         "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
         "warnings": result.warnings,
     }
-
-
-def gates_data(judged: list[tuple[Domain, GateResult]]) -> Data:
-    found: Data = {}
-    for domain, result in judged:
-        found.setdefault(domain.name, {})[result.axis.value] = gate_data(result, domain)
-    return found
 
 
 def _verdict(verdict: Verdict) -> Data:
@@ -169,9 +156,6 @@ def _count(tally: Tally) -> Data:
 
 
 def check_data(check: Check) -> Data:
-    diff = None
-    if check.diff:
-        diff = diff_data(check.diff)
     return {
         "passed": check.passed,
         "gates": [
@@ -180,5 +164,5 @@ def check_data(check: Check) -> Data:
         ],
         "ledger": ledger_data(check.ledger),
         **{result.axis.value: gate_data(result, check.domain) for result in check.snapshot.results},
-        "diff": diff,
+        "diff": diff_data(check.diff) if check.diff else None,
     }

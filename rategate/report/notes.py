@@ -1,6 +1,7 @@
-"""What must stand beside a rate.
+"""What must stand beside a rate wherever it is shown, and the ledger as a document.
 
-The ledger's table.
+A count that is pinned, waived, overruled or answered by another model must never look like a plain one. Every
+output takes those marks from here, so none can forget one.
 """
 
 import re
@@ -13,6 +14,7 @@ from rategate.gate.model import Domain
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
 from rategate.gate.verdicts import Verdict
+from rategate.report.document import Block, Items, Paragraph, Table
 
 PREFIX = re.compile(r".*/|([a-z-]+\.)+(?=[a-z])")  # openai/, us.anthropic.
 SUFFIX = re.compile(r"([-_@:](\d{4}-\d\d-\d\d|\d\d-\d\d(\d\d)?|\d{8}|\d{6}|\d{3,4}|latest|v\d+:\d+)|\.gguf)+$")
@@ -36,7 +38,11 @@ def doubts(count: Verdict | Tally) -> Iterator[str]:
         yield f"{count.unmatched} unmatched"
 
 
-def ledger_notes(ledger: Ledger) -> list[str]:
+def ledger_blocks(ledger: Ledger, gaps: list[str]) -> list[Block]:
+    return [Items(gaps), Table(ledger_table(ledger), long=True), *ledger_notes(ledger)]
+
+
+def ledger_notes(ledger: Ledger) -> list[Block]:
     """What must stand beside its rates."""
     notes = []
     if ledger.overruled:
@@ -47,7 +53,7 @@ def ledger_notes(ledger: Ledger) -> list[str]:
         )
     if ledger.pinned:
         notes.append(pinned_note(ledger.pinned))
-    return [*notes, MUTANT_NOTE]
+    return [Paragraph(note) for note in [*notes, MUTANT_NOTE]]
 
 
 def ledger_table(ledger: Ledger) -> Grid:

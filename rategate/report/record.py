@@ -1,8 +1,7 @@
-"""Find the notebook, and the cells of it that are published.
+"""Write a domain's verification record, or see that the committed one is current.
 
-Write a domain's verification record, or see that the committed one is current.
-
-Run the notebook's published cells, and turn their outputs into one HTML page.
+The record is the notebook's published cells, executed into one HTML page, so an analyst sees what a reviewer sees.
+To check a page, its digest is compared and nothing is executed: that needs no Jupyter, and takes no time.
 """
 
 import os
@@ -11,16 +10,12 @@ import tempfile
 from fractions import Fraction
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from msgspec import Struct
-
-from rategate.compare.check import run_gates
-from rategate.gate import limits
+from rategate.compare.check import Check
 from rategate.gate.errors import RategateError
 from rategate.gate.parsing import digest, parse
-from rategate.gate.tree import Tree, read_file
-from rategate.gate.verdicts import Policy
+from rategate.gate.tree import Tree
 from rategate.history.writing import write_file
 from rategate.report.digest import digest_in, digest_of
 from rategate.report.document import plain
@@ -32,6 +27,27 @@ PUBLISHED = "record:"
 NotebookCell = dict[str, Any]
 KERNEL_NEEDS = ("ipykernel", "pandas", "matplotlib")
 INLINE = "module://matplotlib_inline.backend_inline"  # so that a cell's plot is one of its outputs
+
+
+def write_record(tree: Tree, domain: str, floor: Fraction, base: str | None, path: Path, name: str) -> bool:
+    """Whether the page that it wrote is green. `name` is the path as messages give it."""
+    parameters = {"root": str(tree.root), "domain": domain, "floor": str(floor), "base": base}
+    page = _executed(record_cells(), parameters)
+    write_file(path, page, name)
+    written = digest_in(page)
+    return written is not None and written.green
+
+
+def is_current(page: bytes, check: Check) -> bool:
+    """An installed notebook changes with rategate, and an upgrade must not date a user's records.
+
+    So the notebook counts only where it is a file of the same repository. The first records name no notebook.
+    """
+    if digest_in(page) != digest_of(check):
+        return False
+    made_with = re.search(rb'<main [^>]*data-notebook="([0-9a-f]{64})"', page)
+    is_own = not IN_A_WHEEL.exists() and IN_A_CHECKOUT.is_relative_to(check.domain.tree.top)
+    return made_with is None or not is_own or made_with[1].decode() == fingerprint(record_cells())
 
 
 def record_cells() -> list[NotebookCell]:
@@ -62,59 +78,12 @@ def fingerprint(cells: list[NotebookCell]) -> str:
     return digest([[cell["cell_type"], source(cell)] for cell in cells if not is_parameters(cell)])
 
 
-def belongs_to(repository: Path) -> bool:
-    """An installed notebook changes with rategate, and an upgrade must not date a user's records."""
-    return not IN_A_WHEEL.exists() and IN_A_CHECKOUT.is_relative_to(repository)
-
-
 def _tags(cell: NotebookCell) -> list[str]:
     return list(cell["metadata"].get("tags", ()))
 
 
 def name_of(cell: NotebookCell) -> str:
     return next((tag for tag in _tags(cell) if tag.startswith(PUBLISHED) or tag == "parameters"), "")
-
-
-class Page(Struct, frozen=True):
-    name: str
-    state: Literal["written", "up to date", "out of date", "missing"]
-    green: bool = False
-
-
-def write_record(tree: Tree, domain: str, floor: Fraction, base: str | None, output: Path | None) -> Page:
-
-    name, path = _place(tree, domain, output)
-    parameters = {"root": str(tree.root), "domain": domain, "floor": str(floor), "base": base}
-    page = _executed(record_cells(), parameters)
-    write_file(path, page, name)
-    sealed = digest_in(page)
-    return Page(name, "written", sealed is not None and sealed.green)
-
-
-def verify_record(tree: Tree, domain: str, floor: Fraction, base: str | None, output: Path | None) -> Page:
-    name, path = _place(tree, domain, output)
-    if not path.exists():
-        return Page(name, "missing")
-    page = read_file(path, limits.PAGE_BYTES, name)
-    now = digest_of(run_gates(tree, domain, Policy(floor), base))
-    if digest_in(page) != now or _notebook_changed(page, tree):
-        return Page(name, "out of date")
-    return Page(name, "up to date", now.green)
-
-
-def _place(tree: Tree, domain: str, output: Path | None) -> tuple[str, Path]:
-    if output:
-        return str(output), output
-    name = f"docs/validation/{domain}.html"
-    return name, Path(tree.locate(name))
-
-
-def _notebook_changed(page: bytes, tree: Tree) -> bool:
-    """The first records name no notebook."""
-    made_with = re.search(rb'<main [^>]*data-notebook="([0-9a-f]{64})"', page)
-    if made_with is None or not belongs_to(tree.top):
-        return False
-    return made_with[1].decode() != fingerprint(record_cells())
 
 
 def _executed(cells: list[NotebookCell], parameters: dict[str, str | None]) -> bytes:

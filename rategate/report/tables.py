@@ -1,6 +1,9 @@
-"""The verification record's tables of words. Its tables of numbers are the notebook's own pandas."""
+"""The verification record's tables of words, and `table`, which shows any DataFrame as a part of the page.
 
-import re
+These are DataFrames because the notebook hands them to `table`, and users' copies may filter them on the way.
+The tables of numbers are the notebook's own pandas.
+"""
+
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -8,37 +11,20 @@ from pandas import DataFrame, isna
 
 from rategate.compare.check import Check
 from rategate.compare.noise import noise_by_detector
-from rategate.compare.results import Diff
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import rows_of
 from rategate.gate.status import how_to_measure
 from rategate.gate.terms import Grid, Status, decimal, natural, plural, some, span
 from rategate.gate.verdicts import GateResult
-from rategate.report.comparison import axes_table, changes_table
-from rategate.report.document import (
-    BAD,
-    GOOD,
-    LOW,
-    OPEN_ROWS,
-    TABLE_BYTES,
-    WHOLE,
-    Html,
-    _within,
-    aside,
-    fold,
-    message,
-    text,
-)
+from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, page
 from rategate.report.drill import Drill
-from rategate.report.figures import Cohort, states_of
+from rategate.report.figures import states_of
 from rategate.report.frames import UNREADABLE, records_frame
 from rategate.report.notes import ledger_table
 
 MOST_PENDING = 100  # past this, the cells of a detector share a row
 MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
-CLASSES = {GOOD: "good", LOW: "low", BAD: "bad"}
 QUIET = {"errors", "overruled", "unmatched"}  # columns in which 0 is not worth a look
-PROSE = 40  # a longer table cell wraps
 
 
 def gates(check: Check) -> DataFrame:
@@ -89,13 +75,6 @@ def _standings(result: GateResult) -> dict[str, str]:
     return texts
 
 
-def ranking_table(cohort: Cohort) -> DataFrame:
-    frame = DataFrame(cohort.scores).rename(columns={"precision": "green on safe"})
-    for mean in ("recall", "green on safe"):
-        frame[f"rank on {mean}"] = frame[mean].round(9).rank(method="min", ascending=False).astype(int)
-    return frame
-
-
 def ledger(check: Check) -> DataFrame:
     frame = _frame(ledger_table(check.ledger))
     frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
@@ -144,30 +123,14 @@ def inputs(check: Check) -> DataFrame:
     return _frame([["input", "sha256"], *files[:2], *prompts, *files[2:]])
 
 
-def axes_frame(diff: Diff) -> DataFrame:
-    return _frame(axes_table(diff))
-
-
-def changes_frame(diff: Diff) -> DataFrame:
-    return _frame(changes_table(diff.changes))
-
-
 def _frame(table: Grid) -> DataFrame:
     return DataFrame(table[1:], columns=table[0], dtype=object)
 
 
 def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) -> Html:
     """The first rows in the open, and the rest behind a fold. A column that says nothing is dropped."""
-    columns = {str(name): [_word(name, value) for value in frame[name].tolist()] for name in frame.columns}
-    columns = {name: words for name, words in columns.items() if any(words)}
-    if not columns:
-        return Html(aside(empty))
-    rows = [f"<tr>{''.join(map(_cell, row))}</tr>\n" for row in zip(*columns.values(), strict=True)]
-    if len(rows) <= WHOLE:
-        return Html(_grid(list(columns), "".join(rows)))
-    rest = _within(rows[open_rows:], TABLE_BYTES, f'<tr><td colspan="{len(columns)}">{{}}</td></tr>')
-    more = fold(plural(len(rows) - open_rows, "more row"), _grid(list(columns), rest))
-    return Html((_grid(list(columns), "".join(rows[:open_rows])) if open_rows else "") + more)
+    columns = [[str(name), *(_word(name, value) for value in frame[name].tolist())] for name in frame.columns]
+    return page(Table([list(row) for row in zip(*columns, strict=True)], empty, open_rows))
 
 
 def _word(column: str, value: Any) -> str:
@@ -182,19 +145,6 @@ def _word(column: str, value: Any) -> str:
     if column == "status" and value in MARKS:
         return f"{MARKS[value]} {value}"
     return str(value)
-
-
-def _grid(names: list[str], rows: str) -> str:
-    """The table carries its columns' names as variables, which a narrow screen shows in place of the header."""
-    labels = "".join(f"--c{n}:'{re.sub(r'[^A-Za-z0-9 _]', ' ', name)}: ';" for n, name in enumerate(names, 1))
-    head = "".join(f"<th>{text(name)}</th>" for name in names)
-    body = f"<thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody>"
-    return f'<div class="scroll"><table style="{labels}">{body}</table></div>'
-
-
-def _cell(value: str) -> str:
-    kind = CLASSES.get(value[:1]) or (len(value) > PROSE and "prose")
-    return f'<td class="{kind}">{message(value)}</td>' if kind else f"<td>{message(value)}</td>"
 
 
 def records(result: GateResult) -> DataFrame:

@@ -88,9 +88,9 @@ def test_every_reader_is_told_the_same_statuses(project):
 def test_the_digest_is_of_the_bytes_that_were_judged(chat):
     chat.roll()
     early, late = chat.check(), chat.check()
-    sealed = digest_of(early)
+    digest = digest_of(early)
     chat.roll(k=4)
-    assert digest_of(late) == sealed != digest_of(chat.check())
+    assert digest_of(late) == digest != digest_of(chat.check())
 
 
 def test_no_lock_file_stays(chat, tmp_path, monkeypatch):
