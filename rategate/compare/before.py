@@ -22,6 +22,7 @@ from rategate.gate.snapshot import Snapshot
 from rategate.gate.status import drift
 from rategate.gate.tally import Tally, count, current_for, of_records
 from rategate.gate.terms import MIN_K, Binding, Pair, plural, some
+from rategate.gate.verdicts import Verdict
 from rategate.history.commit import CommitTree
 from rategate.history.rebuild import drop_reason
 
@@ -60,6 +61,10 @@ class Before(Struct, frozen=True, dict=True):
         return self.head.domain
 
     @cached_property
+    def verdicts(self) -> dict[Pair, Verdict]:
+        return self.head.verdicts()
+
+    @cached_property
     def after(self) -> dict[Pair, Tally]:
         return validated(self.head)
 
@@ -71,7 +76,7 @@ class Before(Struct, frozen=True, dict=True):
     def drop_waivers(self) -> dict[Pair, str | None]:
         """Each reason for a drop. A waiver accepts one drop, so a reason that the base had already is None."""
         reasons = {}
-        for pair, verdict in self.head.verdicts().items():
+        for pair, verdict in self.verdicts.items():
             waiver = verdict.record and verdict.record.waiver
             if waiver and waiver.regression_ok and waiver.holds(self.head.policy.today):
                 was = self.pairs.get(pair)

@@ -113,7 +113,7 @@ class _Coverage:
     """Goes through what the base had measured, and files each pair that cannot simply be compared."""
 
     def __init__(self, before: Before) -> None:
-        self.before, self.head, self.verdicts = before, before.head, before.head.verdicts()
+        self.before, self.head, self.verdicts = before, before.head, before.verdicts
         self.lost, self.broken, self.restamped = list[Entry](), list[Entry](), list[Entry]()
         self.accepted, self.dropped = list[Entry](), list[Entry]()
         self.unjudged = [pair for pair, was in before.pairs.items() if was.tally.unjudged and pair in before.after]

@@ -55,10 +55,10 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
 
 
 def _test(diff: Diff, before: Before) -> None:
-    diff.before, verdicts = before, before.head.verdicts()
+    diff.before = before
     for pair, was in before.pairs.items():
         if pair in before.after and not was.tally.unjudged:
-            diff.cells.append(_change(pair, verdicts[pair].record, before))
+            diff.cells.append(_change(pair, before.verdicts[pair].record, before))
     settle(diff.cells, before, diff.alpha)
     diff.comparisons = compare(diff.cells, diff.alpha, before.first_k, before.settling)
     diff.notes += before.notes + settling_notes(before, diff.cells, diff.alpha)

@@ -44,6 +44,7 @@ class Tally(Struct, gc=False):
     models: tuple[str, ...] = ()  # as the server named them
     has_prose: bool = False
     has_findings: bool = False
+    scanned: bool = False  # some roll was made in one call with those of other cells
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         self.add_lean(roll, found)
@@ -58,6 +59,7 @@ class Tally(Struct, gc=False):
             found = UNUSABLE
         if found.kind in ("good", "bad"):
             self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
+            self.scanned |= bool(roll.scan)
 
     def add_lean(self, roll: Roll, found: Outcome) -> None:
         kind = found.kind
@@ -125,13 +127,9 @@ class Tally(Struct, gc=False):
         good = [found for _, found, _ in marks if found.kind == "good"]
         first = Tally(self.provenance, self.first(n)[0], flat=[part for mark in marks for part in mark])
         first.errors = first.unusable = sum(found is UNUSABLE for _, found, _ in marks)
-        first.k = len(marks) - first.unusable
+        first.k, first.scanned = len(marks) - first.unusable, self.scanned
         first.unmatched = min(self.unmatched, sum(bool(found.others) for found in good))
         return first
-
-    @property
-    def scanned(self) -> bool:
-        return any(self.flat[2::3])
 
     def may_replace(self, provenance: object, measured_against: object, detector: Detector) -> bool:
         """Imports see no change of model or artifact, so they cannot freshen a record rolled on this prompt."""

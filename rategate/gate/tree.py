@@ -19,7 +19,7 @@ MISSING = "is missing"
 READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
 BATCH = 2**16  # bytes of lines at a time
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
-Stamp = tuple[str, int, int, int]
+Stamp = tuple[str, object, int, int]  # ends with the size
 Kind = Literal["file", "folder", "link"]
 
 
@@ -172,7 +172,7 @@ class Tree:
             status = os.stat(self._source(self.locate(name)))
         except OSError as error:
             raise _unreadable(name, error) from None
-        return name, status.st_ino, status.st_mtime_ns, status.st_size
+        return name, status.st_ino, status.st_ctime_ns, status.st_size
 
     def has_room(self, stamp: Stamp) -> bool:
         """Whether this file may be kept too. Of a very large domain none is, and each use streams it."""

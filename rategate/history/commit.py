@@ -12,12 +12,13 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import some
-from rategate.gate.tree import Kind, Tree
+from rategate.gate.tree import Kind, Stamp, Tree
 from rategate.history import git
 
 KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "folder"}
@@ -111,8 +112,12 @@ class Commit:
 
 
 def holds_blob(path: str, object_id: str) -> bool:
-    if not os.path.isfile(path):
-        return False
+    return os.path.isfile(path) and _holds_blob(path, object_id, os.stat(path).st_ctime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _holds_blob(path: str, object_id: str, changed: int) -> bool:
+    """`roll --base` opens the base again after each round, and need not hash an untouched file again."""
     with open(path, "rb", buffering=0) as file:
         chunks = iter(lambda: file.read(2**16), b"")
         return _is_blob(chunks, os.fstat(file.fileno()).st_size, object_id)
@@ -148,6 +153,11 @@ class CommitTree(Tree):
                 wanted.append(path)
         commit.fetch(wanted)
         return differing
+
+    def stamp(self, name: str) -> Stamp:
+        """By its blob, wherever it was checked out to."""
+        real = self.locate(name)
+        return name, self._holder(real).objects.get(real), 0, super().stamp(name)[-1]
 
     def same_bytes(self, name: str, other: Tree, other_name: str) -> bool:
         own, theirs = self._source(self.locate(name)), other._source(other.locate(other_name))

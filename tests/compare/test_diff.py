@@ -5,6 +5,11 @@ import pytest
 from kit import PROMPT, Project, record, sha
 from use_cases import listed, words_of
 
+import rategate
+from rategate.compare.results import Result
+from rategate.notebook import comparison
+from rategate.report.sections import comparison
+
 ACCEPT = {"regression_ok": True, "reason": "worth it"}
 
 
@@ -209,3 +214,20 @@ def test_a_removed_domain_is_named(project):
     found = project.diff()
     assert (found.passed, found.headline) == (True, "nothing to compare, but 1 domain removed")
     assert "the domain other was removed" in found.notes[0]
+
+
+def test_a_new_test_reaches_every_output_from_its_one_function(branch, monkeypatch):
+    """The recipe of docs/architecture.md."""
+
+    def slower(diff, before):
+        pairs = [change.pair for change in diff.cells]
+        yield Result("speed", "failed", pairs, "it got slower", "hurry", "too slow", data={"speed": [len(pairs)]})
+
+    monkeypatch.setattr("rategate.compare.diff.TESTS", [slower])
+    junit = branch.root.parent / "junit.xml"
+    told = [branch.run("check", "--base", "main", "--junit", junit, code=1), junit.read_text()]
+    told += [branch.run("diff", "--base", "main", "--md", code=1)]
+    told += [comparison(rategate.load(branch.root, base="main").check).markup]
+    assert all("it got slower" in output for output in told)
+    found = branch.json("diff", "--base", "main", code=1)
+    assert (found["verdict"], found["speed"]) == ("too slow", [4])

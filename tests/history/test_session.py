@@ -10,7 +10,7 @@ from rategate.history import session
 
 
 @pytest.mark.parametrize("keys", [{"settle": True}, {"settle": True, "margin": 0.3}])
-def test_a_roll_against_a_base_opens_each_of_todays_evidence_files_once(red, monkeypatch, keys):
+def test_a_roll_against_a_base_opens_each_evidence_file_once_a_side(red, monkeypatch, keys):
     red.detector(**json.loads((red.domain / "detectors/rev/detector.json").read_text()) | keys)
     opened, read_lines = Counter(), Tree.read_lines
 
@@ -23,7 +23,7 @@ def test_a_roll_against_a_base_opens_each_of_todays_evidence_files_once(red, mon
     assert "regression" in red.run("roll", "--base", "main")
     assert len(red.evidence()) > len(before)
     assert {name for _, name in opened} == {path.relative_to(red.root).as_posix() for path in red.evidence()}
-    assert {times for (side, _), times in opened.items() if side is Tree} == {1}
+    assert set(opened.values()) == {1}
 
 
 def test_the_evidence_is_counted_again_only_after_a_write(chat, monkeypatch):
