@@ -30,14 +30,14 @@ Correction = Literal["raised", "clear"]
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
     text = "whether its answer really raises the cell's flaw"
-    parser.add_argument("--as", dest="verdict", choices=["raised", "clear"], required=True, help=text)
+    parser.add_argument("--as", dest="decision", choices=["raised", "clear"], required=True, help=text)
     parser.add_argument("--cell", metavar="ID", help="the cell that is meant, where a scene's roll serves several")
     options.reason(parser)
 
 
-def run(*, root: str | None, domain: str | None, roll: str, verdict: Correction, reason: str, cell: str | None) -> int:
+def run(*, root: str | None, domain: str | None, roll: str, decision: Correction, reason: str, cell: str | None) -> int:
     tree = Tree.find(root)
-    console.say(overrule(tree, tree.pick(domain), roll, verdict, reason, cell))
+    console.say(overrule(tree, tree.pick(domain), roll, decision, reason, cell))
     return 0
 
 

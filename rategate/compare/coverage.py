@@ -59,7 +59,7 @@ def new_overrulings(then: Domain | None, today: Domain) -> Iterator[Result]:
     old = then.overrulings if then else {}
     new = [overruling for roll, overruling in today.overrulings.items() if old.get(roll) != overruling]
     for one in new:
-        text = f"new overruling: roll {one.roll} ({one.cell_id}, {one.detector}) as {one.verdict}: {one.reason}"
+        text = f"new overruling: roll {one.roll} ({one.cell_id}, {one.detector}) as {one.decision}: {one.reason}"
         headline, data = plural(len(new), "new overruling"), {"overrulings": [to_builtins(one)]}
         yield Result("coverage", "noted", text=text, headline=headline, data=data)
 
@@ -270,7 +270,7 @@ def _rule_effects(before: Before, head: Snapshot) -> tuple[list[Entry], list[Pai
 def _rejudged(cell: Cell, then: Domain, now: Domain) -> bool:
     """By another judge, or because a judgement was edited or put before it."""
     key = short_hash(sentence) if (sentence := sentence_of(cell.rule)) else None
-    return key is not None and not then.judgements.verdicts[key].items() <= now.judgements.verdicts[key].items()
+    return key is not None and not then.judgements.matches[key].items() <= now.judgements.matches[key].items()
 
 
 def _broken(pairs: list[Pair], before: Before, head: Snapshot) -> list[Pair]:

@@ -243,11 +243,11 @@ def _check_path(path: str) -> None:
         raise ValueError("a path has more than 100 parts")
 
 
-class Overruling(Struct, frozen=True, omit_defaults=True, rename={"verdict": "as"}):
+class Overruling(Struct, frozen=True, omit_defaults=True, rename={"decision": "as"}):
     """overrulings/<roll>.json: a person's correction of one roll. A file each, so that branches merge."""
 
     roll: Text
-    verdict: Literal["raised", "clear"]
+    decision: Literal["raised", "clear"]
     reason: Reason
     cell_id: str = ""  # these two are for the reader of a pull request
     detector: str = ""

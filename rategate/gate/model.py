@@ -47,7 +47,7 @@ class Judgements:
     """Those of today's judge. Of two that disagree, the earlier holds."""
 
     def __init__(self) -> None:
-        self.verdicts: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
+        self.matches: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
         self.reasons: dict[str, dict[str, str]] = defaultdict(dict)  # the same
         self.splits: dict[str, tuple[Finding, ...] | None] = {}
         self.files: dict[str, str] = {}  # with the sha256 of each
@@ -55,9 +55,9 @@ class Judgements:
     def add(self, judgement: Judgement) -> None:
         if judgement.prose:
             self.splits.setdefault(judgement.prose, judgement.split)
-        verdicts = self.verdicts[judgement.says]
+        matches = self.matches[judgement.says]
         for position, finding in enumerate(judgement.findings):
-            verdicts.setdefault(finding, position in judgement.matches)
+            matches.setdefault(finding, position in judgement.matches)
             self.reasons[judgement.says].setdefault(finding, intern(judgement.why))
 
     def reason(self, sentence: str | None, finding: str) -> str | None:

@@ -72,25 +72,25 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
             return Outcome("unjudged", UNSPLIT)
         if (findings := judgements.splits[roll.prose]) is None:
             return Outcome("error", "the answer is no finished review, as the judge reads it")
-    verdicts = None
+    matches = None
     if not isinstance(rule, str) and rule.says:
-        verdicts = judgements.verdicts[_sentence_hash(rule.says)]
-        if doubt := control_doubt(verdicts):
+        matches = judgements.matches[_sentence_hash(rule.says)]
+        if doubt := control_doubt(matches):
             return Outcome("unjudged", doubt)
     if not findings:
         return NO_FINDINGS[roll.artifact]
     try:
-        return _by_findings(findings, rule, roll.artifact, verdicts)
+        return _by_findings(findings, rule, roll.artifact, matches)
     except TimeoutError as error:
         return Outcome("error", str(error), too_slow=True)
 
 
-def control_doubt(verdicts: dict[str, bool]) -> str | None:
+def control_doubt(matches: dict[str, bool]) -> str | None:
     """Why the judge's word on this sentence does not count."""
     for name, right in CONTROLS.items():
-        if name not in verdicts:
+        if name not in matches:
             return UNCONTROLLED
-        if verdicts[name] != right:
+        if matches[name] != right:
             return f"{FAILS_CONTROL}: it {'does not match' if right else 'matches'} {name}"
     return None
 
@@ -98,28 +98,28 @@ def control_doubt(verdicts: dict[str, bool]) -> str | None:
 def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
     if found.kind in ("error", "unjudged"):
         return found
-    kind = KINDS[side][overruling.verdict == "raised"]
-    return replace(found, kind=kind, why=f"overruled as {overruling.verdict}: {overruling.reason}", overruled=True)
+    kind = KINDS[side][overruling.decision == "raised"]
+    return replace(found, kind=kind, why=f"overruled as {overruling.decision}: {overruling.reason}", overruled=True)
 
 
-def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, verdicts: dict[str, bool] | None) -> Outcome:
-    """`verdicts` are the judge's, if the rule has a sentence."""
+def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: dict[str, bool] | None) -> Outcome:
+    """`matches` are the judge's, if the rule has a sentence."""
     matched: tuple[int, ...] = ()
     others: tuple[int, ...] = ()
     unknown: tuple[int, ...] = ()
     for position, finding in enumerate(findings):
-        if finding.dropped or (finding.rest and verdicts is None):
+        if finding.dropped or (finding.rest and matches is None):
             continue
         answer = raises(finding, rule, side)
-        if verdicts is not None and answer is not False:
-            answer = verdicts.get(short_hash(finding.text))
+        if matches is not None and answer is not False:
+            answer = matches.get(short_hash(finding.text))
         if answer:
             matched += (position,)
         elif not finding.rest:
             others += (position,)
         if answer is None:
             unknown += (position,)
-    if unknown and verdicts is not None:
+    if unknown and matches is not None:
         return Outcome("unjudged", UNMATCHED, others=unknown)
     if matched:
         return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)

@@ -156,7 +156,7 @@ class Asker:
     async def _match(self, sentence: str, texts: dict[str, str]) -> None:
         says = short_hash(sentence)
         async with self._turns.setdefault(says, asyncio.Lock()):
-            new = {key: text for key, text in texts.items() if key not in self.judgements.verdicts[says]}
+            new = {key: text for key, text in texts.items() if key not in self.judgements.matches[says]}
             if not new:
                 return
 
@@ -264,7 +264,7 @@ def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
             asked.append(question(prompts["split"], review=roll.answer or ""))
         if sentence is None:
             continue
-        matched = known.verdicts[short_hash(sentence)]
+        matched = known.matches[short_hash(sentence)]
         if control_doubt(matched) == UNCONTROLLED:
             matched.update(CONTROLS)
             asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))

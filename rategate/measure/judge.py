@@ -27,7 +27,7 @@ from rategate.gate.tree import read_file
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.asking import Asker
 from rategate.measure.calls import Calls, Effort, Spent
-from rategate.measure.importers.table import TITLE_LINES, VERDICTS, find_header
+from rategate.measure.importers.table import TITLE_LINES, YES_OR_NO, find_header
 
 LABEL_COLUMNS = "says", "finding", "match"
 
@@ -58,7 +58,7 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
                 continue
             for finding in findings_of(roll, domain.judgements):
                 if not finding.dropped and raises(finding, rule, roll.artifact) is not False:
-                    matched = domain.judgements.verdicts[short_hash(sentence)].get(short_hash(finding.text))
+                    matched = domain.judgements.matches[short_hash(sentence)].get(short_hash(finding.text))
                     groups[bool(matched)].add((sentence, finding.text))
     if not any(groups.values()):
         raise RategateError("no stored finding is of a cell with `says`", f"run {domain.command('roll')}")
@@ -78,7 +78,7 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
     asking = [partial(asker.control, sentence) for sentence in sentences]
     asking += [partial(asker.match, row.says, [row.finding]) for row in rows]
     calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
-    matches = domain.judgements.verdicts
+    matches = domain.judgements.matches
     labels, disagreements = [], []
     for row in rows:
         matched = matches[short_hash(row.says)].get(short_hash(row.finding))
@@ -137,9 +137,9 @@ def _rows(text: str) -> Iterator[Labelled | None]:
         says, finding, label = (row.get(name, "").replace("\r\n", "\n") for name in LABEL_COLUMNS)
         if not says.strip() or not finding.strip():
             raise ValueError(f"{place}: `says` or `finding` is empty")
-        if label.strip().lower() not in VERDICTS:
+        if label.strip().lower() not in YES_OR_NO:
             raise ValueError(f"{place}: `match` is `{label[:80]}`; use yes/no, true/false or 1/0")
-        match = VERDICTS[label.strip().lower()]
+        match = YES_OR_NO[label.strip().lower()]
         yield None if match is None else Labelled(_unguarded(says), _unguarded(finding), match)
 
 

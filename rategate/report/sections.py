@@ -164,7 +164,7 @@ def the_judge(check: Check) -> Html | None:
     rows, results = [], Counter[str]()
     for cell in domain.cells.values():
         sentence = sentence_of(cell.rule)
-        controls = _controls(domain.judgements.verdicts[short_hash(sentence)]) if sentence else ""
+        controls = _controls(domain.judgements.matches[short_hash(sentence)]) if sentence else ""
         results[controls[:1]] += 1
         if sentence or resting[cell.id]:
             rows.append([cell.id, controls, str(resting[cell.id]), sentence or "(it only splits the prose)"])
@@ -203,7 +203,7 @@ def caveats(check: Check) -> Html:
     results = check.snapshot.results
     skipped = {f"{p.detector} skips {p.cell_id}: {why}" for result in results for p, why in result.skipped.items()}
     overruled = [
-        f"roll {one.roll} ({one.cell_id}) is overruled as {one.verdict}: {one.reason}"
+        f"roll {one.roll} ({one.cell_id}) is overruled as {one.decision}: {one.reason}"
         for one in check.domain.overrulings.values()
     ]
     warnings = [warning for result in results for warning in result.warnings]

@@ -6,9 +6,8 @@ from kit import PROMPT, Project, record, sha
 from use_cases import listed, words_of
 
 import rategate
+from rategate import notebook
 from rategate.compare.results import Result
-from rategate.notebook import comparison
-from rategate.report.sections import comparison
 
 ACCEPT = {"regression_ok": True, "reason": "worth it"}
 
@@ -223,11 +222,12 @@ def test_a_new_test_reaches_every_output_from_its_one_function(branch, monkeypat
         pairs = [change.pair for change in diff.cells]
         yield Result("speed", "failed", pairs, "it got slower", "hurry", "too slow", data={"speed": [len(pairs)]})
 
+    remeasure(branch, "111")
     monkeypatch.setattr("rategate.compare.diff.TESTS", [slower])
     junit = branch.root.parent / "junit.xml"
     told = [branch.run("check", "--base", "main", "--junit", junit, code=1), junit.read_text()]
     told += [branch.run("diff", "--base", "main", "--md", code=1)]
-    told += [comparison(rategate.load(branch.root, base="main").check).markup]
+    told += [notebook.comparison(rategate.load(branch.root, base="main").check).markup]
     assert all("it got slower" in output for output in told)
     found = branch.json("diff", "--base", "main", code=1)
     assert (found["verdict"], found["speed"]) == ("too slow", [4])

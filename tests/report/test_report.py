@@ -85,7 +85,7 @@ def test_a_drop_is_explained_and_a_green_banner_says_what_was_accepted(chat, ser
     shutil.rmtree(chat.domain / "corpus/b")
     chat.rebuild(orphans=True)
     page = report(chat, "--base", "main")
-    for words in ("1 drop accepted: a.", "2 pairs no longer measured: b.", f"+{MARKUP}", f"matches: runQuery {MARKUP}"):
+    for words in ("1 drop accepted: a.", "2 pairs no longer measured: b.", f"+{MARKUP}", f"[MATCH] runQuery {MARKUP}"):
         assert words in page.text
     assert "script" not in page.tags
     assert set(re.findall('href="#([^"]+)"', page.source)) <= set(re.findall('id="([^"]+)"', page.source))

@@ -26,7 +26,7 @@ COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
 READ = (*COLUMNS, "error", "scan")
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50  # how far down the header may stand
-VERDICTS = {
+YES_OR_NO = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "1,0"), True),
     **dict.fromkeys(("false", "no", "n", "0", "0.0", "0,0"), False),
     **dict.fromkeys(("", "na", "n/a", "#n/a", "<na>", "nan", "null"), None),
@@ -149,7 +149,7 @@ def _row(place: str, fields: dict[str, str], scene: str = "") -> Row:
     cell_id, artifact, raised, roll, detector, class_id, run, stated = (fields.get(n, "").strip() for n in COLUMNS)
     if not cell_id:
         raise ValueError("`cell_id` is empty")
-    if raised.lower() not in VERDICTS:
+    if raised.lower() not in YES_OR_NO:
         raise ValueError(f"`raised` is `{raised[:80]}`; use true/false, yes/no, 1/0, or nothing for an error")
     if SCIENTIFIC.fullmatch(roll):
         roll = f"{Decimal(roll.replace(',', '.')).normalize():f}"
@@ -157,8 +157,8 @@ def _row(place: str, fields: dict[str, str], scene: str = "") -> Row:
         raise ValueError(f"`roll` is `{roll[:80]}`, not a whole number")
     if stated and not re.fullmatch(HEX_HASH, stated):
         raise ValueError("`prompt_sha256` is not a 64-digit hex hash")
-    answer, error = VERDICTS[raised.lower()], fields.get("error", "").strip()
-    has_error = VERDICTS.get(error.lower(), error.lower() != "none")  # the column may also say "false" or "n/a"
+    answer, error = YES_OR_NO[raised.lower()], fields.get("error", "").strip()
+    has_error = YES_OR_NO.get(error.lower(), error.lower() != "none")  # the column may also say "false" or "n/a"
     if answer is not None and has_error:
         raise ValueError("has both a verdict and an `error`; empty `raised` if the roll failed, or else `error`")
     outcome = (error or NO_ANSWER) if answer is None else answer
