@@ -13,9 +13,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rategate.cli import console, options
 from rategate.cli.gate import gate_lines
-from rategate.compare.check import Check, add_staged_gate, run_gates
+from rategate.compare.check import Check, add_staged_gate, outside_gate, run_gates
 from rategate.gate.errors import FOLLOWS, RategateError
-from rategate.gate.gates import outside_gate
 from rategate.gate.terms import DEFAULT_ALPHA, Pair, Status, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy, fails
@@ -57,6 +56,7 @@ def run(
 ) -> int:
     """`outside` names the gates that the caller ran itself, and whether each passed."""
     tree = Tree.find(root)
+    tree.hashed = False
     policy = Policy(floor, strict_floor, require_measured)
     checks = [run_gates(tree, name, policy, base, alpha, lean=True) for name in tree.pick(domain)]
     for check in checks:

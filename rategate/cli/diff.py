@@ -28,6 +28,7 @@ def run(
     *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
 ) -> int:
     tree = Tree.find(root)
+    tree.hashed = False
     if detectors:
         heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
         first, second = detectors

@@ -68,3 +68,9 @@ def add_staged_gate(check: Check, index: str | None, base: str | None, alpha: fl
     names, causes = left_out_of_commit(check.snapshot, index and os.path.abspath(index), passes)
     if names:
         check.gates.append(Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes))
+
+
+def outside_gate(name: str, passed: bool) -> Gate:
+    """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
+    causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
+    return Gate(name, "run before the other gates", causes, outside=True)

@@ -15,7 +15,7 @@ from rategate.gate import limits
 from rategate.gate.errors import FOLLOWS, FileError, RategateError
 from rategate.gate.model import Detector, Domain
 from rategate.gate.parsing import convert, digest, parse
-from rategate.gate.tally import Tally, more_unmatched
+from rategate.gate.tally import Tally
 from rategate.gate.terms import Axis, Pair
 
 if TYPE_CHECKING:
@@ -239,3 +239,8 @@ def last_recheck(domain: Domain) -> Recheck | None:
         )
     except (ValueError, FileError) as error:
         return Recheck("", False, f"its file cannot be read: {error}", 0, {})
+
+
+def more_unmatched(after: Tally, before: Tally) -> bool:
+    """As a share, since k may differ."""
+    return after.unmatched * max(1, before.k) > before.unmatched * after.k

@@ -9,6 +9,7 @@ import hashlib
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from operator import attrgetter
 from typing import Annotated, Self, TypeVar
 
@@ -28,6 +29,7 @@ Hash = Annotated[str, Meta(min_length=64, max_length=64)]
 Microseconds = Annotated[int, Meta(gt=0, lt=2**60)]  # since 1970
 WHICH_FLAW = "the answer is a verdict, which cannot say which of the scene's flaws it means"
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
+_cell_of = attrgetter("cell_id")
 _counted = attrgetter("cell_id", "scene", "artifact", "provenance", "binding", "findings", "prose", "raised")
 T = TypeVar("T")
 
@@ -154,7 +156,8 @@ class LineFiles:
         problems, warnings = len(self.problems), len(self.warnings)
         keeping, batches = self.tree.has_room(stamp), []
         for lines in self.tree.read_lines(name, limits.LOG_BYTES):
-            digest.update(b"".join(lines))
+            if self.tree.hashed:
+                digest.update(b"".join(lines))
             if number == 1:
                 lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
             if len(self.problems) == problems:
@@ -168,6 +171,8 @@ class LineFiles:
             self.tree.kept[stamp] = self.inputs[name], batches
 
     def _decoded(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], T]) -> list[T]:
+        with suppress(ValueError, RecursionError):  # most batches are sound, and need no line numbers
+            return list(map(decode, lines))
         values = []
         for number, line in enumerate(lines, first):
             try:
@@ -213,7 +218,7 @@ class Evidence(LineFiles):
                 ids = [roll.id for roll in batch]
                 hashes.extend(map(hash, ids))
                 self.unseen.difference_update(ids)
-                for roll in self._by_cell(batch) if by_cell else batch:
+                for roll in self._by_cell(batch) if by_cell and not all(map(_cell_of, batch)) else batch:
                     if not wanted(roll):
                         self.with_unwanted.add(name)
                     elif (key := roll.key if roll.run or roll.scene else roll.id) not in given:
@@ -233,10 +238,7 @@ class Evidence(LineFiles):
     def _by_cell(self, batch: list[Roll]) -> list[Roll]:
         rolls = []
         for roll in batch:
-            if roll.cell_id:
-                rolls.append(roll)
-            else:
-                rolls += roll.for_cells(self.domain.served[roll.scene, roll.artifact])
+            rolls += [roll] if roll.cell_id else roll.for_cells(self.domain.served[roll.scene, roll.artifact])
         return rolls
 
     def _look_into(self, names: list[str], repeated: set[int]) -> None:

@@ -33,12 +33,6 @@ def gates_of(head: Snapshot, ledger: Ledger) -> list[Gate]:
     return gates
 
 
-def outside_gate(name: str, passed: bool) -> Gate:
-    """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
-    causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
-    return Gate(name, "run before the other gates", causes, outside=True)
-
-
 def _routing(domain: Domain) -> Gate:
     unrouted = []
     for cell in domain.cells.values():

@@ -48,8 +48,10 @@ class Tally(Struct, gc=False):
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         self.add_lean(roll, found)
-        self.has_prose |= roll.prose is not None
-        self.has_findings |= roll.findings is not None
+        if roll.findings is not None:
+            self.has_findings = True
+        elif roll.prose is not None:
+            self.has_prose = True
         if roll.time and roll.time > self.latest:
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
@@ -59,7 +61,8 @@ class Tally(Struct, gc=False):
             found = UNUSABLE
         if found.kind in ("good", "bad"):
             self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
-            self.scanned |= bool(roll.scan)
+            if roll.scan:
+                self.scanned = True
 
     def add_lean(self, roll: Roll, found: Outcome) -> None:
         kind = found.kind
@@ -226,11 +229,6 @@ def _add_rolls(counts: Counts, evidence: Evidence, detector: str, wanted: Wanted
             what = f"the cell {roll.cell_id} cannot be judged: {found.why} on a finding of {detector}"
             path = f"{cells[roll.cell_id].folder}/canonical.json"
             counts.problems.append(FileError(path, what, "take out its nested repeats"))
-
-
-def more_unmatched(after: Tally, before: Tally) -> bool:
-    """As a share, since k may differ."""
-    return after.unmatched * max(1, before.k) > before.unmatched * after.k
 
 
 def _stand_in(roll: Roll, file_number: int) -> int:

@@ -77,6 +77,7 @@ class Tree:
         self._real_folders = {str(self.top): str(self.top)}
         self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
         self.kept: dict[Stamp, Any] = {}  # what was made of a file, so that a command reads it once
+        self.hashed = True  # only the digest of a verification record needs the evidence hashed
         self._room = limits.KEPT_BYTES
 
     @classmethod
@@ -217,12 +218,6 @@ class Tree:
         return real
 
 
-def _kind_of(entry: os.DirEntry[str]) -> Kind:
-    if entry.is_symlink():
-        return "link"
-    return "folder" if entry.is_dir() else "file"
-
-
 def _nearest(start: Path, holding: str) -> Path:
     for folder in (start, *start.parents):
         if os.path.exists(os.path.join(folder, holding)):
@@ -240,3 +235,9 @@ def folder_name(name: str, what: str) -> str:
     if len(name.encode()) > 200:
         raise ValueError(f"the {what} `{name[:40]}...` is longer than 200 bytes")
     return name
+
+
+def _kind_of(entry: os.DirEntry[str]) -> Kind:
+    if entry.is_symlink():
+        return "link"
+    return "folder" if entry.is_dir() else "file"

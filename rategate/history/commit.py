@@ -134,6 +134,7 @@ def _is_blob(chunks: Iterable[bytes], size: int, object_id: str) -> bool:
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: Commit) -> None:
         super().__init__(root, commit.top)
+        self.hashed = False
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
     def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:

@@ -10,10 +10,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.margin import margins_in
-from rategate.compare.results import Diff
+from rategate.compare.results import Diff, more_unmatched
 from rategate.gate.model import Domain
 from rategate.gate.records import Record, load_rate_file
-from rategate.gate.tally import Tally, count, more_unmatched, of_records
+from rategate.gate.tally import Tally, count, of_records
 from rategate.gate.terms import MIN_K, Axis, Pair
 from rategate.gate.tree import Tree
 from rategate.measure.adapters.cost import refuse_unpriced
