@@ -117,7 +117,7 @@ class _Coverage:
         self.lost, self.broken, self.restamped = list[Entry](), list[Entry](), list[Entry]()
         self.accepted, self.dropped = list[Entry](), list[Entry]()
         self.unjudged = [pair for pair, was in before.pairs.items() if was.tally.unjudged and pair in before.after]
-        fell_back = _fell_back(before)
+        self.strays, fell_back = self.head.recall.strays | self.head.precision.strays, _fell_back(before)
         for pair, was in before.pairs.items():
             self._check_pair(pair, was, pair in fell_back)
         self._check_stamps()
@@ -131,7 +131,8 @@ class _Coverage:
 
     def _check_pair(self, pair: Pair, was: Measured, fell_back: bool) -> None:
         before = self.before
-        if reason := _withdrawn(pair, was, before):
+        is_asked_for = pair in before.after and pair not in self.strays
+        if not is_asked_for and (reason := _withdrawn(pair, was, before)):
             if pair not in before.after or _was_routed(was, before):
                 self.dropped.append(Entry(pair, reason))
         elif pair in before.deleted.gone and pair in before.after:

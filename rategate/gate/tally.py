@@ -56,13 +56,13 @@ class Tally(Struct, gc=False):
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
-        if found.kind == "error" and caused_by_answer(found.why, roll.provenance):
+        if found.kind in ("error", "unjudged"):
+            if found.kind == "unjudged" or not caused_by_answer(found.why, roll.provenance):
+                return
             self.unusable += 1
             found = UNUSABLE
-        if found.kind in ("good", "bad"):
-            self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
-            if roll.scan:
-                self.scanned = True
+        self.flat += roll.started or _stand_in(roll, file_number), found, roll.scan
+        self.scanned = self.scanned or bool(roll.scan)
 
     def add_lean(self, roll: Roll, found: Outcome) -> None:
         kind = found.kind
