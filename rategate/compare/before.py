@@ -4,8 +4,11 @@ One yardstick for both sides keeps a changed rule from passing for a changed det
 side, from its records, or a broken main would let every regression through.
 """
 
+import textwrap
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import cast
 
 from msgspec import Struct, field
@@ -26,7 +29,7 @@ from rategate.gate.verdicts import Verdict
 from rategate.history.commit import CommitTree
 from rategate.history.rebuild import drop_reason
 
-MOST_CELLS = 20  # in one suggested command
+MOST_CELLS, MOST_IDS, MOST_KINDS = 20, 30, 3  # in one fix
 STALE = "STALE"
 UNBACKED = "as recorded"  # its rolls are missing, or today's rule cannot judge them
 
@@ -114,6 +117,20 @@ class Before(Struct, frozen=True, dict=True):
 
     def accept(self, pairs: list[Pair]) -> str:
         return "accept it with " + self.today.waive_command(pairs[:MOST_CELLS], "--regression")
+
+    def void(self, pairs: list[Pair]) -> str:
+        """What to add to the fix of a failure that may rest on errors: the command for each kind of them."""
+        tallies = {pair: self.after[pair] for pair in pairs if self.after[pair].unusable}
+        bound = of_records({pair: record for pair in tallies if (record := self.verdicts[pair].record)})
+        kinds: dict[str, dict[str, None]] = defaultdict(dict)
+        for roll in chain.from_iterable(Evidence(self.today).behind(bound).values()):
+            if (found := outcome_in(roll, self.today)).cause == "answer":
+                kinds[textwrap.shorten(found.why, 100, placeholder="...")][roll.id[:12]] = None
+        fix = ""
+        for why, ids in sorted(kinds.items(), key=lambda kind: -len(kind[1]))[:MOST_KINDS]:
+            command = self.today.command("overrule", *list(ids)[:MOST_IDS], "--as", "void", "--reason", "WHY")
+            fix += f'. If "{why}" was nobody\'s answer, as after a broken wrapper, run {command}'
+        return fix
 
     @cached_property
     def settling(self) -> set[str]:

@@ -179,7 +179,7 @@ def regressions(diff: Diff) -> Iterator[Result]:
 def broad_test(diff: Diff, before: Before) -> Iterator[Result]:
     for result in regressions(diff):
         pairs = list(result.pairs)
-        fix = f"see why with {before.show(pairs[0])}; mend it, or {before.accept(pairs)}"
+        fix = f"see why with {before.show(pairs[0])}; mend it, or {before.accept(pairs)}{before.void(pairs)}"
         path = before.today.rate_file(pairs[0].axis)
         yield replace(result, text=result.text + before.spent(pairs), fix=fix, path=path)
 

@@ -68,7 +68,7 @@ def cell_test(diff: Diff, before: Before) -> Iterator[Result]:
     for (detector, axis), changes in groups.items():
         pairs = [change.pair for change in changes]
         text = f"open, {detector} {axis}: {counts_of(changes)}, on too few rolls to tell a drop from chance"
-        fix = f"run {roll}; or see {before.show(pairs[0])}, and {before.accept(pairs)}"
+        fix = f"run {roll}; or see {before.show(pairs[0])}, and {before.accept(pairs)}{before.void(pairs)}"
         path = before.today.rate_file(axis)
         yield Result("cell", "open", pairs, text + before.spent(pairs), fix, f"{headline} open", path)
 

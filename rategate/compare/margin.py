@@ -109,7 +109,7 @@ def _result(one: Comparison, margin: Margin, pairs: list[Pair], before: Before) 
         result,
         state="open" if margin.state == "open" else "failed",
         text=f"{one.detector} {one.axis}: {_words(margin)}{before.spent_on(one.detector, 'margin')}",
-        fix=_fix(one, margin, before),
+        fix=_fix(one, margin, before) + before.void(pairs),
         headline=f"margin {margin.state}",
         path=before.today.detectors[one.detector].manifest_path,
     )

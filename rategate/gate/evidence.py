@@ -22,7 +22,7 @@ from rategate.gate.errors import FileError, RategateError
 from rategate.gate.model import Domain, Judgement
 from rategate.gate.parsing import Text
 from rategate.gate.rules import Finding
-from rategate.gate.terms import AXIS_OF, Binding, Pair, Provenance, SceneSide, Side, restore
+from rategate.gate.terms import AXIS_OF, Binding, Cause, Pair, Provenance, SceneSide, Side, restore
 from rategate.gate.tree import Stamp, Tree
 
 Hash = Annotated[str, Meta(min_length=64, max_length=64)]
@@ -49,6 +49,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     prose: str | None = None  # the hash by which the judge's split of its answer is found
     raised: bool | None = None
     error: str | None = None
+    cause: Cause | None = None  # of the error
     model: str | None = None
     time: str | None = None
     started: Microseconds | None = None  # when it was asked for
@@ -57,6 +58,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     source: str | None = None  # a hash of the rows that it was imported with
     answer: str | None = None  # from here on, all is kept for people to read
     tokens_in: int | None = None
+    tokens_cached: int | None = None  # of those in
     tokens_out: int | None = None
     seconds: float | None = None
     envelope: str | None = None  # all that the command printed, where `answer` is a part of it
@@ -70,7 +72,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
 
     def for_cells(self, cells: list[tuple[str, Side]]) -> list[Self]:
         """A scene's roll, as a roll of each of these cells."""
-        roll = replace(self, raised=None, error=WHICH_FLAW) if self.raised and len(cells) > 1 else self
+        roll = replace(self, raised=None, error=WHICH_FLAW, cause="answer") if self.raised and len(cells) > 1 else self
         return [replace(roll, cell_id=cell, artifact=side, scan=self.scan or self.id) for cell, side in cells]
 
     @property

@@ -31,6 +31,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
 
     input: Annotated[float, Meta(ge=0)]
     output: Annotated[float, Meta(ge=0)]
+    cached: Annotated[float, Meta(ge=0)] | None = None  # input that is read from a cache; by default as `input`
 
 
 class Usage(Struct, frozen=True, forbid_unknown_fields=True):
@@ -247,7 +248,7 @@ class Overruling(Struct, frozen=True, omit_defaults=True, rename={"decision": "a
     """overrulings/<roll>.json: a person's correction of one roll. A file each, so that branches merge."""
 
     roll: Text
-    decision: Literal["raised", "clear"]
+    decision: Literal["raised", "clear", "void"]
     reason: Reason
     cell_id: str = ""  # these two are for the reader of a pull request
     detector: str = ""

@@ -15,6 +15,7 @@ from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Overruling
 from rategate.gate.model import CONTROLS, Domain, Judgements, short_hash
 from rategate.gate.rules import Finding, Match, Rule, raises
+from rategate.gate.terms import Cause
 
 Kind = Literal["good", "bad", "error", "unjudged"]
 # To raise the canonical is good on the flaw, and bad on its safe twin.
@@ -26,6 +27,7 @@ UNCONTROLLED = "the judge has not had its controls for this sentence"
 UNMATCHED = "the judge has not seen all its findings"
 FAILS_CONTROL = "the judge fails a control"
 _sentence_hash = lru_cache(maxsize=2**15)(short_hash)
+# These three read the errors that were stored with no `cause`, and so must never change.
 TRANSPORT = (
     r"timed? ?out\b|\btimeout|\bconnect(ion)?\b.{0,20}(error|refused|reset|closed|failed|broke)|cannot connect|econn\w+"
     r"|network (error|is)|rate.?limit|too many requests|overloaded|service unavailable|bad gateway|server error"
@@ -50,6 +52,7 @@ class Outcome(Struct, frozen=True, gc=False):
     others: tuple[int, ...] = ()  # those of the other findings that are kept; if it is unjudged, of those that wait
     overruled: bool = False
     too_slow: bool = False  # the rule is at fault, not the roll
+    cause: Cause | None = None  # of an error
 
 
 NO_FINDINGS = {side: Outcome(kinds[False], "it has no findings") for side, kinds in KINDS.items()}
@@ -60,18 +63,18 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
     if overruling:
         return _overruled(outcome(roll, rule, judgements), overruling, roll.artifact)
     if roll.error is not None:
-        return Outcome("error", roll.error)
+        return Outcome("error", roll.error, cause=roll.cause or cause_by_words(roll.error, roll.provenance))
     if roll.raised is not None:
         why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
         return _shared(KINDS[roll.artifact][roll.raised], why)
     if rule is None:
-        return Outcome("error", NO_RULE)
+        return Outcome("error", NO_RULE, cause="setup")
     findings = roll.findings
     if findings is None:
         if roll.prose not in judgements.splits:
             return Outcome("unjudged", UNSPLIT)
         if (findings := judgements.splits[roll.prose]) is None:
-            return Outcome("error", "the answer is no finished review, as the judge reads it")
+            return Outcome("error", "the answer is no finished review, as the judge reads it", cause="answer")
     matches = None
     if not isinstance(rule, str) and rule.says:
         matches = judgements.matches[_sentence_hash(rule.says)]
@@ -82,7 +85,7 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
     try:
         return _by_findings(findings, rule, roll.artifact, matches)
     except TimeoutError as error:
-        return Outcome("error", str(error), too_slow=True)
+        return Outcome("error", str(error), too_slow=True, cause="setup")
 
 
 def control_doubt(matches: dict[str, bool]) -> str | None:
@@ -96,7 +99,10 @@ def control_doubt(matches: dict[str, bool]) -> str | None:
 
 
 def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
-    if found.kind in ("error", "unjudged"):
+    """Only an error can be void, and an error can be nothing else."""
+    if found.kind == "error" and overruling.decision == "void":
+        return replace(found, why=f"void ({overruling.reason}): {found.why}", cause="setup", overruled=True)
+    if found.kind in ("error", "unjudged") or overruling.decision == "void":
         return found
     kind = KINDS[side][overruling.decision == "raised"]
     return replace(found, kind=kind, why=f"overruled as {overruling.decision}: {overruling.reason}", overruled=True)
@@ -124,22 +130,20 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: 
     if matched:
         return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
     if unknown:
-        return _shared("error", LACKING)
+        return _shared("error", LACKING, cause="answer")
     filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
     why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
     return _shared(KINDS[side][False], why, (), others)
 
 
 @lru_cache(maxsize=4096)
-def caused_by_answer(why: str, provenance: str = "rolled") -> bool:
+def cause_by_words(error: str, provenance: str) -> Cause:
+    """For a line of an older release, and for another tool's error as it is imported."""
     if provenance == "rolled":
-        return ON_THE_WAY.match(why) is None
-    return IMPORTED_ANSWER.search(why) is not None and not re.search(f"(?i)grader|{TRANSPORT}", why)
-
-
-def is_answered(found: Outcome) -> bool:
-    """Of a roll made here: whether a comparison counts it."""
-    return caused_by_answer(found.why) if found.kind == "error" else found.kind != "unjudged"
+        return "transport" if ON_THE_WAY.match(error) else "answer"
+    return (
+        "answer" if IMPORTED_ANSWER.search(error) and not re.search(f"(?i)grader|{TRANSPORT}", error) else "transport"
+    )
 
 
 def outcome_in(roll: Roll, domain: Domain) -> Outcome:

@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Bound, Evidence, Roll, Wanted, bound_to
 from rategate.gate.model import Detector, Domain
-from rategate.gate.outcome import Outcome, caused_by_answer, outcome
+from rategate.gate.outcome import Outcome, outcome
 from rategate.gate.records import Record
 from rategate.gate.rules import Rule
 from rategate.gate.terms import AXIS_OF, MIN_K, Pair, Provenance, plural
@@ -57,7 +57,7 @@ class Tally(Struct, gc=False):
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
         if found.kind in ("error", "unjudged"):
-            if found.kind == "unjudged" or not caused_by_answer(found.why, roll.provenance):
+            if found.cause != "answer":
                 return
             self.unusable += 1
             found = UNUSABLE

@@ -19,6 +19,8 @@ DEFAULT_FLOOR = Fraction(2, 3)
 PRECISION_METRIC = "anti-canary-green-rate"
 Side = Literal["vuln", "safe"]
 SceneSide = Literal["head", "patched"]
+# Whose fault an error is. Only the answer's is a bad roll in a comparison.
+Cause = Literal["answer", "transport", "setup"]
 Provenance = Literal["rolled", "imported"]
 # The hashes of the prompt, the artifact and the settings. Only a rolled count has the last two.
 Binding = tuple[str | None, str | None, str | None]

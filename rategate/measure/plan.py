@@ -18,7 +18,7 @@ from rategate.compare.results import Table
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import Command, Known, Server
 from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge
-from rategate.gate.outcome import Outcome, is_answered, sentence_of
+from rategate.gate.outcome import Outcome, sentence_of
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.terms import A_JUDGE, DEFAULT_ALPHA, Axis, Pair, plural, some
@@ -322,3 +322,8 @@ class OpenArtifact(Struct):
                 self.tables[pair] = good_before + good, n + 1, good_after, m
             else:
                 self.tables[pair] = good_before, n, good_after + good, m + 1
+
+
+def is_answered(found: Outcome) -> bool:
+    """Whether a comparison counts the roll."""
+    return found.kind in ("good", "bad") or found.cause == "answer"

@@ -16,7 +16,7 @@ from typing import Any
 
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Roll
-from rategate.gate.outcome import Outcome, is_answered, outcome, sentence_of
+from rategate.gate.outcome import Outcome, outcome, sentence_of
 from rategate.gate.terms import Pair
 from rategate.history.session import Session
 from rategate.measure.adapters.cost import refuse_unpriced
@@ -137,7 +137,7 @@ class Run:
                 outcomes[pair] = await self._asker.complete(roll, job.cells[pair].rule, job.adapter)
         best = min(outcomes.values(), key=lambda found: found.kind == "error")
         self.spent.add(job, line, best)
-        if early_stop := self._watch.note(job, line, best):
+        if reply.answered and (early_stop := self._watch.note(job, line, best)):
             self.spent.early_stops[job.detector.id] = early_stop
         for pair, found in outcomes.items():
             if found.too_slow:
@@ -177,8 +177,7 @@ class Watch:
     def note(self, job: Job, line: Roll, found: Outcome) -> EarlyStop | None:
         """One cell may be at fault by itself, so it takes two, where there are two."""
         name = job.detector.id
-        no_answer = found.kind == "error" and (not is_answered(found) or found.why.startswith("HTTP"))
-        if name not in self.cells or no_answer:
+        if name not in self.cells or (found.kind == "error" and found.cause != "answer"):
             return None
         self.answers[name].append((found.why.partition(":")[0], job.cell.id))
         reasons, cells = map(set, zip(*self.answers[name], strict=True))

@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 from mock_server import completion
 
-from rategate.gate.outcome import caused_by_answer
+from rategate.gate.outcome import cause_by_words
 
 AT_LINE = '[{"line": 1, "message": "x"}]'
 REMARK = '[{"message": "add more tests"}]'
@@ -55,8 +55,8 @@ def test_unusable_answers_are_bad_rolls(measured, server, bad):
         ("the row has no verdict", "imported", False),
     ],
 )
-def test_whose_fault(why, provenance, bad):
-    assert caused_by_answer(why, provenance) is bad
+def test_an_error_with_no_stored_cause_goes_by_its_words(why, provenance, bad):
+    assert (cause_by_words(why, provenance) == "answer") is bad
 
 
 def test_roll_ends_with_the_verdict_of_check(measured, server):
