@@ -20,6 +20,7 @@ NEXT_STEPS = [
     "rategate report: write the verification record",
 ]
 ON_GITHUB = "on GitHub, set the repository variable RATEGATE_SOURCE to rategate's git+URL@COMMIT"
+LAGGING_BASE = "can pass a regression, as it names `pull_request.base.sha`: delete it, and run this again"
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def run(*, root: str | None, domain: str | None, name: str | None, github: bool)
     steps = [*NEXT_STEPS, ON_GITHUB] if github else NEXT_STEPS
     lines = [f"created {path}" for path in done.created]
     lines += [f"kept {path}, which exists" for path in done.kept]
+    lines += [f"warning: {path} {LAGGING_BASE}" for path in done.outdated]
     lines += ["", "next:"]
     lines += [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
     console.say(lines)

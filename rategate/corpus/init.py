@@ -24,10 +24,11 @@ WHY = "# rategate hashes these files byte for byte, so git must leave their line
 class Initialized(Struct, frozen=True):
     created: list[str]
     kept: list[str]
+    outdated: list[str]  # the kept workflows whose base can lag behind a pull request's merge
 
 
 def init(tree: Tree, name: str | None, github: bool) -> Initialized:
-    done = Initialized([], [])
+    done = Initialized([], [], [])
     wanted = _attributes(tree)
     for domain in [name] if name else tree.domains() or [DEFAULT_DOMAIN]:
         folder = f"domains/{domain}"
@@ -45,6 +46,8 @@ def init(tree: Tree, name: str | None, github: bool) -> Initialized:
     for path, data in wanted.items():
         if tree.exists(path):
             done.kept.append(path)
+            if path.endswith(".yml") and b"pull_request.base.sha" in (tree.root / path).read_bytes():
+                done.outdated.append(path)
         else:
             store_file(tree, path, data)
             done.created.append(path)

@@ -33,8 +33,51 @@ def test_each_push_gets_its_base(project, base, branch, words):
     *_, install, step = workflow["jobs"]["check"]["steps"]
     assert ("--no-deps" in install["run"], step["run"].count("--require-measured")) == (True, 2)
     assert "merge_group" in workflow[True]  # YAML reads `on` as true
-    assert all(event in step["env"]["BASE"] for event in ("pull_request.base", "merge_group.base", "event.before"))
-    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-    env = os.environ | {"BASE": base, "BRANCH": branch, "DEFAULT_BRANCH": "main", "PATH": path}
-    done = subprocess.run(["bash", "-ec", step["run"]], cwd=project.root, env=env, capture_output=True, text=True)
+    assert all(event in step["env"]["BASE"] for event in ("merge_group.base", "event.before"))
+    done = run_step(project, GITHUB_EVENT_NAME="push", BASE=base, BRANCH=branch)
     assert (words in done.stdout, done.returncode) == (True, int("green" not in words))
+
+
+def run_step(project, **env):
+    workflow = yaml.safe_load((project.root / ".github/workflows/rategate.yml").read_text())
+    script = workflow["jobs"]["check"]["steps"][-1]["run"]
+    env = os.environ | {"DEFAULT_BRANCH": "main", "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"} | env
+    return subprocess.run(["bash", "-ec", script], cwd=project.root, env=env, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(("at_first", "on_main", "proposed", "code"), [(0, 8, 0, 1), (8, 0, None, 0)])
+def test_a_pull_request_is_held_against_the_first_parent_of_its_merge(project, at_first, on_main, proposed, code):
+    project.run("init", "--github")
+    project.records("precision", record(catches=at_first, k=8), record(cell="b"))
+    project.records("recall", record("recall"), record("recall", "b"))
+    project.commit()
+    lagging = project.git("rev-parse", "HEAD").strip()
+    project.edit("precision", "a", catches=on_main)
+    project.commit()
+    project.git("switch", "-c", "proposal")
+    if proposed is not None:
+        project.edit("precision", "a", catches=proposed)
+        project.commit()
+    (project.root / "README.md").write_text("Hello.\n")
+    project.commit()
+    project.git("switch", "--detach", "main")
+    project.git("merge", "--no-ff", "proposal", "-m", "merge")
+    merge = project.git("rev-parse", "HEAD").strip()
+    done = run_step(project, GITHUB_EVENT_NAME="pull_request", GITHUB_SHA=merge, BASE=lagging, BRANCH="1/merge")
+    assert (done.returncode, "precision regression" in done.stdout) == (code, bool(code))
+    project.run("check", "--base", lagging, code=1 - code)
+
+
+def test_init_warns_of_a_workflow_whose_base_can_lag(project):
+    project.run("init", "--github")
+    assert "can pass a regression" not in project.run("init", "--github")
+    (project.root / ".github/workflows/rategate.yml").write_text("BASE: ${{ github.event.pull_request.base.sha }}\n")
+    assert "can pass a regression" in project.run("init", "--github")
+
+
+def test_the_recheck_has_a_budget_a_time_limit_and_a_key_for_the_judge(project):
+    project.run("init", "--github")
+    job = yaml.safe_load((project.root / ".github/workflows/rategate-recheck.yml").read_text())["jobs"]["recheck"]
+    step = job["steps"][-1]
+    assert (job["timeout-minutes"], '--budget "$BUDGET"' in step["run"]) == (60, True)
+    assert {"BUDGET", "JUDGE_API_KEY"} <= step["env"].keys()

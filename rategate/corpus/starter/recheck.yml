@@ -26,6 +26,7 @@ jobs:
     needs: key
     if: needs.key.outputs.set == 'true'
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
@@ -38,9 +39,11 @@ jobs:
         env:
           SOURCE: ${{ vars.RATEGATE_SOURCE }}
         run: pip install "${SOURCE:?set the repository variable RATEGATE_SOURCE to git+URL@COMMIT}"
-      - name: Recheck # add --budget AMOUNT to cap what it spends
+      - name: Recheck
         working-directory: "."
         shell: bash
         env:
           OPENAI_API_KEY: ${{ secrets.RATEGATE_API_KEY }} # under the name that your detector reads
-        run: rategate recheck --md | tee -a "$GITHUB_STEP_SUMMARY"
+          JUDGE_API_KEY: ${{ secrets.RATEGATE_JUDGE_API_KEY }} # if there is a judge: the `api_key_env` of judge.json
+          BUDGET: ${{ vars.RATEGATE_BUDGET || 10 }} # in the currency of each adapter's `price`
+        run: rategate recheck --budget "$BUDGET" --md | tee -a "$GITHUB_STEP_SUMMARY"

@@ -27,11 +27,13 @@ jobs:
       - name: Check the rates
         working-directory: "."
         env:
-          BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+          BASE: ${{ github.event.merge_group.base_sha || github.event.before }}
           BRANCH: ${{ github.ref_name }}
           DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         run: |
-          if [ -z "$(printf %s "$BASE" | tr -d 0)" ]; then # the first push of a branch has no commit before it
+          if [ "$GITHUB_EVENT_NAME" = pull_request ]; then # a merge is checked out, and the event's own base may lag
+            BASE="$GITHUB_SHA^1"
+          elif [ -z "$(printf %s "$BASE" | tr -d 0)" ]; then # the first push of a branch has no commit before it
             if [ "$BRANCH" = "$DEFAULT_BRANCH" ]; then exec rategate check --require-measured; fi
             BASE="origin/$DEFAULT_BRANCH"
           elif ! git cat-file -e "$BASE^{commit}" 2>/dev/null; then # a forced push left it behind
