@@ -2,8 +2,10 @@
 
 A manifest's owner may add keys, and a later release may come to use the same word. So a type names the keys of the
 first release in FIRST_KEYS, and any other key that has a value of another JSON type is taken for the owner's.
+But where only a number will do, a number in quotes is that number: to ignore it could turn a test off.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -23,6 +25,8 @@ from rategate.gate.tree import Tree
 M = TypeVar("M", bound=Struct)
 # How msgspec says that a key's value as a whole has the wrong type. To JSON, 2.5 is a number as 3 is.
 OTHER_TYPE = re.compile(r"`(\w+)`: Expected `(?!int(?: \| null)?`, got `float)[^`]+`, got `\w+`")
+WANTS_NUMBER = re.compile(r"`(\w+)\S*`: Expected `(?:int|float)(?: \| null)?`, got `str`")
+QUOTED_NUMBER = re.compile(r'(?<!\\)" *([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *"(?!:)')
 V = TypeVar("V")
 T = TypeVar("T", Cell, Scene, Detector, Solution)
 
@@ -36,6 +40,10 @@ def read_keys(raw: Any, kind: type[M], warnings: list[str], where: str = "") -> 
         try:
             return convert(raw, kind)
         except ValueError as error:
+            wanted = WANTS_NUMBER.fullmatch(str(error))
+            if wanted and QUOTED_NUMBER.search(text := json.dumps(raw[wanted[1]])):
+                raw = raw | {wanted[1]: parse(QUOTED_NUMBER.sub(lambda number: f"{float(number[1]):.17g}", text))}
+                continue
             found = OTHER_TYPE.fullmatch(str(error))
             if not found or found[1] not in later:
                 raise
