@@ -19,7 +19,7 @@ from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import Cell, Domain
 from rategate.gate.outcome import Outcome, findings_of, outcome_in
 from rategate.gate.tally import UNUSABLE, Tally, of_records
-from rategate.gate.terms import AXIS_OF, Pair
+from rategate.gate.terms import AXIS_OF, Pair, plural
 
 if TYPE_CHECKING:
     from rategate.compare.before import Before
@@ -79,7 +79,9 @@ def noise_in(roll: Roll, detector: str, domain: Domain) -> set[int] | None:
 
 
 def noise_series(tallies: Sequence[Tally], most: int | None = None) -> list[int]:
-    """The noise of an artifact's first usable rolls, from the tallies of its cells."""
+    """The noise of an artifact's first usable rolls, from the tallies of its cells. Empty if it is not known."""
+    if not any(tally.has_findings or tally.has_prose for tally in tallies):
+        return []
     if len(tallies) == 1:
         [tally] = tallies
         outcomes = tally.flat[1::3] if most is None or tally.k <= most else [mark[1] for mark in tally.marks()]
@@ -127,18 +129,23 @@ def noise_rose(samples: Sequence[Sample], allowed: float) -> bool:
 
 
 def noise_test(diff: Diff, before: "Before") -> Iterator[Result]:
-    """On the artifacts whose hashes changed. With none, the noise is only told."""
+    """On the artifacts whose hashes changed. With none, the noise is only told. The base's `k` holds."""
     by_detector: dict[str, dict[Subject, list[Change]]] = defaultdict(lambda: defaultdict(list))
     for change in diff.cells:
         pair = change.pair
         by_detector[pair.detector][subject_of(pair, before.today.cells[pair.cell_id])].append(change)
-    for name, (old, new) in before.versions.items():
+    for name, (old, _) in before.versions.items():
         places = list(by_detector[name].values())
         changed = [together for together in places if together[0].rehashed]
-        samples = _samples(changed or places, min(old.manifest.k, new.manifest.k))
+        samples = _samples(changed or places, old.manifest.k)
+        allowed, sizes = before.limit(name, "noise"), list(samples.values())
+        if allowed is not None and (unknown := len(changed) - len(samples)) > 0:
+            text = (
+                f"noise of {name}: not tested on {plural(unknown, 'artifact')}, where a side has no findings to count"
+            )
+            yield Result("noise", "noted", text=text)
         if not samples:
             continue
-        allowed, sizes = before.limit(name, "noise"), list(samples.values())
         noise = Noise(name, *mean_noise(sizes), allowed)
         if not changed or allowed is None or not noise_rose(sizes, allowed):
             yield noise.told()

@@ -63,3 +63,30 @@ def test_the_threshold():
 @given(st.lists(st.lists(st.integers(0, 20), min_size=1, max_size=5), min_size=1, max_size=9))
 def test_the_same_rolls_never_rise(series):
     assert not noise_rose([(one, one[::-1]) for one in series], 0)
+
+
+def test_lowering_k_hides_no_rise(chat, server):
+    manifest = json.loads((chat.domain / "detectors/rev/detector.json").read_text()) | {"noise": 0.5}
+    chat.detector(**manifest, k=6)
+    saying(server, 1)
+    chat.roll()
+    chat.commit()
+    chat.prompt("Say more.\n")
+    chat.roll(k=3)
+    saying(server, 12)
+    chat.roll()
+    chat.detector(**manifest, k=3)
+    assert [(one["after"], one["failed"]) for one in listed(chat.diff(), "noise")] == [(6.5, True)]
+
+
+def test_a_verdict_has_no_known_noise(chatty, server):
+    chatty.adapter(output="verdict", raised="YES", clear="NO")
+    server.answer = lambda text: completion("YES" if "raw" in text else "NO")
+    chatty.roll()
+    assert listed(chatty.diff(), "noise") == []
+    assert "noise of rev: not tested on 4 artifacts" in chatty.run("diff", "--base", "main")
+    chatty.commit()
+    chatty.detector(**chatty.manifest, noise=0.5)
+    saying(server, 12)
+    chatty.roll()
+    assert (listed(chatty.diff(), "noise"), chatty.diff().passed) == ([], True)
