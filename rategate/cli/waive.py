@@ -116,13 +116,18 @@ def _records(domain: Domain, result: GateResult, cells: list[str], detector: str
 
 
 def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
-    """A waiver of the other kind stays, with its reason. The earlier of two last days holds for both."""
+    """A waiver of the other kind stays, with its reason. The earlier of two last days holds for both.
+
+    One that has both kinds already is being renewed, and takes the new last day.
+    """
     if old is None or not old.holds(today):
         return new
     floor = floor_reason(new) or floor_reason(old)
     drop = drop_reason(new) or drop_reason(old)
     if not floor or not drop:
         return new
+    if old.below_floor_ok and old.regression_ok:
+        return joined(floor, drop, new.expires or old.expires)
     expires = min(filter(None, [old.expires, new.expires]), default=None)
     return joined(floor, drop, expires)
 
