@@ -6,7 +6,7 @@ Its result is a diff, and is printed as one. Where a pair fell, a recorded answe
 from argparse import ArgumentParser
 from collections.abc import Iterator
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rategate.cli import console, options
 from rategate.cli.show import said_lines
@@ -16,7 +16,7 @@ from rategate.gate.tree import Tree
 from rategate.measure.adapters.cost import Budget
 from rategate.measure.calls import Effort
 from rategate.measure.estimate import estimate
-from rategate.measure.plan import Selection, planned
+from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
 from rategate.report.comparison import comment_markdown, diff_lines
 from rategate.report.document import clip, pass_or_fail
@@ -50,12 +50,10 @@ def run(
     with planned(tree, tree.pick(domain), Selection(detector=detector), dry_run) as plans:
         chosen = to_recheck(plans)
         if dry_run:
-            for plan, _ in chosen:
-                cost = estimate_lines(estimate(plan.domain, plan.jobs))
-                console.say([f"== {plan.domain.name} ==", f"would make {plural(plan.calls, 'call')}", *cost])
+            _foretell([due.plan for due in chosen], json)
             return 0
         effort = Effort(jobs, Budget(budget) if budget else None)
-        done = {plan.domain.name: recheck(plan, head, effort, alpha) for plan, head in chosen}
+        done = {due.plan.domain.name: recheck(due, effort, alpha) for due in chosen}
     diffs = {name: one.diff for name, one in done.items()}
     if json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})
@@ -65,6 +63,15 @@ def run(
         for one in done.values():
             console.say(rechecked_lines(one))
     return int(not all(diff.passed for diff in diffs.values()))
+
+
+def _foretell(plans: list[Plan], json: bool) -> None:
+    costs = {plan.domain.name: (plan.calls, estimate(plan.domain, plan.jobs)) for plan in plans}
+    if json:
+        console.write_json({name: {"calls": calls, **asdict(cost)} for name, (calls, cost) in costs.items()})
+        return
+    for name, (calls, cost) in costs.items():
+        console.say([f"== {name} ==", f"would make {plural(calls, 'call')}", *estimate_lines(cost)])
 
 
 def rechecked_lines(done: Rechecked) -> Iterator[str]:

@@ -1,11 +1,14 @@
 """`recheck`: does each detector still do what its records say? A provider may change a model under its name.
 
 No hash shows such a change, so only fresh rolls can. They are stored apart, where no record counts them, with one
-small file that tells the verification record what the recheck concluded.
+small file that tells the verification record what the recheck concluded. One that was interrupted has no such file,
+so the next takes up its rolls, while they are still fresh.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -14,21 +17,24 @@ from msgspec.structs import replace
 from rategate.compare.before import validated
 from rategate.compare.broad import compare, regressions, suspects, unmatched, unseen
 from rategate.compare.results import Change, Diff, Recheck, Result, hashes_of
-from rategate.gate.errors import RategateError
-from rategate.gate.evidence import Roll
+from rategate.gate import limits
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import Domain
 from rategate.gate.outcome import outcome_in
-from rategate.gate.parsing import dump
+from rategate.gate.parsing import convert, dump, parse
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Counts, Tally
+from rategate.gate.tally import Counts, Tally, current_for
 from rategate.gate.terms import Pair, plural, some
 from rategate.history.writing import store_file
+from rategate.measure.asking import Waiting
 from rategate.measure.calls import Effort, Spent
 from rategate.measure.journal import new_stem, now
 from rategate.measure.plan import Plan
 from rategate.measure.run import Run
 
 RECHECK_ALPHA = 0.01
+FRESH_FOR = 24 * 3600  # seconds
 
 
 class Rechecked(Struct, frozen=True):
@@ -38,29 +44,68 @@ class Rechecked(Struct, frozen=True):
     spent: Spent
 
 
-def to_recheck(plans: list[Plan]) -> list[tuple[Plan, Snapshot]]:
-    """For each domain that has a valid rolled record: a plan of k rolls for each artifact with one."""
+class Due(Struct, frozen=True):
+    plan: Plan  # of the rolls that are still missing
+    head: Snapshot
+    begun: dict[Pair, list[Roll]]  # each pair to recheck, with the rolls that an interrupted recheck left
+
+
+def to_recheck(plans: list[Plan]) -> list[Due]:
+    """For each domain that has a valid rolled record: k rolls for each artifact with one."""
     found = []
     for plan in plans:
         head = plan.session.snapshot()
         valid = {pair for pair, rate in head.rates().items() if rate.record.provenance == "rolled"}
-        jobs = [job.for_comparing(dict.fromkeys(valid & job.cells.keys(), job.k)) for job in plan.jobs]
-        if jobs := [job for job in jobs if job.missing]:
+        wanted = {pair: job.k for pair, job in plan.pairs.items() if pair in valid}
+        begun = _begun(plan.domain, wanted)
+        tallies = {pair: _tally(rolls, plan.domain) for pair, rolls in begun.items()}
+        lacking = {pair: wanted[pair] - tally.answered - tally.unjudged for pair, tally in tallies.items()}
+        if jobs := [job.for_comparing(lacking) for job in plan.jobs if not valid.isdisjoint(job.cells)]:
             plan.stage(jobs)
-            found.append((replace(plan, jobs=jobs), head))
+            found.append(Due(replace(plan, jobs=jobs), head, begun))
     if not found:
         raise RategateError("no pair has a valid rolled record to recheck", "run `rategate roll`")
     return found
 
 
-def recheck(plan: Plan, head: Snapshot, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked:
-    domain, run = plan.domain, Run(plan.session, effort, apart=True)
+def summaries(domain: Domain) -> dict[str, list[str]]:
+    """The files of each detector's concluded rechecks, oldest first."""
+    folder, found = f"{domain.folder}/rechecks", defaultdict(list)
+    for file in (f"{folder}/{name}" for name in domain.tree.entries(folder) if name.endswith(".json")):
+        with suppress(ValueError, FileError):
+            for detector in convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck).prompts:
+                found[detector].append(file)
+    return found
+
+
+def is_since(file: str, earlier: list[str]) -> bool:
+    """A file's name begins with its time."""
+    return all(file.rpartition("/")[2] > other.rpartition("/")[2] for other in earlier)
+
+
+def _begun(domain: Domain, pairs: Collection[Pair]) -> dict[Pair, list[Roll]]:
+    begun: dict[Pair, list[Roll]] = {pair: [] for pair in pairs}
+    evidence, concluded, oldest = Evidence(domain), summaries(domain), (time.time() - FRESH_FOR) * 10**6
+    for name in {pair.detector for pair in pairs}:
+        files = [file for file in evidence.below(f"{domain.folder}/rechecks/{name}") if is_since(file, concluded[name])]
+        for roll in evidence.rolls(name, current_for(domain, name), files):
+            if roll.pair(name) in begun and (roll.started or 0) > oldest:
+                begun[roll.pair(name)].append(roll)
+    return begun
+
+
+def recheck(due: Due, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked:
+    plan, head, domain, jobs = due.plan, due.head, due.plan.domain, due.plan.pairs
+    run, waiting = Run(plan.session, effort, apart=True), []
+    for pair, rolls in due.begun.items():
+        run.landed[pair] += rolls
+        unjudged = [roll for roll in rolls if outcome_in(roll, domain).kind == "unjudged"]
+        waiting += [Waiting(pair, roll, domain.cells[pair.cell_id].rule, jobs[pair].adapter) for roll in unjudged]
+    run.judge(waiting)
     run.fill(plan.jobs)
-    recorded = validated(head)
-    rolled = {pair for pair, tally in recorded.items() if tally.provenance == "rolled"}
-    wanted = {pair: job.k for pair, job in plan.pairs.items() if pair in rolled}
+    wanted = {pair: jobs[pair].k for pair in due.begun}
     fresh = {pair: _tally(run.landed[pair], domain) for pair in wanted}
-    diff = _compared(domain, recorded, fresh, wanted, alpha)
+    diff = _compared(domain, validated(head), fresh, wanted, alpha)
     if others := len({*head.recall.expected, *head.precision.expected} - wanted.keys()):
         diff.notes.append(f"not rechecked: {plural(others, 'pair')} of other detectors, or with no valid rolled record")
     short = [pair for pair, k in wanted.items() if fresh[pair].answered < k]

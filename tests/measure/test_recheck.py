@@ -73,3 +73,31 @@ def test_its_workflow_is_off_until_the_key_is_set(project, tmp_path, is_set):
     env = os.environ | {"IS_SET": is_set, "GITHUB_OUTPUT": str(tmp_path / "out")}
     said = subprocess.check_output(["bash", "-ec", workflow["jobs"]["key"]["steps"][0]["run"]], env=env, text=True)
     assert ((tmp_path / "out").read_text(), "Nothing was rechecked" in said) == (f"set={is_set}\n", is_set == "false")
+
+
+def interrupt(project, rolls):
+    """Leave what a recheck has stored when it is killed after so many rolls."""
+    project.run("recheck")
+    max(project.domain.glob("rechecks/*.json")).unlink()
+    file = max(project.domain.glob("rechecks/rev/*.jsonl"))
+    file.write_text("".join(file.read_text().splitlines(keepends=True)[:rolls]))
+
+
+@pytest.mark.parametrize("rolls", [7, 18])
+def test_an_interrupted_one_resumes_and_a_concluded_one_does_not(measured, server, rolls):
+    measured.run("recheck")
+    interrupt(measured, rolls)
+    asked = len(server.requests)
+    assert measured.json("recheck", "--dry-run")["calls"] == 18 - rolls
+    assert "PASS: recheck" in measured.run("recheck")
+    assert (len(server.requests) - asked, measured.json("recheck", "--dry-run")["calls"]) == (18 - rolls, 18)
+
+
+def test_rolls_of_another_day_or_prompt_are_not_taken_up(measured, monkeypatch):
+    interrupt(measured, 7)
+    with monkeypatch.context() as later:
+        later.setattr("rategate.measure.recheck.FRESH_FOR", 0)
+        assert measured.json("recheck", "--dry-run")["calls"] == 18
+    measured.prompt("Another.\n")
+    measured.roll()
+    assert measured.json("recheck", "--dry-run")["calls"] == 18
