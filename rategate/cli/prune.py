@@ -2,10 +2,12 @@
 
 Rolls were paid for, so a file goes only if the last commit holds it byte for byte, and git can give it back.
 A file stays whole if any roll in it is current, stands behind a record, or is needed at the base.
+So does each detector's last recheck, and a file with a word of today's judge that a roll which stays may need.
 """
 
+import re
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -14,7 +16,9 @@ from rategate.cli import console
 from rategate.compare.base import open_base, refuse_hidden
 from rategate.compare.before import Before, before_of
 from rategate.gate.errors import RategateError
-from rategate.gate.evidence import Evidence, Wanted, is_behind
+from rategate.gate.evidence import Evidence, Roll, Wanted, is_behind
+from rategate.gate.model import Domain, Judgement, short_hash
+from rategate.gate.outcome import findings_of
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import current_for, of_records
 from rategate.gate.terms import plural, some
@@ -23,6 +27,7 @@ from rategate.history import git
 from rategate.history.commit import Commit, holds_blob
 from rategate.history.session import open_session
 from rategate.history.writing import delete
+from rategate.measure.recheck import is_since, summaries
 from rategate.report.document import capped
 
 
@@ -44,6 +49,17 @@ class Pruned(Struct):
     needed: int = 0
     uncommitted: list[str] = field(default_factory=list)  # not needed, but git could not give them back
 
+    def sort(self, files: dict[str, bool], tree: Tree, commit: Commit) -> None:
+        for file, needed in files.items():
+            path = tree.locate(file)
+            if needed:
+                self.needed += 1
+            elif path in commit.objects and holds_blob(path, commit.objects[path]):
+                self.deleted.append(file)
+                self.size += Path(path).stat().st_size
+            else:
+                self.uncommitted.append(file)
+
 
 def prune(tree: Tree, name: str, base: str | None, dry_run: bool) -> Pruned:
     sha = git.commit(tree.root, "HEAD")
@@ -53,27 +69,22 @@ def prune(tree: Tree, name: str, base: str | None, dry_run: bool) -> Pruned:
     commit = Commit(git.toplevel(tree.root), sha)
     pruned = Pruned()
     with open_session(tree, name) as session:
-        for file, needed in _files(session.snapshot(), base).items():
-            path = tree.locate(file)
-            if needed:
-                pruned.needed += 1
-            elif path in commit.objects and holds_blob(path, commit.objects[path]):
-                pruned.deleted.append(file)
-                pruned.size += Path(path).stat().st_size
-            else:
-                pruned.uncommitted.append(file)
+        head = session.snapshot()
+        past = None if base is None else open_base(head, base).past
+        before = before_of(past, head) if past else None
+        files = _rolls(head, before) | _rechecks(head.domain)
+        pruned.sort(files, tree, commit)
+        pruned.sort(_judgements(head.domain, files, set(pruned.deleted), before), tree, commit)
         if not dry_run:
             for file in pruned.deleted:
                 delete(tree, file)
     return pruned
 
 
-def _files(head: Snapshot, base: str | None) -> dict[str, bool]:
+def _rolls(head: Snapshot, before: Before | None) -> dict[str, bool]:
     """Each evidence file, and whether a roll in it is needed."""
     domain = head.domain
     records = of_records({pair: verdict.record for pair, verdict in head.verdicts().items() if verdict.record})
-    past = None if base is None else open_base(head, base).past
-    before = before_of(past, head) if past else None
     reading = Evidence(domain)
     files = {}
     for detector in domain.tree.folders(f"{domain.folder}/rolls"):
@@ -101,6 +112,48 @@ def _at_the_base(before: Before, detector: str) -> list[Wanted]:
 def _has_wanted_roll(reading: Evidence, detector: str, file: str, tests: list[Wanted]) -> bool:
     needed = reading.rolls(detector, lambda roll: any(test(roll) for test in tests), [file])
     return next(needed, None) is not None
+
+
+def _rechecks(domain: Domain) -> dict[str, bool]:
+    """A detector's last summary is needed, and its rolls since the one before that."""
+    folder, concluded = f"{domain.folder}/rechecks", summaries(domain)
+    last = {files[-1] for files in concluded.values()}
+    needed = {file: file in last for files in concluded.values() for file in files}
+    for detector in domain.tree.folders(folder):
+        for file in Evidence(domain).below(f"{folder}/{detector}"):
+            needed[file] = is_since(file, concluded[detector][:-1])
+    return needed
+
+
+def _judgements(domain: Domain, files: Iterable[str], going: set[str], before: Before | None) -> dict[str, bool]:
+    """A control names no roll. So a split goes only with its roll, and a match only if it is of findings alone."""
+    reading = Evidence(domain)
+    staying: set[str] = set()
+    leaving: set[str] = set()
+    for file in files if domain.judge else ():
+        for batch in reading.batches(file, Roll) if file.endswith(".jsonl") else ():
+            (leaving if file in going else staying).update(_judged_by(batch, domain))
+    for rolls in before.rolls(list(before.pairs)).values() if before else ():
+        staying.update(_judged_by(rolls, domain))
+    judges = domain.judge.hashes.values() if domain.judge else ()
+
+    def is_needed(line: Judgement) -> bool:
+        if line.prose:
+            return line.prose in staying or line.prose not in leaving
+        return any(key in staying or not re.fullmatch("[0-9a-f]{32}", key) for key in line.findings)
+
+    needed = {}
+    for file in domain.judgements.files:
+        lines = (line for batch in reading.batches(file, Judgement) for line in batch)
+        needed[file] = any(line.judge in judges and is_needed(line) for line in lines)
+    return needed
+
+
+def _judged_by(rolls: list[Roll], domain: Domain) -> Iterator[str]:
+    """The hashes under which the judge's word on these rolls is stored."""
+    for roll in rolls:
+        yield roll.prose or ""
+        yield from (short_hash(finding.text) for finding in findings_of(roll, domain.judgements))
 
 
 def pruned_lines(done: Pruned, dry_run: bool) -> Iterator[str]:
