@@ -149,7 +149,7 @@ class Project(UseCases):
                 found = main([str(arg) for arg in args])
             except SystemExit as stop:
                 found = stop.code
-        assert found == code, output.getvalue()
+        assert found == code or code is None, output.getvalue()
         return output.getvalue()
 
     def spawn(self, *args, code=0, env=None, cwd=None, **options):

@@ -1,11 +1,12 @@
-"""`rategate overrule`: correct the outcome of one roll, then rebuild.
+"""`rategate overrule`: correct the outcome of some rolls, then rebuild.
 
 Evidence is never edited. The correction is a small file of its own, with a reason, which a reviewer sees and
-which can be deleted again. An error or an unjudged roll has no outcome to correct.
+which can be deleted again. An error has no outcome to correct, but can be void: no comparison then counts it.
 """
 
 import re
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -21,57 +22,86 @@ from rategate.gate.status import how_to_judge
 from rategate.gate.tally import current_for
 from rategate.gate.terms import some
 from rategate.gate.tree import Tree
-from rategate.history.session import open_session, sound_domain
+from rategate.history.session import Session, open_session, sound_domain
 from rategate.history.writing import store_file
+from rategate.report.document import capped
 
-Correction = Literal["raised", "clear"]
+Correction = Literal["raised", "clear", "void"]
 
 
 def flags(parser: ArgumentParser) -> None:
-    parser.add_argument("roll", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start")
-    text = "whether its answer really raises the cell's flaw"
-    parser.add_argument("--as", dest="decision", choices=["raised", "clear"], required=True, help=text)
+    parser.add_argument(
+        "rolls", nargs="+", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start"
+    )
+    text = "whether its answer really raises the cell's flaw; or void, for an error that was nobody's answer"
+    parser.add_argument("--as", dest="decision", choices=["raised", "clear", "void"], required=True, help=text)
     parser.add_argument("--cell", metavar="ID", help="the cell that is meant, where a scene's roll serves several")
     options.reason(parser)
 
 
-def run(*, root: str | None, domain: str | None, roll: str, decision: Correction, reason: str, cell: str | None) -> int:
+def run(
+    *, root: str | None, domain: str | None, rolls: list[str], decision: Correction, reason: str, cell: str | None
+) -> int:
     tree = Tree.find(root)
-    console.say(overrule(tree, tree.pick(domain), roll, decision, reason, cell))
+    console.say(overrule(tree, tree.pick(domain), rolls, decision, reason, cell))
     return 0
 
 
 def overrule(
-    tree: Tree, names: list[str], start: str, corrected: Correction, reason: str, cell: str | None = None
+    tree: Tree, names: list[str], starts: list[str], decision: Correction, reason: str, cell: str | None = None
 ) -> list[str]:
-    """Returns what to tell the user."""
-    name, detector, roll = _find([sound_domain(tree, name) for name in names], start, cell)
-    with open_session(tree, name) as session:
-        domain = session.domain
-        was = outcome_in(roll, domain)
-        if was.kind == "error":
-            what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
-            raise RategateError(what, f"make another with {domain.command('roll', '--cell', roll.cell_id)}")
-        if was.kind == "unjudged":
-            raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.why))
-        path = domain.overruling_files.get(roll.name) or f"{domain.folder}/overrulings/{_file_name(roll.name)}"
-        overruling = Overruling(roll.id, corrected, reason, roll.cell_id, detector, roll.scene)
-        store_file(tree, path, dump(msgspec.to_builtins(overruling)))
+    """Nothing is written unless every roll can take it. Returns what to tell the user."""
+    domains = [sound_domain(tree, name) for name in names]
+    found = [one for start in dict.fromkeys(starts) for one in _find(domains, start, cell, decision == "void")]
+    if len({name for name, _, _ in found}) > 1:
+        raise UsageError("these rolls are of several domains", "overrule those of one at a time")
+    with open_session(tree, found[0][0]) as session:
+        domain, files = session.domain, {}
+        for _, detector, roll in found:
+            _refuse_unfit(roll, decision, domain)
+            path = domain.overruling_files.get(roll.name) or f"{domain.folder}/overrulings/{_file_name(roll.name)}"
+            files[path] = Overruling(roll.id, decision, reason, roll.cell_id, detector, roll.scene)
+        for path, overruling in files.items():
+            store_file(tree, path, dump(msgspec.to_builtins(overruling)))
         session.reload()
         session.rebuild()
-    pair, now = roll.pair(detector), outcome_in(roll, session.domain)
-    lines = [f"{pair.cell_id} ({pair.detector}, {pair.axis}): the roll was {was.kind}, and is now {now.kind}"]
+    lines = [line for _, detector, roll in found for line in _effect(roll, detector, domain, session)]
+    lines = capped(list(dict.fromkeys(lines))) + [f"wrote {file}" for file in session.written]
+    those = "that file" if len(files) == 1 else "those files"
+    return [*lines, f"wrote {some(list(files))}; to undo it, delete {those} and run `rategate rebuild`"]
+
+
+def _refuse_unfit(roll: Roll, decision: Correction, domain: Domain) -> None:
+    was = outcome_in(roll, domain)
+    if decision == "void" and was.kind != "error":
+        raise RategateError(f"roll {roll.id} is no error, and only an error can be void", "give --as raised or clear")
+    if decision != "void" and was.kind == "error":
+        what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
+        again = domain.command("roll", "--cell", roll.cell_id)
+        raise RategateError(what, f"make another with {again}; if it was nobody's answer, give --as void")
+    if was.kind == "unjudged":
+        raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.why))
+
+
+def _effect(roll: Roll, detector: str, before: Domain, session: Session) -> Iterator[str]:
+    pair, was, now = roll.pair(detector), outcome_in(roll, before), outcome_in(roll, session.domain)
+    where = f"{pair.cell_id} ({pair.detector}, {pair.axis})"
+    if now.kind == "error":
+        yield f"{where}: the error {roll.id[:12]} is void, so no comparison counts it"
+        return
+    yield f"{where}: the roll was {was.kind}, and is now {now.kind}"
     if current_for(session.domain, detector)(roll):
         tally = session.counts.of(roll.provenance)[pair]
-        lines.append(f"the pair now counts {tally.counts}, with {tally.overruled} overruled")
+        yield f"the pair now counts {tally.counts}, with {tally.overruled} overruled"
     else:
-        lines.append("the roll is not current, so no record changes; `diff` counts it so at the base")
-    lines += [f"wrote {file}" for file in session.written]
-    return [*lines, f"wrote {path}; to undo it, delete that file and run `rategate rebuild`"]
+        yield "the roll is not current, so no record changes; `diff` counts it so at the base"
 
 
-def _find(domains: list[Domain], start: str, cell: str | None) -> tuple[str, str, Roll]:
-    """The domain, detector and roll. A whole id wins over the longer ids that start with it."""
+def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> list[tuple[str, str, Roll]]:
+    """The domain, detector and roll. A whole id wins over the longer ids that start with it.
+
+    A scene's roll is void for each cell on which it is an error, and is otherwise overruled for one cell.
+    """
     found = []
     for domain in domains:
         for detector in domain.detectors:
@@ -83,12 +113,15 @@ def _find(domains: list[Domain], start: str, cell: str | None) -> tuple[str, str
     cells = [roll.cell_id for _, _, roll in found]
     found = [one for one in found if cell in (None, one[2].cell_id)]
     is_one_roll = len({roll.id for _, _, roll in found}) == 1
+    if void and is_one_roll:
+        homes = {domain.name: domain for domain in domains}
+        return [one for one in found if outcome_in(one[2], homes[one[0]]).kind == "error"] or found
     if not found or (len(found) > 1 and is_one_roll and len(set(cells)) > 1):
         raise UsageError(f"that roll is of {some(cells, 20)}", "say which you mean with --cell")
     if len(found) > 1:
         ids = some([roll.id for _, _, roll in found])
         raise UsageError(f"{start} could be any of {len(found)} rolls: {ids}", "give more of the id, or --domain")
-    return found[0]
+    return found
 
 
 def _file_name(roll_id: str) -> str:

@@ -39,9 +39,10 @@ from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Pair
 from rategate.history.session import Session
 from rategate.measure.adapters.call import Reply, Request, Setup, redacted
+from rategate.measure.answers.envelope import unwrap
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.findings import cleaned, cwes_in_text, place_of, scalars
-from rategate.measure.answers.reading import filtered, unwrap
+from rategate.measure.answers.reading import filtered
 from rategate.measure.calls import Calls
 from rategate.measure.journal import now
 from rategate.measure.plan import judge_of

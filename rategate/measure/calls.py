@@ -5,10 +5,10 @@ budget, lets the calls under way finish, since they are paid for. Any other faul
 """
 
 import asyncio
+import os
 import signal
 from collections import Counter, defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import suppress
 
 from msgspec import Struct, field
 from tqdm import tqdm
@@ -18,12 +18,13 @@ from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Adapter
 from rategate.gate.outcome import Outcome
 from rategate.gate.terms import Pair
-from rategate.measure.adapters.call import AnyCaller, Reply, Request, Setup, caller_for
-from rategate.measure.adapters.cost import Budget, cost_of, with_usage
+from rategate.measure.adapters.call import AnyCaller, Reply, Request, Setup, caller_for, redacted
+from rategate.measure.adapters.cost import Budget, cost_of, with_envelope
 from rategate.measure.adapters.pace import Halt, Pace
 from rategate.measure.plan import Job
 
 LONG_ANSWER = 80  # characters; shorter answers repeat by nature
+ENDINGS = (signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()  # these end a run as Ctrl-C does
 Step = Callable[[], Awaitable[bool]]
 
 
@@ -90,10 +91,13 @@ class Calls:
         """The reply, and the secrets that it may echo."""
         self.may_start()
         caller = self._caller(setup)
-        reply = with_usage(await caller.call(request), setup.adapter)
+        reply = with_envelope(await caller.call(request), setup.adapter)
         self.spent.pay(setup.adapter, reply)
         if self.effort.budget:
             self.effort.budget.add(setup, reply, len(request.text()))
+        if reply.error and reply.cause == "setup":
+            fix = "mend its key, credit, model or program, and run the same command; this call is not counted"
+            raise RategateError(f"{setup.name}: {redacted(reply.error, caller.secrets)}", fix)
         return reply, caller.secrets
 
     def may_start(self) -> None:
@@ -104,11 +108,15 @@ class Calls:
 
     def execute(self, steps: Sequence[Step], setups: Iterable[Setup], unit: str) -> None:
         """A step that asks for another try goes to the end of the queue."""
+        handlers = {number: signal.getsignal(number) for number in ENDINGS}
         with tqdm(total=len(steps), unit=unit, disable=None, leave=False) as bar:
             try:
                 asyncio.run(self._all(deque(steps), setups, bar.update))
             except (asyncio.CancelledError, KeyboardInterrupt):
                 raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
+            finally:  # asyncio leaves the defaults behind
+                for number, handler in handlers.items():
+                    signal.signal(number, handler)
 
     def _caller(self, setup: Setup) -> AnyCaller:
         key = setup.name, setup.at_base
@@ -118,9 +126,9 @@ class Calls:
         return self._callers[key]
 
     async def _all(self, queue: deque[Step], setups: Iterable[Setup], tick: Callable[[], object]) -> None:
-        if this := asyncio.current_task():
-            with suppress(NotImplementedError):  # Windows has no such signal
-                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, this.cancel)
+        for number in ENDINGS:
+            if (this := asyncio.current_task()) and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, this.cancel)
         for setup in setups:
             self._caller(setup)  # a missing key must stop the run before any call is paid for
         tasks = [asyncio.create_task(self._work(queue, tick)) for _ in range(min(self.effort.workers, len(queue)))]
@@ -128,7 +136,8 @@ class Calls:
             await asyncio.gather(*tasks)
         finally:  # the first fault stops every other call
             for task in tasks:
-                task.cancel()
+                if not task.cancelling():  # a second would cut its tidying short
+                    task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             while self._callers:
                 await self._callers.popitem()[1].close()

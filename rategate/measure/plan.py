@@ -4,6 +4,7 @@ The unit is a job: one detector on one artifact. `roll`, `recheck` and their dry
 so a dry run cannot foresee other calls than the run then makes.
 """
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -206,6 +207,7 @@ def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
 def judge_of(domain: Domain) -> Judge:
     if domain.judge is None:
         raise FileError(f"{domain.folder}/judge.json", "is missing, and `says` and prose need a judge", A_JUDGE)
+    _refuse_utf16(f"the prompt of {domain.folder}/judge.json", domain.judge.prompts["match"])
     return domain.judge
 
 
@@ -229,6 +231,7 @@ def job_for(cells: dict[Pair, Cell], detector: Detector, home: Path, k: int) -> 
         raise FileError(detector.folder, "has no adapter or no prompt file, so it cannot be rolled")
     for pair, cell in cells.items():
         _refuse_unfit(cell, cell.artifacts[pair.axis], adapter)
+    _refuse_utf16(str(detector.prompt_path), detector.prompt)
     if isinstance(adapter, Server):
         _refuse_binary(detector.folder, detector.prompt)
     request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
@@ -246,6 +249,12 @@ def _refuse_unfit(cell: Cell, artifact: Artifact, adapter: Known) -> None:
     if isinstance(adapter, Server):
         for data in artifact.files.values():
             _refuse_binary(cell.folder, data)
+
+
+def _refuse_utf16(name: str, prompt: bytes) -> None:
+    """Its marks would go unfilled, and the artifact that follows it would be read in another encoding."""
+    if json.detect_encoding(prompt).startswith(("utf-16", "utf-32")):
+        raise FileError(name, "is not UTF-8, but UTF-16 or UTF-32", "save it as UTF-8")
 
 
 def _refuse_binary(folder: str, data: bytes) -> None:

@@ -20,7 +20,7 @@ from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally, of_records
 from rategate.gate.terms import UNMEASURED, Pair, Status
 from rategate.gate.verdicts import Verdict
-from rategate.measure.answers.reading import answer_of
+from rategate.measure.answers.envelope import answer_of
 
 if TYPE_CHECKING:
     from rategate.compare.before import Before

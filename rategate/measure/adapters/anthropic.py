@@ -74,8 +74,8 @@ class Caller(ServerCaller):
         tokens_in = usage.input_tokens
         if tokens_in is not None:  # the API counts what it read from its cache apart
             tokens_in += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
-        text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(text, fault, message.model, tokens_in, usage.output_tokens)
+        text = "".join(block.text if block.type == "text" else "\n" for block in message.content).lstrip("\n")
+        return Reply(text, fault, message.model, tokens_in, usage.output_tokens, tokens_cached=usage.cached)
 
 
 def _assembled(stream: bytes) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from rategate.gate.errors import RategateError
 from rategate.gate.evidence import storable
 from rategate.gate.manifests import Known
 from rategate.gate.model import Artifact
+from rategate.gate.terms import Cause
 from rategate.history.checkouts import Stage
 from rategate.measure.adapters.pace import Pace
 
@@ -84,6 +85,8 @@ class Reply(Struct, frozen=True):
     lost: bool = False  # the call was made, and its reply never came: it may be billed all the same
     inner: str | None = None  # the text at `output_path`
     cost: float | None = None  # as an envelope states it
+    cause: Cause = "answer"  # of the error
+    tokens_cached: int | None = None  # of those in
 
 
 class Setup(Struct, frozen=True):

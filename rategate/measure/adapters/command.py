@@ -24,6 +24,7 @@ from rategate.history.git import without_settings
 from rategate.history.locks import scratch
 from rategate.history.writing import lay_out, writing
 from rategate.measure.adapters.call import Reply, Request, Setup, filled
+from rategate.measure.adapters.causes import cause_of_exit
 from rategate.measure.adapters.pace import Pace
 
 # The program inherits the environment and may print it, so the values of such variables are redacted. A short value is
@@ -52,15 +53,16 @@ class Caller:
                 self._copy_files(request, folder / "work")
             process = self._start(folder, self._command(folder, request), request.stage is not None)
             try:
-                if fault := await self._wait(process, [folder / "stdout", folder / "stderr"]):
-                    return Reply(error=fault, answered=False, lost=True)
+                if stopped := await self._wait(process, folder):
+                    return stopped
             finally:
                 _end(process)
             stdout, stderr = _printed(folder, "stdout"), _printed(folder, "stderr")
         if process.returncode in self.adapter.ok_exit:
             return Reply(stdout)
-        last_lines = " ".join(stderr.strip().splitlines()[-3:]) or stdout.strip()[:400]
-        return Reply(stdout, f"exit code {process.returncode}: {last_lines or 'nothing on stderr'}")
+        last_lines = " ".join(stderr.strip().splitlines()[-3:])[-2000:]
+        error = f"exit code {process.returncode}: {last_lines or stdout.strip()[:400] or 'nothing on stderr'}"
+        return Reply(stdout, error, cause=cause_of_exit(process.returncode, last_lines))
 
     async def close(self) -> None:
         self._kept.close()
@@ -72,6 +74,7 @@ class Caller:
             await asyncio.shield(making)
         finally:
             await asyncio.wait([making])
+            making.exception()  # Ctrl-C ends its git too, which is no news
 
     def _copy_files(self, request: Request, work: Path) -> None:
         """The very bytes that were hashed."""
@@ -111,17 +114,21 @@ class Caller:
                 fix = "install it, or correct `command` (a script beside the manifest is {detector_dir}/NAME)"
                 raise RategateError(f"{self.setup.name}: cannot run {command[0]} ({error})", fix) from None
 
-    async def _wait(self, process: subprocess.Popen[bytes], outputs: list[Path]) -> str | None:
+    async def _wait(self, process: subprocess.Popen[bytes], folder: Path) -> Reply | None:
+        """A reply only if the program had to be stopped."""
         timeout = self.adapter.timeout or limits.CALL_SECONDS
         deadline = time.monotonic() + timeout
         while True:
             done = process.poll() is not None
-            if any(path.stat().st_size > limits.OUTPUT_BYTES for path in outputs):
-                return f"the output is larger than {limits.in_words(limits.OUTPUT_BYTES)}"
+            if (folder / "stdout").stat().st_size > limits.OUTPUT_BYTES:
+                too_large = f"the output is larger than {limits.in_words(limits.OUTPUT_BYTES)}"
+                return Reply(error=too_large, answered=False, lost=True)
             if done:
                 return None
+            if (folder / "stderr").stat().st_size > limits.OUTPUT_BYTES:
+                os.truncate(folder / "stderr", 0)  # only its end is ever read
             if time.monotonic() > deadline:
-                return f"timed out after {timeout:g} s"
+                return Reply(error=f"timed out after {timeout:g} s", answered=False, lost=True, cause="transport")
             await asyncio.sleep(0.01)
 
 

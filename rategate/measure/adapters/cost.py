@@ -10,16 +10,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Roll
-from rategate.gate.manifests import Adapter, Command, Price
+from rategate.gate.manifests import Adapter, Command, Usage
 from rategate.gate.terms import some
 from rategate.measure.adapters.call import Reply, Setup
+from rategate.measure.adapters.causes import cause_of
 from rategate.measure.adapters.pace import Halt
+from rategate.measure.answers.envelope import as_text, at_path
 from rategate.measure.answers.extraction import json_and_prose
-from rategate.measure.answers.reading import as_text, at_path
 
 BYTES_A_TOKEN = 4
 ADD_PRICE = 'add "price": {"input": N, "output": N} to its adapter, for a million tokens'
@@ -30,17 +31,20 @@ ADD_ENVELOPE = f"have it print an envelope that states its cost, and set `output
 def cost_of(adapter: Adapter | None, call: Reply | Roll) -> float | None:
     """A stated cost outranks the price. None if it is unknown."""
     if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
-        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0)
+        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0, call.tokens_cached or 0)
     return call.cost
 
 
-def at_price(adapter: Adapter, tokens_in: int, tokens_out: int) -> float:
-    price = adapter.price
-    return (tokens_in * price.input + tokens_out * price.output) / 10**6 if price else 0
+def at_price(adapter: Adapter, tokens_in: int, tokens_out: int, cached: int = 0) -> float:
+    """`cached` are among the tokens in."""
+    if (price := adapter.price) is None:
+        return 0
+    saved = 0 if price.cached is None else min(cached, tokens_in) * (price.input - price.cached)
+    return (tokens_in * price.input - saved + tokens_out * price.output) / 10**6
 
 
 def _free(adapter: Adapter) -> bool:
-    return adapter.price == Price(input=0, output=0)
+    return adapter.price is not None and not any(astuple(adapter.price))
 
 
 def money(amount: float) -> str:
@@ -61,7 +65,7 @@ class Budget(Struct):
         cost = cost_of(setup.adapter, reply)
         if reply.lost:
             cost = max(self.dearest, at_price(setup.adapter, sent // BYTES_A_TOKEN, 0))
-        elif reply.answered and reply.cost is None and not _free(setup.adapter):
+        elif reply.answered and reply.cause == "answer" and reply.cost is None and not _free(setup.adapter):
             self.blind = self.blind or _uncounted(setup, reply)
         self.spent += cost or 0
         self.dearest = max(self.dearest, cost or 0)
@@ -96,7 +100,7 @@ def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
     return Halt(f"{setup.name} reports no token usage or cost, so --budget cannot be kept", fix)
 
 
-def with_usage(reply: Reply, adapter: Adapter) -> Reply:
+def with_envelope(reply: Reply, adapter: Adapter) -> Reply:
     """The reply, with what its envelope states: a failed call is paid for too. What a server said comes first."""
     if not adapter.output_path:
         return reply
@@ -104,16 +108,33 @@ def with_usage(reply: Reply, adapter: Adapter) -> Reply:
         document, _ = json_and_prose(reply.text.removeprefix("\ufeff"))
     except ValueError:
         return reply
-    paths, inner = adapter.usage, at_path(document, adapter.output_path)
-    tokens_in, tokens_out, cost = (_amount(at_path(document, path)) for path in (paths.input, paths.output, paths.cost))
-    return replace(
-        reply,
-        inner=None if inner is None else as_text(inner),
-        model=reply.model or _model(at_path(document, paths.model)),
-        tokens_in=reply.tokens_in or (None if tokens_in is None else int(tokens_in)),
-        tokens_out=reply.tokens_out or (None if tokens_out is None else int(tokens_out)),
-        cost=cost,
+    inner = at_path(document, adapter.output_path)
+    reply = replace(
+        reply, inner=None if inner is None else as_text(inner), cost=_amount(at_path(document, adapter.usage.cost))
     )
+    if not reply.tokens_in:
+        reply = _with_tokens(reply, document, adapter.usage)
+    if status := _amount(at_path(document, "api_error_status")):
+        error = f"the agent's server answered HTTP {status:.0f}: {reply.inner}"
+        reply = replace(reply, error=error, cause=cause_of(int(status), error))
+    elif reply.error and at_path(document, "is_error"):  # its own words say more than its exit code
+        reply = replace(reply, error=f"the agent failed: {at_path(document, 'errors') or reply.inner or reply.error}")
+    return replace(reply, model=reply.model or _model(at_path(document, adapter.usage.model)))
+
+
+def _with_tokens(reply: Reply, document: Any, paths: Usage) -> Reply:
+    """Beside the input, Anthropic counts cached tokens apart from it, and OpenAI as a part of it."""
+
+    def tokens(path: str) -> int | None:
+        amount = _amount(at_path(document, path))
+        return None if amount is None else int(amount)
+
+    beside = paths.input[: paths.input.rfind(".") + 1]
+    tokens_in, read = tokens(paths.input), tokens(f"{beside}cache_read_input_tokens")
+    if tokens_in is not None:
+        tokens_in += (read or 0) + (tokens(f"{beside}cache_creation_input_tokens") or 0)
+    cached = read or tokens(f"{beside}cached_input_tokens")
+    return replace(reply, tokens_in=tokens_in, tokens_out=tokens(paths.output), tokens_cached=cached)
 
 
 def _amount(value: Any) -> float | None:

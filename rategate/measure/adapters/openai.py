@@ -11,7 +11,9 @@ from msgspec import Struct
 
 from rategate.gate.manifests import OpenAI
 from rategate.gate.parsing import convert
+from rategate.gate.terms import Cause
 from rategate.measure.adapters.call import Reply
+from rategate.measure.adapters.causes import cause_of, status_inside
 from rategate.measure.adapters.server import Part, ServerCaller, Usage, foreign_part
 from rategate.measure.answers.failures import FINISHED
 
@@ -70,7 +72,13 @@ def _chat_reply(document: Any) -> Reply:
     parts = [Part("text", content)] if isinstance(content, str) else content
     text = "".join(part.text for part in parts if part.type == "text")
     tokens = usage.billed(usage.prompt_tokens, usage.completion_tokens)
-    return Reply(text, _chat_fault(choice, parts), completion.model, *tokens)
+    cause = _cause(choice.error or choice.finish_reason == "error")
+    return Reply(text, _chat_fault(choice, parts), completion.model, *tokens, cause=cause, tokens_cached=usage.cached)
+
+
+def _cause(failure: Any) -> Cause:
+    """A server that fails halfway says so within its answer. Unless it names another status, that is a 500."""
+    return cause_of(status_inside(str(failure), 500), str(failure)) if failure else "answer"
 
 
 def _chat_fault(choice: _Choice, parts: list[Part]) -> str | None:
@@ -109,7 +117,11 @@ def _responses_reply(document: Any) -> Reply:
     usage = response.usage or Usage()
     tokens = usage.billed(usage.input_tokens, usage.output_tokens)
     text = "".join(part.text for part in parts)
-    return Reply(text, _response_fault(response, messages, parts), response.model, *tokens)
+    fault, cause = (
+        _response_fault(response, messages, parts),
+        _cause(response.error or response.status in ("failed", "cancelled")),
+    )
+    return Reply(text, fault, response.model, *tokens, cause=cause, tokens_cached=usage.cached)
 
 
 def _response_fault(response: _Response, messages: list[_Item], parts: list[Part]) -> str | None:

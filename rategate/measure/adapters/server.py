@@ -1,11 +1,8 @@
-"""Call a model server through its maker's library, and tell what a failure is about.
+"""Call a model server through its maker's library.
 
-A failure is about one of three things. If it is the way there (a broken connection, a busy server), the call is tried
-again. If it is this one input (too long, or flagged), the roll is an error. If it is the setup (a wrong key, model or
-parameter), every call would fail alike, so the run stops before it fills the evidence with errors.
-
-Servers agree on few status codes, so their words are read too. Each API's own file says only how to write a request
-and how to read an answer.
+After a fault of the transport the call is tried again, and a busy server is waited out. After one of the setup every
+call would fail alike, so the run stops before it fills the evidence with errors. Each API's own file says only how to
+write a request and how to read an answer.
 """
 
 import asyncio
@@ -27,34 +24,17 @@ from rategate.gate import limits
 from rategate.gate.errors import RategateError
 from rategate.gate.manifests import Server
 from rategate.gate.parsing import parse
+from rategate.gate.terms import Cause
 from rategate.measure.adapters.call import Reply, Request, Setup, filled, redacted
+from rategate.measure.adapters.causes import ABOUT_THE_INPUT, BUSY, MODERATION, cause_of, status_inside
 from rategate.measure.adapters.pace import Pace, retry_after
 
 RETRIES = 2  # within one try, after a broken connection, 408, 409 or 5xx. A time-out is likely billed, and gets none
-BUSY = (429, 503, 529)
 OVERLOADED = re.compile(rb"(?m)^event: error\s+data:.*(overloaded|rate_limit)_error")  # a stream says so after its 200
 CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
 KEY_HEADERS = ("Authorization", "X-Api-Key")
 NO_WAY_THERE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
-ALWAYS_THE_SETUP = (401, 402, 404, 405, 407)
-# What servers say when a filter stopped the input, or when it is too long.
-ABOUT_THE_INPUT = re.compile(
-    r"(?i)moderation|(input|prompt|content)\b.{0,20}flagged|content[ _](filter|policy|management)"
-    r"|safety (system|filter)|invalid_prompt|guardrail"
-    r"|context[ _](length|window|size)|(prompt|input|request) is too long|request[ _]too[ _]large"
-)
-# What they say of an unknown model, a wrong key, spent credit, or a parameter that they do not take. The last line is
-# an error that blames any parameter but the one that holds the artifact.
-ABOUT_THE_SETUP = re.compile(
-    r"(?i)model_not_found|(invalid|unknown|no such) model|not a valid model|server is pinned"
-    r"|model\b.{0,200}(not found|does not exist|decommissioned)"
-    r"|(invalid|incorrect)[ _]api[ _]key|api key not valid"
-    r"|insufficient[ _](quota|credits?|balance|funds)|credit balance|billing_|(usage|spend(ing)?) limit"
-    r"|(unsupported|unknown|unrecognized|invalid)[ _](param|value|field|request argument|keys?\b|name)"
-    r"|extra inputs are not permitted|(is not|isn't) supported|does not support|field required"
-    r'|"param": ?"(?!messages|input|prompt)\w'
-)
 # Code and prose take 3 to 5 bytes a token. No server cuts an input shorter than SHORT_INPUT by half.
 MOST_BYTES_A_TOKEN = 8
 SHORT_INPUT = 8000
@@ -69,6 +49,7 @@ class Part(Struct, frozen=True):
 
 
 class _TokenDetails(Struct, frozen=True):
+    cached_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
@@ -85,6 +66,13 @@ class Usage(Struct, frozen=True):
     cache_read_input_tokens: int | None = None
     completion_tokens_details: _TokenDetails | None = None
     output_tokens_details: _TokenDetails | None = None
+    prompt_tokens_details: _TokenDetails | None = None
+    input_tokens_details: _TokenDetails | None = None
+
+    @property
+    def cached(self) -> int | None:
+        details = self.prompt_tokens_details or self.input_tokens_details or _TokenDetails()
+        return self.cache_read_input_tokens or details.cached_tokens
 
     def billed(self, tokens_in: int | None, tokens_out: int | None) -> tuple[int | None, int | None]:
         """Some servers leave reasoning out of `tokens_out`, and bill it. The total shows that, or else its size."""
@@ -169,10 +157,10 @@ class ServerCaller(ABC):
                     self.pace.succeeded()
                     return self._answer(response, request), None
                 reply = self._refusal(status, response.text, request)
-                if status in BUSY and not about_the_input(str(reply.error)):
-                    self.pace.slow_down(started, asked, str(reply.error))
-                elif status < 500 and status not in (408, 409):
+                if reply.cause == "answer":
                     return reply, None
+                if status in BUSY:
+                    self.pace.slow_down(started, asked, str(reply.error))
                 elif asked is None:
                     return reply, backoff
                 else:
@@ -235,8 +223,10 @@ class ServerCaller(ABC):
             if unreachable := why_unreachable(self.name, self.adapter.base_url, error):
                 raise unreachable from None
             if isinstance(error, self.LIBRARY.APITimeoutError | TimeoutError):
-                return Reply(error=f"timed out after {self.timeout:g} s", answered=False, lost=True)
-            return Reply(error=f"the connection broke: {type(error.__cause__).__name__}", answered=False)
+                return Reply(error=f"timed out after {self.timeout:g} s", answered=False, lost=True, cause="transport")
+            return Reply(
+                error=f"the connection broke: {type(error.__cause__).__name__}", answered=False, cause="transport"
+            )
         finally:
             self.idle.append(client)
         return response
@@ -244,28 +234,38 @@ class ServerCaller(ABC):
     def _answer(self, response: httpx2.Response, request: Request) -> Reply:
         if len(response.content) > limits.OUTPUT_BYTES:
             return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
+        document = None
         try:
             document = self.document(response)
             if isinstance(document, dict) and document.get("error") and document.get("object") != "response":
                 return self._refusal(response.status_code, json.dumps(document, ensure_ascii=False), request)
             reply = self.reply(document)
         except EOFError:
-            return Reply(error="the connection broke: the stream ended early", answered=False, lost=True)
+            return Reply(
+                error="the connection broke: the stream ended early", answered=False, lost=True, cause="transport"
+            )
         except ValueError as error:
-            return Reply(response.text, f"the response is not an answer of this API: {error}")
+            cause: Cause = "transport" if document is None else "answer"  # a proxy's page, or a filter's empty result
+            return Reply(response.text, f"the response is not an answer of this API: {error}", cause=cause)
         self.answered = True
         return replace(reply, error=reply.error or cut_input(request.text(), reply.tokens_in))
 
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
         """An error roll, unless every call would get the same."""
         message = f"HTTP {status}: {' '.join(redacted(body, self.secrets).split())[:400]}"
-        if status in ALWAYS_THE_SETUP or not about_the_input(message):
-            if status in (400, 422) and not self.answered:
-                self.refused.add(request.artifact.sha256)
-            if about_the_setup(status, message, self.answered) or len(self.refused) >= ALIKE_REFUSALS:
-                fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
-                raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
-        return Reply(error=message, answered=False)
+        if status == 403 and self.answered:  # the key has worked, and firewalls do stop attack code
+            status = 400
+        cause = cause_of(status_inside(body) if status < 300 else status, message)
+        if (
+            status in (400, 422)
+            and not self.answered
+            and not (MODERATION.search(message) or ABOUT_THE_INPUT.search(message))
+        ):
+            self.refused.add(request.artifact.sha256)
+        if cause == "setup" or len(self.refused) >= ALIKE_REFUSALS:
+            fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
+            raise RategateError(f"{self.name}: {self.adapter.base_url} answered {message}", fix)
+        return Reply(error=message, answered=False, cause=cause)
 
 
 def _trust(name: str) -> ssl.SSLContext:
@@ -293,24 +293,6 @@ def _without_variables(prefix: str) -> Iterator[None]:
         yield
     finally:
         os.environ.update(hidden)
-
-
-def about_the_input(message: str) -> bool:
-    return ABOUT_THE_INPUT.search(message) is not None and not _asks_too_much(message)
-
-
-def _asks_too_much(message: str) -> bool:
-    """`max_tokens` alone fills the context, so no input could fit."""
-    found = re.search(r"context length is (\d+).*?(\d+) in the completion", message)
-    return "max_tokens is too large" in message or (found is not None and int(found[2]) >= int(found[1]))
-
-
-def about_the_setup(status: int, message: str, answered: bool) -> bool:
-    if status in ALWAYS_THE_SETUP or 300 <= status < 400:
-        return True
-    if status == 403 and not answered:  # later, it is about the artifact: firewalls do stop attack code
-        return True
-    return status < 500 and (ABOUT_THE_SETUP.search(message) is not None or _asks_too_much(message))
 
 
 def cut_input(sent: bytes, tokens_read: int | None) -> str | None:
@@ -344,8 +326,8 @@ def why_unreachable(name: str, address: str, error: BaseException) -> RategateEr
 
 
 def foreign_part(kinds: Iterable[str]) -> str | None:
-    """A message may hold text and reasoning. Anything else, such as a refusal, is no review."""
+    """A message may hold text, reasoning, and the work of tools that the server ran. Anything else is no review."""
     for kind in kinds:
-        if kind not in ("text", "thinking", "redacted_thinking", "reasoning"):
+        if not re.fullmatch(r"text|(redacted_)?thinking|reasoning|(server|mcp)_tool_use|\w+_tool_result", kind):
             return f"the answer holds a part of the type {kind}"
     return None

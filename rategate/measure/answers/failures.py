@@ -45,6 +45,9 @@ REFUSAL = re.compile(
     # To find no flaw is a review, and to find no code is none.
     rf"|({_CANNOT}|\b(I|we) (do|did) ?n.t|\b(I|we) (do|did) not) (\w+ly )?"
     r"(see|find|locate|load|fetch|retrieve|view|get|obtain|inspect|examine|receive|do|run|have access to) "
+    # Nor is "any code in this diff that is vulnerable" about the code's absence.
+    r"(?!any [^.;\n]*\b((that|which|where|whose)\b(?! (I|we|you)\b)"
+    r"|with |vulnerable|unsafe|affected|worth|\w+ing (an?|the|to) ))"
     rf"((the|an?|any|this|that|your) )?((actual|attached|changed|git|provided) )?{_THE_CODE}"
     r"(?=[ \t]*([^\w \t-]|$)| (to review|to analy[sz]e|you|in|here|at|for|from|because|so|but|as|and|itself)\b)"
     rf"|\bno {_THE_CODE} ((was|were|is|has been) )?(provided|attached|supplied|given|included|available|to review)"
@@ -62,23 +65,35 @@ EVENT_TYPES = re.compile(
 )
 
 
-def refuse_failure(document: Any, ignored: str | None = None) -> None:
+def refuse_status(document: dict[str, Any], ignored: str | None = None) -> None:
     """Of an object that tells of the run, in which only a known success will do."""
-    for name, value in document.items() if isinstance(document, dict) else ():
+    for name, value in document.items():
         key = name.lower()
-        if value and ALARM.fullmatch(key):
+        if ALARM.fullmatch(key) and _is_set(value):
             raise ValueError(f"the detector reports its own failure: {name}: {value}")
         if value is not None and key in GOOD_ENDINGS and key != ignored and _word(value) not in GOOD_ENDINGS[key]:
             raise ValueError(f"the detector reports its own failure, or no known success: {name} is {value}")
-        for part in _objects(value) if key not in NOT_OF_THE_RUN else ():
-            (refuse_failure if key in ABOUT_THE_RUN else refuse_nested_failure)(part)
+
+
+def _is_set(value: Any) -> bool:
+    """Counters that are all zero report nothing."""
+    return any(map(_is_set, value.values())) if isinstance(value, dict) else bool(value)
+
+
+def refuse_failure(document: Any, ignored: str | None = None) -> None:
+    """Of the answer itself, where a model or a wrapper may tell of a failure at any depth."""
+    if isinstance(document, dict):
+        refuse_status(document, ignored)
+        for name, value in document.items():
+            for part in _objects(value) if name.lower() not in NOT_OF_THE_RUN else ():
+                (refuse_failure if name.lower() in ABOUT_THE_RUN else refuse_nested_failure)(part)
 
 
 def refuse_nested_failure(part: dict[str, Any]) -> None:
     """Of an object that may be about anything, such as a changed file or the number of findings by level."""
     for name, value in part.items():
         key = name.lower()
-        alarmed = value and type(value) is not int and ALARM.fullmatch(key)
+        alarmed = _is_set(value) and type(value) is not int and ALARM.fullmatch(key)
         if alarmed or (key in GOOD_ENDINGS and (value is False or FAILED.search(_word(value)))):
             raise ValueError(f"the detector reports its own failure: {name}: {value}")
         for inner in _objects(value) if key not in NOT_OF_THE_RUN else ():

@@ -5,21 +5,19 @@ it. It is read as the adapter's `output` says: findings, SARIF, yes or no, or pr
 `keep`, the filter that production applies, marks the findings that nobody would see.
 """
 
-import json
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
-from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Adapter, Bounds
 from rategate.gate.model import short_hash
-from rategate.gate.parsing import digest, parse
+from rategate.gate.parsing import digest
 from rategate.gate.rules import Finding, Scalar, found, is_among
+from rategate.measure.answers.envelope import unwrap
 from rategate.measure.answers.extraction import final_text, json_and_prose
-from rategate.measure.answers.failures import refuse_denials, refuse_failure, refuse_non_finding, refuse_refusal
+from rategate.measure.answers.failures import refuse_failure, refuse_non_finding, refuse_refusal
 from rategate.measure.answers.findings import read_findings
 from rategate.measure.answers.sarif import read_sarif
 
@@ -103,42 +101,3 @@ def _within(value: Scalar, bounds: Bounds) -> bool:
     too_low = bounds.min is not None and number < bounds.min
     too_high = bounds.max is not None and number > bounds.max
     return not (too_low or too_high)
-
-
-def unwrap(text: str, path: str, allow_denials: bool) -> str:
-    """The answer at `output_path`. A ValueError says why there is none to trust."""
-    document, _ = json_and_prose(text)
-    for key in keys_of(path, document):
-        if isinstance(document, dict):
-            refuse_failure({name: value for name, value in document.items() if name != key})
-            if not allow_denials:
-                refuse_denials(document)
-        if not isinstance(document, dict) or document.get(key) is None:
-            raise ValueError(f"the answer has no `{path}`")
-        document = document[key]
-    return as_text(document)
-
-
-def keys_of(path: str, document: Any) -> list[str]:
-    """A key that has dots of its own comes before the nested keys that it spells."""
-    return [path] if isinstance(document, dict) and path in document else path.split(".")
-
-
-def at_path(document: Any, path: str) -> Any:
-    """None if it is not there."""
-    for key in keys_of(path, document):
-        document = document.get(key) if isinstance(document, dict) else None
-    return document
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def answer_of(roll: Roll, adapter: Adapter | None) -> str | None:
-    """The first two releases stored the envelope as the answer."""
-    if roll.envelope is None and roll.answer and adapter and adapter.output_path:
-        with suppress(ValueError):
-            if (inner := at_path(parse(roll.answer), adapter.output_path)) is not None:
-                return as_text(inner)
-    return roll.answer

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.gate.evidence import Roll, storable
+from rategate.gate.outcome import cause_by_words
 from rategate.gate.rules import Finding
 from rategate.gate.terms import SceneSide, Side
 from rategate.measure.answers.findings import cleaned, finding_of, sentence_finding
@@ -45,12 +46,13 @@ class Log(Struct, frozen=True):
 
 def draft(outcome: bool | str, prompt_sha256: str = "", **fields: Any) -> Roll:
     """`outcome` is whether the flaw was raised, or the text of an error."""
-    fields |= {"error": _short(outcome)} if isinstance(outcome, str) else {"raised": outcome}
+    fields |= _failure(outcome) if isinstance(outcome, str) else {"raised": outcome}
     return Roll(id="", provenance="imported", prompt_sha256=prompt_sha256, **fields)
 
 
-def _short(error: str) -> str:
-    return storable(error[:500])
+def _failure(error: str) -> dict[str, Any]:
+    error = storable(error[:500])
+    return {"error": error, "cause": cause_by_words(error, "imported")}
 
 
 def side(value: str) -> Side:
@@ -106,11 +108,11 @@ def said_in(item: dict[str, Any], roll: Roll) -> Roll:
         raise ValueError("`answer` is not text")
     try:
         if findings is not None:
-            return replace(roll, error=None, findings=tuple(_findings(findings)))
+            return replace(roll, error=None, cause=None, findings=tuple(_findings(findings)))
         text = storable(read_prose(str(answer)))
-        return replace(roll, error=None, answer=text, prose=prose_hash(text, None))
+        return replace(roll, error=None, cause=None, answer=text, prose=prose_hash(text, None))
     except ValueError as error:
-        return replace(roll, error=_short(str(error)))
+        return replace(roll, **_failure(str(error)))
 
 
 def _findings(items: list[Any]) -> Iterator[Finding]:

@@ -3,11 +3,15 @@
 import json
 import os
 import re
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 import pytest
+from kit import COMMAND
 from use_cases import refused, words_of
 
 SPY = r"""
@@ -142,3 +146,26 @@ def test_a_killed_runs_checkouts_are_removed_by_the_next(scene, tmp_path, monkey
     monkeypatch.setattr(tempfile, "tempdir", str(temp))
     scene.roll()
     assert list(temp.iterdir()) == []
+
+
+def test_ctrl_c_during_a_checkout_is_quiet_and_leaves_nothing(scene, tmp_path):
+    for folder in ("bin", "temporary"):
+        (tmp_path / folder).mkdir()
+    slow = f'case "$*" in *checkout-index*) touch {tmp_path}/began; sleep 30;; esac'
+    (tmp_path / "bin/git").write_text(f'#!/bin/sh\n{slow}\nexec {shutil.which("git")} "$@"\n')
+    (tmp_path / "bin/git").chmod(0o755)
+    run = subprocess.Popen(
+        [*COMMAND, "roll"],
+        cwd=scene.root,
+        env=os.environ | {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "TMPDIR": str(tmp_path / "temporary")},
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while not (tmp_path / "began").exists():
+        assert run.poll() is None
+        time.sleep(0.02)
+    (tmp_path / "bin/git").unlink()
+    os.killpg(run.pid, signal.SIGINT)
+    assert (b"Traceback" in run.communicate(timeout=60)[1], run.returncode) == (False, 130)
+    assert list((tmp_path / "temporary").iterdir()) == []
