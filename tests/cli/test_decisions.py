@@ -22,7 +22,7 @@ def bad_rolls(project, cell):
 
 
 def clear(project, roll, reason="why"):
-    return overrule(Tree(project.root), ["sec"], roll, "clear", reason)
+    return overrule(Tree(project.root), ["sec"], [roll], "clear", reason)
 
 
 def test_an_overruling_is_counted_in_every_output(red, tmp_path):
