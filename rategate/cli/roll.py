@@ -95,8 +95,7 @@ def dry_run_lines(plan: Plan) -> Iterator[str]:
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent, domain, tallies = rolled.spent, rolled.plan.domain, rolled.tallies
     yield from tally_lines(tallies)
-    with_findings = {pair: tally for pair, tally in tallies.items() if tally.has_findings or tally.has_prose}
-    noise = noise_by_detector(domain, with_findings)
+    noise = noise_by_detector(domain, tallies)
     yield from capped(
         [f"noise of {name}: {mean:.2f} findings a roll that raise no cell" for name, mean in noise.items()]
     )
