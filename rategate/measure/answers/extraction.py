@@ -3,10 +3,14 @@
 Models wrap JSON in fences and sentences, quote the format back, and show sample data. To take the wrong piece, above
 all an empty list, would turn a failed review into a clean one. So the text is read once from left to right, each JSON
 value is either given as the answer or only quoted, and two that disagree are an error.
+
+Reasoning is taken off only where it opens the answer. A review may well name a tag such as `</think>`, and to cut
+there would lose the findings before it.
 """
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct, field
@@ -18,7 +22,7 @@ _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
 # bracket that may open JSON, which the one in "[see below]" does not.
 _TOKEN = re.compile(
     rf"(?P<close></{_TAGS}>|\[/THINK\]|◁/think▷|<\|channel\|>final<\|message\|>)"
-    rf"|(?P<open><{_TAGS}>|\[THINK\]|◁think▷|<\|channel\|>analysis)"
+    rf"|(?P<open><{_TAGS}>|\[THINK\]|◁think▷|(?:<\|start\|>assistant)?<\|channel\|>analysis)"
     r"|(?P<fence>(?:^[ \t]*```|```(?=json\b))(?P<label>[\w+-]*)|```(?=[ \t\r]*$))"
     r"""|(?P<json>\[(?=\s*[\[\]{"])|\{(?=\s*["}]))""",
     re.IGNORECASE | re.MULTILINE,
@@ -40,6 +44,7 @@ _YAML_KEY = re.compile(r"(?m)^[ \t]*(- )?(?!findings:[ \t]*(\[\]|$))[a-z][\w-]*:
 _OPENS_A_VALUE = re.compile(r"(?i)(^\s*(#+ .*|\w+:)|[=,(\[{|>-])$")
 # Unless that line announces the answer, or is a rule of dashes.
 _NAMES_THE_ANSWER = re.compile(r"(?i)(findings|answer|output|json|review|result)\W*$|^-+$")
+UNFINISHED = "the answer is unfinished: its reasoning never ends"
 JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
 # Each failed try may read the rest of the text, so their number is limited.
 MOST_FAILED_TRIES = 1000
@@ -50,6 +55,8 @@ class Answer(Struct):
 
     start: int = 0
     reasoning: bool = False  # it was opened, and is not closed
+    aside: bool = False  # the same, of a block of reasoning further down, whose JSON is no answer
+    tagged: bool = False  # a tag was seen, so a closing one no longer ends reasoning that had no opening one
     fence: str | None = None  # the label of the block that is open
     given: list[Any] = field(default_factory=list)  # JSON that stands by itself, or in a fenced block
     quoted: list[Any] = field(default_factory=list)  # JSON inside a sentence
@@ -65,6 +72,8 @@ def final_text(text: str) -> str:
 def json_and_prose(text: str) -> tuple[Any, str]:
     """The one JSON value that is the answer, and the words around it. Raises ValueError if there is no such value."""
     answer = _scan(text)
+    if answer.aside:
+        raise ValueError(UNFINISHED)
     if answer.fence is not None:
         raise ValueError("the answer has a fenced block that is never closed")
     if answer.broken:
@@ -77,6 +86,22 @@ def json_and_prose(text: str) -> tuple[Any, str]:
     return first, " ".join(answer.prose)
 
 
+def last_object(text: str, key: str) -> dict[str, Any]:
+    """The last JSON object with this key, wherever it stands. A broken one is never passed over for an earlier one."""
+    # A backslash that begins no escape, as in a quoted pattern, stands for itself.
+    text = re.sub(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\', lambda found: found[1] or "\\\\", final_text(text))
+    last, end = None, 0
+    for brace in re.finditer(r'\{\s*"', text):
+        if brace.start() >= end:
+            with suppress(ValueError):
+                value, after = _parse_at(text, brace.start())
+                if key in value:
+                    last, end = value, after
+    if last is None or re.search(rf'"{key}"\s*:', text[end:]):
+        raise ValueError(f"the answer holds no JSON object with `{key}` that can be read")
+    return dict(last)
+
+
 def _scan(text: str) -> Answer:
     """From left to right, so that a tag or a fence inside a JSON string is just text."""
     answer = Answer()
@@ -84,10 +109,10 @@ def _scan(text: str) -> Answer:
     while token := _TOKEN.search(text, position):
         answer.prose.append(text[position : token.start()])
         position = token.end()
-        if token["close"]:
-            answer = Answer(start=position)
-        elif token["open"]:
-            answer.reasoning = True
+        if token["close"] and _ends_reasoning(answer, text, token):
+            answer = Answer(start=position, tagged=True)
+        elif token["close"] or token["open"]:
+            _note_tag(answer, text, token)
         elif token["fence"]:
             answer.fence = (token["label"] or "").lower() if answer.fence is None else None
         else:
@@ -97,11 +122,38 @@ def _scan(text: str) -> Answer:
                 failed += 1
                 _note_broken(answer, text, token.start(), error, failed)
             else:
-                _note_value(answer, value, text, token.start(), position)
+                if not answer.aside:
+                    _note_value(answer, value, text, token.start(), position)
     answer.prose.append(text[position:])
     if answer.reasoning:
-        raise ValueError("the answer is unfinished: its reasoning never ends")
+        raise ValueError(UNFINISHED)
     return answer
+
+
+def _ends_reasoning(answer: Answer, text: str, tag: re.Match[str]) -> bool:
+    """Some servers leave the opening tag out. The closing one then counts only where no sentence holds it."""
+    before, after = _line_before(text, tag.start(), answer.start), text[tag.end() : tag.end() + 200]
+    rest_of_line = after.partition("\n")[0]
+    if before.replace("```", "").count("`") % 2 and "`" in rest_of_line:  # a code span
+        return False
+    if answer.reasoning:
+        return True
+    if answer.tagged or answer.fence is not None:
+        return False
+    sign = text[max(0, tag.start() - 1) : tag.start()]
+    has_own_line = sign in "\n" and not rest_of_line.strip()
+    ends_first_paragraph = sign not in " \t\"'`\u201c\u2018(*" and not re.search(r"\S\s*\n\s*\n", text[: tag.start()])
+    leads_to_json = re.match(r'\s*(```json|\[\s*[]{"]|\{\s*")', after) is not None and not answer.given
+    return has_own_line or ends_first_paragraph or leads_to_json
+
+
+def _note_tag(answer: Answer, text: str, tag: re.Match[str]) -> None:
+    answer.tagged = True
+    if tag["close"]:
+        answer.aside = False
+    elif answer.fence is None and not _line_before(text, tag.start(), answer.start):
+        answer.aside = True
+        answer.reasoning |= not text[answer.start : tag.start()].strip()
 
 
 def _parse_at(text: str, start: int) -> tuple[Any, int]:
@@ -152,7 +204,7 @@ def _note_broken(answer: Answer, text: str, start: int, error: ValueError, faile
         raise ValueError(f"the answer {error}")
     before = _line_before(text, start, answer.start)
     meant = answer.fence in JSON_LABELS or (not answer.fence and (not before or before.endswith(":")))
-    if meant and not answer.broken:
+    if meant and not answer.broken and not answer.aside:
         answer.broken = f"the answer holds no JSON that can be read: it {error}"
 
 
