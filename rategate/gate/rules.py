@@ -45,6 +45,12 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 def is_among(value: Scalar, choices: list[Scalar]) -> bool:
+    """For `keep`: the signs around a word do not matter, as in "🟠 **Major**" or "Major (blocking)"."""
+    bare = [re.sub(r"[^\w\s+#.-]|_", "", part).strip(" .") for part in re.split(r"[,;/|:()]", _spelled(value))]
+    return any(_holds(form, choices) for form in (value, *bare))
+
+
+def _holds(value: Scalar, choices: list[Scalar]) -> bool:
     """A field may hold several values, as in "high/medium"."""
     values = [_spelled(value), *re.split(r"\s*(?:[,;/|+&]|\s(?:or|and|to)\s)\s*", _spelled(value))]
     return any(_spelled(choice) in values for choice in choices)
@@ -107,7 +113,7 @@ def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
         answers.append(_on_lines(finding, rule.lines.get("vuln" if side == "vuln" else "safe"), rule.within))
     for name, choices in (rule.fields or {}).items():
         value = finding.field(name)
-        answers.append(None if value is None else is_among(value, choices))
+        answers.append(None if value is None else _holds(value, choices))
     if False in answers:
         return False
     if rule.patterns and not any(found(pattern, finding.text, re.IGNORECASE) for pattern in rule.patterns):
