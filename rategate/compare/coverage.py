@@ -4,6 +4,7 @@ The statistical tests see only pairs that both sides have. A change could pass t
 by giving old rolls a new hash, or by breaking a cell's rule. All that is found here.
 """
 
+import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,8 +15,9 @@ from msgspec import Struct, to_builtins
 from rategate.compare.before import MOST_CELLS, Before, Measured, same_claim
 from rategate.compare.results import Diff, Result
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Cell, Domain, Judgements, short_hash
+from rategate.gate.model import Cell, Domain, Judge, Judgements, short_hash
 from rategate.gate.outcome import outcome, sentence_of
+from rategate.gate.parsing import sha256
 from rategate.gate.records import Record
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.status import how_to_measure
@@ -53,6 +55,32 @@ def coverage_test(diff: Diff, before: Before) -> Iterator[Result]:
     yield from _passing("accepted", f"{drops} accepted", found.accepted)
     yield from _passing("dropped", f"{plural(len(found.dropped), 'pair')} no longer measured", found.dropped)
     yield from _passing("recounted", "", found.recounted)
+    for what, old, new in _yardstick_changes(before):
+        row = {"what": what, "old": old, "new": new}
+        yield Result("coverage", "noted", text=f"{what} changed: {old} -> {new}", data={"changed_rules": [row]})
+
+
+def _yardstick_changes(before: Before) -> Iterator[tuple[str, str, str]]:
+    """Each rule that changed, and the judge, with the old and the new. A looser one can hide a worse prompt."""
+    then = before.past.domain
+    for name, cell in then.cells.items():
+        if cell.rule != (rule := before.yardstick.cells[name].rule):
+            yield f"the rule of {name}", _as_json(cell.rule), _as_json(rule)
+    old, new = _judge_facts(then.judge), _judge_facts(before.today.judge)
+    if changed := [key for key in old | new if old.get(key) != new.get(key)]:
+        was, now = ({key: facts[key] for key in changed if key in facts} for facts in (old, new))
+        yield "the judge", _as_json(was), _as_json(now)
+
+
+def _judge_facts(judge: Judge | None) -> dict[str, Any]:
+    if judge is None:
+        return {}
+    hashes = {"prompt": sha256(judge.prompts["match"])[:12], "hash": judge.hashes["match"][:12]}
+    return judge.adapter.settings() | hashes
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(to_builtins(value), ensure_ascii=False) if value else "none"
 
 
 def new_overrulings(then: Domain | None, today: Domain) -> Iterator[Result]:
