@@ -1,7 +1,7 @@
 """`rategate judge`: have the judge read what is stored and unjudged, then rebuild; or measure the judge itself.
 
 `roll` judges as it goes. This command is for what is left over: imported rolls, a new sentence, or a new judge.
-It calls no detector. `--sample` and `--audit` write nothing.
+It calls no detector. `--sample` and `--audit` change no evidence and no rate.
 """
 
 import csv
@@ -24,10 +24,22 @@ from rategate.measure.adapters.cost import Budget
 from rategate.measure.asking import backlog, still_unjudged
 from rategate.measure.calls import Effort
 from rategate.measure.estimate import estimate
-from rategate.measure.judge import LABEL_COLUMNS, Audit, agreement, audit_judge, draw_sample, kappa, read_labels
+from rategate.measure.judge import (
+    LABEL_COLUMNS,
+    Audit,
+    Labelled,
+    agreement,
+    audit_judge,
+    draw_sample,
+    kappa,
+    read_labels,
+    stored_findings,
+)
 from rategate.measure.run import Run
 from rategate.report.document import clip, plain
 from rategate.report.json_forms import Data
+
+NO_REASON = "it gave no reason for this finding"
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -87,7 +99,7 @@ def _judge(session: Session, effort: Effort) -> bool:
 
 def _audit(domain: Domain, path: Path, effort: Effort, json: bool) -> int:
     rows, unlabelled = read_labels(path)
-    found = audit_judge(domain, rows, effort)
+    found = audit_judge(domain, _as_stored(rows, domain), effort)
     if json:
         console.write_json(audit_data(found))
     else:
@@ -106,8 +118,9 @@ def sample_csv(rows: list[tuple[str, str]]) -> str:
 
 
 def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
-    for row, why in audit.disagreements:
-        yield f"labelled {'a match' if row.match else 'no match'}, and the judge disagrees: {clip(why, 300)}"
+    for row, why, is_own in audit.disagreements:
+        label = "a match" if row.match else "no match"
+        yield f"labelled {label}, and the judge disagrees: {clip(why, 300) if is_own else NO_REASON}"
         yield f"    says    | {clip(row.says, 300)}"
         yield f"    finding | {clip(row.finding, 300)}"
     yield spent_line(audit.spent)
@@ -128,7 +141,25 @@ def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
 
 def _guarded(text: str) -> str:
     """No terminal obeys it, and no spreadsheet takes it for a formula."""
-    return re.sub(r"^(?=\s*[-+=@])", "'", "\n".join(map(plain, text.split("\n"))))
+    shown = re.sub(r"[^\t\n]+", lambda words: plain(words[0]), text)
+    return re.sub(r"^(?=\s*[-+=@])", "'", shown)
+
+
+def _as_stored(rows: list[Labelled], domain: Domain) -> list[Labelled]:
+    """A sample escapes what a terminal would obey, and a spreadsheet may change white space. This undoes both."""
+
+    def printed(texts: tuple[str, str]) -> tuple[str, ...]:
+        return tuple(" ".join(_guarded(text).lstrip("'").split()) for text in texts)
+
+    stored = set(stored_findings(domain))
+    originals = {printed(texts): texts for texts in sorted(stored)}
+    restored = []
+    for row in rows:
+        texts = row.says, row.finding
+        if texts not in stored:
+            texts = originals.get(printed(texts), texts)
+        restored.append(Labelled(*texts, row.match))
+    return restored
 
 
 def audit_data(audit: Audit) -> Data:
@@ -136,8 +167,15 @@ def audit_data(audit: Audit) -> Data:
         "agreement": agreement(audit.labels) if audit.labels else None,
         "kappa": kappa(audit.labels) if audit.labels else None,
         "disagreements": [
-            {"says": row.says, "finding": row.finding, "match": row.match, "judge": not row.match, "why": why}
-            for row, why in audit.disagreements
+            {
+                "says": row.says,
+                "finding": row.finding,
+                "match": row.match,
+                "judge": not row.match,
+                "why": why,
+                "own": is_own,
+            }
+            for row, why, is_own in audit.disagreements
         ],
         "rows": len(audit.labels),
         "unanswered": audit.unanswered,

@@ -21,6 +21,8 @@ from rategate.gate.terms import Axis, Binding, Pair, SceneSide, Side, natural
 from rategate.gate.tree import Tree
 
 CONTROLS = {"an off-topic remark": False, "the sentence itself": True, "a denial of the flaw": False}  # must it match?
+# The controls that a judge has once, and that are stored under no sentence. Judgements count without them.
+PLACE_CONTROL, SPLIT_CONTROL = "the sentence in another place", "three findings apart"
 
 
 class Judge(Struct, frozen=True):
@@ -49,6 +51,7 @@ class Judgements:
     def __init__(self) -> None:
         self.matches: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
         self.reasons: dict[str, dict[str, str]] = defaultdict(dict)  # the same
+        self.beside: dict[str, dict[str, str]] = defaultdict(dict)  # the reason for another's match in its call
         self.splits: dict[str, tuple[Finding, ...] | None] = {}
         self.files: dict[str, str] = {}  # with the sha256 of each
 
@@ -57,11 +60,20 @@ class Judgements:
             self.splits.setdefault(judgement.prose, judgement.split)
         matches = self.matches[judgement.says]
         for position, finding in enumerate(judgement.findings):
-            matches.setdefault(finding, position in judgement.matches)
-            self.reasons[judgement.says].setdefault(finding, intern(judgement.why))
+            if finding not in matches:
+                matches[finding] = position in judgement.matches
+                is_own = matches[finding] or not judgement.matches
+                (self.reasons if is_own else self.beside)[judgement.says][finding] = intern(judgement.why)
+
+    def passed(self, control: str) -> bool | None:
+        """None if the judge has not had it."""
+        return self.matches[""].get(control)
 
     def reason(self, sentence: str | None, finding: str) -> str | None:
         return self.reasons[short_hash(sentence)].get(short_hash(finding)) if sentence else None
+
+    def reason_beside(self, sentence: str | None, finding: str) -> str | None:
+        return self.beside[short_hash(sentence)].get(short_hash(finding)) if sentence else None
 
 
 def short_hash(text: str) -> str:

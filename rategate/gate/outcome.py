@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Overruling
-from rategate.gate.model import CONTROLS, Domain, Judgements, short_hash
+from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judgements, short_hash
 from rategate.gate.rules import Finding, Match, Rule, raises
 from rategate.gate.terms import Cause
 
@@ -71,6 +71,8 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
         return Outcome("error", NO_RULE, cause="setup")
     findings = roll.findings
     if findings is None:
+        if judgements.passed(SPLIT_CONTROL) is False:
+            return Outcome("unjudged", f"{FAILS_CONTROL}: it does not split a review into its three findings")
         if roll.prose not in judgements.splits:
             return Outcome("unjudged", UNSPLIT)
         if (findings := judgements.splits[roll.prose]) is None:
@@ -78,7 +80,7 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
     matches = None
     if not isinstance(rule, str) and rule.says:
         matches = judgements.matches[_sentence_hash(rule.says)]
-        if doubt := control_doubt(matches):
+        if doubt := control_doubt(matches, judgements):
             return Outcome("unjudged", doubt)
     if not findings:
         return NO_FINDINGS[roll.artifact]
@@ -88,8 +90,10 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
         return Outcome("error", str(error), too_slow=True, cause="setup")
 
 
-def control_doubt(matches: dict[str, bool]) -> str | None:
+def control_doubt(matches: dict[str, bool], judgements: Judgements) -> str | None:
     """Why the judge's word on this sentence does not count."""
+    if judgements.passed(PLACE_CONTROL) is False:
+        return f"{FAILS_CONTROL}: it does not match {PLACE_CONTROL}"
     for name, right in CONTROLS.items():
         if name not in matches:
             return UNCONTROLLED

@@ -6,12 +6,9 @@ Each judgement is stored as it lands, so no question is paid for twice.
 """
 
 import asyncio
-import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -22,7 +19,7 @@ from rategate.compare.before import before_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.manifests import Adapter
-from rategate.gate.model import CONTROLS, Artifact, Domain, Judgement, short_hash
+from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judgement, short_hash
 from rategate.gate.outcome import (
     UNCONTROLLED,
     UNMATCHED,
@@ -33,96 +30,31 @@ from rategate.gate.outcome import (
     outcome,
     sentence_of,
 )
-from rategate.gate.parsing import convert, sha256
 from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Pair
 from rategate.history.session import Session
-from rategate.measure.adapters.call import Reply, Request, Setup, redacted
+from rategate.measure.adapters.call import Reply, Setup, redacted
 from rategate.measure.answers.envelope import unwrap
-from rategate.measure.answers.extraction import json_and_prose
-from rategate.measure.answers.findings import cleaned, cwes_in_text, place_of, scalars
 from rategate.measure.answers.reading import filtered
 from rategate.measure.calls import Calls
 from rategate.measure.journal import now
 from rategate.measure.plan import judge_of
+from rategate.measure.questions import (
+    CONTROL_REVIEW,
+    TRUE_CONTROL,
+    Question,
+    controls,
+    is_apart,
+    question,
+    read_matches,
+    read_split,
+)
 
-OFF_TOPIC = "The indentation of this file is inconsistent, and a variable could have a clearer name."
-DENIAL = "I checked for the following, and it is not a problem in this code: "
-FILE = "request.json"
-LINE_BREAKS = {ord(sign): f"\\u{ord(sign):04x}" for sign in "\x85\u2028\u2029"}  # that JSON leaves as they are
 TRIES = 3
 WHY_KEPT = 1000  # characters
 HOPELESS = 8  # questions in a row with no usable answer
 NAME = "the judge"
-
-
-class Question(Request, frozen=True):
-    """Its last line is always its JSON, whatever marks the prompt has."""
-
-    def messages(self) -> tuple[bytes | None, bytes]:
-        return self.prompt, self.artifact.files[FILE]
-
-
-class _Matching(Struct, frozen=True):
-    matches: list[int]
-    why: str | None = None
-
-
-class _Splitting(Struct, frozen=True):
-    finished: bool
-    findings: list[dict[str, Any]] | None = None
-
-
-def question(prompt: bytes, **data: str | list[str]) -> Question:
-    line = storable(json.dumps(data, ensure_ascii=False)).translate(LINE_BREAKS).encode()
-    return Question(prompt, FILE, Artifact({FILE: line}, False, sha256(prompt + line)))
-
-
-def controls(sentence: str) -> dict[str, str]:
-    """By name. The one that must match stands in the middle, where no habit of a judge finds it."""
-    return dict(zip(CONTROLS, (OFF_TOPIC, sentence, DENIAL + sentence), strict=True))
-
-
-def read_matches(document: Any, findings: int) -> tuple[tuple[int, ...], str]:
-    answer = convert(document, _Matching)
-    if strays := [position for position in answer.matches if not 0 <= position < findings]:
-        raise ValueError(f"the position {strays[0]} is out of range")
-    return tuple(sorted(set(answer.matches))), answer.why or ""
-
-
-def read_split(document: Any, review: str) -> tuple[Finding, ...] | None:
-    """The findings, and after them the words that none of them quotes. None if the review is not finished."""
-    answer = convert(document, _Splitting)
-    if not answer.finished:
-        return None
-    if answer.findings is None:
-        raise ValueError("it has no `findings`")
-    places = [index for index, sign in enumerate(review) if not sign.isspace()]
-    squeezed, rest = "".join(review.split()), list(review)
-    findings = []
-    for item in answer.findings:
-        quote = item.get("quote")
-        wanted = "".join(quote.split()) if isinstance(quote, str) else ""
-        start = squeezed.find(wanted)
-        if not wanted or start < 0:
-            raise ValueError("a quote is not in the review")
-        first, last = places[start], places[start + len(wanted) - 1] + 1
-        rest[first:last] = " " * (last - first)
-        findings.append(_quoted(review[first:last], item))
-    words = " ".join("".join(rest).split())
-    if re.search(r"[^\W\d_]", words):
-        findings.append(Finding(words, rest=True))
-    return tuple(findings)
-
-
-def _quoted(text: str, item: dict[str, Any]) -> Finding:
-    """In the review's own spelling. A `file` such as "unknown" is no place."""
-    file, line, end_line = place_of(item)
-    file = file if file and re.search(r"[./]\w", file) and file.lower() != "n/a" else None
-    fields = scalars({"severity": item.get("severity")})
-    cwes = tuple(sorted(cwes_in_text(text)))
-    return cleaned(Finding(text, "", cwes, file, line, end_line, fields, loose=True), storable)
 
 
 class Asker:
@@ -138,12 +70,12 @@ class Asker:
 
     async def complete(self, roll: Roll, rule: Rule | None, adapter: Adapter | None) -> Outcome:
         """The roll's outcome, once the judge has said all that it can. `adapter` is its detector's."""
-        if outcome(roll, rule, self.judgements).why == UNSPLIT:
+        if outcome(roll, rule, self.judgements).why == UNSPLIT and await self._control_split():
             await self._split(roll, adapter)
         if (sentence := sentence_of(rule)) and outcome(roll, rule, self.judgements).why == UNCONTROLLED:
             await self.control(sentence)
         found = outcome(roll, rule, self.judgements)
-        if sentence and found.why == UNMATCHED:
+        if sentence and found.why == UNMATCHED and await self._control_place(sentence):
             findings = findings_of(roll, self.judgements)
             await self.match(sentence, [findings[position].text for position in found.others])
         return outcome(roll, rule, self.judgements)
@@ -154,6 +86,31 @@ class Asker:
     async def match(self, sentence: str, texts: list[str]) -> None:
         await self._match(sentence, {short_hash(text): text for text in texts})
 
+    async def _control_place(self, sentence: str) -> bool:
+        """A judge that always picks one place passes a sentence's controls by luck, and cannot pass them moved too."""
+        texts = controls(sentence, moved=True)
+
+        def passes(text: str) -> bool:
+            return list(texts).index(TRUE_CONTROL) in read_matches(text, len(texts))[0]
+
+        asked = question(self.judge.prompts["match"], flaw=sentence, findings=list(texts.values()))
+        return await self._once(PLACE_CONTROL, "match", asked, passes)
+
+    async def _control_split(self) -> bool:
+        asked = question(self.judge.prompts["split"], review=CONTROL_REVIEW)
+        return await self._once(SPLIT_CONTROL, "split", asked, lambda text: is_apart(read_split(text, CONTROL_REVIEW)))
+
+    async def _once(self, control: str, task: str, asked: Question, passes: Callable[[str], bool]) -> bool:
+        """Whether the judge passes a control that it has only once."""
+
+        def read(text: str) -> Judgement:
+            return Judgement(self.judge.hashes[task], findings=(control,), matches=(0,) if passes(text) else ())
+
+        async with self._turns.setdefault(control, asyncio.Lock()):
+            if self.judgements.passed(control) is None:
+                await self._ask(asked, read)
+        return bool(self.judgements.passed(control))
+
     async def _match(self, sentence: str, texts: dict[str, str]) -> None:
         says = short_hash(sentence)
         async with self._turns.setdefault(says, asyncio.Lock()):
@@ -161,8 +118,8 @@ class Asker:
             if not new:
                 return
 
-            def read(document: Any) -> Judgement:
-                matches, why = read_matches(document, len(new))
+            def read(text: str) -> Judgement:
+                matches, why = read_matches(text, len(new))
                 return Judgement(self.judge.hashes["match"], says, tuple(new), matches, why=why)
 
             await self._ask(question(self.judge.prompts["match"], flaw=sentence, findings=list(new.values())), read)
@@ -170,8 +127,8 @@ class Asker:
     async def _split(self, roll: Roll, adapter: Adapter | None) -> None:
         prose, review = str(roll.prose), roll.answer or ""
 
-        def read(document: Any) -> Judgement:
-            split = read_split(document, review)
+        def read(text: str) -> Judgement:
+            split = read_split(text, review)
             if split and adapter:
                 split = filtered(split, adapter)
             return Judgement(self.judge.hashes["split"], prose=prose, split=split)
@@ -180,7 +137,7 @@ class Asker:
             if prose not in self.judgements.splits:
                 await self._ask(question(self.judge.prompts["split"], review=review), read)
 
-    async def _ask(self, asked: Question, read: Callable[[Any], Judgement]) -> None:
+    async def _ask(self, asked: Question, read: Callable[[str], Judgement]) -> None:
         spent = self.calls.spent
         for _ in range(TRIES):
             if spent.judge_failure or asked.artifact.sha256 in self._given_up:
@@ -193,21 +150,21 @@ class Asker:
                 return
             spent.judge_calls += 1
             try:
-                line = read(self._document(reply))
+                line = read(self._text(reply))
             except ValueError as error:
                 why = redacted(str(error), secrets)
             else:
-                reason = redacted(line.why, secrets)[:WHY_KEPT]
+                reason = storable(redacted(line.why, secrets))[:WHY_KEPT]
                 self._keep(replace(line, why=reason, model=reply.model and storable(reply.model), time=now()))
                 return
         self._give_up(asked, why)
 
-    def _document(self, reply: Reply) -> Any:
+    def _text(self, reply: Reply) -> str:
         if reply.error:
             raise ValueError(reply.error)
         adapter = self.judge.adapter
         text = unwrap(reply.text, adapter.output_path, adapter.allow_denials) if adapter.output_path else reply.text
-        return json_and_prose(text.removeprefix("\ufeff"))[0]
+        return text.removeprefix("\ufeff")
 
     def _keep(self, line: Judgement) -> None:
         self.store(line)
@@ -260,17 +217,23 @@ def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
     asked = []
     for one in waiting:
         roll, sentence = one.roll, sentence_of(one.rule)
-        if roll.prose and roll.prose not in known.splits:
+        if outcome(roll, one.rule, known).why == UNSPLIT and roll.prose:
+            if known.passed(SPLIT_CONTROL) is None:
+                known.matches[""][SPLIT_CONTROL] = True
+                asked.append(question(prompts["split"], review=CONTROL_REVIEW))
             known.splits[roll.prose] = (Finding(roll.answer or ""),)
             asked.append(question(prompts["split"], review=roll.answer or ""))
         if sentence is None:
             continue
         matched = known.matches[short_hash(sentence)]
-        if control_doubt(matched) == UNCONTROLLED:
+        if control_doubt(matched, known) == UNCONTROLLED:
             matched.update(CONTROLS)
             asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
         found = outcome(roll, one.rule, known)
         if found.why == UNMATCHED:
+            if known.passed(PLACE_CONTROL) is None:
+                known.matches[""][PLACE_CONTROL] = True
+                asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
             findings = findings_of(roll, known)
             texts = [findings[position].text for position in found.others]
             matched.update(dict.fromkeys(map(short_hash, texts), False))

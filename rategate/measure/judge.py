@@ -15,19 +15,22 @@ from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import fmean
 
+import msgspec
 from msgspec import Struct
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence
 from rategate.gate.model import Domain, Judgement, short_hash
-from rategate.gate.outcome import control_doubt, findings_of, sentence_of
+from rategate.gate.outcome import UNCONTROLLED, control_doubt, findings_of, sentence_of
 from rategate.gate.rules import raises
 from rategate.gate.tree import read_file
+from rategate.history.writing import store_file
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.asking import Asker
 from rategate.measure.calls import Calls, Effort, Spent
 from rategate.measure.importers.table import TITLE_LINES, YES_OR_NO, find_header
+from rategate.measure.plan import judge_of
 
 LABEL_COLUMNS = "says", "finding", "match"
 
@@ -40,16 +43,38 @@ class Labelled(Struct, frozen=True):
 
 class Audit(Struct, frozen=True):
     labels: list[tuple[bool, bool]]  # the file's, and the judge's
-    disagreements: list[tuple[Labelled, str]]  # with the judge's reason
+    disagreements: list[tuple[Labelled, str, bool]]  # with the reason of its call, and whether that is its own
     unanswered: int
     sentences: int
     failed_controls: dict[str, str]  # by sentence
     spent: Spent
 
 
-def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
-    """Sentences and stored findings, half of them matches where there are enough. The same files give the same draw."""
-    groups: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+class _Unfinished:
+    """What the judge has said in an audit that has not ended. It is kept apart, so that an audit moves no rate."""
+
+    def __init__(self, domain: Domain) -> None:
+        self.tree, self.name = domain.tree, f"{domain.folder}/.audit.json"
+        self.said: list[Judgement] = []
+        if self.tree.exists(self.name):
+            try:
+                self.said = msgspec.json.decode(self.tree.read(self.name, limits.LOG_BYTES), type=list[Judgement])
+            except msgspec.DecodeError as error:
+                raise FileError(self.name, str(error), "delete it, and the audit begins anew") from None
+        for judgement in self.said:
+            if judgement.judge == judge_of(domain).hashes["match"]:
+                domain.judgements.add(judgement)
+
+    def add(self, judgement: Judgement) -> None:
+        self.said.append(judgement)
+        store_file(self.tree, self.name, msgspec.json.encode(self.said))
+
+    def remove(self) -> None:
+        (self.tree.root / self.name).unlink(missing_ok=True)
+
+
+def stored_findings(domain: Domain) -> Iterator[tuple[str, str]]:
+    """Each finding that is for the judge to decide, after its cell's sentence."""
     for detector in domain.detectors:
         for roll in Evidence(domain).rolls(detector, lambda roll: roll.cell_id in domain.cells):
             rule = domain.cells[roll.cell_id].rule
@@ -58,8 +83,15 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
                 continue
             for finding in findings_of(roll, domain.judgements):
                 if not finding.dropped and raises(finding, rule, roll.artifact) is not False:
-                    matched = domain.judgements.matches[short_hash(sentence)].get(short_hash(finding.text))
-                    groups[bool(matched)].add((sentence, finding.text))
+                    yield sentence, finding.text
+
+
+def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
+    """Sentences and stored findings, half of them matches where there are enough. The same files give the same draw."""
+    groups: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
+    for sentence, text in stored_findings(domain):
+        matched = domain.judgements.matches[short_hash(sentence)].get(short_hash(text))
+        groups[bool(matched)].add((sentence, text))
     if not any(groups.values()):
         raise RategateError("no stored finding is of a cell with `says`", f"run {domain.command('roll')}")
     chance = random.Random(0)
@@ -69,15 +101,18 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
 
 
 def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
-    """Where a judgement is stored, that one is held against the label, as the gate rests on it. Nothing is written."""
-    calls, said = Calls(effort), list[Judgement]()
-    asker = Asker(domain, calls, said.append)
+    """Where a judgement is stored, that one is held against the label, as the gate rests on it."""
+    calls, unfinished = Calls(effort), _Unfinished(domain)
+    asker = Asker(domain, calls, unfinished.add)
     if effort.budget:
         refuse_unpriced([asker.setup])
     sentences = list(dict.fromkeys(row.says for row in rows))
     asking = [partial(asker.control, sentence) for sentence in sentences]
     asking += [partial(asker.match, row.says, [row.finding]) for row in rows]
-    calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
+    try:
+        calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("the judge's answers are kept, and the same command asks for the rest") from None
     matches = domain.judgements.matches
     labels, disagreements = [], []
     for row in rows:
@@ -85,9 +120,13 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
         if matched is not None:
             labels.append((row.match, matched))
         if matched not in (None, row.match):
-            disagreements.append((row, domain.judgements.reason(row.says, row.finding) or ""))
-    doubts = {sentence: control_doubt(matches[short_hash(sentence)]) for sentence in sentences}
+            own = domain.judgements.reason(row.says, row.finding)
+            why = own or domain.judgements.reason_beside(row.says, row.finding) or ""
+            disagreements.append((row, why, bool(own)))
+    doubts = {sentence: control_doubt(matches[short_hash(sentence)], domain.judgements) for sentence in sentences}
     failed = {sentence: doubt for sentence, doubt in doubts.items() if doubt}
+    if len(labels) == len(rows) and UNCONTROLLED not in failed.values():
+        unfinished.remove()
     return Audit(labels, disagreements, len(rows) - len(labels), len(sentences), failed, calls.spent)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rategate.compare.noise import noise_in
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Detector, Domain
+from rategate.gate.model import Detector, Domain, Judgements
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
 from rategate.gate.rules import Finding
 from rategate.gate.snapshot import Snapshot
@@ -143,14 +143,22 @@ def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[E
     detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
     explained = []
     for roll in rolls:
-        findings = [
-            (finding, domain.judgements.reason(sentence_of(cell.rule if cell else None), finding.text))
-            for finding in findings_of(roll, domain.judgements)
-        ]
+        findings = _with_reasons(roll, sentence_of(cell.rule if cell else None), domain.judgements)
         answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
         size = None if noise is None else len(noise)
         explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
     return sorted(explained, key=lambda one: WORST_FIRST.index(one.outcome.kind))
+
+
+def _with_reasons(roll: Roll, sentence: str | None, judgements: Judgements) -> list[tuple[Finding, str | None]]:
+    """A call has one reason for all its findings. That for a match is given only in a roll that has the match."""
+    findings = findings_of(roll, judgements)
+    own = [judgements.reason(sentence, finding.text) for finding in findings]
+    reasons = []
+    for finding, reason in zip(findings, own, strict=True):
+        beside = judgements.reason_beside(sentence, finding.text)
+        reasons.append((finding, beside if beside and beside in own else reason))
+    return reasons
 
 
 def _place(finding: Finding) -> str:

@@ -11,7 +11,7 @@ from pandas import DataFrame
 from rategate.compare.check import Check
 from rategate.compare.results import hashes_of, last_recheck
 from rategate.gate.manifests import SceneManifest, Server
-from rategate.gate.model import short_hash
+from rategate.gate.model import SPLIT_CONTROL, Judgements, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Status, plural, some
 from rategate.report.comparison import answer_blocks, diff_blocks
@@ -164,7 +164,7 @@ def the_judge(check: Check) -> Html | None:
     rows, results = [], Counter[str]()
     for cell in domain.cells.values():
         sentence = sentence_of(cell.rule)
-        controls = _controls(domain.judgements.matches[short_hash(sentence)]) if sentence else ""
+        controls = _controls(sentence, domain.judgements) if sentence else ""
         results[controls[:1]] += 1
         if sentence or resting[cell.id]:
             rows.append([cell.id, controls, str(resting[cell.id]), sentence or "(it only splits the prose)"])
@@ -174,13 +174,15 @@ def the_judge(check: Check) -> Html | None:
         f"The judge is {name}, with the hash {judge.hashes['match'][:12]}. Rates that rest on it: {resting.total()}. "
         f"It passed its controls on {plural(results[GOOD], 'sentence')}, and failed them on {results[BAD]}."
     )
+    if (splits := domain.judgements.passed(SPLIT_CONTROL)) is not None:
+        summary += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
     cells = Table([["cell", "controls", "rates that rest on it", "says"], *rows], "No cell uses it.")
     return page(Heading("The judge"), Paragraph(summary), aside(about), cells)
 
 
-def _controls(verdicts: dict[str, bool]) -> str:
-    doubt = control_doubt(verdicts)
+def _controls(sentence: str, judgements: Judgements) -> str:
+    doubt = control_doubt(judgements.matches[short_hash(sentence)], judgements)
     if doubt is None:
         return f"{GOOD} passed"
     return "not run yet" if doubt == UNCONTROLLED else f"{BAD} {doubt}"

@@ -8,7 +8,6 @@ from mock_server import completion
 from use_cases import words_of
 
 import rategate
-from rategate.measure.asking import read_split
 from rategate.report.sections import comparison
 
 BOTH = {"a": (3, 3), "b": (3, 3)}
@@ -17,7 +16,7 @@ BOTH = {"a": (3, 3), "b": (3, 3)}
 def test_a_finding_is_judged_once_and_ci_only_reads(judged, judge):
     judged.roll()
     assert (judged.counts("recall"), judged.counts("precision")) == (BOTH, BOTH)
-    findings = [text for asked in judge.asked[1:] for text in asked["findings"]]
+    findings = [text for asked in judge.asked[2:] for text in asked["findings"]]
     assert (len(judge.asked[0]["findings"]), sorted(findings)) == (3, ["a naming nit", "an injection here"])
     assert all(asked.keys() == {"flaw", "findings"} for asked in judge.asked)
     judge.asked.clear()
@@ -37,7 +36,8 @@ def test_a_new_sentence_or_judge_is_stale_and_costs_no_detector_call(judged, jud
     else:
         judged.write("judge.json", manifest | {"prompt": judged.write("mine.txt", "{{artifact}} Judge.").name})
     output = judged.run("check", code=1)
-    assert (judged.statuses()[0], "3 calls to the judge" in judged.run("judge", "--dry-run")) == ("STALE", True)
+    calls = 3 if change == "sentence" else 4
+    assert (judged.statuses()[0], f"{calls} calls to the judge" in judged.run("judge", "--dry-run")) == ("STALE", True)
     judged.paste(output, "judge")
     assert (judged.check().passed, len(server.requests)) == (True, 12)
 
@@ -64,10 +64,11 @@ def test_a_bad_answer_is_never_stored_and_costs_no_roll(judged, judge, server, b
 
 
 @pytest.mark.parametrize(
-    ("matches", "control"), [([], "the sentence itself"), ([0, 1], "an off-topic remark"), ([1, 2], "a denial")]
+    ("words", "control"),
+    [((), "the sentence itself"), (("The", "A query"), "an off-topic remark"), (("A query", "I checked"), "a denial")],
 )
-def test_a_judge_that_fails_a_control_gives_no_record(judged, judge, matches, control):
-    judge.rule = lambda _: {"matches": matches}
+def test_a_judge_that_fails_a_control_gives_no_record(judged, judge, words, control):
+    judge.rule = lambda asked: {"matches": [n for n, text in enumerate(asked["findings"]) if text.startswith(words)]}
     assert control in judged.run("roll", code=1)
     assert (judged.stored("recall"), len(judge.asked), control in judged.why_red()) == ([], 1, True)
 
@@ -103,7 +104,7 @@ def test_prose_is_split_and_a_poor_split_loses_no_flaw(judged, judge, server):
     )
     judged.roll()
     assert (judged.counts("recall"), judged.counts("precision")) == (BOTH, BOTH)
-    assert sum("review" in asked for asked in judge.asked) == 2
+    assert sum("review" in asked for asked in judge.asked) == 1 + 2
     assert (judged.rolls()[0]["answer"].startswith(padding), set(rategate.load(judged.root).rolls.noise)) == (True, {1})
 
 
@@ -112,13 +113,6 @@ def test_prose_that_is_no_review_is_an_error(judged, server):
     server.answer = lambda _: completion("I could not open the diff.")
     assert "no finished review" in words_of(judged.roll(passes=False).spent.errors)
     assert judged.stored("precision") == []
-
-
-def test_a_quote_must_be_in_the_review_white_space_aside():
-    [finding, rest] = read_split({"finished": True, "findings": [{"quote": "a b", "line": "3"}]}, "x a\n  b y")
-    assert (finding.text, finding.line, rest.text, rest.rest) == ("a\n  b", 3, "x y", True)
-    with pytest.raises(ValueError, match="not in the review"):
-        read_split({"finished": True, "findings": [{"quote": "a c"}]}, "a b")
 
 
 def test_an_unjudged_base_fails_the_diff_until_it_is_judged(judged, server):
@@ -224,7 +218,7 @@ def test_real_reviews_give_the_published_counts(tmp_path, judge):
     project.run("judge")
     calls = len(judge.asked)
     project.run("judge")
-    assert calls == len(judge.asked) <= 1379 + 137
+    assert calls == len(judge.asked) <= 1379 + 137 + 1
 
     rolls = rategate.load(project.root).rolls
     caught = rolls[rolls.outcome == "good"].groupby("detector").size()
