@@ -53,7 +53,11 @@ def test_scenes_the_judge_and_the_last_recheck(chat, server):
     chat.write("corpus/lure/canonical.json", {"class": "S1", "scene": "far", "sides": ["safe"], "match": {"any": True}})
     chat.cell("a", match={"says": "It is unsafe"})
     chat.write("judge.json", {"adapter": {"type": "openai", "model": "j", "base_url": server.url}})
-    server.answer = lambda text: completion('{"matches": [1]}' if "flaw" in text else "[]")
+
+    def judge(text):
+        return json.dumps({"matches": [json.loads(text.splitlines()[-1])["findings"].index("It is unsafe")]})
+
+    server.answer = lambda text: completion(judge(text) if "flaw" in text else "[]")
     chat.roll()
     server.answer = lambda _: completion("[]", model="other")
     chat.run("recheck", code=1)
