@@ -43,6 +43,8 @@ def holds(new, old):
     if isinstance(old, dict):
         new = new | {"answer": new["envelope"]} if new.get("envelope") else new  # it was given in the answer's place
         free = {"message", "fix"} | {key for key in ("net", "net_interval") if old.get(key) is None}
+        if "why" in new and not new["why"] and not (old.get("matched") or old.get("raises") or old.get("judge")):
+            free.add("why")  # a finding that did not match was given the reason for another's match
         return all(key in new and (key in free or holds(new[key], old[key])) for key in old)
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))

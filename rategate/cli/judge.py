@@ -118,9 +118,9 @@ def sample_csv(rows: list[tuple[str, str]]) -> str:
 
 
 def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
-    for row, why, is_own in audit.disagreements:
+    for row, why in audit.disagreements:
         label = "a match" if row.match else "no match"
-        yield f"labelled {label}, and the judge disagrees: {clip(why, 300) if is_own else NO_REASON}"
+        yield f"labelled {label}, and the judge disagrees: {clip(why, 300) or NO_REASON}"
         yield f"    says    | {clip(row.says, 300)}"
         yield f"    finding | {clip(row.finding, 300)}"
     yield spent_line(audit.spent)
@@ -173,9 +173,8 @@ def audit_data(audit: Audit) -> Data:
                 "match": row.match,
                 "judge": not row.match,
                 "why": why,
-                "own": is_own,
             }
-            for row, why, is_own in audit.disagreements
+            for row, why in audit.disagreements
         ],
         "rows": len(audit.labels),
         "unanswered": audit.unanswered,

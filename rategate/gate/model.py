@@ -51,7 +51,6 @@ class Judgements:
     def __init__(self) -> None:
         self.matches: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
         self.reasons: dict[str, dict[str, str]] = defaultdict(dict)  # the same
-        self.beside: dict[str, dict[str, str]] = defaultdict(dict)  # the reason for another's match in its call
         self.splits: dict[str, tuple[Finding, ...] | None] = {}
         self.files: dict[str, str] = {}  # with the sha256 of each
 
@@ -62,8 +61,8 @@ class Judgements:
         for position, finding in enumerate(judgement.findings):
             if finding not in matches:
                 matches[finding] = position in judgement.matches
-                is_own = matches[finding] or not judgement.matches
-                (self.reasons if is_own else self.beside)[judgement.says][finding] = intern(judgement.why)
+                if matches[finding] or not judgement.matches:  # or the reason is that of another finding's match
+                    self.reasons[judgement.says][finding] = intern(judgement.why)
 
     def passed(self, control: str) -> bool | None:
         """None if the judge has not had it."""
@@ -71,9 +70,6 @@ class Judgements:
 
     def reason(self, sentence: str | None, finding: str) -> str | None:
         return self.reasons[short_hash(sentence)].get(short_hash(finding)) if sentence else None
-
-    def reason_beside(self, sentence: str | None, finding: str) -> str | None:
-        return self.beside[short_hash(sentence)].get(short_hash(finding)) if sentence else None
 
 
 def short_hash(text: str) -> str:

@@ -87,7 +87,11 @@ def how_to_measure(domain: Domain, detector: Detector) -> str:
 
 
 def how_to_judge(domain: Domain, doubt: str) -> str:
-    first = "reword `says`, or put a stronger model in judge.json; then " if doubt.startswith(FAILS_CONTROL) else ""
+    first = (
+        "put a stronger model in judge.json, or reword a `says` that fails alone; then "
+        if doubt.startswith(FAILS_CONTROL)
+        else ""
+    )
     return f"{first}run {domain.command('judge')}"
 
 

@@ -135,6 +135,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
                 prose = prose_hash(answer, job.adapter)
             else:
                 findings = tuple(_placed(cleaned(finding, clean), job) for finding in said)
+    kept = whole if prose and reply.inner is None else _shortened(whole)  # of prose, the reasoning too
     return Roll(
         id=uuid.uuid4().hex,
         cell_id="" if scene else job.cell.id,
@@ -153,7 +154,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         time=now(),
         started=started,
         answer=answer if prose else _shortened(answer),
-        envelope=None if answer == whole else _shortened(whole),
+        envelope=None if answer == whole else kept,
         tokens_in=reply.tokens_in,
         tokens_cached=reply.tokens_cached,
         tokens_out=reply.tokens_out,

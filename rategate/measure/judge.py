@@ -43,7 +43,7 @@ class Labelled(Struct, frozen=True):
 
 class Audit(Struct, frozen=True):
     labels: list[tuple[bool, bool]]  # the file's, and the judge's
-    disagreements: list[tuple[Labelled, str, bool]]  # with the reason of its call, and whether that is its own
+    disagreements: list[tuple[Labelled, str]]  # with the judge's reason, if it gave one for this finding
     unanswered: int
     sentences: int
     failed_controls: dict[str, str]  # by sentence
@@ -120,9 +120,7 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
         if matched is not None:
             labels.append((row.match, matched))
         if matched not in (None, row.match):
-            own = domain.judgements.reason(row.says, row.finding)
-            why = own or domain.judgements.reason_beside(row.says, row.finding) or ""
-            disagreements.append((row, why, bool(own)))
+            disagreements.append((row, domain.judgements.reason(row.says, row.finding) or ""))
     doubts = {sentence: control_doubt(matches[short_hash(sentence)], domain.judgements) for sentence in sentences}
     failed = {sentence: doubt for sentence, doubt in doubts.items() if doubt}
     if len(labels) == len(rows) and UNCONTROLLED not in failed.values():

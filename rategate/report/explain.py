@@ -151,14 +151,7 @@ def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[E
 
 
 def _with_reasons(roll: Roll, sentence: str | None, judgements: Judgements) -> list[tuple[Finding, str | None]]:
-    """A call has one reason for all its findings. That for a match is given only in a roll that has the match."""
-    findings = findings_of(roll, judgements)
-    own = [judgements.reason(sentence, finding.text) for finding in findings]
-    reasons = []
-    for finding, reason in zip(findings, own, strict=True):
-        beside = judgements.reason_beside(sentence, finding.text)
-        reasons.append((finding, beside if beside and beside in own else reason))
-    return reasons
+    return [(finding, judgements.reason(sentence, finding.text)) for finding in findings_of(roll, judgements)]
 
 
 def _place(finding: Finding) -> str:

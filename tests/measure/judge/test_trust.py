@@ -87,4 +87,4 @@ def test_an_audit_does_not_give_a_miss_the_reason_for_another_match(judged, serv
     labels = tmp_path / "labels.csv"
     labels.write_text(f"says,finding,match\n{judged.head().domain.cells['a'].rule.says},a nit,yes\n")
     assert "disagrees: it gave no reason for this finding" in judged.run("judge", "--audit", labels)
-    assert json.loads(judged.run("judge", "--audit", labels, "--json"))["disagreements"][0]["own"] is False
+    assert json.loads(judged.run("judge", "--audit", labels, "--json"))["disagreements"][0]["why"] == ""
