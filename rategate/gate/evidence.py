@@ -51,6 +51,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     error: str | None = None
     cause: Cause | None = None  # of the error
     model: str | None = None
+    version: str | None = None  # of the agent's program
     time: str | None = None
     started: Microseconds | None = None  # when it was asked for
     scan: str | None = None  # the one call that made this roll and those of other cells
@@ -60,6 +61,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     tokens_in: int | None = None
     tokens_cached: int | None = None  # of those in
     tokens_out: int | None = None
+    denied: int | None = None  # tool calls
     seconds: float | None = None
     envelope: str | None = None  # all that the command printed, where `answer` is a part of it
     cost: float | None = None  # as the envelope states it

@@ -25,6 +25,7 @@ from rategate.gate.manifests import (
     DetectorManifest,
     JudgeManifest,
     Known,
+    KnownAgent,
     Overruling,
     SceneManifest,
     SolutionManifest,
@@ -48,6 +49,9 @@ from rategate.gate.reader import Reader
 from rategate.gate.rules import Match, Rule
 from rategate.gate.terms import AXIS_OF, Axis, SceneSide, restore, some
 from rategate.gate.tree import Tree
+
+# What an agent keeps beside its instructions, and git does not. It is neither hashed nor shown to the agent.
+PERSONAL = re.compile(r"\.local\.[^/]*$|^\.claude/(worktrees|[^/]*\.lock)$")
 
 
 def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
@@ -269,6 +273,9 @@ def _detector(reader: Reader, folder: str, name: str) -> Detector:
     binds = {name: reader.read(reader.tree.name(f"{folder}/{name}"), limits.ARTIFACT_BYTES) for name in copy_names}
     for unbound in _unbound(reader, folder, adapter, [*copy_names, manifest.prompt or ""]):
         reader.warnings.append(f"{path}: its command names {unbound}, so add that to `binds`, or edits go unseen")
+    for entry in adapter.instructions if isinstance(adapter, KnownAgent) else ():
+        for inner, data in _instructions(reader, posixpath.normpath(entry)):
+            binds[f"/{inner}"], copy_names[f"/{inner}"] = data, inner
     settings = setting_hashes(adapter, binds)
     own_files = list(reader.tree.walk(f"{folder}/cells"))
     return Detector(
@@ -296,6 +303,18 @@ def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:
             reader.warnings.append(f"{folder}/detector.json: `{entry}` in `binds` matches no file")
         copy_names |= found
     return copy_names
+
+
+def _instructions(reader: Reader, path: str) -> Iterator[tuple[str, bytes]]:
+    """An agent's files at a path from the repository's top. They are bound like any other, and may be absent."""
+    name = reader.tree.name(reader.tree.top / path)
+    if PERSONAL.search(path) or not reader.tree.exists(name):
+        return
+    if reader.tree.is_folder(name) and path.count("/") < 20:  # a loop of links ends as a file that cannot be read
+        for inner in reader.tree.entries(name):
+            yield from _instructions(reader, f"{path}/{inner}")
+    else:
+        yield path, reader.read(name, limits.ARTIFACT_BYTES)
 
 
 def _unbound(reader: Reader, folder: str, adapter: Known | None, hashed: list[str]) -> Iterator[str]:

@@ -76,7 +76,13 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
         return {key: value for key, value in to_builtins(self).items() if value and key not in self.UNHASHED}
 
 
-class Command(Adapter, frozen=True, kw_only=True, tag="command"):
+class Program(Adapter, frozen=True, kw_only=True):
+    """What runs on this machine, in a folder of its own."""
+
+    env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str] = field(default_factory=dict)
+
+
+class Command(Program, frozen=True, kw_only=True, tag="command"):
     """Any program that prints its answer."""
 
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"ok_exit"}
@@ -84,11 +90,33 @@ class Command(Adapter, frozen=True, kw_only=True, tag="command"):
 
     command: Annotated[list[str], Meta(min_length=1)]
     ok_exit: tuple[int, ...] = (0,)
-    env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str] = field(default_factory=dict)
 
     def own_files(self) -> list[str]:
         """The paths, from the detector's folder, of the files that a call reads in place."""
         return re.findall(r"\{detector_dir\}/([^\0\"';,]+)", "\0".join(self.command))
+
+
+class Agent(Program, frozen=True, kw_only=True):
+    """A coding agent that rategate runs sealed. Its `instructions` are paths from the repository's top."""
+
+    UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED - {"type"} | {"program", "base_url", "api_key_env"}
+    FIRST_KEYS: ClassVar[str] = ""  # all of them
+    model: Text
+    output: Literal["findings", "sarif", "verdict", "prose"] = "prose"
+    args: tuple[str, ...] = ()
+    base_url: Address | None = None
+
+
+class ClaudeCode(Agent, frozen=True, kw_only=True, tag="claude-code"):
+    instructions: tuple[PathText, ...] = ("CLAUDE.md", ".claude")
+    program: Text = "claude"
+    api_key_env: Text | None = "ANTHROPIC_API_KEY"
+
+
+class Codex(Agent, frozen=True, kw_only=True, tag="codex"):
+    instructions: tuple[PathText, ...] = ("AGENTS.md", ".agents", ".codex")
+    program: Text = "codex"
+    api_key_env: Text | None = "OPENAI_API_KEY"
 
 
 class Server(Adapter, frozen=True, kw_only=True):
@@ -128,7 +156,8 @@ class Anthropic(Server, frozen=True, kw_only=True, tag="anthropic"):
             raise ValueError("`params` may not set `system`: put that text in the prompt file")
 
 
-Known = OpenAI | Anthropic | Command
+KnownAgent = ClaudeCode | Codex
+Known = OpenAI | Anthropic | Command | ClaudeCode | Codex
 
 
 class FlawClass(Struct, frozen=True):

@@ -42,6 +42,7 @@ class Tally(Struct, gc=False):
     flat: list[Any] = field(default_factory=list)  # the marks end to end: a tuple for each would double the memory
     latest: str = ""  # the time of its last roll
     models: tuple[str, ...] = ()  # as the server named them
+    versions: tuple[str, ...] = ()  # of the agent's program
     has_prose: bool = False
     has_findings: bool = False
     scanned: bool = False  # some roll was made in one call with those of other cells
@@ -56,6 +57,8 @@ class Tally(Struct, gc=False):
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
             self.models += (intern(roll.model),)
+        if roll.version and roll.version not in self.versions:
+            self.versions += (roll.version,)
         if found.kind in ("error", "unjudged"):
             if found.cause != "answer":
                 return

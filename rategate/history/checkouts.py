@@ -20,7 +20,7 @@ from msgspec import Struct
 from rategate.gate import limits
 from rategate.gate.errors import FileError, GitError, RategateError
 from rategate.gate.evidence import storable
-from rategate.gate.manifests import SceneManifest
+from rategate.gate.manifests import KnownAgent, SceneManifest
 from rategate.gate.model import Detector, Scene
 from rategate.gate.terms import SceneSide, some
 from rategate.gate.tree import Tree
@@ -41,6 +41,16 @@ from rategate.history.writing import lay_out
 LFS_POINTER = "^version https://git-lfs.github.com/spec/"
 ANSWERS = re.compile(r"((?:.*/)?)domains/([^/]+)/corpus/[^/]+/canonical\.json")
 BRANCH = "review"
+AGENT_FILES = (
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude",
+    ".mcp.json",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    ".agents",
+    ".codex",
+)
 
 
 class Stage(Struct, frozen=True, eq=False):
@@ -88,7 +98,7 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         """The tree without the answers, and with today's version of the files that the detector binds."""
         names = _whole(scratch, files)
         hidden = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
-        return scratch.edited(files, dict.fromkeys(name for name in names if name.startswith(hidden)) | bound)
+        return scratch.edited(files, dict.fromkeys(name for name in names if f"{name}/".startswith(hidden)) | bound)
 
     after = as_shown(head if side == "head" else _patched(scratch, scene))
     title, description = manifest.title or "", manifest.description or ""
@@ -143,7 +153,9 @@ def _answers(names: list[str], tree: Tree) -> set[str]:
 
 
 def _bound_folders(detector: Detector) -> Iterator[str]:
-    """An entry that is no folder has no file below it, and so hides nothing."""
+    """What today's files replace. An agent sees none of the scene's own top-level instructions and settings."""
+    if isinstance(detector.adapter, KnownAgent):
+        yield from (f"{posixpath.normpath(path)}/" for path in (*AGENT_FILES, *detector.adapter.instructions))
     for entry in detector.manifest.binds or ():
         folder = re.sub(r"/\*\*(/\*)?$", "", posixpath.normpath(entry))
         yield re.sub(r"^(\.\./)+", "", folder) + "/"
@@ -186,7 +198,8 @@ class Checkouts:
         branch = "main" if stage.tip == stage.main else BRANCH
         refs = {"heads/main": stage.main, "remotes/origin/main": stage.main, f"heads/{branch}": stage.tip}
         lay_out(folder / ".git", {f"refs/{name}": f"{commit}\n".encode() for name, commit in refs.items()})
-        lay_out(folder / ".git", {"HEAD": f"ref: refs/heads/{branch}\n".encode()})
+        heads = {"HEAD": f"heads/{branch}", "refs/remotes/origin/HEAD": "remotes/origin/main"}
+        lay_out(folder / ".git", {name: f"ref: refs/{target}\n".encode() for name, target in heads.items()})
         git.run(folder, "read-tree", stage.tip, alone=True)
         git.run(folder, "checkout-index", "--all", alone=True)
         _date(folder)

@@ -18,7 +18,7 @@ from rategate.compare.results import Change, Diff
 from rategate.gate import limits
 from rategate.gate.errors import RategateError
 from rategate.gate.loading import expand
-from rategate.gate.manifests import Command, Known, Server
+from rategate.gate.manifests import Command, Known, KnownAgent, Server
 from rategate.gate.model import Detector, Domain, Scene
 from rategate.gate.terms import Pair, plural, some
 from rategate.history.locks import scratch
@@ -149,6 +149,8 @@ def _connected(old: Known, new: Known) -> Known:
     """The same model has most likely only moved, or has a new key."""
     if isinstance(old, Server) and isinstance(new, Server) and type(old) is type(new) and old.model == new.model:
         return replace(old, **{key: getattr(new, key) for key in CONNECTION})
+    if isinstance(old, KnownAgent) and type(old) is type(new):
+        return replace(old, **{key: getattr(new, key) for key in old.UNHASHED})
     return old
 
 

@@ -63,7 +63,7 @@ class Asker:
     def __init__(self, domain: Domain, calls: Calls, store: Callable[[Judgement], None]) -> None:
         self.judge, self.judgements = judge_of(domain), domain.judgements
         self.calls, self.store = calls, store
-        self.setup = Setup(NAME, self.judge.adapter, domain.tree.root / domain.folder)
+        self.setup = Setup(NAME, self.judge.adapter, domain.tree.root / domain.folder, is_judge=True)
         self._given_up: set[str] = set()
         self._in_vain = 0
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # so that nothing is asked twice

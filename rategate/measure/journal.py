@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from rategate.gate import limits
 from rategate.gate.evidence import Roll, encode, storable
-from rategate.gate.manifests import Command
+from rategate.gate.manifests import Program
 from rategate.gate.model import Judgement
 from rategate.gate.parsing import sha256
 from rategate.gate.rules import Finding
@@ -151,6 +151,8 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         error=error and clean(error)[:ERROR_KEPT],
         cause=(reply.cause if reply.error else "answer") if error else None,
         model=reply.model and clean(reply.model)[:ERROR_KEPT],
+        version=reply.version,
+        denied=reply.denied or None,
         time=now(),
         started=started,
         answer=answer if prose else _shortened(answer),
@@ -175,11 +177,11 @@ def _placed(finding: Finding, job: Job) -> Finding:
     if finding.file is None:
         return finding
     names = request.names()
-    is_command = isinstance(job.adapter, Command)
-    if is_command and finding.file not in names and finding.file in job.detector.copy_names.values():
+    is_program = isinstance(job.adapter, Program)
+    if is_program and finding.file not in names and finding.file in job.detector.copy_names.values():
         return replace(finding, dropped=True, elsewhere=True)
     file = resolve(finding.file, request.file, names)
-    told = is_command or request.stage is not None or request.file.encode() in request.text()
+    told = is_program or request.stage is not None or request.file.encode() in request.text()
     return replace(finding, file=file, elsewhere=told and file is not None and file not in names)
 
 

@@ -17,7 +17,7 @@ from rategate.compare.cell import ENOUGH, cell_state, next_sides
 from rategate.compare.noise import Subject, subject_of
 from rategate.compare.results import Table
 from rategate.gate.errors import FileError, RategateError, UsageError
-from rategate.gate.manifests import Command, Known, Server
+from rategate.gate.manifests import Command, Known, Program, Server
 from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge
 from rategate.gate.outcome import Outcome, sentence_of
 from rategate.gate.parsing import digest, sha256
@@ -236,7 +236,7 @@ def job_for(cells: dict[Pair, Cell], detector: Detector, home: Path, k: int) -> 
         _refuse_binary(detector.folder, detector.prompt)
     request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
     if cell.scene:
-        request = replace(request, file=".", has_checkout=isinstance(adapter, Command))
+        request = replace(request, file=".", has_checkout=isinstance(adapter, Program))
     return Job(cells, detector, adapter, request, home, k, tries_left=2 * k)
 
 
@@ -287,7 +287,15 @@ class Staging:
             if scene is None:
                 continue
             binds = {detector.copy_names[name]: sha256(data) for name, data in detector.binds.items()}
-            key = digest([job.request.artifact.sha256, binds, detector.manifest.binds])
+            key = digest(
+                [
+                    job.request.artifact.sha256,
+                    binds,
+                    detector.manifest.binds,
+                    detector.settings.get("instructions"),
+                    detector.settings.get("type"),
+                ]
+            )
             if key not in self._stages:
                 side = job.cell.scene_side(job.pair.axis)
                 self._stages[key] = stage_of(scene, side, detector, self.tree, self.folder / key)

@@ -20,7 +20,7 @@ from msgspec import Struct
 
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import storable
-from rategate.gate.manifests import Known
+from rategate.gate.manifests import Known, KnownAgent, Server
 from rategate.gate.model import Artifact
 from rategate.gate.terms import Cause
 from rategate.history.checkouts import Stage
@@ -87,6 +87,9 @@ class Reply(Struct, frozen=True):
     cost: float | None = None  # as an envelope states it
     cause: Cause = "answer"  # of the error
     tokens_cached: int | None = None  # of those in
+    version: str | None = None  # of an agent's program
+    busy: bool = False  # an agent's server said "slow down"
+    denied: int = 0  # its tool calls that were refused
 
 
 class Setup(Struct, frozen=True):
@@ -98,6 +101,7 @@ class Setup(Struct, frozen=True):
     prompt_name: str = "prompt.txt"
     beside: Sequence[tuple[str, bytes]] = ()  # its bound files, under the names that they have beside the artifact
     at_base: bool = False
+    is_judge: bool = False  # an agent then gets no tools and no instructions
 
 
 class AnyCaller(Protocol):
@@ -112,7 +116,8 @@ class AnyCaller(Protocol):
 
 def caller_for(setup: Setup, pace: Pace) -> AnyCaller:
     """The makers' libraries are slow to import, so only the adapter in use is."""
-    caller: AnyCaller = import_module(f"{__package__}.{setup.adapter.__struct_config__.tag}").Caller(setup, pace)
+    file = str(setup.adapter.__struct_config__.tag).replace("-", "_")
+    caller: AnyCaller = import_module(f"{__package__}.{file}").Caller(setup, pace)
     return caller
 
 
@@ -164,3 +169,12 @@ def _numbered_diff(diff: bytes) -> Iterator[bytes]:
 
 def _numbered(data: bytes) -> bytes:
     return b"".join(b"%d: %s" % numbered for numbered in enumerate(io.BytesIO(data), 1))
+
+
+def key_of(name: str, adapter: Server | KnownAgent) -> str | None:
+    if adapter.api_key_env is None:
+        return None
+    key = os.environ.get(adapter.api_key_env, "").strip()
+    if not re.fullmatch(r"[ -~]+", key):
+        raise RategateError(f"{name}: {adapter.api_key_env} is not set to a key", "export it, or correct `api_key_env`")
+    return key

@@ -10,6 +10,7 @@ import re
 import signal
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePath
 from typing import cast
@@ -18,7 +19,7 @@ import psutil
 
 from rategate.gate import limits
 from rategate.gate.errors import RategateError
-from rategate.gate.manifests import Command
+from rategate.gate.manifests import Command, Program
 from rategate.history.checkouts import Checkouts, Stage
 from rategate.history.git import without_settings
 from rategate.history.locks import scratch
@@ -35,15 +36,21 @@ SHORTEST_SECRET = 8
 MARKS = re.compile(r"\{(path|prompt_file|detector_dir)\}")
 
 
-class Caller:
+class ProgramCaller(ABC):
+    """Any program, also an agent: its folder, its process and its end."""
+
     def __init__(self, setup: Setup, pace: Pace) -> None:
-        self.setup, self.adapter = setup, cast(Command, setup.adapter)
-        self.env, self.secrets = filled(setup.name, self.adapter.env)
+        self.setup, self.pace = setup, pace
+        self.env, self.secrets = filled(setup.name, cast(Program, setup.adapter).env)
         self._kept = ExitStack()
         self._checkouts = Checkouts(self._kept.enter_context(scratch()), pace.workers)
-        for name, value in os.environ.items():
-            if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
-                self.secrets.append(value)
+
+    @abstractmethod
+    def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
+        """The command and its environment. It runs in `work/` of this folder, and reads the file `stdin` there."""
+
+    @abstractmethod
+    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply: ...
 
     async def call(self, request: Request) -> Reply:
         with writing("a temporary folder"), scratch() as folder:
@@ -51,18 +58,13 @@ class Caller:
                 await self._check_out(request.stage, folder / "work")
             else:
                 self._copy_files(request, folder / "work")
-            process = self._start(folder, self._command(folder, request), request.stage is not None)
+            lay_out(folder, {"stdin": request.text()})
+            process = self._start(folder, *self.launch(folder, request))
             try:
-                if stopped := await self._wait(process, folder):
-                    return stopped
+                stopped = await self._wait(process, folder)
             finally:
                 _end(process)
-            stdout, stderr = _printed(folder, "stdout"), _printed(folder, "stderr")
-        if process.returncode in self.adapter.ok_exit:
-            return Reply(stdout)
-        last_lines = " ".join(stderr.strip().splitlines()[-3:])[-2000:]
-        error = f"exit code {process.returncode}: {last_lines or stdout.strip()[:400] or 'nothing on stderr'}"
-        return Reply(stdout, error, cause=cause_of_exit(process.returncode, last_lines))
+            return stopped or self.reply(folder, request, process.returncode)
 
     async def close(self) -> None:
         self._kept.close()
@@ -87,17 +89,7 @@ class Caller:
         for name, _ in self.setup.beside:
             (work / name).chmod(0o755)  # a bound file may be the script to run
 
-    def _command(self, folder: Path, request: Request) -> list[str]:
-        prompt_file = f"prompt/{self.setup.prompt_name}"
-        lay_out(folder, {prompt_file: request.prompt, "stdin": request.text()})
-        places = {
-            "path": folder / "work" / request.file,
-            "prompt_file": folder / prompt_file,
-            "detector_dir": self.setup.home,
-        }
-        return [MARKS.sub(lambda mark: str(places[mark[1]]), word) for word in self.adapter.command]
-
-    def _start(self, folder: Path, command: list[str], in_git: bool) -> subprocess.Popen[bytes]:
+    def _start(self, folder: Path, command: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
         # Files, not pipes: a child that outlives the command cannot hold them open against us.
         with (
             (folder / "stdin").open("rb") as stdin,
@@ -105,7 +97,7 @@ class Caller:
             (folder / "stderr").open("ab") as stderr,
         ):
             work = folder / "work"
-            env = (without_settings(os.environ) if in_git else dict(os.environ)) | self.env | {"PWD": str(work)}
+            env = env | self.env | {"PWD": str(work)}
             try:
                 return subprocess.Popen(
                     command, stdin=stdin, stdout=stdout, stderr=stderr, cwd=work, env=env, start_new_session=True
@@ -116,7 +108,7 @@ class Caller:
 
     async def _wait(self, process: subprocess.Popen[bytes], folder: Path) -> Reply | None:
         """A reply only if the program had to be stopped."""
-        timeout = self.adapter.timeout or limits.CALL_SECONDS
+        timeout = self.setup.adapter.timeout or limits.CALL_SECONDS
         deadline = time.monotonic() + timeout
         while True:
             done = process.poll() is not None
@@ -132,7 +124,39 @@ class Caller:
             await asyncio.sleep(0.01)
 
 
-def _printed(folder: Path, stream: str) -> str:
+class Caller(ProgramCaller):
+    def __init__(self, setup: Setup, pace: Pace) -> None:
+        super().__init__(setup, pace)
+        self.adapter = cast(Command, setup.adapter)
+        for name, value in os.environ.items():
+            if SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
+                self.secrets.append(value)
+
+    def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
+        prompt_file = f"prompt/{self.setup.prompt_name}"
+        lay_out(folder, {prompt_file: request.prompt})
+        places = {
+            "path": folder / "work" / request.file,
+            "prompt_file": folder / prompt_file,
+            "detector_dir": self.setup.home,
+        }
+        command = [MARKS.sub(lambda mark: str(places[mark[1]]), word) for word in self.adapter.command]
+        return command, without_settings(os.environ) if request.stage else dict(os.environ)
+
+    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
+        stdout = printed(folder, "stdout")
+        if exit_code in self.adapter.ok_exit:
+            return Reply(stdout)
+        last_lines = complaint(folder)
+        error = f"exit code {exit_code}: {last_lines or stdout.strip()[:400] or 'nothing on stderr'}"
+        return Reply(stdout, error, cause=cause_of_exit(exit_code, last_lines))
+
+
+def complaint(folder: Path) -> str:
+    return " ".join(printed(folder, "stderr").strip().splitlines()[-3:])[-2000:]
+
+
+def printed(folder: Path, stream: str) -> str:
     """Without the folder's name, which differs on every call. Semgrep spells it with dots, before a rule's id."""
     output = (folder / stream).read_bytes().decode(errors="replace")
     work = folder.as_posix() + "/work/"

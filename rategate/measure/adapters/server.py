@@ -25,7 +25,7 @@ from rategate.gate.errors import RategateError
 from rategate.gate.manifests import Server
 from rategate.gate.parsing import parse
 from rategate.gate.terms import Cause
-from rategate.measure.adapters.call import Reply, Request, Setup, filled, redacted
+from rategate.measure.adapters.call import Reply, Request, Setup, filled, key_of, redacted
 from rategate.measure.adapters.causes import ABOUT_THE_INPUT, BUSY, MODERATION, cause_of, status_inside
 from rategate.measure.adapters.pace import Pace, retry_after
 
@@ -99,7 +99,7 @@ class ServerCaller(ABC):
         self.timeout = adapter.timeout or self.patience()
         self.answered = False
         self.refused: set[str] = set()  # the artifacts that it refused for no known reason
-        self.key = _key(name, adapter)
+        self.key = key_of(name, adapter)
         self.options, secrets = self._options()
         self.secrets = [self.key, *secrets] if self.key else secrets
         base, mark, query = adapter.base_url.partition("?")
@@ -274,15 +274,6 @@ def _trust(name: str) -> ssl.SSLContext:
     except OSError as error:
         what = f"{name}: the certificate authorities cannot be loaded ({error})"
         raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
-
-
-def _key(name: str, adapter: Server) -> str | None:
-    if adapter.api_key_env is None:
-        return None
-    key = os.environ.get(adapter.api_key_env, "").strip()
-    if not re.fullmatch(r"[ -~]+", key):
-        raise RategateError(f"{name}: {adapter.api_key_env} is not set to a key", "export it, or correct `api_key_env`")
-    return key
 
 
 @contextmanager

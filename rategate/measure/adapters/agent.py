@@ -1,0 +1,155 @@
+"""What Claude Code and Codex share: running sealed, being identified, and being read by their events.
+
+What is measured must be what is hashed. So an agent gets a fresh home, and of the user's environment only what it
+needs to start and connect. Each program's own file gives its command line, and turns its events into a `Transcript`.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from abc import abstractmethod
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, cast
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from rategate.gate.errors import RategateError
+from rategate.gate.manifests import KnownAgent
+from rategate.history.git import without_settings
+from rategate.history.locks import scratch
+from rategate.measure.adapters.call import Reply, Request, Setup, key_of, redacted
+from rategate.measure.adapters.causes import BUSY, cause_of
+from rategate.measure.adapters.command import ProgramCaller, complaint, printed
+from rategate.measure.adapters.pace import Pace
+
+Event = dict[str, Any]
+PASSED_ON = re.compile(
+    r"(?i)PATH|LANG|LANGUAGE|LC_\w+|SYSTEMROOT|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
+)
+# A message that only says what the agent will do next. Any other may be a review, and is kept.
+NARRATION = re.compile(
+    r"(?i)((ok(ay)?|good|first|next|now),? )*"
+    r"(let me|let.s|I.ll|I will|I.m going to|I need to|checking|looking|reading)\b"
+    r"([^.:;,!?\n]|\.\w){0,200}[.:]*"
+)
+
+
+class Transcript(Struct):
+    """What one run's events add up to."""
+
+    messages: list[str] = field(default_factory=list)
+    saw_code: bool = False
+    denied: int = 0
+    usage: Reply = field(default_factory=Reply)  # the model, the tokens and the cost
+    ended: bool = False  # its last event came
+    error: str | None = None  # in the program's words
+    status: int | None = None  # the HTTP status behind the error; 0 if no connection held
+    setup_fix: str | None = None  # the cure, if every call would fail alike
+
+    def look(self) -> None:
+        """The agent calls a tool. What it announced that with is no part of its answer."""
+        self.messages = [message for message in self.messages if not NARRATION.fullmatch(message.strip())]
+
+
+def sealed(folder: Path) -> dict[str, str]:
+    """An environment whose home and temporary folder are fresh ones in this folder."""
+    for name in ("home", "tmp"):
+        (folder / name).mkdir(exist_ok=True)
+    passed_on = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
+    return without_settings(passed_on) | {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
+
+
+def installed(program: str) -> tuple[str, str]:
+    """The program's whole path, and its version."""
+    path = shutil.which(program)
+    if path is None:
+        raise RategateError(f"{program} is not installed, or not on PATH", "install it, or give its path in `program`")
+    path = os.path.abspath(path)
+    with scratch() as folder, suppress(OSError, subprocess.SubprocessError):
+        said = subprocess.check_output(
+            [path, "--version"],
+            stdin=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=folder,
+            env=sealed(folder),
+            timeout=25,
+        )
+        if version := re.search(rb"\d+\.\d+[\w.+-]*", said):
+            return path, version[0].decode()
+    raise RategateError(f"`{program} --version` gives no version", "install it again, or correct `program`")
+
+
+class AgentCaller(ProgramCaller):
+    def __init__(self, setup: Setup, pace: Pace) -> None:
+        self.adapter = adapter = cast(KnownAgent, setup.adapter)
+        self.key = key_of(setup.name, adapter)
+        self.program, self.version = installed(adapter.program)
+        if adapter.version and not f"{self.version}.".startswith(f"{adapter.version}."):
+            what = (
+                f"{setup.name} asks for version {adapter.version} of {adapter.program}, but {self.version} is installed"
+            )
+            raise RategateError(what, "install that version, or change `version` and roll again")
+        super().__init__(setup, pace)
+        self.secrets += filter(None, [self.key])
+        self.connected = False  # its server has answered at least once
+
+    @abstractmethod
+    def read(self, events: list[Event], folder: Path, request: Request) -> Transcript: ...
+
+    async def call(self, request: Request) -> Reply:
+        """A busy server is waited out, unless the run that it cut short was paid for, and so must be stored."""
+        while True:
+            async with self.pace.turn() as started:
+                reply = await super().call(request)
+                if not reply.busy:
+                    self.pace.succeeded()
+                    return replace(reply, version=self.version)
+                self.pace.slow_down(started, None, redacted(str(reply.error), self.secrets))
+                if reply.tokens_in:
+                    return replace(reply, version=self.version)
+
+    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
+        events = []
+        for line in printed(folder, "stdout").split("\n"):
+            with suppress(ValueError):
+                if isinstance(event := json.loads(line), dict):
+                    events.append(event)
+        if not events and exit_code > 0:
+            raise self._setup_fault(complaint(folder), "correct `args`, `env` or `program`")
+        run = self.read(events, folder, request)
+        reply = replace(run.usage, text="\n\n".join(run.messages), denied=run.denied)
+        self.connected |= bool(reply.tokens_in)
+        if run.setup_fix:
+            raise self._setup_fault(str(run.error), run.setup_fix)
+        if run.error is not None:
+            return self._failed(reply, run.error, run.status)
+        if not run.ended or exit_code:
+            return replace(
+                reply, error=f"the agent broke off, with exit code {exit_code}: {complaint(folder)}", lost=not run.ended
+            )
+        was_shown = not request.has_checkout or b"{{artifact}}" in request.prompt
+        if not run.saw_code and not was_shown:
+            return replace(
+                reply, error="the agent never saw the change: no tool call worked, and the prompt had no diff"
+            )
+        return reply
+
+    def _failed(self, reply: Reply, words: str, status: int | None) -> Reply:
+        if status is None:
+            return replace(reply, error=f"the agent failed: {words}")
+        if status == 0:
+            if not self.connected:
+                raise self._setup_fault(words, "see that its server is up, or correct `base_url` or the proxy")
+            return replace(reply, error=f"the connection broke: {words}", cause="transport")
+        error, cause = f"HTTP {status}: {words}", cause_of(status, words)
+        if cause == "setup":
+            raise self._setup_fault(error, "check its key (`api_key_env`) and credit, `model` and `base_url`")
+        is_busy = cause == "transport" and status in BUSY
+        return replace(reply, error=error, cause=cause, answered=bool(reply.tokens_in), busy=is_busy)
+
+    def _setup_fault(self, words: str, fix: str) -> RategateError:
+        return RategateError(f"{self.setup.name}: {redacted(words, self.secrets)[:600]}", fix)
