@@ -8,9 +8,10 @@ from bench.checkout import checkout
 from bench.margin import margin, recheck
 from bench.noise import noise
 from bench.power import power
+from bench.sealing import sealing
 
 TIMED = timings.start, timings.scale, timings.judged, timings.history, timings.imports, timings.report, timings.roll
-TIMINGS = {part.__name__: part for part in (*TIMED, checkout)}
+TIMINGS = {part.__name__: part for part in (*TIMED, checkout, sealing)}
 SIMULATIONS = {part.__name__: part for part in (power, noise, margin, recheck)}
 
 # An installed rategate has its bytecode, so the run that warms the caches may write it.

@@ -4,22 +4,19 @@ Nothing here starts a program but the one that `npm install` put beside this fil
 loopback alone, with a cleared environment, a home of its own and a dummy key.
 """
 
-import fcntl
 import os
-import socket
-import struct
 from pathlib import Path
 
+import loopback
 import pytest
 from kit import Project
 
 PROGRAMS = Path(os.environ.get("AGENT_PROGRAMS") or Path(__file__).parent / "node_modules/.bin")
 KEY = "sk-dummy-0123456789"
-SET_FLAGS, UP = 0x8914, 1
 
 
 def only_loopback():
-    return "IN_NAMESPACE" in os.environ and [name for _, name in socket.if_nameindex()] == ["lo"]
+    return "IN_NAMESPACE" in os.environ and loopback.is_alone()
 
 
 def pytest_ignore_collect(collection_path):
@@ -28,9 +25,7 @@ def pytest_ignore_collect(collection_path):
 
 @pytest.fixture(scope="session", autouse=True)
 def _loopback():
-    assert only_loopback()
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SET_FLAGS, struct.pack("16sH14x", b"lo", UP))
+    loopback.bring_up()
 
 
 @pytest.fixture(autouse=True)

@@ -118,8 +118,11 @@ class AgentCaller(ProgramCaller):
             with suppress(ValueError):
                 if isinstance(event := json.loads(line), dict):
                     events.append(event)
-        if not events and exit_code > 0:
-            raise self._setup_fault(complaint(folder), "correct `args`, `env` or `program`")
+        if not events and exit_code >= 0:
+            words = complaint(folder) or printed(folder, "stdout")
+            raise self._setup_fault(
+                f"it ended before it read the prompt: {words.strip()}", "correct `args`, `env` or `program`"
+            )
         run = self.read(events, folder, request)
         reply = replace(run.usage, text="\n\n".join(run.messages), denied=run.denied)
         self.connected |= bool(reply.tokens_in)

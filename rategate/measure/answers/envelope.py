@@ -21,7 +21,7 @@ def unwrap(text: str, path: str, allow_denials: bool) -> str:
     for key in keys_of(path, document):
         if isinstance(document, dict):
             refuse_status({name: value for name, value in document.items() if name != key})
-            if document.get("num_turns") == 0:
+            if document.get("num_turns") == 0 and not document.get("total_cost_usd"):  # a forked review has a cost
                 raise ValueError(f"the agent never asked its model: {as_text(document.get(key))}")
             if not allow_denials:
                 refuse_denials(document)

@@ -1,0 +1,143 @@
+"""The `claude-code` adapter: Claude Code in print mode, read by its stream of events.
+
+Left to itself it would read instructions from every folder above the checkout, run the checkout's hooks, and retry a
+wrong key for three minutes. Its last event cannot be taken at its word either: a review by `/code-review` has
+`num_turns` 0, and a refused key has the subtype `success`.
+"""
+
+import json
+import re
+from pathlib import Path
+
+from rategate.history.writing import lay_out
+from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, sealed
+from rategate.measure.adapters.call import Reply, Request
+from rategate.measure.adapters.causes import BROKEN_CONNECTION
+
+EVENTS = "--print", "--output-format", "stream-json", "--verbose"
+# In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
+SEALED = "--permission-mode", "dontAsk", "--strict-mcp-config", "--setting-sources", "project"
+NEVER = "Edit,Write,NotebookEdit,WebFetch,WebSearch,EnterWorktree"
+VARIABLES = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # updates, telemetry and error reports
+    "DISABLE_AUTOUPDATER": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "2",
+}
+READING_TOOLS = {"Bash", "Read", "Grep", "Glob", "LSP"}
+FORK = "forked-command"  # a slash command may run as an agent of its own, whose words are then the review
+STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}  # where it names none
+INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
+
+
+class Caller(AgentCaller):
+    def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
+        # Its globs have no way to escape a bracket, but `?` matches one.
+        above = [re.sub(r"[^\w/. -]", "?", parent.as_posix().rstrip("/")) for parent in (folder / "work").parents]
+        excluded = [f"{parent}/{glob}" for parent in above for glob in ("*.md", ".claude/**", ".agents/**")]
+        settings = json.dumps({"disableAllHooks": True, "claudeMdExcludes": excluded})
+        command = [self.program, *self.adapter.args, *EVENTS, "--model", self.adapter.model]
+        command += ["--disallowedTools", NEVER, *SEALED, "--settings", settings]
+        if self.setup.is_judge:
+            system, question = request.messages()
+            lay_out(folder, {"system": system or b"", "stdin": question})
+            command += ["--tools", "", "--disable-slash-commands", "--system-prompt-file", str(folder / "system")]
+        else:
+            lay_out(folder, {"stdin": _prompt(request)})
+        env = sealed(folder) | VARIABLES | {"CLAUDE_CODE_TMPDIR": str(folder / "tmp")}
+        given = {"ANTHROPIC_API_KEY": self.key, "ANTHROPIC_BASE_URL": self.adapter.base_url}
+        return command, env | {name: value for name, value in given.items() if value}
+
+    def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
+        run = Transcript()
+        turns = self._follow(events, run)
+        result = next((event for event in reversed(events) if event.get("type") == "result"), None)
+        start = next((event for event in events if event.get("subtype") == "init"), None)
+        if result is None:
+            return run
+        if start is None:
+            return Transcript(error="under these `args` it prints no events", setup_fix="take out its output options")
+        run.ended, run.denied, run.usage = True, len(result.get("permission_denials") or ()), _usage(result)
+        said = str(result.get("result") or "")
+        if result.get("is_error") or result.get("stop_reason") not in (None, "end_turn", "stop_sequence"):
+            run.error = said or str(result.get("errors") or result.get("subtype"))
+            run.status = result.get("api_error_status") or _status(events, said)
+        elif not turns:
+            run.error = f"it never asked its model: {said}"
+        elif said.strip() and said.strip() not in "\n".join(run.messages):
+            run.messages.append(said)
+        if slash := re.match(rb"/([\w:.-]+)(?:\s|$)", _prompt(request)):
+            _check_slash_command(slash[1].decode(), start, folder, run)
+        return run
+
+    def _follow(self, events: list[Event], run: Transcript) -> int:
+        """Note what the model said, filed and saw. Returns how many messages it wrote."""
+        turns, tools, filed = 0, {}, None
+        for event in events:
+            message = event.get("message")
+            if not isinstance(message, dict) or message.get("model") == "<synthetic>":
+                continue
+            is_models = event.get("type") == "assistant"
+            is_review = is_models and (event.get("parent_tool_use_id") or FORK).startswith(FORK)
+            turns += is_models
+            for block in message["content"] if isinstance(message.get("content"), list) else ():
+                if block.get("type") == "text" and is_review:
+                    run.messages.append(block["text"])
+                elif block.get("type") == "tool_use":
+                    tools[block["id"]] = block
+                    run.look()
+                elif block.get("type") == "tool_result" and not block.get("is_error"):
+                    call = tools.get(block["tool_use_id"], {})
+                    run.saw_code |= call.get("name") in READING_TOOLS
+                    if call.get("name") == "ReportFindings":
+                        filed = call["input"].get("findings") or []
+        if filed is not None:
+            run.messages.insert(0, _as_prose(filed) if self.adapter.output == "prose" else json.dumps(filed))
+        return turns
+
+
+def _prompt(request: Request) -> bytes:
+    """A slash command is one only at the very start."""
+    return request.text().removeprefix(b"\xef\xbb\xbf").lstrip()
+
+
+def _check_slash_command(name: str, start: Event, folder: Path, run: Transcript) -> None:
+    """An unknown one goes to the model as text, and succeeds. What a known one became is only in the session's log."""
+    log = b"".join(path.read_bytes() for path in (folder / "home/.claude/projects").rglob("*.jsonl"))
+    run.saw_code |= re.search(rb"diff --git .*?\\n@@ -\d", log) is not None
+    if name not in start.get("slash_commands", ()) and f"<command-name>/{name}<".encode() not in log:
+        run.error = f"its prompt begins with /{name}, and the program has no such command"
+        run.setup_fix = "correct the prompt, or name the folder of that skill in `instructions`"
+
+
+def _status(events: list[Event], words: str) -> int | None:
+    kinds = [str(event["error"]) for event in events if event.get("type") == "assistant" and event.get("error")]
+    if kinds and (BROKEN_CONNECTION.search(words) or kinds[-1] == "server_error"):
+        return 0
+    return STATUS_OF.get(kinds[-1]) if kinds else None
+
+
+def _usage(result: Event) -> Reply:
+    """By model, since only that count has the agents that it started."""
+    models = result.get("modelUsage") or {}
+
+    def total(*keys: str) -> int:
+        return sum(usage.get(key) or 0 for usage in models.values() for key in keys)
+
+    return Reply(
+        model=", ".join(sorted(models)) or None,
+        tokens_in=total(*INPUT_TOKENS),
+        tokens_out=total("outputTokens"),
+        tokens_cached=total("cacheReadInputTokens"),
+        cost=result.get("total_cost_usd"),
+    )
+
+
+def _as_prose(findings: list[Event]) -> str:
+    lines = []
+    for finding in findings:
+        place = ":".join(str(finding[key]) for key in ("file", "line") if finding.get(key))
+        severity = f" ({finding['severity']})" if finding.get("severity") else ""
+        lines.append(f"- {place}{severity}: {finding.get('summary')} {finding.get('failure_scenario', '')}")
+    return "\n".join(lines) or "No findings."
