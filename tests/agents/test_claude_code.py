@@ -79,7 +79,7 @@ def test_the_security_review_runs_and_sees_the_change_with_no_tool(agent, model)
     assert (first(agent)["raised"], "query(raw)" in model.heard()) == (True, True)
 
 
-@pytest.mark.parametrize("prompt", ["Review this.", "/code-review"])
+@pytest.mark.parametrize("prompt", ["Review this.", "/code-review", "/review"])
 def test_no_review_is_lost_to_a_last_look(agent, model, prompt):
     agent.prompt(prompt)
     model.says(["I'll read the diff.", DIFF], [REVIEW, tool("Read", file_path="app.py")], ["My review stands."])

@@ -51,7 +51,7 @@ class Caller(AgentCaller):
 
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
         run = Transcript()
-        turns = self._follow(events, run)
+        self._follow(events, run)
         result = next((event for event in reversed(events) if event.get("type") == "result"), None)
         start = next((event for event in events if event.get("subtype") == "init"), None)
         if result is None:
@@ -63,24 +63,22 @@ class Caller(AgentCaller):
         if result.get("is_error") or result.get("stop_reason") not in (None, "end_turn", "stop_sequence"):
             run.error = said or str(result.get("errors") or result.get("subtype"))
             run.status = result.get("api_error_status") or _status(events, said)
-        elif not turns:
+        elif not run.usage.tokens_out:
             run.error = f"it never asked its model: {said}"
         elif said.strip() and said.strip() not in "\n".join(run.messages):
             run.messages.append(said)
         if slash := re.match(rb"/([\w:.-]+)(?:\s|$)", _prompt(request)):
-            _check_slash_command(slash[1].decode(), start, folder, run)
+            _check_slash_command(slash[1].decode(), start, events, folder, run)
         return run
 
-    def _follow(self, events: list[Event], run: Transcript) -> int:
-        """Note what the model said, filed and saw. Returns how many messages it wrote."""
-        turns, tools, filed = 0, {}, None
+    def _follow(self, events: list[Event], run: Transcript) -> None:
+        """Note what the model said, filed and saw."""
+        tools, filed = {}, None
         for event in events:
             message = event.get("message")
             if not isinstance(message, dict) or message.get("model") == "<synthetic>":
                 continue
-            is_models = event.get("type") == "assistant"
-            is_review = is_models and (event.get("parent_tool_use_id") or FORK).startswith(FORK)
-            turns += is_models
+            is_review = event.get("type") == "assistant" and (event.get("parent_tool_use_id") or FORK).startswith(FORK)
             for block in message["content"] if isinstance(message.get("content"), list) else ():
                 if block.get("type") == "text" and is_review:
                     run.messages.append(block["text"])
@@ -94,7 +92,6 @@ class Caller(AgentCaller):
                         filed = call["input"].get("findings") or []
         if filed is not None:
             run.messages.insert(0, _as_prose(filed) if self.adapter.output == "prose" else json.dumps(filed))
-        return turns
 
 
 def _prompt(request: Request) -> bytes:
@@ -102,11 +99,12 @@ def _prompt(request: Request) -> bytes:
     return request.text().removeprefix(b"\xef\xbb\xbf").lstrip()
 
 
-def _check_slash_command(name: str, start: Event, folder: Path, run: Transcript) -> None:
+def _check_slash_command(name: str, start: Event, events: list[Event], folder: Path, run: Transcript) -> None:
     """An unknown one goes to the model as text, and succeeds. What a known one became is only in the session's log."""
     log = b"".join(path.read_bytes() for path in (folder / "home/.claude/projects").rglob("*.jsonl"))
     run.saw_code |= re.search(rb"diff --git .*?\\n@@ -\d", log) is not None
-    if name not in start.get("slash_commands", ()) and f"<command-name>/{name}<".encode() not in log:
+    forked = any(str(event.get("parent_tool_use_id")).startswith(FORK) for event in events)
+    if name not in start.get("slash_commands", ()) and not forked and b"<command-name>/" not in log:  # as an alias is
         run.error = f"its prompt begins with /{name}, and the program has no such command"
         run.setup_fix = "correct the prompt, or name the folder of that skill in `instructions`"
 
