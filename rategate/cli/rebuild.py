@@ -15,7 +15,7 @@ from rategate.gate.terms import MIN_K, Pair, decimal, plural, some
 from rategate.gate.tree import Tree
 from rategate.history.session import Session, open_session
 from rategate.report.document import FEW, MOST, capped, clip, columns, failures, rest
-from rategate.report.notes import doubts
+from rategate.report.notes import doubts, mixed_versions
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -77,6 +77,8 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
             models.update(tally.models)
     if cells:
         yield f"warning: the records of {some(sorted(cells))} pool several served models: {some(sorted(models))}"
+    for warning in mixed_versions(tallies):
+        yield f"warning: {warning}"
 
 
 def error_lines(errors: Counter[str]) -> list[str]:

@@ -13,7 +13,7 @@ from typing import Any
 from rategate.cli import console, options
 from rategate.cli.check import verdict_line
 from rategate.cli.rebuild import error_lines, rebuilt_lines, tally_lines
-from rategate.cli.spending import estimate_lines, spent_line, unjudged_lines
+from rategate.cli.spending import estimate_lines, left_out, spent_line, unjudged_lines
 from rategate.compare.broad import unmatched_warning
 from rategate.compare.check import Check, run_gates
 from rategate.compare.noise import noise_by_detector
@@ -86,10 +86,13 @@ def dry_run_lines(plan: Plan) -> Iterator[str]:
         names = some([f"{pair.cell_id} ({pair.axis})" for pair in still_open]) or "none so far"
         yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
     if foreseen.margin_calls and most:
-        cost = f", at a cost of {money(foreseen.estimate.cost)} to {money(most.cost)}" if most.priced else ""
+        cost = (
+            f", at a cost of {money(foreseen.estimate.cost)} to {money(most.cost)}{left_out(most)}"
+            if most.priced
+            else ""
+        )
         yield "with the margin, at least {} and at most {} calls in all".format(*foreseen.margin_calls) + cost
-    if foreseen.estimate.tokens_in:
-        yield from estimate_lines(foreseen.estimate)
+    yield from estimate_lines(foreseen.estimate)
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from rategate.cli import console, options
 from rategate.gate.errors import UsageError
+from rategate.gate.evidence import Roll
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Cell, Domain
 from rategate.gate.rules import Rule
@@ -226,11 +227,21 @@ def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
         alike[explained.outcome.kind, explained.roll.answer, repr(explained.roll.findings)].append(explained)
     for group in alike.values():
         for explained in group:
-            why = explained.outcome.why
-            yield f"    {KIND[explained.outcome.kind]} {explained.roll.id}  {why if full else clip(why, 300)}"
+            why = explained.outcome.why if full else clip(explained.outcome.why, 300)
+            yield f"    {KIND[explained.outcome.kind]} {explained.roll.id}  {why}{_about(explained.roll)}"
         yield from said_lines(group[0], full)
     if not full and len(rolls) > MOST_ROLLS:
         yield f"    ... and {plural(len(rolls) - MOST_ROLLS, 'more roll')}; --full shows them"
+
+
+def _about(roll: Roll) -> str:
+    """What an agent's roll says of its run."""
+    facts = []
+    if roll.version:
+        facts.append(f"version {clip(roll.version, 40)}")
+    if roll.denied:
+        facts.append(f"{plural(roll.denied, 'tool call')} denied")
+    return f" ({', '.join(facts)})" if facts else ""
 
 
 def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
@@ -326,4 +337,6 @@ def _roll_data(explained: ExplainedRoll) -> Data:
         "envelope": explained.envelope,
         "findings": findings,
         "noise": explained.noise,
+        "version": roll.version,
+        "denied": roll.denied or 0,
     }

@@ -22,8 +22,13 @@ def spent_line(spent: Spent) -> str:
     line += f", {spent.tokens_in} tokens in, {spent.tokens_out} out"
     if spent.cost is not None:
         line += f", at a cost of {money(spent.cost)}"
+        if spent.uncosted:
+            calls = plural(spent.uncosted.total(), "call")
+            line += f", which leaves out {calls} of unknown cost ({some(sorted(spent.uncosted))})"
     if spent.lost:
         line += f"; {plural(spent.lost, 'call')} of unknown cost, as no reply came"
+    if spent.denied:
+        line += f"; {plural(spent.denied, 'tool call')} denied"
     return line
 
 
@@ -42,11 +47,25 @@ def unjudged_lines(spent: Spent, left: dict[str, list[str]], domain: Domain) -> 
         yield f"FAIL: no record for {some(cells)}: {doubt}. Fix: {how_to_judge(domain, doubt)}"
 
 
+def left_out(estimate: Estimate) -> str:
+    """What must follow its cost."""
+    names = [*estimate.unknown, *estimate.unpriced]
+    return f", which leaves out {some(names)}" if names else ""
+
+
 def estimate_lines(estimate: Estimate) -> Iterator[str]:
+    for name, command in estimate.unknown.items():
+        yield f"the cost of {name} is unknown, as an agent reads what it likes; learn it from one cell with {command}"
+    if not estimate.tokens_in:
+        return
     if estimate.judge_calls:
         yield f"would make up to about {plural(estimate.judge_calls, 'call')} to the judge"
-    cost = f", at a cost of about {money(estimate.cost)}" if estimate.priced else ""
-    yield f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out{cost}"
+    total = f"about {estimate.tokens_in:,} tokens in and {estimate.tokens_out:,} out"
+    if estimate.priced:
+        total += f", at a cost of about {money(estimate.cost)}{left_out(estimate)}"
+    elif estimate.unknown:
+        total += f", which leaves out {some(list(estimate.unknown))}"
+    yield total
     yield f"this is rough, and may be off by a factor of two: input is taken as {BYTES_A_TOKEN} bytes a token"
     if estimate.guessed:
         yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"

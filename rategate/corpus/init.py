@@ -1,15 +1,20 @@
 """`init`: a domain that works as it is, copied from `starter/`, and the workflows that gate it.
 
 Nothing that exists is overwritten, so it is safe to run again, and then adds only what is missing.
+An agent's domain has no sample cell, since an agent reviews the repository's own changes.
 """
 
 import json
 import os
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
 
 from rategate.gate import limits
+from rategate.gate.errors import RategateError
+from rategate.gate.loading import load_domain
+from rategate.gate.manifests import ClaudeCode, Codex, KnownAgent
 from rategate.gate.parsing import dump
 from rategate.gate.terms import DEFAULT_DOMAIN, Axis
 from rategate.gate.tree import Tree
@@ -19,6 +24,14 @@ from rategate.history.writing import create, store_file
 STARTER = Path(__file__).parent / "starter"
 DOMAIN = STARTER / "domain"
 WHY = "# rategate hashes these files byte for byte, so git must leave their line ends alone.\n"
+PACKAGES = {ClaudeCode: "@anthropic-ai/claude-code", Codex: "@openai/codex"}
+RECHECK_STEP = "      - name: Recheck\n"
+INSTALL_STEP = """\
+      - name: Install the agent
+        env:
+          VERSION: {version}
+        run: npm install --global --allow-scripts={package} "{package}@$VERSION"
+"""
 
 
 class Initialized(Struct, frozen=True):
@@ -27,7 +40,13 @@ class Initialized(Struct, frozen=True):
     outdated: list[str]  # the kept workflows whose base can lag behind a pull request's merge
 
 
-def init(tree: Tree, name: str | None, github: bool) -> Initialized:
+def init(tree: Tree, name: str | None, github: bool, agent: KnownAgent | None = None) -> Initialized:
+    if agent:
+        name = name or DEFAULT_DOMAIN
+        if tree.entries(f"domains/{name}"):
+            what = f"domains/{name} exists, and --agent makes a new domain"
+            raise RategateError(what, "give `init` another NAME, or change the `adapter` in its detector.json")
+        agent = _as_installed(agent)
     done = Initialized([], [], [])
     wanted = _attributes(tree)
     for domain in [name] if name else tree.domains() or [DEFAULT_DOMAIN]:
@@ -35,14 +54,14 @@ def init(tree: Tree, name: str | None, github: bool) -> Initialized:
         if tree.entries(folder):
             done.kept.append(folder)
         else:
-            files = [path for path in DOMAIN.rglob("*") if path.is_file()]
-            create(tree, folder, {path.relative_to(DOMAIN).as_posix(): path.read_bytes() for path in files})
+            create(tree, folder, _agents_domain(agent) if agent else _sample_domain())
             done.created.append(folder)
         for axis in Axis:
             wanted[f"{folder}/recall/{axis.filename}"] = dump(empty_document())
     if github:
+        agent = agent or _agent_in(tree)
         for source, target in (("workflow.yml", "rategate.yml"), ("recheck.yml", "rategate-recheck.yml")):
-            wanted[tree.name(tree.top / ".github/workflows" / target)] = _workflow(tree, source)
+            wanted[tree.name(tree.top / ".github/workflows" / target)] = _workflow(tree, source, agent)
     for path, data in wanted.items():
         if tree.exists(path):
             done.kept.append(path)
@@ -54,10 +73,50 @@ def init(tree: Tree, name: str | None, github: bool) -> Initialized:
     return done
 
 
-def _workflow(tree: Tree, source: str) -> bytes:
+def _sample_domain() -> dict[str, bytes]:
+    return {path.relative_to(DOMAIN).as_posix(): path.read_bytes() for path in DOMAIN.rglob("*") if path.is_file()}
+
+
+def _as_installed(agent: KnownAgent) -> KnownAgent:
+    from rategate.measure.adapters.agent import installed  # noqa: PLC0415 (a plain `init` works in a light install)
+
+    try:
+        _, version = installed(agent.program)
+    except RategateError as error:  # its own cure is for a manifest, and there is none yet
+        raise RategateError(error.what, f"`npm install --global {PACKAGES[type(agent)]}`, and run this again") from None
+    return replace(agent, version=version)
+
+
+def _agents_domain(agent: KnownAgent) -> dict[str, bytes]:
+    """The version is held to major.minor, as these programs have a new patch release nearly every day."""
+    adapter = {"type": to_builtins(agent)["type"], "model": agent.model}
+    major_minor = ".".join(str(agent.version).split(".")[:2])
+    detector = json.loads((DOMAIN / "detectors/reviewer/detector.json").read_bytes())
+    detector["adapter"] = adapter | {"version": major_minor}
+    return {
+        "detectors/reviewer/detector.json": dump(detector),
+        "detectors/reviewer/reviewer.prompt.txt": (STARTER / "agent.prompt.txt").read_bytes(),
+        "judge.json": dump({"adapter": adapter}),
+    }
+
+
+def _agent_in(tree: Tree) -> KnownAgent | None:
+    for name in tree.domains():
+        for detector in load_domain(tree, name).detectors.values():
+            if isinstance(detector.adapter, KnownAgent):
+                return detector.adapter
+    return None
+
+
+def _workflow(tree: Tree, source: str, agent: KnownAgent | None) -> bytes:
     """With the project's folder in place of the dot, in case it is not the top of its repository."""
     here = json.dumps(tree.root.relative_to(tree.top).as_posix(), ensure_ascii=False)
-    return os.fsencode((STARTER / source).read_text().replace('"."', here))
+    text = (STARTER / source).read_text()
+    if agent:
+        install = INSTALL_STEP.format(package=PACKAGES[type(agent)], version=json.dumps(agent.version or "latest"))
+        text = text.replace(RECHECK_STEP, install + RECHECK_STEP)
+        text = text.replace("OPENAI_API_KEY", agent.api_key_env or "OPENAI_API_KEY")
+    return os.fsencode(text.replace('"."', here))
 
 
 def _attributes(tree: Tree) -> dict[str, bytes]:

@@ -15,7 +15,6 @@ from tqdm import tqdm
 
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Roll
-from rategate.gate.manifests import Adapter
 from rategate.gate.outcome import Outcome
 from rategate.gate.terms import Pair
 from rategate.measure.adapters.call import AnyCaller, Reply, Request, Setup, caller_for, redacted
@@ -43,6 +42,8 @@ class Spent(Struct):
     tokens_out: int = 0
     cost: float | None = None  # of the calls that have a price, or state their cost
     lost: int = 0  # calls whose reply never came, so that their cost is unknown
+    uncosted: Counter[str] = field(default_factory=Counter)  # the answered calls that `cost` leaves out, by whose
+    denied: int = 0  # the tool calls that agents were refused
     judge_calls: int = 0
     judge_errors: Counter[str] = field(default_factory=Counter)  # the questions that got no usable answer
     judge_failure: RategateError | None = None  # why the judge is asked no more
@@ -50,12 +51,15 @@ class Spent(Struct):
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
     halt: Halt | None = None  # why it ended early
 
-    def pay(self, adapter: Adapter, reply: Reply) -> None:
+    def pay(self, setup: Setup, reply: Reply) -> None:
         self.tokens_in += reply.tokens_in or 0
         self.tokens_out += reply.tokens_out or 0
         self.lost += reply.lost
-        if (cost := cost_of(adapter, reply)) is not None:
+        self.denied += reply.denied
+        if (cost := cost_of(setup.adapter, reply)) is not None:
             self.cost = (self.cost or 0) + cost
+        elif reply.answered and not reply.lost:
+            self.uncosted[setup.name] += 1
 
     def add(self, job: Job, line: Roll, found: Outcome) -> None:
         if found.kind == "error":
@@ -92,7 +96,7 @@ class Calls:
         self.may_start()
         caller = self._caller(setup)
         reply = with_envelope(await caller.call(request), setup.adapter)
-        self.spent.pay(setup.adapter, reply)
+        self.spent.pay(setup, reply)
         if self.effort.budget:
             self.effort.budget.add(setup, reply, len(request.text()))
         if reply.error and reply.cause == "setup":

@@ -1,17 +1,19 @@
 """What a run will cost, roughly, for the dry runs of `roll`, `judge` and `recheck`.
 
 Stored rolls are the best guide, and the size of the request is the next best. The estimate names each detector
-whose answer is a guess or whose price is unknown, so that a low figure is never taken for the whole.
+whose answer is a guess or whose price is unknown, so that a low figure is never taken for the whole. An agent
+reads what it likes, so until one of its rolls is stored, it gets no figure at all.
 """
 
 from collections.abc import Iterable, Sequence
 from math import ceil
 from statistics import fmean
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rategate.gate.evidence import Evidence
-from rategate.gate.manifests import Command, Server
+from rategate.gate.manifests import Agent, Program, Server
 from rategate.gate.model import Domain, Judge
 from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
 from rategate.measure.asking import NAME, Waiting, questions_for
@@ -28,6 +30,7 @@ class Estimate(Struct):
     cost: float = 0
     unpriced: tuple[str, ...] = ()  # the detectors that the cost leaves out
     guessed: tuple[str, ...] = ()  # those with no stored answer to go by
+    unknown: dict[str, str] = field(default_factory=dict)  # agents with no stored roll, and the command that makes one
     priced: bool = False
     judge_calls: int = 0  # at most
 
@@ -36,6 +39,7 @@ class _Typical(Struct, frozen=True):
     """A detector's stored rolls, on average."""
 
     tokens_in: float | None
+    tokens_cached: float | None
     tokens_out: float | None
     cost: float | None
 
@@ -50,17 +54,11 @@ def estimate(domain: Domain, jobs: Iterable[Job], waiting: Sequence[Waiting] = (
             continue
         if name not in typical:
             typical[name] = _typical(domain, job)
-            if typical[name].tokens_out is None and typical[name].cost is None:
-                found.guessed += (name,)
-            if not job.adapter.price and typical[name].cost is None:
-                found.unpriced += (name,)
+            _note_gaps(found, domain, job, typical[name])
         usual = typical[name]
-        tokens_in = round(job.missing * (usual.tokens_in or ceil(len(job.request.text()) / BYTES_A_TOKEN)))
         tokens_out = round(job.missing * (usual.tokens_out or _guess(job)))
-        found.tokens_in += tokens_in
-        found.tokens_out += tokens_out
-        found.cost += at_price(job.adapter, tokens_in, tokens_out) if usual.cost is None else job.missing * usual.cost
-        found.priced |= name not in found.unpriced
+        if name not in found.unknown:
+            _add_rolling(found, job, usual, tokens_out)
         questions = job.missing * job.questions
         if questions and domain.judge:
             sent = len(domain.judge.prompts["match"]) + BYTES_A_TOKEN * min(tokens_out // job.missing, GUESSED_ANSWER)
@@ -70,17 +68,41 @@ def estimate(domain: Domain, jobs: Iterable[Job], waiting: Sequence[Waiting] = (
     return found
 
 
+def _note_gaps(found: Estimate, domain: Domain, job: Job, usual: _Typical) -> None:
+    name = job.detector.id
+    if isinstance(job.adapter, Agent) and usual.tokens_in is None:
+        found.unknown[name] = replace(domain, base=None).command("roll", "--detector", name, "--cell", job.cell.id)
+    elif usual.tokens_out is None and usual.cost is None:
+        found.guessed += (name,)
+    if not job.adapter.price and usual.cost is None and name not in found.unknown:
+        found.unpriced += (name,)
+
+
+def _add_rolling(found: Estimate, job: Job, usual: _Typical, tokens_out: int) -> None:
+    tokens_in = round(job.missing * (usual.tokens_in or ceil(len(job.request.text()) / BYTES_A_TOKEN)))
+    cached = round(job.missing * (usual.tokens_cached or 0))
+    found.tokens_in += tokens_in
+    found.tokens_out += tokens_out
+    found.cost += (
+        at_price(job.adapter, tokens_in, tokens_out, cached) if usual.cost is None else job.missing * usual.cost
+    )
+    found.priced |= job.detector.id not in found.unpriced
+
+
 def _typical(domain: Domain, job: Job) -> _Typical:
     """An agent reads what it likes, so only its stored rolls say how much input it takes."""
-    ins, outs, costs = [], [], []
+    ins, cached, outs, costs = [], [], [], []
     for roll in Evidence(domain).rolls(job.detector.id, by_cell=False):
-        if roll.tokens_in and isinstance(job.adapter, Command):
+        if isinstance(job.adapter, Agent) and not (roll.version and roll.tokens_in):
+            continue  # another kind of adapter made it, or it never reached the model
+        if roll.tokens_in and isinstance(job.adapter, Program):
             ins.append(roll.tokens_in)
+            cached.append(roll.tokens_cached or 0)
         if roll.tokens_out:
             outs.append(roll.tokens_out)
         if roll.cost is not None:
             costs.append(roll.cost)
-    return _Typical(_mean(ins), _mean(outs), _mean(costs))
+    return _Typical(_mean(ins), _mean(cached), _mean(outs), _mean(costs))
 
 
 def _mean(values: Sequence[float]) -> float | None:

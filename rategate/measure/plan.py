@@ -5,6 +5,7 @@ so a dry run cannot foresee other calls than the run then makes.
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,11 @@ from rategate.history.checkouts import Stage, stage_of
 from rategate.history.locks import scratch, sweep
 from rategate.history.session import Session, open_session
 from rategate.measure.adapters.call import Request, Setup
+
+STARTS_AGENT = re.compile(
+    r"((\S*/)?(env|npx|sh|bash) |-\S* |\w+=\S* |[A-Z_]+ )*"  # what may stand before the program
+    r"(\S*/)?(?P<name>claude|codex)(-code)?(@\S+|\.exe|\.cmd)?( |$)"
+)
 
 
 class Selection(Struct, frozen=True):
@@ -199,7 +205,7 @@ def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
     if any(job.questions for job in jobs):
         judge_of(domain)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
-    warnings += domain.warnings + _unversioned(jobs)
+    warnings += domain.warnings + _unversioned(jobs) + _unsealed(jobs)
     proven = {pair.detector for pair, tally in counts.rolled.items() if tally.k}
     return Plan(session, selection, staging, jobs, rollable, warnings, domain.detectors.keys() - proven)
 
@@ -270,6 +276,17 @@ def _unversioned(jobs: list[Job]) -> list[str]:
     if not names:
         return []
     return [f"{plural(len(names), 'command')} with no `version` ({some(sorted(names))}): an upgrade will go unseen"]
+
+
+def _unsealed(jobs: list[Job]) -> list[str]:
+    commands = {job.detector.id: job.adapter.command for job in jobs if isinstance(job.adapter, Command)}
+    warnings = []
+    for name, words in commands.items():
+        if found := STARTS_AGENT.match(" ".join([PurePath(words[0]).name, *words[1:]])):
+            built_in = "codex" if found["name"] == "codex" else "claude-code"
+            why = "so your own settings and instructions reach it unhashed"
+            warnings.append(f'{name} starts {found["name"]} as a `command`, {why}; "type": "{built_in}" seals it')
+    return warnings
 
 
 class Staging:

@@ -16,9 +16,10 @@ from rategate.gate.records import Record, load_rate_file
 from rategate.gate.tally import Tally, count, of_records
 from rategate.gate.terms import MIN_K, Axis, Pair
 from rategate.gate.tree import Tree
+from rategate.measure.adapters.call import Setup
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.against import Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
-from rategate.measure.asking import Waiting, backlog, still_unjudged
+from rategate.measure.asking import NAME, Waiting, backlog, still_unjudged
 from rategate.measure.calls import Effort, Spent
 from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.journal import try_writing
@@ -64,7 +65,7 @@ def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> 
     """For each domain: its plan before the first call, and its result after the last."""
     with planned(tree, names, selection) as plans:
         if effort.budget:
-            refuse_unpriced(job.setup for plan in plans for job in plan.jobs)
+            refuse_unpriced(setup for plan in plans for setup in _called_in(plan))
         for plan in plans:
             plan.stage(job for job in plan.jobs if job.missing)
         for plan in plans:
@@ -74,6 +75,13 @@ def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> 
                 yield rolled
                 if rolled.spent.halt:
                     raise rolled.spent.halt
+
+
+def _called_in(plan: Plan) -> Iterator[Setup]:
+    domain = plan.domain
+    yield from (job.setup for job in plan.jobs)
+    if domain.judge and any(job.questions and job.missing for job in plan.jobs):
+        yield Setup(NAME, domain.judge.adapter, domain.tree.root / domain.folder, is_judge=True)
 
 
 def _carry_out(plan: Plan, run: Run) -> Rolled:

@@ -85,6 +85,19 @@ def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> list[str]:
     return warnings
 
 
+def mixed_versions(tallies: Mapping[Pair, Tally]) -> list[str]:
+    """A warning for each agent with a record whose rolls come from several versions of its program."""
+    pooled: dict[str, set[str]] = defaultdict(set)
+    for pair, tally in tallies.items():
+        if len(tally.versions) > 1:
+            pooled[pair.detector].update(tally.versions)
+    fix = "to measure one alone, give it in full as `version`, and roll again"
+    return [
+        f"records of {name} pool several versions of its program: {some(sorted(versions))}; {fix}"
+        for name, versions in pooled.items()
+    ]
+
+
 def is_same(asked: str, served: str) -> bool:
     """A dated or prefixed form of a name is the same model. Two dates are two models."""
     wanted, got = (_bare(name).removesuffix("-latest").removesuffix(":latest") for name in (asked, served))

@@ -10,7 +10,7 @@ from pandas import DataFrame
 
 from rategate.compare.check import Check
 from rategate.compare.results import hashes_of, last_recheck
-from rategate.gate.manifests import SceneManifest, Server
+from rategate.gate.manifests import Agent, SceneManifest, Server
 from rategate.gate.model import SPLIT_CONTROL, Judgements, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Status, plural, some
@@ -33,7 +33,7 @@ from rategate.report.document import (
 )
 from rategate.report.explain import Account, Edit, Story, of_drops, resting_on_judge
 from rategate.report.figures import before_after, cohorts, pictures, ranked
-from rategate.report.notes import ledger_notes, stand_ins
+from rategate.report.notes import ledger_notes, mixed_versions, stand_ins
 from rategate.report.tables import table
 
 READING_A_DIFF = (
@@ -169,7 +169,7 @@ def the_judge(check: Check) -> Html | None:
         if sentence or resting[cell.id]:
             rows.append([cell.id, controls, str(resting[cell.id]), sentence or "(it only splits the prose)"])
     rows.sort(key=lambda row: row[1].startswith(GOOD))
-    name = judge.adapter.model if isinstance(judge.adapter, Server) else "a command"
+    name = judge.adapter.model if isinstance(judge.adapter, Server | Agent) else "a command"
     summary = (
         f"The judge is {name}, with the hash {judge.hashes['match'][:12]}. Rates that rest on it: {resting.total()}. "
         f"It passed its controls on {plural(results[GOOD], 'sentence')}, and failed them on {results[BAD]}."
@@ -210,6 +210,7 @@ def caveats(check: Check) -> Html:
     ]
     warnings = [warning for result in results for warning in result.warnings]
     warnings += stand_ins(check.domain, check.snapshot.counts.rolled)
+    warnings += mixed_versions(check.snapshot.counts.rolled)
     warned = [f"warning: {warning}" for warning in dict.fromkeys(warnings)]
     return page(*ledger_notes(check.ledger), Items([*sorted(skipped), *overruled, *warned]))
 

@@ -14,7 +14,7 @@ from msgspec.structs import astuple, replace
 
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Roll
-from rategate.gate.manifests import Adapter, Command, Usage
+from rategate.gate.manifests import Adapter, ClaudeCode, Command, Usage
 from rategate.gate.terms import some
 from rategate.measure.adapters.call import Reply, Setup
 from rategate.measure.adapters.causes import cause_of
@@ -79,13 +79,13 @@ class Budget(Struct):
 
 
 def refuse_unpriced(setups: Iterable[Setup]) -> None:
-    """An agent's envelope may state its cost, which only its first call will show."""
+    """Claude Code states its cost. A command's envelope may, which only its first call will show."""
     unpriced = [(setup.name, setup.adapter) for setup in setups if not setup.adapter.price]
-    servers = {name for name, adapter in unpriced if not isinstance(adapter, Command)}
+    by_tokens = {name for name, adapter in unpriced if not isinstance(adapter, Command | ClaudeCode)}
     bare = {name for name, adapter in unpriced if isinstance(adapter, Command) and not adapter.output_path}
-    if servers or bare:
-        what = f"--budget cannot count the calls of {some(sorted(servers or bare))}, which has no `price`"
-        raise RategateError(what, ADD_PRICE if servers else ADD_ENVELOPE)
+    if by_tokens or bare:
+        what = f"--budget cannot count the calls of {some(sorted(by_tokens or bare))}, which has no `price`"
+        raise RategateError(what, ADD_PRICE if by_tokens else ADD_ENVELOPE)
 
 
 def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
