@@ -1,0 +1,185 @@
+"""The `codex` adapter: OpenAI's Codex, run as `codex exec --json` with a home and settings of our own.
+
+Its events leave things out: a command that the sandbox denied, the tokens of a failed run or of the built-in review,
+and all but the last message of that review. Those are read from the session logs that it writes in its home.
+
+The checkout is never marked as trusted, so no settings, hooks or MCP servers are loaded from it.
+"""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from rategate.history.writing import lay_out
+from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, sealed
+from rategate.measure.adapters.call import Reply, Request
+from rategate.measure.adapters.causes import cause_of, named_status
+from rategate.measure.adapters.command import printed
+
+HOME = "home/.codex"
+KEY_VARIABLE = "RATEGATE_API_KEY"
+BARRED = {"--ignore-user-config", "--ephemeral"}  # they drop the settings below, and the session logs
+SETTINGS = {
+    "approval_policy": "never",
+    "sandbox_mode": "read-only",
+    "allow_login_shell": False,
+    "shell_environment_policy.inherit": "core",  # so its commands get neither the key nor `env`
+    "project_root_markers": [],  # or it looks for instructions as far up as the next `.git`
+    "web_search": "disabled",
+    "check_for_update_on_startup": False,
+    "analytics.enabled": False,
+    "feedback.enabled": False,
+    "otel.metrics_exporter": "none",
+    "features.api_key_model_discovery": False,  # or it fetches its list of models, with their instructions
+    "features.apps": False,
+    "features.daemon_auto_start": False,
+    "features.hooks": False,
+    "features.image_generation": False,
+    "features.plugins": False,
+    "features.shell_snapshot": False,
+    "features.unbounded_connection_retries": False,
+    "model_provider": "rategate",  # the built-in provider's retries cannot be turned off
+    "model_providers.rategate.request_max_retries": 0,
+    "model_providers.rategate.stream_max_retries": 0,
+}
+AS_JUDGE = {
+    "project_doc_max_bytes": 0,
+    "skills.include_instructions": False,
+    "agents.enabled": False,
+    "tools.experimental_request_user_input.enabled": False,
+    "features.goals": False,
+    "features.model_catalog_lookup": False,
+    "features.shell_tool": False,
+    "features.sleep_tool": False,
+    "features.tool_suggest": False,
+    "features.view_image": False,
+}
+# Codex puts these failures in words of its own, without the status.
+STATUS_BY_KIND = {
+    "usage_limit_exceeded": 402,
+    "model_not_found": 404,
+    "rate_limit_exceeded": 429,
+    "internal_server_error": 500,
+    "server_overloaded": 503,
+}
+NO_CONNECTION = ("Connection failed", "stream disconnected")
+DENIAL = re.compile(r"Read-only file system|Operation not permitted|approval policy is Never|patch rejected")
+NO_SANDBOX = re.compile(r"bwrap: [^\n\\\"]+")
+SLASH_COMMAND = re.compile(rb"\s*(/[\w:-]+)(\s|$)")
+
+
+class Caller(AgentCaller):
+    def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
+        if barred := BARRED.intersection(self.adapter.args):
+            raise self._setup_fault(f"rategate cannot run Codex with {min(barred)}", "take it out of `args`")
+        if slash := SLASH_COMMAND.match(request.prompt):
+            fix = 'name a skill as $NAME; for the built-in review, set "args": ["review"]'
+            raise self._setup_fault(f"`codex exec` has no slash commands, such as {slash[1].decode()}", fix)
+        env = sealed(folder) | {"CODEX_HOME": str(folder / HOME)}
+        if self.key:
+            env[KEY_VARIABLE] = self.key
+        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in self._settings().items()]
+        lay_out(folder / HOME, {"config.toml": "".join(lines).encode()})
+        command = [self.program, "exec", "--json", "--strict-config", "--skip-git-repo-check"]
+        # The last word asks for the prompt on stdin, so Codex itself refuses `args` under which it would not be read.
+        return [*command, "--model", self.adapter.model, *self.adapter.args, "-"], env
+
+    def _settings(self) -> dict[str, Any]:
+        provider: dict[str, Any] = {"name": "OpenAI"}
+        if self.adapter.base_url:
+            provider = {"name": "rategate", "base_url": self.adapter.base_url}
+        if self.key:
+            provider["env_key"] = KEY_VARIABLE
+        elif "CODEX_ACCESS_TOKEN" in self.env:
+            provider["requires_openai_auth"] = True
+        settings = SETTINGS | {f"model_providers.rategate.{key}": value for key, value in provider.items()}
+        return settings | AS_JUDGE if self.setup.is_judge else settings
+
+    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
+        """Codex says what is wrong with its command line or settings in the first lines, and then how to use it."""
+        if exit_code >= 0 and not _lines(printed(folder, "stdout")):
+            said = [line for line in printed(folder, "stderr").splitlines() if not line.startswith("WARNING")]
+            raise self._setup_fault(" ".join(said).strip() or "Codex printed no events", "correct `args` or `env`")
+        return super().reply(folder, request, exit_code)
+
+    def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
+        paths = sorted((folder / HOME).glob("sessions/**/*.jsonl"))
+        logs = [_lines(printed(folder, str(path.relative_to(folder)))) for path in paths]
+        run = Transcript(messages=_earlier_in_review(logs), usage=_usage(_logged(logs, "token_usage_record")))
+        run.look()
+        for event in events:
+            _follow(run, event)
+        outputs = [str(item["output"]) for item in _logged(logs, "response_item") if "output" in item]
+        run.denied = sum(bool(DENIAL.search(output)) for output in outputs)
+        if run.error is not None:
+            run.status = _status(run.error, _logged(logs, "event_msg"))
+        elif not run.saw_code and (broken := NO_SANDBOX.search("\n".join(outputs))):
+            run.error = f"Codex's sandbox cannot start here: {broken[0]}"
+            run.setup_fix = "allow unprivileged user namespaces on this machine"
+        return run
+
+
+def _follow(run: Transcript, event: Event) -> None:
+    """An item of the type `error` is only a warning."""
+    match event:
+        case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+            run.messages.append(text)
+        case {"type": "item.completed", "item": {"type": "command_execution"} as command}:
+            run.look()
+            run.saw_code |= command.get("exit_code") == 0
+        case {"type": "turn.completed"}:
+            run.ended = True
+        case {"type": "turn.failed", "error": {"message": str(words)}}:
+            run.ended, run.error = True, words
+
+
+def _lines(log: str) -> list[Event]:
+    """The last one is cut short if the program was killed."""
+    lines = []
+    for line in log.split("\n"):
+        with suppress(ValueError):
+            lines.append(json.loads(line))
+    return lines
+
+
+def _logged(logs: list[list[Event]], kind: str) -> list[Event]:
+    return [line["payload"] for log in logs for line in log if line.get("type") == kind]
+
+
+def _earlier_in_review(logs: list[list[Event]]) -> list[str]:
+    """The built-in review runs in a session of its own. Only its last message comes as an event, set as prose."""
+    messages = []
+    for log in logs:
+        if any(meta.get("source") == {"subagent": "review"} for meta in _logged([log], "session_meta")):
+            for item in _logged([log], "response_item"):
+                if item.get("role") == "assistant":
+                    messages.append("".join(part.get("text", "") for part in item["content"]))
+    return messages[:-1]
+
+
+def _usage(records: list[Event]) -> Reply:
+    """Of every response once, also a subagent's."""
+    if not records:
+        return Reply()
+    usages = {record["response_id"]: record["usage"] for record in records}.values()
+    return Reply(
+        model=records[0].get("model"),
+        tokens_in=sum(usage["input_tokens"] for usage in usages),
+        tokens_cached=sum(usage["cached_input_tokens"] for usage in usages),
+        tokens_out=sum(usage["output_tokens"] for usage in usages),
+    )
+
+
+def _status(words: str, logged: list[Event]) -> int | None:
+    for event in logged:
+        match event:
+            case {"error": {"message": said, "codex_error_info": str(kind)}} if said == words:
+                if kind in STATUS_BY_KIND:
+                    return STATUS_BY_KIND[kind]
+    if status := named_status(words):
+        return status
+    if words.startswith(NO_CONNECTION):
+        return 0
+    return 400 if cause_of(400, words) == "setup" else None  # of a 400, Codex gives only the server's words
