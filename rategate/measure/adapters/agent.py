@@ -55,6 +55,16 @@ class Transcript(Struct):
         self.messages = [message for message in self.messages if not NARRATION.fullmatch(message.strip())]
 
 
+def events_in(log: str) -> list[Event]:
+    """One to a line. The last is cut short if the program was killed."""
+    events = []
+    for line in log.split("\n"):
+        with suppress(ValueError):
+            if isinstance(event := json.loads(line), dict):
+                events.append(event)
+    return events
+
+
 def sealed(folder: Path) -> dict[str, str]:
     """An environment whose home and temporary folder are fresh ones in this folder."""
     for name in ("home", "tmp"):
@@ -113,13 +123,10 @@ class AgentCaller(ProgramCaller):
                     return replace(reply, version=self.version)
 
     def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
-        events = []
-        for line in printed(folder, "stdout").split("\n"):
-            with suppress(ValueError):
-                if isinstance(event := json.loads(line), dict):
-                    events.append(event)
+        events = events_in(printed(folder, "stdout"))
         if not events and exit_code >= 0:
-            words = complaint(folder) or printed(folder, "stdout")
+            said = [line for line in printed(folder, "stderr").splitlines() if not line.startswith("WARNING")]
+            words = " ".join(said) or printed(folder, "stdout")
             raise self._setup_fault(
                 f"it ended before it read the prompt: {words.strip()}", "correct `args`, `env` or `program`"
             )
@@ -150,7 +157,7 @@ class AgentCaller(ProgramCaller):
             return replace(reply, error=f"the connection broke: {words}", cause="transport")
         error, cause = f"HTTP {status}: {words}", cause_of(status, words)
         if cause == "setup":
-            raise self._setup_fault(error, "check its key (`api_key_env`) and credit, `model` and `base_url`")
+            raise self._setup_fault(error, "check its key (`api_key_env`) and credit, `model`, `args` and `base_url`")
         is_busy = cause == "transport" and status in BUSY
         return replace(reply, error=error, cause=cause, answered=bool(reply.tokens_in), busy=is_busy)
 

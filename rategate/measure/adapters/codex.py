@@ -8,12 +8,11 @@ The checkout is never marked as trusted, so no settings, hooks or MCP servers ar
 
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rategate.history.writing import lay_out
-from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, sealed
+from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, events_in, sealed
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import cause_of, named_status
 from rategate.measure.adapters.command import printed
@@ -97,16 +96,9 @@ class Caller(AgentCaller):
         settings = SETTINGS | {f"model_providers.rategate.{key}": value for key, value in provider.items()}
         return settings | AS_JUDGE if self.setup.is_judge else settings
 
-    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
-        """Codex says what is wrong with its command line or settings in the first lines, and then how to use it."""
-        if exit_code >= 0 and not _lines(printed(folder, "stdout")):
-            said = [line for line in printed(folder, "stderr").splitlines() if not line.startswith("WARNING")]
-            raise self._setup_fault(" ".join(said).strip() or "Codex printed no events", "correct `args` or `env`")
-        return super().reply(folder, request, exit_code)
-
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
         paths = sorted((folder / HOME).glob("sessions/**/*.jsonl"))
-        logs = [_lines(printed(folder, str(path.relative_to(folder)))) for path in paths]
+        logs = [events_in(printed(folder, str(path.relative_to(folder)))) for path in paths]
         run = Transcript(messages=_earlier_in_review(logs), usage=_usage(_logged(logs, "token_usage_record")))
         run.look()
         for event in events:
@@ -133,15 +125,6 @@ def _follow(run: Transcript, event: Event) -> None:
             run.ended = True
         case {"type": "turn.failed", "error": {"message": str(words)}}:
             run.ended, run.error = True, words
-
-
-def _lines(log: str) -> list[Event]:
-    """The last one is cut short if the program was killed."""
-    lines = []
-    for line in log.split("\n"):
-        with suppress(ValueError):
-            lines.append(json.loads(line))
-    return lines
 
 
 def _logged(logs: list[list[Event]], kind: str) -> list[Event]:
