@@ -244,7 +244,7 @@ def test_the_built_in_review_reads_the_prompt_and_loses_no_finding(ask, model, l
         ({"args": ["review", "--commit", "HEAD"]}, "cannot be used with '[PROMPT]'"),
         ({"args": ["review", "Another prompt"]}, "unexpected argument"),
         ({"args": ["Another prompt"]}, "error:"),
-        ({"args": ["--help"]}, "printed no events"),
+        ({"args": ["--help"]}, "before it read the prompt"),
         ({"args": ["--ephemeral"]}, "--ephemeral"),
         ({"args": ["--ignore-user-config"]}, "--ignore-user-config"),
         ({"prompt": b"/review\n"}, "no slash commands"),
