@@ -230,15 +230,20 @@ def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) 
 
 def _scene(reader: Reader, folder: str, name: str) -> Scene:
     manifest = reader.manifest(f"{folder}/scene.json", SceneManifest)
-    path = f"{folder}/safe.patch"
-    patch = reader.read(path, limits.ARTIFACT_BYTES) if reader.tree.exists(path) else None
+    paths = f"{folder}/safe.patch", f"{folder}/base.patch"
+    patch, base_patch = (
+        reader.read(path, limits.ARTIFACT_BYTES) if reader.tree.exists(path) else None for path in paths
+    )
+    if manifest.base:
+        base_patch = None  # beside a `base`, a file of this name is its owner's
     artifacts: dict[SceneSide, Artifact] = {}
     if manifest.head:
-        facts = [manifest.head.lower(), (manifest.base or "").lower(), manifest.title or "", manifest.description or ""]
+        base = (manifest.base or "").lower() if base_patch is None else f"patch {sha256(base_patch)}"
+        facts = [manifest.head.lower(), base, manifest.title or "", manifest.description or ""]
         artifacts["head"] = Artifact({}, True, digest(facts))
         if patch is not None:
             artifacts["patched"] = Artifact({}, True, digest([*facts, sha256(patch)]))
-    return Scene(name, folder, manifest, patch, artifacts)
+    return Scene(name, folder, manifest, patch, artifacts, base_patch)
 
 
 def _in_scene(cell: Cell, scene: Scene) -> Cell:

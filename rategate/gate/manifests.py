@@ -192,6 +192,7 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     match: dict[str, Any] | None = None  # a `rules.Match`
     sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
     scene: Text | None = None
+    labelled: str | None = None  # "model", if a model wrote its sentence
 
     def __post_init__(self) -> None:
         if self.file is None:
@@ -205,11 +206,14 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
 class SceneManifest(Struct, frozen=True, omit_defaults=True):
     """scene.json: a change to review. With no `base` it is a whole repository; with no `head` it is elsewhere."""
 
+    FIRST_KEYS: ClassVar[str] = "repo head base title description"
+
     repo: Text | None = None
     head: CommitId | None = None
     base: CommitId | None = None
     title: str | None = None
     description: str | None = None
+    fixes: list[str] | None = None  # the commits that `add` made it from, so that a dropped cell stays dropped
 
 
 class JudgeManifest(Struct, frozen=True):

@@ -92,6 +92,11 @@ class Scene(Struct, frozen=True):
     manifest: SceneManifest
     patch: bytes | None
     artifacts: dict[SceneSide, Artifact]
+    base_patch: bytes | None = None  # turns `head` into the base, which is then no commit
+
+    @property
+    def is_scan(self) -> bool:
+        return not self.manifest.base and self.base_patch is None
 
 
 class Cell(Struct, frozen=True):

@@ -100,11 +100,12 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         hidden = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
         return scratch.edited(files, dict.fromkeys(name for name in names if f"{name}/".startswith(hidden)) | bound)
 
-    after = as_shown(head if side == "head" else _patched(scratch, scene))
+    after = as_shown(head if side == "head" else _patched(scratch, scene, "safe.patch", scene.patch))
     title, description = manifest.title or "", manifest.description or ""
     message = f"{title or 'Update'}\n\n{description}".strip().replace("\0", "") + "\n"
-    if manifest.base:
-        main = scratch.line("commit-tree", as_shown(manifest.base), stdin=b"Initial commit\n")
+    if not scene.is_scan:
+        base = manifest.base or _patched(scratch, scene, "base.patch", scene.base_patch)
+        main = scratch.line("commit-tree", as_shown(base), stdin=b"Initial commit\n")
         tip = scratch.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
     else:
         main = tip = scratch.line("commit-tree", after, stdin=storable(message).encode())
@@ -114,13 +115,14 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
     return Stage(scratch, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
 
 
-def _patched(scratch: ScratchRepository, scene: Scene) -> str:
+def _patched(scratch: ScratchRepository, scene: Scene, name: str, patch: bytes | None) -> str:
     head = str(scene.manifest.head)
     try:
-        return scratch.patched(head, scene.patch or b"")
+        return scratch.patched(head, patch or b"")
     except GitError as error:
-        fix = f"make it again with `git diff {head[:10]}`, or delete it, so that the scene has no safe side"
-        raise FileError(f"{scene.folder}/safe.patch", f"does not apply to `head`: {error.what}", fix) from None
+        without = "has no safe side" if name == "safe.patch" else "is a scan"
+        fix = f"make it again with `git diff {head[:10]}`, or delete it, so that the scene {without}"
+        raise FileError(f"{scene.folder}/{name}", f"does not apply to `head`: {error.what}", fix) from None
 
 
 def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:

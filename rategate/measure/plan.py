@@ -194,7 +194,7 @@ def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
             skipped["pinned (put its prompt file in place)"].add(detector.id)
         elif pair.axis not in cell.artifacts:
             skipped["no artifact here"].add((cell.scene or cell).id)
-        elif cell.scene and not cell.scene.manifest.base and isinstance(detector.adapter, Server):
+        elif cell.scene and cell.scene.is_scan and isinstance(detector.adapter, Server):
             skipped["a scene with no `base` has no diff to send to a server (use `rategate skip`)"].add(cell.scene.id)
         else:
             rollable = True
