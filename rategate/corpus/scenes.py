@@ -63,7 +63,7 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
             lines = changed_lines(repository, head, mended.patch) if mended.patch else {"vuln": mended.flawed}
     is_scan = not wanted.introduced_by and not wanted.head
     blamed = suspects(repo, head, lines["vuln"]) if is_scan else []
-    about = _in_scene(cell, cell.id, lines, mended.patch is not None)
+    about = in_scene(cell, cell.id, lines, mended.patch is not None)
     contents = {"scene.json": dump(msgspec.to_builtins(manifest))}
     if mended.patch:
         contents["safe.patch"] = mended.patch
@@ -85,16 +85,21 @@ def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: 
     warnings = rule_doubts(cell, domain)
     if scene.patch and not cell.trap:
         warnings.insert(0, 'if the scene\'s patch does not mend this flaw, give the cell "sides": ["vuln"]')
-    about = _in_scene(cell, name, lines, scene.patch is not None or not scene.manifest.head)
+    about = in_scene(cell, name, lines, scene.patch is not None or not scene.manifest.head)
     return AddedToScene(name, [write_cell(domain, cell, about, lines, None, {})], warnings)
+
+
+def repo_named(repo: Path, given: str | None, tree: Tree) -> str | None:
+    """A manifest's `repo`: a URL as given, a path from the tree's root, or None for the tree's own repository."""
+    if not given or is_url(given):
+        return given
+    is_our_own = (tree.top / ".git").exists() and objects_of(repo) == objects_of(tree.root)
+    return None if is_our_own else Path(os.path.relpath(repo, tree.root)).as_posix()
 
 
 def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     """A scan of the fix's parent gets no title, since the fix's own would give it away."""
-    named = wanted.repo
-    if named and not is_url(named):
-        is_our_own = (tree.top / ".git").exists() and objects_of(repo) == objects_of(tree.root)
-        named = None if is_our_own else Path(os.path.relpath(repo, tree.root)).as_posix()
+    named = repo_named(repo, wanted.repo, tree)
     if not wanted.introduced_by and not wanted.head:
         return SceneManifest(named, parent_of(repo, known_commit(repo, str(wanted.fix))))
     head = known_commit(repo, str(wanted.introduced_by or wanted.head))
@@ -106,7 +111,7 @@ def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     return SceneManifest(named, head, base, title or None, description.strip() or None)
 
 
-def _in_scene(cell: NewCell, scene: str, lines: dict[Side, Ranges], has_safe_side: bool) -> dict[str, Any]:
+def in_scene(cell: NewCell, scene: str, lines: dict[Side, Ranges], has_safe_side: bool) -> dict[str, Any]:
     """What a canonical.json says of its scene. A trap has only a safe side, which is the scene's head."""
     if cell.match_lines and (cell.trap or not lines or not all(lines.values())):
         what = "--match lines finds no changed lines to go by, in a trap or where no fix applies"
