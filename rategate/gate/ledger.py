@@ -36,6 +36,10 @@ class Ledger(Struct, frozen=True):
     def unreadable(self) -> bool:
         return any(gap.kind == "unreadable_manifest" for gap in self.gaps)
 
+    @property
+    def model_labelled(self) -> int:
+        return sum(cell.labelled == "model" for cell in self.snapshot.domain.cells.values())
+
 
 def ledger_of(snapshot: Snapshot) -> Ledger:
     domain = snapshot.domain

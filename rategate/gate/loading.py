@@ -155,9 +155,8 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
             files = {file: reader.read(path, limits.ARTIFACT_BYTES)}
             artifacts[axis] = Artifact(files, False, artifact_hash(files))
     cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
-    cell = Cell(
-        cell_id, folder, canonical.class_id, file, _rule(reader, manifest, canonical), artifacts, canonical.sides
-    )
+    rule = _rule(reader, manifest, canonical)
+    cell = Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides, None, canonical.labelled)
     if canonical.scene in scenes and not artifacts:
         cell = _in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
     elif canonical.scene and artifacts:

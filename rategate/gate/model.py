@@ -108,6 +108,7 @@ class Cell(Struct, frozen=True):
     artifacts: dict[Axis, Artifact]
     sides: list[Side] | None
     scene: Scene | None = None
+    labelled: str | None = None  # "model", if a model wrote its sentence
 
     def scene_side(self, axis: Axis) -> SceneSide:
         """A trap, which has only a safe side, is judged on `head` too."""

@@ -81,6 +81,7 @@ def _rate(rate: Rate) -> Data:
 
 def ledger_data(ledger: Ledger) -> Data:
     rows = rows_of(ledger)
+    labelled = {"model_labelled": ledger.model_labelled} if ledger.model_labelled else {}
     return {
         "classes": msgspec.to_builtins(rows),
         "gaps": [{"kind": gap.kind} | error_data(gap) for gap in ledger.gaps],
@@ -92,6 +93,7 @@ def ledger_data(ledger: Ledger) -> Data:
             "pinned": ledger.pinned,
             "overruled": ledger.overruled,
             "unmatched": ledger.unmatched,
+            **labelled,
             "discriminator_mutant": MUTANT_NOTE,
         },
     }

@@ -51,6 +51,8 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
         notes.append(
             f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
         )
+    if labelled := ledger.model_labelled:
+        notes.append(f"model-labelled: for {plural(labelled, 'cell')}, a model wrote the sentence that names the flaw.")
     if ledger.pinned:
         notes.append(pinned_note(ledger.pinned))
     return [Paragraph(note) for note in [*notes, MUTANT_NOTE]]

@@ -10,8 +10,8 @@ from pandas import DataFrame
 
 from rategate.compare.check import Check
 from rategate.compare.results import hashes_of, last_recheck
-from rategate.gate.manifests import Agent, SceneManifest, Server
-from rategate.gate.model import SPLIT_CONTROL, Judgements, short_hash
+from rategate.gate.manifests import Agent, Server
+from rategate.gate.model import SPLIT_CONTROL, Judgements, Scene, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Status, plural, some
 from rategate.report.comparison import answer_blocks, diff_blocks
@@ -142,7 +142,7 @@ def scenes(check: Check) -> Html | None:
     for name, scene in domain.scenes.items():
         patched = "" if scene.patch is None else "yes"
         cells = some(flaws[name], 20), some(traps[name], 20)
-        rows.append([name, scene.manifest.title or "", _commits(scene.manifest), patched, *cells])
+        rows.append([name, scene.manifest.title or "", _reviewed(scene), patched, *cells])
     about = (
         "A scene is a checkout that a detector reviews whole, so one roll serves all of its cells. "
         "Its patch makes the safe twin. A trap looks like a flaw and is none."
@@ -150,10 +150,13 @@ def scenes(check: Check) -> Html | None:
     return page(Heading("Scenes"), aside(about), Table(rows))
 
 
-def _commits(manifest: SceneManifest) -> str:
-    if manifest.head is None:
+def _reviewed(scene: Scene) -> str:
+    head, base = scene.manifest.head, scene.manifest.base
+    if head is None:
         return "elsewhere: its rolls are imported"
-    return f"{manifest.base[:10]}..{manifest.head[:10]}" if manifest.base else f"all of {manifest.head[:10]}"
+    if scene.is_scan:
+        return f"all of {head[:10]}"
+    return f"{base[:10]}..{head[:10]}" if base else f"a made-up change that ends at {head[:10]}"
 
 
 def the_judge(check: Check) -> Html | None:
