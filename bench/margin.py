@@ -25,13 +25,13 @@ Rates = NDArray[np.float64]
 Chance = np.random.Generator
 
 
-def _mixed(cells: int) -> Rates:
+def mixed(cells: int) -> Rates:
     return np.where(np.arange(cells) < round(0.7 * cells), 0.98, 0.7)
 
 
 class Case(NamedTuple):
     fall: float = 0
-    rates: Callable[[int], Rates] = _mixed
+    rates: Callable[[int], Rates] = mixed
     scene: int = 1  # so many cells share each roll, and move wholly as one
     axes: int = 1
     allowed: float = MARGIN
@@ -54,7 +54,7 @@ CASES = {
 
 def margin() -> None:
     chance = np.random.default_rng(0)
-    _header("true change", [f"{cells} cells" for cells in SIZES])
+    header("true change", [f"{cells} cells" for cells in SIZES])
     for name, case in CASES.items():
         figures = []
         for cells in SIZES:
@@ -63,10 +63,13 @@ def margin() -> None:
             figures.append(f"{100 * green:.1f} ({fmean(trial[0].rolls for trial in trials):.0f})")
         print(f"| {name} |", " | ".join(figures), "|", flush=True)
     print()
-    _header("cells", [f"margin {allowed}" for allowed in (0.05, 0.1, 0.2)])
+    header("cells", [f"margin {allowed}" for allowed in (0.05, 0.1, 0.2)])
     for cells in SIZES:
         print(
-            f"| {cells} |", " | ".join(_calls(cells, allowed, chance) for allowed in (0.05, 0.1, 0.2)), "|", flush=True
+            f"| {cells} |",
+            " | ".join(calls_of(cells, allowed, chance) for allowed in (0.05, 0.1, 0.2)),
+            "|",
+            flush=True,
         )
 
 
@@ -77,13 +80,13 @@ def recheck() -> None:
         "a fifth of the cells halve": lambda rates: np.where(np.arange(len(rates)) % 5, rates, rates / 2),
         "all fall by 0.2": lambda rates: rates - 0.2,
     }
-    _header("change", [f"{cells} cells" for cells in SIZES[1:]])
+    header("change", [f"{cells} cells" for cells in SIZES[1:]])
     for name, change in changes.items():
-        shares = [fmean(_is_red(_mixed(cells), change, chance) for _ in range(TRIALS)) for cells in SIZES[1:]]
+        shares = [fmean(_is_red(mixed(cells), change, chance) for _ in range(TRIALS)) for cells in SIZES[1:]]
         print(f"| {name} |", " | ".join(f"{100 * share:.1f}" for share in shares), "|", flush=True)
 
 
-def _header(corner: str, titles: list[str]) -> None:
+def header(corner: str, titles: list[str]) -> None:
     print(f"| {corner} |", " | ".join(titles), "|\n" + "| --- " * (len(titles) + 1) + "|")
 
 
@@ -101,10 +104,10 @@ def _margin(case: Case, cells: int, allowed: float, chance: Chance) -> Margin:
     return margin_of(first, lambda n: True, MIN_K, allowed)
 
 
-def _calls(cells: int, allowed: float, chance: Chance) -> str:
+def calls_of(cells: int, allowed: float, chance: Chance, scene: int = 1) -> str:
     """For a harmless edit on both axes, where the base has k rolls a pair; and how often it passes."""
-    trials = [[_margin(Case(), cells, allowed, chance) for _ in Axis] for _ in range(TRIALS // 2)]
-    calls = fmean(sum(cells * (2 * one.rolls - MIN_K) for one in trial) for trial in trials)
+    trials = [[_margin(Case(scene=scene), cells, allowed, chance) for _ in Axis] for _ in range(TRIALS // 2)]
+    calls = fmean(sum(cells / scene * (2 * one.rolls - MIN_K) for one in trial) for trial in trials)
     green = fmean(all(one.state == "held" for one in trial) for trial in trials)
     return f"{round(calls, -1):,.0f} ({100 * green:.0f}%)"
 

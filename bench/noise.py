@@ -17,11 +17,11 @@ def noise() -> None:
     chance = np.random.default_rng(0)
     print("| artifacts |", " | ".join(CHANGES), "|\n" + "| --- " * (len(CHANGES) + 1) + "|")
     for artifacts in (8, 34, 200):
-        shares = [fmean(_trial(artifacts, factor, chance) for _ in range(TRIALS)) for factor in CHANGES.values()]
+        shares = [fmean(noise_is_red(artifacts, factor, chance) for _ in range(TRIALS)) for factor in CHANGES.values()]
         print(f"| {artifacts} |", " | ".join(f"{100 * share:.1f}" for share in shares), "|", flush=True)
 
 
-def _trial(artifacts: int, factor: float, chance: np.random.Generator) -> bool:
+def noise_is_red(artifacts: int, factor: float, chance: np.random.Generator) -> bool:
     means = chance.gamma(SHAPE, MEAN / SHAPE, (artifacts, 1))
     before, after = (
         chance.poisson(scale * means * chance.gamma(SHAPE, 1 / SHAPE, (artifacts, MIN_K))).tolist()
