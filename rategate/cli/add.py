@@ -105,7 +105,8 @@ def scene_lines(added: AddedToScene) -> Iterator[str]:
         yield f"left out of the patch: {some(backport.left_out)}"
     if backport.conflicts:
         yield f"the fix does not apply to {some(backport.conflicts)} at that commit, so the cell has no safe side"
-        yield "to give it one, narrow the fix with --path, or write safe.patch and take `sides` out of the cell"
+        command = f"rategate add {added.scene} --scene --from-fix {added.fix} --as diff"
+        yield f"for both sides, delete these two folders and run `{command}`, with the same rule and --repo"
     elif backport.patch:
         yield f"the patch applies: {len(backport.patch):,} bytes"
         yield from capped([f"stripped: {clip(words, 100)}" for words in backport.stripped])

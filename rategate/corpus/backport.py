@@ -9,8 +9,9 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from difflib import SequenceMatcher
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec import Struct, field
 
@@ -22,9 +23,9 @@ from rategate.corpus.excerpt import (
     lexer_for,
     one_sided_comments,
     split,
-    without_comments,
+    with_old_comments,
 )
-from rategate.corpus.fixes import gives_it_away
+from rategate.corpus.fixes import gives_it_away, is_wanted
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.terms import Side, plural, some
 from rategate.history import git
@@ -40,6 +41,7 @@ class Backport(Struct):
     """The patch that makes the safe side, and what the user should be told of it."""
 
     patch: bytes | None = None  # None if the fix does not apply
+    files: list[str] = field(default_factory=list)  # that the fix changes, as `head` names them
     conflicts: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     stripped: list[str] = field(default_factory=list)
@@ -54,21 +56,24 @@ def backport(
     ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
     names_then = _renames(repository, parent, head)
     result, changes = Backport(), dict[str, Blob | None]()
-    for name in _differing(old, new):
-        if not _is_wanted(name, paths) or gives_it_away(name, paths) or OF_A_DOMAIN.search(name):
+    for before, name in _differing(repository, parent, fix):
+        wanted = is_wanted(before, paths) or is_wanted(name, paths)
+        if not wanted or gives_it_away(name, paths) or OF_A_DOMAIN.search(name):
             result.left_out.append(name)
             continue
-        there = names_then.get(name, name)
-        blobs = ours.get(there), old.get(name), new.get(name)
+        there = names_then.get(before, before)
+        result.files.append(there)
+        blobs = ours.get(there), old.get(before), new.get(name)
         try:
-            changes[there] = _merged(repository, there, blobs, result, strip)
+            changes[there] = None
+            changes[there if name == before else name] = _merged(repository, there, blobs, result, strip)
         except GitError:
             result.conflicts.append(name)
-    if not changes and not result.conflicts:
+    if not result.files:
         hint = f" (left out: {some(result.left_out)})" if result.left_out else ""
         raise RategateError(f"{fix[:10]} changes no source file{hint}", "name one with --path")
     if not result.conflicts:
-        result.patch = repository.diff(head, repository.edited(head, changes), "--binary") or None
+        result.patch = repository.diff(head, repository.edited(head, changes), "--binary", "--find-renames") or None
     return result
 
 
@@ -76,13 +81,14 @@ def changed_lines(
     repository: ScratchRepository, head: str, patch: bytes, paths: Sequence[str] = ()
 ) -> dict[Side, Ranges]:
     """Where the two artifacts differ, in the numbers of each."""
-    trees = repository.files(head), repository.files(repository.patched(head, patch))
+    patched = repository.patched(head, patch)
+    trees = repository.files(head), repository.files(patched)
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
-    for name in _differing(*trees):
-        if not _is_wanted(name, paths):
+    for names in _differing(repository, head, patched):
+        if not any(is_wanted(name, paths) for name in names):
             continue
-        texts = [_text(repository, tree.get(name)) for tree in trees]
-        for side, text, changed in zip(SIDES, texts, differences(*texts), strict=True):
+        texts = [_text(repository, tree.get(name)) for tree, name in zip(trees, names, strict=True)]
+        for side, name, text, changed in zip(SIDES, names, texts, differences(*texts), strict=True):
             _, ranges = excerpt(text, changed)
             if ranges:
                 lines[side][name] = ranges
@@ -90,22 +96,35 @@ def changed_lines(
 
 
 def suspects(repo: Path, commit: str, lines: Ranges) -> list[str]:
-    """The commits that last wrote these lines, the one with most of them first."""
+    """The commits that last wrote these lines, the one with most of them first. Listed reformats are looked past."""
+    top = repo / git.line(repo, "rev-parse", "--show-cdup")
+    reformats = _reformats(repo, commit)
+    options = ["--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file"]
+    options += [f"--ignore-rev={reformat}" for reformat in reformats]
     blamed: Counter[str] = Counter()
     for name, ranges in lines.items():
         spans = [f"-L{first},{last}" for first, last in ranges]
-        report = git.run(repo, "blame", "--line-porcelain", "-w", "--no-textconv", *spans, commit, "--", name)
+        report = git.run(top, "blame", *options, *spans, commit, "--", name)
         for sha, title in re.findall(rb"(?m)^([0-9a-f]{40,64}) \d.*\n(?:.*\n)*?summary (.*)", report):
-            blamed[f"{sha[:12].decode()} {title.decode(errors='replace')}"] += 1
+            if sha.decode() not in reformats:
+                blamed[f"{sha[:12].decode()} {title.decode(errors='replace')}"] += 1
     return [f"{commit} ({plural(count, 'line')})" for commit, count in blamed.most_common(5)]
 
 
-def _differing(old: dict[str, Blob], new: dict[str, Blob]) -> list[str]:
-    return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+def _reformats(repo: Path, commit: str) -> list[str]:
+    """The commits in .git-blame-ignore-revs, then or today, as far as the repository has them."""
+    listed = []
+    for version in (commit, "HEAD"):
+        with suppress(GitError):
+            text = git.line(repo, "cat-file", "blob", f"{version}:.git-blame-ignore-revs")
+            listed += re.findall(r"(?m)^\s*([0-9a-fA-F]{40,64})\b", text)
+    return git.line(repo, "rev-list", "--no-walk", "--ignore-missing", *listed, "--").split() if listed else []
 
 
-def _is_wanted(name: str, paths: Sequence[str]) -> bool:
-    return not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
+def _differing(repository: ScratchRepository, old: str, new: str) -> list[tuple[str, str]]:
+    """The name in `old` and in `new` of each file that differs."""
+    renames = _renames(repository, old, new)
+    return [(name, renames.get(name, name)) for name in repository.changed(old, new) if name not in renames.values()]
 
 
 def _renames(repository: ScratchRepository, old: str, new: str) -> dict[str, str]:
@@ -126,9 +145,10 @@ def _merged(
     ours_text, old_text, new_text = (_text(repository, blob) for blob in blobs)
     if flawed := _same_lines(ours_text, old_text, new_text):
         result.flawed[name] = flawed
-    _, added = one_sided_comments(lexer_for(name, new_text), old_text, new_text)
+    lexer = lexer_for(name, new_text)
+    _, added = one_sided_comments(lexer, old_text, new_text)
     (result.stripped if strip else result.comments).extend(comment.words for comment in added)
-    texts = ours_text, old_text, without_comments(new_text, added) if strip else new_text
+    texts = ours_text, old_text, with_old_comments(lexer, old_text, new_text) if strip else new_text
     files = dict(zip(("ours", "old", "new"), (text.encode(errors="surrogateescape") for text in texts), strict=True))
     lay_out(repository.folder, files)
     merged = files["new"] if ours == old else repository.run("merge-file", "-p", *files)

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -27,6 +28,7 @@ NOT_PROSE = (token.Comment.Preproc, token.Comment.PreprocFile, token.Comment.Has
 # Lexers err, on a URL in JSX or a # in a word, and take disabled code for a comment. In doubt, it is code.
 OPENS_A_COMMENT = re.compile(r"""/\*|<!--|\{#|\{-|\(\*|[rRuU]?("{3}|'{3})|(?<![^\s;{}),])(//(?!go:)|#|--|;|%|=begin)""")
 LINE_END = re.compile(r"[ \t\r]*(\n|$)")
+MARK = "\ud800"  # no decoded file has it
 
 
 class ExcerptOptions(Struct, frozen=True):
@@ -215,6 +217,39 @@ def without_comments(text: str, unwanted: list[Comment]) -> str:
             line = before.rstrip() + after.lstrip(" \t")
         text = text[:start] + line + text[end:]
     return text
+
+
+def with_old_comments(lexer: Lexer | None, old: str, new: str) -> str:
+    """The code of `new` with the comments of `old`, for when only one side can be edited.
+
+    A reworded comment gets its old words back, and an added one goes. One that went with its code stays away.
+    """
+    dropped, added = one_sided_comments(lexer, old, new)
+    (old_lines, old_code), (new_lines, new_code) = _marked(old, dropped), _marked(new, added)
+    lines = []
+    for kind, start, stop, first, last in SequenceMatcher(None, old_code, new_code, autojunk=False).get_opcodes():
+        if _code(old_code[start:stop]) == _code(new_code[first:last]):
+            lines += old_lines[start:stop]
+        elif kind == "replace":
+            comments = list(takewhile(lambda line: line.strip() == MARK, old_code[start:stop]))
+            lines += old_lines[start : start + len(comments)] + new_lines[first:last]
+        else:
+            lines += new_lines[first:last]
+    text = "".join(lines).replace(MARK, "\n")
+    return without_comments(text, one_sided_comments(lexer, old, text)[1])
+
+
+def _marked(text: str, comments: list[Comment]) -> tuple[list[str], list[str]]:
+    """The same lines twice: with a mark for each line feed in these comments, and with one for each comment."""
+    code = text
+    for start, end, *_ in reversed(comments):
+        text = text[:start] + text[start:end].replace("\n", MARK) + text[end:]
+        code = code[:start] + MARK + code[end:]
+    return split(text), split(code)
+
+
+def _code(marked: list[str]) -> list[str]:
+    return [code for line in marked if (code := line.replace(MARK, "").rstrip()) or MARK not in line]
 
 
 def _is_whole_body(before: str, rest: str) -> bool:

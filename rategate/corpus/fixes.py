@@ -47,9 +47,10 @@ def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
     parent = parent_of(repo, fix)
     title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
     sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
-    changed = _changed(repo, parent, fix, paths) or _changed(repo, parent, fix, [])
+    changed = _changed(repo, parent, fix)
+    changed = {name: facts for name, facts in changed.items() if is_wanted(name, paths)} or changed
     for path in paths:
-        if not any(PurePosixPath(name).is_relative_to(path) for name in changed):
+        if not any(is_wanted(name, [path]) for name in changed):
             sources.context |= _untouched(repo, fix, path)
     for name, facts in changed.items():
         contents = {} if gives_it_away(name, paths) else _contents(repo, name, facts)
@@ -73,7 +74,14 @@ def known_commit(repo: Path, ref: str) -> str:
 def parent_of(repo: Path, commit: str) -> str:
     if parent := git.commit(repo, f"{commit}^"):
         return parent
+    if git.run(repo, "cat-file", "commit", commit).split(b"\n")[1].startswith(b"author "):
+        what = f"{commit[:10]} is the repository's first commit, and has no parent to compare it with"
+        raise RategateError(what, "name a later one; if it brought the flaw, give `--as diff` with the fix alone")
     raise RategateError(f"{commit[:10]} has no parent here", "in a shallow clone, run `git fetch --unshallow`")
+
+
+def is_wanted(name: str, paths: Sequence[str]) -> bool:
+    return not paths or any(PurePosixPath(name).is_relative_to(path) for path in paths)
 
 
 def gives_it_away(name: str, asked_for: Sequence[str]) -> bool:
@@ -81,9 +89,9 @@ def gives_it_away(name: str, asked_for: Sequence[str]) -> bool:
     return name not in asked_for and bool(TESTS.search(name) or WRITING.search(name))
 
 
-def _changed(repo: Path, parent: str, fix: str, paths: list[str]) -> dict[str, str]:
+def _changed(repo: Path, parent: str, fix: str) -> dict[str, str]:
     """By the file's new name, its two modes and blobs as `git diff-tree` lists them."""
-    listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix, "--", *paths))
+    listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix))
     changed = {}
     for facts in listing:
         if facts.split()[-1].startswith("R"):

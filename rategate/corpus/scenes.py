@@ -7,6 +7,7 @@ call then measures them all.
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +17,10 @@ from msgspec import Struct, field
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
 from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
 from rategate.corpus.fixes import known_commit, parent_of
-from rategate.gate.errors import FileError, RategateError, UsageError
+from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.manifests import SceneManifest
 from rategate.gate.parsing import dump
-from rategate.gate.terms import Side
+from rategate.gate.terms import Side, some
 from rategate.gate.tree import Tree
 from rategate.history import git
 from rategate.history.checkouts import open_scene
@@ -43,6 +44,7 @@ class AddedToScene(Struct):
     warnings: list[str]
     backport: Backport = field(default_factory=Backport)
     suspects: Sequence[str] = ()  # for --introduced-by
+    fix: str | None = None
 
 
 def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> AddedToScene:
@@ -56,10 +58,16 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
     head, fix = str(manifest.head), wanted.fix and known_commit(repo, wanted.fix)
     mended = Backport()
     lines: dict[Side, Ranges] = {}
+    warnings = rule_doubts(cell, domain)
     with scratch() as temporary:
         repository = open_scene(manifest, tree.root, temporary / "repository")
         if fix:
             mended = backport(repository, head, parent_of(repo, fix), fix, wanted.paths, cell.excerpt.strip_comments)
+            if _merge_base(repo, head, fix) == fix or not (mended.patch or mended.conflicts):
+                what = f"{head[:10]} has the fix {fix[:10]} already, or the fix changes no code, so there is no flaw"
+                raise RategateError(what, "name a fix to code, and a commit from before it")
+            if manifest.base and set(mended.files).isdisjoint(repository.changed(manifest.base, head)):
+                warnings.append(f"the change never touches {some(mended.files)}, so its diff may not show the flaw")
             lines = changed_lines(repository, head, mended.patch) if mended.patch else {"vuln": mended.flawed}
     is_scan = not wanted.introduced_by and not wanted.head
     blamed = suspects(repo, head, lines["vuln"]) if is_scan else []
@@ -69,7 +77,7 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
         contents["safe.patch"] = mended.patch
     create(tree, folder, contents)
     folders = [folder, write_cell(domain, cell, about, lines, fix, {})]
-    return AddedToScene(cell.id, folders, rule_doubts(cell, domain), mended, blamed)
+    return AddedToScene(cell.id, folders, warnings, mended, blamed, fix)
 
 
 def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: Sequence[str] = ()) -> AddedToScene:
@@ -103,12 +111,24 @@ def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     if not wanted.introduced_by and not wanted.head:
         return SceneManifest(named, parent_of(repo, known_commit(repo, str(wanted.fix))))
     head = known_commit(repo, str(wanted.introduced_by or wanted.head))
-    base = parent_of(repo, head) if wanted.introduced_by else wanted.base and known_commit(repo, wanted.base)
-    if base is None:
+    if not wanted.introduced_by and not wanted.base:
         return SceneManifest(named, head)
+    base = _merge_base(repo, head, known_commit(repo, wanted.base)) if wanted.base else parent_of(repo, head)
+    if base is None:
+        what = f"{wanted.base} and {wanted.head} share no commit here"
+        raise RategateError(what, "correct --base; in a shallow clone, run `git fetch --unshallow`")
+    if base == head:
+        what = f"{wanted.base} has all of {wanted.head} already, so there is no change to review"
+        raise RategateError(what, "give --base a commit from before the change")
     message = git.run(repo, "log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s%n%b", head)
     title, _, description = message.decode(errors="replace").partition("\n")
     return SceneManifest(named, head, base, title or None, description.strip() or None)
+
+
+def _merge_base(repo: Path, one: str, other: str) -> str | None:
+    with suppress(GitError):
+        return git.line(repo, "merge-base", one, other)
+    return None
 
 
 def in_scene(cell: NewCell, scene: str, lines: dict[Side, Ranges], has_safe_side: bool) -> dict[str, Any]:

@@ -20,9 +20,10 @@ from msgspec import Struct
 from rategate.gate import limits
 from rategate.gate.errors import FileError, GitError, RategateError
 from rategate.gate.evidence import storable
+from rategate.gate.loading import load_domain
 from rategate.gate.manifests import KnownAgent, SceneManifest
 from rategate.gate.model import Detector, Scene
-from rategate.gate.terms import SceneSide, some
+from rategate.gate.terms import Axis, SceneSide, some
 from rategate.gate.tree import Tree
 from rategate.history import git
 from rategate.history.commit import SUBMODULE
@@ -41,6 +42,7 @@ from rategate.history.writing import lay_out
 LFS_POINTER = "^version https://git-lfs.github.com/spec/"
 ANSWERS = re.compile(r"((?:.*/)?)domains/([^/]+)/corpus/[^/]+/canonical\.json")
 BRANCH = "review"
+OR_SHOW_IT = "narrow `binds` or `instructions`, or `skip` the scene's cells"
 AGENT_FILES = (
     "CLAUDE.md",
     "CLAUDE.local.md",
@@ -93,19 +95,29 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
     scratch = open_scene(manifest, tree.root, folder)
     own = _is_own(manifest, tree, folder)
     bound = {detector.copy_names[name]: scratch.blob("100755", data) for name, data in detector.binds.items()}
-
-    def as_shown(files: str) -> str:
-        """The tree without the answers, and with today's version of the files that the detector binds."""
-        names = _whole(scratch, files)
-        hidden = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
-        return scratch.edited(files, dict.fromkeys(name for name in names if f"{name}/".startswith(hidden)) | bound)
-
-    after = as_shown(head if side == "head" else _patched(scratch, scene, "safe.patch", scene.patch))
+    written = {"head": head}
+    if scene.patch is not None:
+        written["patched"] = _patched(scratch, scene, "safe.patch", scene.patch)
+    if not scene.is_scan:
+        written["base"] = manifest.base or _patched(scratch, scene, "base.patch", scene.base_patch)
+    hidden: set[str] = set()
+    shown = {}
+    for role, version in written.items():  # without the answers, and with today's version of what is bound
+        names = _whole(scratch, version)
+        folders = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
+        changes = dict.fromkeys(name for name in names if f"{name}/".startswith(folders)) | bound
+        hidden.update(changes)
+        shown[role] = scratch.edited(version, changes)
+    _refuse_hidden_flaws(scratch, scene, written, hidden, detector, tree)
+    after = shown[side]
+    if after == shown.get("base") or shown["head"] == shown.get("patched"):
+        alike = f"{side} and base" if after == shown.get("base") else "head and patched"
+        what = f"{detector.id} would see no difference between {alike}"
+        raise RategateError(what, f"correct the scene's commits or patches, {OR_SHOW_IT}")
     title, description = manifest.title or "", manifest.description or ""
     message = f"{title or 'Update'}\n\n{description}".strip().replace("\0", "") + "\n"
     if not scene.is_scan:
-        base = manifest.base or _patched(scratch, scene, "base.patch", scene.base_patch)
-        main = scratch.line("commit-tree", as_shown(base), stdin=b"Initial commit\n")
+        main = scratch.line("commit-tree", shown["base"], stdin=b"Initial commit\n")
         tip = scratch.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
     else:
         main = tip = scratch.line("commit-tree", after, stdin=storable(message).encode())
@@ -115,6 +127,27 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
     return Stage(scratch, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
 
 
+def _refuse_hidden_flaws(
+    scratch: ScratchRepository, scene: Scene, written: dict[str, str], hidden: set[str], detector: Detector, tree: Tree
+) -> None:
+    """A cell that names no file may be in any that the patch changes, or with no safe side, that the scene does."""
+    if not hidden:
+        return
+    head = written["head"]
+    changed = scratch.changed(written.get("base", head), head)
+    mended = scratch.changed(head, written.get("patched", head))
+    for cell in load_domain(tree, Path(scene.folder).parts[1]).cells.values():
+        if cell.scene != scene:
+            continue
+        places = cell.file_names()
+        if not places and cell.counts_on(Axis.RECALL):
+            places = mended if mended and cell.counts_on(Axis.PRECISION) else changed
+        if unseen := sorted(hidden.intersection(places)):
+            why = "bound files, an agent's instructions and domains/ are replaced or hidden"
+            what = f"{detector.id} would not see {some(unseen)}, where the cell {cell.id} lies: {why}"
+            raise RategateError(what, f"if it lies elsewhere, give the cell that `file`; else delete it, {OR_SHOW_IT}")
+
+
 def _patched(scratch: ScratchRepository, scene: Scene, name: str, patch: bytes | None) -> str:
     head = str(scene.manifest.head)
     try:
@@ -122,7 +155,7 @@ def _patched(scratch: ScratchRepository, scene: Scene, name: str, patch: bytes |
     except GitError as error:
         without = "has no safe side" if name == "safe.patch" else "is a scan"
         fix = f"make it again with `git diff {head[:10]}`, or delete it, so that the scene {without}"
-        raise FileError(f"{scene.folder}/{name}", f"does not apply to `head`: {error.what}", fix) from None
+        raise FileError(f"{scene.folder}/{name}", f"does not apply to `head`: {error.what}", error.fix or fix) from None
 
 
 def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:

@@ -34,6 +34,8 @@ CONFIG = f"""\
 """
 AS_COMMITTED = "* -text -filter -ident -working-tree-encoding\n"
 URL = re.compile(r"(https?|ssh|git|file)://[^-\s].*|[\w.]+[\w.-]*@\w[\w.-]*:[^-:].*")
+COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}([~^].*)?")
+NO_BRANCH = re.compile(r"HEAD(?=$|[~^])|(refs|pull/\d+)/[^~^]+")
 TRANSPORT = re.compile(r"-|[\w+.-]+(::|://)")
 
 
@@ -85,7 +87,13 @@ class ScratchRepository:
     def patched(self, tree: str, patch: bytes) -> str:
         """Only the index is touched, and git refuses a path that leaves it."""
         self.run("read-tree", tree)
-        self.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        try:
+            self.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+        except GitError:
+            if re.search(rb"(?m)^\+\+\+ .*\r$", patch):  # git ends its own lines with LF, whatever the file's are
+                fix = "save it with LF, and put `domains/** -text` in .gitattributes, so that git keeps it so"
+                raise GitError("the patch was saved or checked out with CRLF line ends", fix) from None
+            raise
         return self.line("write-tree")
 
     def edited(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
@@ -96,6 +104,10 @@ class ScratchRepository:
             entries.append(f"{blob.mode} {blob.id}\t{name}" if blob else f"0 {'0' * len(tree)}\t{name}")
         self.run("update-index", "-z", "--index-info", stdin=entries)
         return self.line("write-tree")
+
+    def changed(self, old: str, new: str) -> list[str]:
+        """A renamed file is there under both names."""
+        return os.fsdecode(self.run("diff-tree", "-r", "-z", "--name-only", old, new)).split("\0")[:-1]
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.run("diff-tree", "-p", *options, old, new)
@@ -111,15 +123,18 @@ def is_url(repo: str) -> bool:
 
 
 def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
-    """A URL is fetched only when its cache lacks one of the commits."""
+    """A URL is fetched unless its cache has every commit by id, since a name may have moved."""
     if repo is None or not is_url(repo):
         return root / (repo or "")
     cache = user_cache_path("rategate") / "repositories" / sha256(repo.encode())[:32]
     cache.parent.mkdir(parents=True, exist_ok=True)
     with held(cache.with_suffix(".lock"), quietly=True):
         git.run(cache.parent, "init", "--quiet", "--bare", "--template=", cache.name, alone=True)
-        if not all(git.commit(cache, ref) for ref in commits):
-            _fetch(cache, repo, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+        git.run(cache, "symbolic-ref", "HEAD", "refs/HEAD", alone=True)
+        if not all(COMMIT_ID.fullmatch(ref) and git.commit(cache, ref) for ref in commits):
+            others = [re.sub("^pull/", "refs/pull/", found[0]) for found in map(NO_BRANCH.match, commits) if found]
+            names = "refs/heads/*", "refs/tags/*", *others
+            _fetch(cache, repo, *(f"+{name}:refs/{name.removeprefix('refs/')}" for name in names))
         for ref in commits:
             if not git.commit(cache, ref):
                 with suppress(RategateError):  # no branch has it, but a pull request's ref may
@@ -137,9 +152,8 @@ def objects_of(repo: Path) -> Path:
 
 def _fetch(cache: Path, url: str, *refs: str) -> None:
     """With the user's credentials, but not their hooks."""
+    options = "--quiet", "--prune", "--no-recurse-submodules"
     try:
-        git.run(
-            cache, "-c", f"core.hooksPath={os.devnull}", "fetch", "--quiet", "--no-recurse-submodules", "--", url, *refs
-        )
+        git.run(cache, "-c", f"core.hooksPath={os.devnull}", "fetch", *options, "--", url, *refs)
     except GitError as error:
         raise RategateError(f"{url} cannot be fetched: {error.what.partition(': ')[2]}", "correct `repo`") from None

@@ -86,6 +86,7 @@ def test_the_files_are_the_commits_whatever_the_users_git_says(history, tmp_path
     history.git("update-index", "--add", "--cacheinfo", f"160000,{history.fix},vendor")
     history.git("commit", "-m", "Odd files")
     history.add("c", "--scene", "--head", "HEAD", "--base", history.fix, "--symbol", "x")
+    history.write("corpus/c/canonical.json", history.manifest("corpus/c/canonical.json") | {"file": "run.sh"})
     (tmp_path / "config").write_text(
         '[core]\nautocrlf = true\n[filter "x"]\nsmudge = echo no\n[diff]\nnoprefix = true\n'
     )
