@@ -27,7 +27,7 @@ def checkout(scratch: Path) -> None:
     domain = load_domain(Tree(repo), "bench")
     checkouts = Checkouts(scratch, 1)
     start = time.perf_counter()
-    stage = stage_of(domain.scenes["s"], "head", domain.detectors["d"], domain.tree, scratch / "stage")
+    stage = stage_of(domain.scenes["s"], "head", domain.detectors["d"], domain.tree, scratch / "stage", [])
     checkouts.make(stage, scratch / "work")
     first = time.perf_counter() - start
     own, clone = [], []

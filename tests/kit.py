@@ -212,3 +212,19 @@ class Project(UseCases):
         self.commit("ours")
         with suppress(subprocess.CalledProcessError):
             self.git(how, "other")
+
+
+class Scenes(Project):
+    def files_at(self, message, **files):
+        for name, text in files.items():
+            path = self.root / (name.replace("__", "/") + ".py")
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text)
+        self.commit(message)
+        return self.git("rev-parse", "HEAD").strip()
+
+    def manifest(self, name):
+        return json.loads((self.domain / name).read_text())
+
+    def add(self, name, *flags, **options):
+        return self.run("add", name, "--class", "S1", *flags, **options)

@@ -36,6 +36,7 @@ class NewCell(Struct, frozen=True):
     excerpt: ExcerptOptions = ExcerptOptions()
     trap: bool = False
     says: str | None = None
+    labelled: str | None = None  # "model", if the judge wrote the sentence
 
 
 class Added(Struct, frozen=True):
@@ -113,7 +114,7 @@ def write_cell(
     if cell.trap and not rule and not cell.symbol:
         rule["any"] = True
     canonical = {"id": cell.id, "class": cell.class_id} | about
-    canonical |= {"canonical_symbol": cell.symbol, "match": rule, "fix_sha": fix_sha}
+    canonical |= {"canonical_symbol": cell.symbol, "match": rule, "fix_sha": fix_sha, "labelled": cell.labelled}
     stated = {key: value for key, value in canonical.items() if value}
     folder = f"{domain.folder}/corpus/{cell.id}"
     create(domain.tree, folder, {"canonical.json": dump(stated)} | files)

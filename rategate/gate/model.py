@@ -109,6 +109,7 @@ class Cell(Struct, frozen=True):
     sides: list[Side] | None
     scene: Scene | None = None
     labelled: str | None = None  # "model", if a model wrote its sentence
+    fix_sha: str | None = None
 
     def scene_side(self, axis: Axis) -> SceneSide:
         """A trap, which has only a safe side, is judged on `head` too."""

@@ -11,7 +11,7 @@ import re
 import shlex
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,9 +20,8 @@ from msgspec import Struct
 from rategate.gate import limits
 from rategate.gate.errors import FileError, GitError, RategateError
 from rategate.gate.evidence import storable
-from rategate.gate.loading import load_domain
 from rategate.gate.manifests import KnownAgent, SceneManifest
-from rategate.gate.model import Detector, Scene
+from rategate.gate.model import Cell, Detector, Scene
 from rategate.gate.terms import Axis, SceneSide, some
 from rategate.gate.tree import Tree
 from rategate.history import git
@@ -42,7 +41,7 @@ from rategate.history.writing import lay_out
 LFS_POINTER = "^version https://git-lfs.github.com/spec/"
 ANSWERS = re.compile(r"((?:.*/)?)domains/([^/]+)/corpus/[^/]+/canonical\.json")
 BRANCH = "review"
-OR_SHOW_IT = "narrow `binds` or `instructions`, or `skip` the scene's cells"
+OR_SHOW_IT = "narrow `binds` or `instructions`, or `skip` it"
 AGENT_FILES = (
     "CLAUDE.md",
     "CLAUDE.local.md",
@@ -66,10 +65,12 @@ class Stage(Struct, frozen=True, eq=False):
     warnings: list[str]
 
 
-def stage_of(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path) -> Stage:
+def stage_of(
+    scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path, cells: Iterable[Cell]
+) -> Stage:
     """Every fault that a checkout could have is raised here, before any call."""
     try:
-        return _stage(scene, side, detector, tree, folder)
+        return _stage(scene, side, detector, tree, folder, cells)
     except FileError:
         raise
     except RategateError as error:
@@ -90,7 +91,7 @@ def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepo
     return scratch
 
 
-def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path) -> Stage:
+def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path, cells: Iterable[Cell]) -> Stage:
     manifest, head = scene.manifest, str(scene.manifest.head)
     scratch = open_scene(manifest, tree.root, folder)
     own = _is_own(manifest, tree, folder)
@@ -108,7 +109,7 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         changes = dict.fromkeys(name for name in names if f"{name}/".startswith(folders)) | bound
         hidden.update(changes)
         shown[role] = scratch.edited(version, changes)
-    _refuse_hidden_flaws(scratch, scene, written, hidden, detector, tree)
+    _refuse_hidden_flaws(scratch, cells, written, hidden, detector)
     after = shown[side]
     if after == shown.get("base") or shown["head"] == shown.get("patched"):
         alike = f"{side} and base" if after == shown.get("base") else "head and patched"
@@ -128,17 +129,13 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
 
 
 def _refuse_hidden_flaws(
-    scratch: ScratchRepository, scene: Scene, written: dict[str, str], hidden: set[str], detector: Detector, tree: Tree
+    scratch: ScratchRepository, cells: Iterable[Cell], written: dict[str, str], hidden: set[str], detector: Detector
 ) -> None:
     """A cell that names no file may be in any that the patch changes, or with no safe side, that the scene does."""
-    if not hidden:
-        return
     head = written["head"]
     changed = scratch.changed(written.get("base", head), head)
     mended = scratch.changed(head, written.get("patched", head))
-    for cell in load_domain(tree, Path(scene.folder).parts[1]).cells.values():
-        if cell.scene != scene:
-            continue
+    for cell in cells:
         places = cell.file_names()
         if not places and cell.counts_on(Axis.RECALL):
             places = mended if mended and cell.counts_on(Axis.PRECISION) else changed

@@ -9,6 +9,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
+from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -55,17 +56,64 @@ TRIES = 3
 WHY_KEPT = 1000  # characters
 HOPELESS = 8  # questions in a row with no usable answer
 NAME = "the judge"
+T = TypeVar("T")
 
 
-class Asker:
-    """A judge that fails stops no detector: the rolls are kept, to be judged later."""
+class Questioner:
+    """Puts any question to the judge, until it has an answer that can be read, or gives up."""
 
-    def __init__(self, domain: Domain, calls: Calls, store: Callable[[Judgement], None]) -> None:
-        self.judge, self.judgements = judge_of(domain), domain.judgements
-        self.calls, self.store = calls, store
+    def __init__(self, domain: Domain, calls: Calls) -> None:
+        self.judge, self.calls = judge_of(domain), calls
         self.setup = Setup(NAME, self.judge.adapter, domain.tree.root / domain.folder, is_judge=True)
         self._given_up: set[str] = set()
         self._in_vain = 0
+
+    async def ask(self, asked: Question, read: Callable[[str], T]) -> tuple[T, str | None, list[str]] | None:
+        """What `read` made of the answer, the model that gave it, and the secrets that it may echo."""
+        spent = self.calls.spent
+        for _ in range(TRIES):
+            if spent.judge_failure or asked.artifact.sha256 in self._given_up:
+                return None
+            try:
+                reply, secrets = await self.calls.call(self.setup, asked)
+            except RategateError as failure:
+                self.calls.may_start()  # the budget is the whole run's
+                spent.judge_failure = failure
+                return None
+            spent.judge_calls += 1
+            try:
+                answer = read(self._text(reply))
+            except ValueError as error:
+                why = redacted(str(error), secrets)
+            else:
+                self._in_vain = 0
+                return answer, reply.model and storable(reply.model), secrets
+        self._give_up(asked, why)
+        return None
+
+    def _text(self, reply: Reply) -> str:
+        if reply.error:
+            raise ValueError(reply.error)
+        adapter = self.judge.adapter
+        text = unwrap(reply.text, adapter.output_path, adapter.allow_denials) if adapter.output_path else reply.text
+        return text.removeprefix("\ufeff")
+
+    def _give_up(self, asked: Question, why: str) -> None:
+        spent = self.calls.spent
+        self._given_up.add(asked.artifact.sha256)
+        spent.judge_errors[why[:300]] += 1
+        self._in_vain += 1
+        if self._in_vain >= HOPELESS:
+            what = f"the judge gave no usable answer to {HOPELESS} questions in a row"
+            spent.judge_failure = RategateError(what, "put a stronger model, or room for more tokens, in judge.json")
+
+
+class Asker(Questioner):
+    """A judge that fails stops no detector: the rolls are kept, to be judged later."""
+
+    def __init__(self, domain: Domain, calls: Calls, store: Callable[[Judgement], None]) -> None:
+        super().__init__(domain, calls)
+        self.judgements, self.store = domain.judgements, store
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # so that nothing is asked twice
 
     async def complete(self, roll: Roll, rule: Rule | None, adapter: Adapter | None) -> Outcome:
@@ -138,47 +186,11 @@ class Asker:
                 await self._ask(question(self.judge.prompts["split"], review=review), read)
 
     async def _ask(self, asked: Question, read: Callable[[str], Judgement]) -> None:
-        spent = self.calls.spent
-        for _ in range(TRIES):
-            if spent.judge_failure or asked.artifact.sha256 in self._given_up:
-                return
-            try:
-                reply, secrets = await self.calls.call(self.setup, asked)
-            except RategateError as failure:
-                self.calls.may_start()  # the budget is the whole run's
-                spent.judge_failure = failure
-                return
-            spent.judge_calls += 1
-            try:
-                line = read(self._text(reply))
-            except ValueError as error:
-                why = redacted(str(error), secrets)
-            else:
-                reason = storable(redacted(line.why, secrets))[:WHY_KEPT]
-                self._keep(replace(line, why=reason, model=reply.model and storable(reply.model), time=now()))
-                return
-        self._give_up(asked, why)
-
-    def _text(self, reply: Reply) -> str:
-        if reply.error:
-            raise ValueError(reply.error)
-        adapter = self.judge.adapter
-        text = unwrap(reply.text, adapter.output_path, adapter.allow_denials) if adapter.output_path else reply.text
-        return text.removeprefix("\ufeff")
-
-    def _keep(self, line: Judgement) -> None:
-        self.store(line)
-        self.judgements.add(line)
-        self._in_vain = 0
-
-    def _give_up(self, asked: Question, why: str) -> None:
-        spent = self.calls.spent
-        self._given_up.add(asked.artifact.sha256)
-        spent.judge_errors[why[:300]] += 1
-        self._in_vain += 1
-        if self._in_vain >= HOPELESS:
-            what = f"the judge gave no usable answer to {HOPELESS} questions in a row"
-            spent.judge_failure = RategateError(what, "put a stronger model, or room for more tokens, in judge.json")
+        if answered := await self.ask(asked, read):
+            line, model, secrets = answered
+            line = replace(line, why=redacted(line.why, secrets)[:WHY_KEPT], model=model, time=now())
+            self.store(line)
+            self.judgements.add(line)
 
 
 class Waiting(Struct, frozen=True):

@@ -117,7 +117,7 @@ class Calls:
             try:
                 asyncio.run(self._all(deque(steps), setups, bar.update))
             except (asyncio.CancelledError, KeyboardInterrupt):
-                raise KeyboardInterrupt("finished rolls are kept, and the same command makes the rest") from None
+                raise KeyboardInterrupt(f"finished {unit}s are kept, and the same command makes the rest") from None
             finally:  # asyncio leaves the defaults behind
                 for number, handler in handlers.items():
                     signal.signal(number, handler)

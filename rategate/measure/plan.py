@@ -311,11 +311,12 @@ class Staging:
                     detector.manifest.binds,
                     detector.settings.get("instructions"),
                     detector.settings.get("type"),
+                    [cell.id for cell in job.cells.values()],
                 ]
             )
             if key not in self._stages:
                 side = job.cell.scene_side(job.pair.axis)
-                self._stages[key] = stage_of(scene, side, detector, self.tree, self.folder / key)
+                self._stages[key] = stage_of(scene, side, detector, self.tree, self.folder / key, job.cells.values())
                 warnings += self._stages[key].warnings
             job.request = replace(job.request, stage=self._stages[key])
         return list(dict.fromkeys(warnings))

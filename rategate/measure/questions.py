@@ -43,7 +43,7 @@ class Question(Request, frozen=True):
         return self.prompt, self.artifact.files[FILE]
 
 
-def question(prompt: bytes, **data: str | list[str]) -> Question:
+def question(prompt: bytes, **data: object) -> Question:
     line = storable(json.dumps(data, ensure_ascii=False)).translate(LINE_BREAKS).encode()
     return Question(prompt, FILE, Artifact({FILE: line}, False, sha256(prompt + line)))
 

@@ -1,7 +1,5 @@
-import json
-
 import pytest
-from kit import Project
+from kit import Scenes
 
 # Works as an agent does: asks git for the change, then opens a neighbour.
 AGENT = """
@@ -17,22 +15,6 @@ for number, line in enumerate(open("app.py"), 1):
 print(json.dumps(findings))
 """
 FILLER = "".join(f"step({number})\n" for number in range(10))
-
-
-class Scenes(Project):
-    def files_at(self, message, **files):
-        for name, text in files.items():
-            path = self.root / (name.replace("__", "/") + ".py")
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(text)
-        self.commit(message)
-        return self.git("rev-parse", "HEAD").strip()
-
-    def manifest(self, name):
-        return json.loads((self.domain / name).read_text())
-
-    def add(self, name, *flags, **options):
-        return self.run("add", name, "--class", "S1", *flags, **options)
 
 
 @pytest.fixture

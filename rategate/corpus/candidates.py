@@ -1,0 +1,199 @@
+"""Read a fix from a repository's history, and find the commits that look like fixes.
+
+This is a cheap sieve over messages and sizes, which the judge then goes over. It reads through a scratch repository,
+so none of the user's settings can change what it finds, and nothing is fetched behind their back.
+"""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from rategate.corpus.backport import OF_A_DOMAIN
+from rategate.corpus.fixes import TESTS, gives_it_away, is_wanted
+from rategate.gate.evidence import storable
+from rategate.history.scratch_repository import Blob, ScratchRepository
+
+MOST_FILES, MOST_LINES = 4, 60
+FIX_WORDS = "fix", "bug", "regression", "crash", "leak", "overflow", "prevent", "vulnerab", "security", "CVE-"
+SPEAKS_OF_A_FIX = re.compile(rf"(?i)(\b|_|hot)({'|'.join(FIX_WORDS)})(?!ture|up!)")
+SECURITY = re.compile(r"(?i)\b(security|vulnerab|CVE-\d|GHSA-|XSS|CSRF|SSRF|injection|traversal|ReDoS|sandbox)")
+CHORE = re.compile(
+    r"(?i)^(docs?|tests?|ci|chore|build|style|deps|bump|release|refactor|feat)\b[^ ]*[:( ]"
+    r"|\b(typos?|spelling|lint\w*|clippy|flake8|mypy|pyright|docstrings?|formatting|gofmt|rustfmt)\b"
+)
+PULL_REQUEST = re.compile(r"^Merge (pull request|commit from fork)|^Merged (in|PR) |See merge request|\(#\d+\)\n")
+REVERTED = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+# What is no part of the product: dot files, examples and other people's code; and manifests, locks and data.
+BESIDE = re.compile(r"(?i)(^|/)(\.|(examples?|docs?|bench\w*|vendor|third_party|node_modules)/)")
+NOT_CODE = re.compile(
+    r"(?i)\.(json|toml|lock|mod|sum|cfg|ini|in|txt|xml|csv|pem|svg)$|(^|/)(setup\.py|Makefile|LICENSE)$"
+)
+RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{.*?^\}\r?\n?")
+
+
+class Change(NamedTuple):
+    """Of one file. A blob is None on the side that lacks it."""
+
+    name: str
+    new_name: str
+    old: Blob | None
+    new: Blob | None
+
+
+class Fix(Struct, frozen=True):
+    commit: str
+    parent: str
+    time: int
+    message: str
+    files: list[str]
+    left_out: list[str]
+    patch: bytes  # from the parent, less tests and changelogs
+
+    @property
+    def title(self) -> str:
+        return _title(self.message)
+
+    @property
+    def changed_lines(self) -> tuple[bytes, ...]:
+        """What the same patch has in common on any branch, with the names of its files."""
+        lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.patch)
+        return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
+
+
+def changes(repository: ScratchRepository, old: str, new: str) -> list[Change]:
+    words = iter(os.fsdecode(repository.run("diff-tree", "-r", "-z", "--find-renames", old, new)).split("\0")[:-1])
+    found = []
+    for facts in words:
+        old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()
+        name = next(words)
+        blobs = [
+            Blob(mode, blob) if blob.strip("0") else None for mode, blob in ((old_mode, old_id), (new_mode, new_id))
+        ]
+        found.append(Change(name, next(words) if status.startswith("R") else name, *blobs))
+    return found
+
+
+def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -> Fix:
+    facts = repository.run("log", "-1", "--encoding=UTF-8", "--format=%P%x00%ct%x00%B", commit)
+    parents, time, message = facts.decode(errors="replace").split("\0", 2)
+    parent = parents.split()[0]
+    every = changes(repository, parent, commit)
+    kept = _taken(every, paths)
+    edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
+    edits |= {change.new_name: _with_old_tests(repository, change) for change in kept}
+    patch = repository.diff(parent, repository.edited(parent, edits), "--binary", "--find-renames")
+    left_out = [change.new_name for change in every if change not in kept]
+    return Fix(commit, parent, int(time), storable(message), [change.name for change in kept], left_out, patch)
+
+
+def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:
+    """Less tests and changelogs. What is beside the product goes too, unless the fix is nothing else."""
+    wanted = [one for one in every if is_wanted(one.name, paths) or is_wanted(one.new_name, paths)]
+    blind = [one for one in wanted if not gives_it_away(one.new_name, paths) and not OF_A_DOMAIN.search(one.new_name)]
+    return [one for one in blind if not _is_beside(one.name, paths)] or blind
+
+
+def _is_beside(name: str, paths: Sequence[str]) -> bool:
+    """Only what lies below a --path counts, so that one can name a folder of examples."""
+    below = [str(PurePosixPath(name).relative_to(path)) for path in paths if PurePosixPath(name).is_relative_to(path)]
+    return name not in paths and all(map(BESIDE.search, below or [name]))
+
+
+def _is_code(name: str, paths: Sequence[str]) -> bool:
+    return name in paths or not (_is_beside(name, paths) or NOT_CODE.search(name))
+
+
+def _with_old_tests(repository: ScratchRepository, change: Change) -> Blob | None:
+    """Rust keeps a file's tests inside it."""
+    if not (change.old and change.new and change.name.endswith(".rs")):
+        return change.new
+    old_tests = iter(RUST_TESTS.findall(repository.read(change.old)))
+    text = RUST_TESTS.sub(lambda _: next(old_tests, b""), repository.read(change.new))
+    return repository.blob(change.new.mode, text.rstrip(b"\n") + b"\n" if text.endswith(b"\n") else text)
+
+
+class Sieve:
+    """Goes through a history from its newest commit, as far as it is asked to."""
+
+    def __init__(self, repository: ScratchRepository, tip: str, paths: Sequence[str], known: Iterable[str]) -> None:
+        self.repository, self.tip, self.paths = repository, tip, paths
+        self.passed_over: Counter[str] = Counter()  # by the reason
+        names = "".join(f"{commit}\n{commit}^\n" for commit in known if re.fullmatch(r"[0-9a-fA-F]{4,64}", commit))
+        answers = repository.line("cat-file", "--batch-check=%(objectname)", stdin=names.encode()).splitlines()
+        self.known = {commit for commit, parent in zip(answers[::2], answers[1::2], strict=True) if " " not in parent}
+        self._patches = {read_fix(repository, commit, paths).changed_lines for commit in self.known}
+        self._covered: set[str] = set()  # the commits of the pull requests that were taken whole
+
+    def candidates(self, wanted: int) -> Iterator[Fix]:
+        """Among each batch of the newest, security fixes come first, and then those with a test."""
+        newest = self._newest()
+        while batch := list(islice(newest, max(2 * wanted, 40))):
+            yield from sorted(batch, key=lambda fix: (not SECURITY.search(fix.message), not _has_test(fix)))
+
+    def _newest(self) -> Iterator[Fix]:
+        words = [f"--grep={word}" for word in (*FIX_WORDS, "This reverts")]
+        options = (
+            "-z",
+            "-i",
+            "--date-order",
+            "--full-history",
+            "--min-parents=1",
+            "--encoding=UTF-8",
+            "--format=%H %P%n%B",
+        )
+        log = self.repository.run("log", *options, *words, self.tip, "--", *self.paths).decode(errors="replace")
+        reverted = set(REVERTED.findall(log))
+        for entry in log.split("\0")[:-1]:
+            commits, _, message = entry.partition("\n")
+            commit, parent, *merged = commits.split()
+            if (
+                not SPEAKS_OF_A_FIX.search(message)
+                or commit in self._covered
+                or (merged and not PULL_REQUEST.search(message))
+            ):
+                continue
+            own = set(self.repository.line("rev-list", f"{parent}..{commit}").split()) if merged else {commit}
+            if not own.isdisjoint(self.known):
+                self._covered |= own
+            elif not own.isdisjoint(reverted) or message.startswith("Revert "):
+                self.passed_over["a revert, or reverted"] += 1
+            elif CHORE.search(_title(message)) and not SECURITY.search(_title(message)):
+                self.passed_over["a chore, by its title"] += 1
+            elif fix := self._sifted(commit, parent):
+                self._covered |= own
+                yield fix
+
+    def _sifted(self, commit: str, parent: str) -> Fix | None:
+        taken = _taken(changes(self.repository, parent, commit), self.paths)
+        if not any(_is_code(change.name, self.paths) for change in taken):
+            return self._pass_over("no change to the product's code")
+        too_large = f"over {MOST_FILES} files or {MOST_LINES} changed lines"
+        if len(taken) > MOST_FILES:
+            return self._pass_over(too_large)
+        fix = read_fix(self.repository, commit, self.paths)
+        if len(fix.changed_lines) > MOST_LINES + 1 or len(fix.patch) > 400 * MOST_LINES:
+            return self._pass_over(too_large)
+        if fix.changed_lines in self._patches:
+            return self._pass_over("the same patch as another")
+        self._patches.add(fix.changed_lines)
+        return fix
+
+    def _pass_over(self, why: str) -> Fix | None:
+        self.passed_over[why] += 1
+        return None
+
+
+def _title(message: str) -> str:
+    """A merged pull request has its own on the line after GitHub's."""
+    lines = [line.strip() for line in message.split("\n") if line.strip()] or [""]
+    return lines[1] if lines[0].startswith("Merge ") and lines[1:] else lines[0]
+
+
+def _has_test(fix: Fix) -> bool:
+    return any(map(TESTS.search, fix.left_out))

@@ -1,0 +1,131 @@
+"""Scenes from fixes alone: the base is the fix's parent without the functions that the fix changes.
+
+Both sides are then a change that adds those functions, one flawed and one mended, and the patch always applies. A
+younger fix joins an older one's scene if it applies there, in other functions, so that one call serves both.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from msgspec import Struct
+
+from rategate.corpus.candidates import NOT_CODE, Change, Fix, changes
+from rategate.corpus.functions import Hunk, Source
+from rategate.gate.errors import GitError
+from rategate.history.scratch_repository import Blob, ScratchRepository
+
+TWO_YEARS = 2 * 365 * 24 * 3600
+LONGEST_CUT = 400  # lines
+HUNK = re.compile(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+Cuts = dict[Change, set[int]]  # the indexes of each file's lines
+
+
+class Draft(Struct):
+    """A scene that may still take more fixes. The first is the oldest, and its parent is the head."""
+
+    fixes: list[Fix]
+    cuts: list[Cuts]  # by fix
+    mended: str  # a tree
+
+    @property
+    def head(self) -> str:
+        return self.fixes[0].parent
+
+    def lines_of(self, name: str) -> set[int]:
+        return {line for cuts in self.cuts for change, lines in cuts.items() if change.name == name for line in lines}
+
+
+class Cutter:
+    def __init__(self, repository: ScratchRepository) -> None:
+        self.repository = repository
+        self._source = cache(self._read)
+
+    def objection(self, fix: Fix) -> str | None:
+        """Why a scene of this fix would not show its flaw well."""
+        texts = self._texts(fix.parent, fix.patch)
+        if all(self._code(one.name, one.old) == self._code(one.name, one.new) for one in texts):
+            return "no change but to comments or layout"
+        cuts = self._cuts(texts)
+        if not cuts:
+            return "no function or class that it changes"
+        return f"over {LONGEST_CUT} lines to show" if sum(map(len, cuts.values())) > LONGEST_CUT else None
+
+    def alone(self, fix: Fix) -> Draft:
+        """A fix that only adds something, outside any function or class, is shown with its neighbours."""
+        texts = self._texts(fix.parent, fix.patch)
+        cuts = self._cuts(texts)
+        if not cuts:
+            cuts = {one: self._source(one.name, one.old).neighbours(self._hunks(one)) for one in texts if one.old}
+        return Draft([fix], [cuts], self.repository.patched(fix.parent, fix.patch))
+
+    def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
+        drafts: list[Draft] = []
+        for fix in sorted(fixes, key=lambda fix: (fix.time, -fixes.index(fix))):
+            own = self.alone(fix)
+            recent = [
+                draft for draft in drafts if len(draft.fixes) < most and fix.time - draft.fixes[0].time < TWO_YEARS
+            ]
+            if not any(self._joins(draft, fix, own.cuts[0]) for draft in recent):
+                drafts.append(own)
+        return drafts
+
+    def base(self, draft: Draft) -> str:
+        """As a tree. A file of which nothing is left is deleted."""
+        edits: dict[str, Blob | None] = {}
+        for name, old in {(change.name, change.old) for cuts in draft.cuts for change in cuts}:
+            rest = self._source(name, old).without(draft.lines_of(name))
+            edits[name] = (
+                self.repository.blob(old.mode, rest.encode(errors="surrogateescape")) if old and rest else None
+            )
+        return self.repository.edited(draft.head, edits)
+
+    def _joins(self, draft: Draft, fix: Fix, own: Cuts) -> bool:
+        """Its functions must be the same there as where it was made, or its flaw and its mend might not be."""
+        try:
+            cuts = self._cuts(self._texts(draft.head, fix.patch))
+            mended = self.repository.patched(draft.mended, fix.patch)
+        except GitError:
+            return False
+        if self._shown(cuts) != self._shown(own) or any(
+            lines & draft.lines_of(one.name) for one, lines in cuts.items()
+        ):
+            return False
+        draft.fixes.append(fix)
+        draft.cuts.append(cuts)
+        draft.mended = mended
+        return True
+
+    def _texts(self, head: str, patch: bytes) -> list[Change]:
+        """The changes to text files. Raises GitError if the patch does not apply."""
+        found = changes(self.repository, head, self.repository.patched(head, patch))
+        regular = [one for one in found if all(blob.mode.startswith("100") for blob in (one.old, one.new) if blob)]
+        return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
+
+    def _cuts(self, texts: list[Change]) -> Cuts:
+        """Imports, and what is new beside a function that changes, come with the patch as in any pull request."""
+        code = [one for one in texts if not NOT_CODE.search(one.name)] or texts
+        places = {one: self._source(one.name, one.old).places(self._hunks(one)) for one in code}
+        changed = {one: lines for one, (lines, _) in places.items() if lines}
+        return changed or {one: lines for one, (_, lines) in places.items() if lines}
+
+    def _hunks(self, change: Change) -> list[Hunk]:
+        if not (change.old and change.new):
+            return [Hunk(range(len(self._source(change.name, change.old).lines)), [])]
+        diff = self.repository.run("diff", "--unified=0", "--text", change.old.id, change.new.id).decode(
+            errors="replace"
+        )
+        new, hunks = self._source(change.name, change.new).lines, []
+        for start, length, new_start, new_length in HUNK.findall(diff):
+            first, new_first = int(start) - (length != "0"), int(new_start) - 1
+            hunks.append(Hunk(range(first, first + int(length or 1)), new[new_first:][: int(new_length or 1)]))
+        return hunks
+
+    def _shown(self, cuts: Cuts) -> list[str]:
+        return [self._source(one.name, one.old).lines[index] for one, lines in cuts.items() for index in sorted(lines)]
+
+    def _code(self, name: str, blob: Blob | None) -> list[str]:
+        return self._source(name, blob).code()
+
+    def _read(self, name: str, blob: Blob | None) -> Source:
+        return Source(name, self.repository.read(blob).decode(errors="surrogateescape") if blob else "")

@@ -1,0 +1,266 @@
+"""`add --from-history`, and the same for one fix: find fixes, have the judge read them, and write their scenes.
+
+Nothing is written but the judge's answers until every scene is ready. So a run that is interrupted has lost nothing
+that was paid for, and the same command goes on from there. A scene that is there already is never changed.
+"""
+
+import logging
+import os
+import re
+import shlex
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+from msgspec import Struct, field, to_builtins
+from msgspec.structs import replace
+
+from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
+from rategate.corpus.candidates import FIX_WORDS, MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
+from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
+from rategate.corpus.cutting import Cutter, Draft
+from rategate.corpus.fixes import known_commit, parent_of
+from rategate.corpus.labels import ANY_CLASS, YOURSELF, Labeller, stored_labels
+from rategate.corpus.scenes import AddedToScene, NewScene, in_scene, repo_named
+from rategate.gate.errors import FileError, GitError, RategateError, UsageError
+from rategate.gate.evidence import storable
+from rategate.gate.loading import load_domain
+from rategate.gate.manifests import SceneManifest
+from rategate.gate.model import Domain
+from rategate.gate.parsing import dump
+from rategate.gate.terms import A_JUDGE, Side, plural, some
+from rategate.gate.tree import Tree
+from rategate.history import git
+from rategate.history.locks import scratch
+from rategate.history.scratch_repository import ScratchRepository, objects_of, repository_of
+from rategate.history.session import open_session, sound_domain
+from rategate.history.writing import create
+from rategate.measure.calls import Calls, Effort, Spent
+
+MOST_ASKED = 5  # commits that the judge may be shown for each cell that is wanted
+NOTHING = RategateError(
+    f"no new fix was found. A candidate is a commit or a merged pull request that says {some(FIX_WORDS, 20)}, "
+    f"and that changes at most {MOST_LINES} lines of code in {MOST_FILES} files",
+    "try another --repo or --path, or `rategate add ID --scene --from-fix SHA --as diff`",
+)
+log = logging.getLogger("rategate")
+
+
+class Harvest(Struct, frozen=True):
+    """What the user asks of a history."""
+
+    cells: int
+    per_scene: int
+    class_id: str | None = None
+    strip_comments: bool = False
+
+
+class Found(Struct):
+    """What came of it."""
+
+    domain: Domain
+    passed_over: Counter[str]  # by the sieve, for these reasons
+    fixes: list[Fix] = field(default_factory=list)
+    refused: list[tuple[Fix, str]] = field(default_factory=list)  # by the judge
+    scenes: dict[str, list[tuple[Fix, NewCell]]] = field(default_factory=dict)
+    spent: Spent = field(default_factory=Spent)
+    fault: Exception | None = None  # why it stopped short
+
+
+class History(Struct, frozen=True):
+    repository: ScratchRepository
+    tip: str
+    named: str | None  # as a scene's `repo`
+
+
+@contextmanager
+def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
+    """Up to the one fix that is wanted, or else all of it."""
+    ref = wanted.fix or "HEAD"
+    repo = repository_of(wanted.repo, Path.cwd() if wanted.repo else tree.root, [ref])
+    objects, tip = objects_of(repo), known_commit(repo, ref)
+    fetch = ["git", "-C", os.path.relpath(repo), "fetch"] if wanted.repo else ["git", "fetch"]
+    if wanted.fix:
+        parent_of(repo, tip)
+    elif git.line(repo, "rev-parse", "--is-shallow-repository") == "true":
+        raise RategateError("a shallow clone lacks its history", f"run `{shlex.join(fetch)} --unshallow`")
+    with scratch() as folder:
+        repository = ScratchRepository(folder / "repository", [objects], tip)
+        try:
+            yield History(repository, tip, repo_named(repo, wanted.repo, tree))
+        except GitError:
+            if not any(objects.glob("pack/*.promisor")):
+                raise
+            fix = f"run `{shlex.join(fetch)} --refetch --no-filter`"
+            raise RategateError("a blobless clone lacks the files of its old commits", fix) from None
+
+
+def find_candidates(tree: Tree, name: str, wanted: NewScene, harvest: Harvest) -> Found:
+    """The dry run: it needs no judge, and writes nothing."""
+    domain = sound_domain(tree, name, may_be_empty=True)
+    with _history(tree, wanted) as history:
+        found, candidates = _search(domain, history, Cutter(history.repository), wanted, harvest)
+        found.fixes += islice(candidates, harvest.cells)
+    return found
+
+
+def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, effort: Effort) -> Found:
+    with open_session(tree, name, may_be_empty=True, checked=False) as session:
+        domain = session.domain
+        if domain.judge is None:
+            fix = f"start with `rategate init --agent AGENT --model MODEL`, or {A_JUDGE}; --dry-run needs none"
+            raise FileError(f"{domain.folder}/judge.json", "is missing, and a judge must read each fix", fix)
+        labeller = Labeller(domain, Calls(effort), harvest.class_id)
+        with _history(tree, wanted) as history:
+            log.info("reading the history")
+            cutter = Cutter(history.repository)
+            found, candidates = _search(domain, history, cutter, wanted, harvest)
+            cells = _labelled(found, islice(candidates, MOST_ASKED * harvest.cells + 20), labeller, harvest.cells)
+            log.info("making scenes for %s", plural(len(found.fixes), "cell"))
+            fixes = found.fixes
+            if harvest.strip_comments:
+                fixes = [replace(fix, patch=_mend(history, fix, True).patch or fix.patch) for fix in fixes]
+            ready = [(draft, _contents(history, cutter, draft)) for draft in cutter.shared(fixes, harvest.per_scene)]
+        for draft, contents in ready:
+            scene = f"before-{draft.fixes[0].commit[:8]}"
+            found.scenes[scene] = [(fix, cells[fix.commit]) for fix in draft.fixes]
+            _write(domain, scene, contents, found.scenes[scene], {})
+    found.fault = found.spent.halt or found.spent.judge_failure
+    if not found.fault and not found.fixes:
+        found.fault = (
+            RategateError("the judge gave no usable answer", "mend judge.json") if found.spent.judge_errors else NOTHING
+        )
+    return found
+
+
+def _search(
+    domain: Domain, history: History, cutter: Cutter, wanted: NewScene, harvest: Harvest
+) -> tuple[Found, Iterator[Fix]]:
+    known = [cell.fix_sha for cell in domain.cells.values() if cell.fix_sha]
+    known += [commit for scene in domain.scenes.values() for commit in scene.manifest.fixes or ()]
+    known += [commit for commit, label in stored_labels(domain).items() if not label.flaw]
+    sieve = Sieve(history.repository, history.tip, wanted.paths, known)
+
+    def can_be_shown(fix: Fix) -> bool:
+        if objection := cutter.objection(fix):
+            sieve.passed_over[objection] += 1
+        return not objection
+
+    return Found(domain, sieve.passed_over), filter(can_be_shown, sieve.candidates(harvest.cells))
+
+
+def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most: int) -> dict[str, NewCell]:
+    """By commit. The judge is never shown more commits at a time than there are cells still wanted."""
+    cells, found.spent = dict[str, NewCell](), labeller.calls.spent
+    while not (found.spent.halt or found.spent.judge_failure) and (
+        fixes := list(islice(candidates, most - len(cells)))
+    ):
+        log.info("%d of %d cells; the judge reads %s", len(cells), most, plural(len(fixes), "commit"))
+        for fix, label in zip(fixes, labeller.labels(fixes), strict=True):
+            if label and label.flaw:
+                words = re.findall(r"[a-z0-9]+", re.sub(r"^\w+(\(.*?\))?:|#\d+", "", fix.title).lower())
+                name = "-".join([fix.commit[:8], *(word[:15] for word in words[:4])])
+                cells[fix.commit] = NewCell(name, label.class_id, says=label.says, labelled="model")
+                found.fixes.append(fix)
+            else:
+                found.refused.append((fix, label.why if label else "no answer from the judge yet"))
+    return cells
+
+
+def completed(tree: Tree, name: str, cell: NewCell, wanted: NewScene, effort: Effort, insist: bool) -> NewCell:
+    """One cell, with what the user left out: its class, and if it is made from a fix and has no rule, a sentence.
+
+    Unless it must `insist`, a judge that cannot be asked leaves the cell as it is, as no judge does.
+    """
+    domain = load_domain(tree, name)
+    if not cell.class_id and domain.taxonomy is None:
+        cell = replace(cell, class_id=ANY_CLASS)
+    has_rule = bool(cell.symbol or cell.match_lines or cell.says)
+    if (cell.class_id and has_rule) or not wanted.fix or domain.judge is None:
+        if not cell.class_id:
+            raise UsageError(f"give --class, which is one of {some(domain.classes, 20)}")
+        return cell
+    domain_for(tree, name, replace(cell, class_id=cell.class_id or domain.classes[0]))  # before a call is paid for
+    try:
+        with _history(tree, wanted) as history:
+            label = Labeller(domain, Calls(effort), cell.class_id or None).label(_source_fix(history, wanted))
+    except RategateError as error:
+        if insist:
+            raise
+        log.warning("the cell gets no sentence: %s", error)
+        return cell
+    if not label.flaw:
+        raise RategateError(f"the judge finds no flaw that this commit mends: {label.why}", YOURSELF)
+    cell = replace(cell, class_id=label.class_id)
+    return cell if has_rule else replace(cell, says=label.says, labelled="model")
+
+
+def add_from_fix_alone(tree: Tree, name: str, cell: NewCell, wanted: NewScene) -> AddedToScene:
+    domain = domain_for(tree, name, cell)
+    with _history(tree, wanted) as history:
+        cutter, fix = Cutter(history.repository), _source_fix(history, wanted)
+        mend = _mend(history, fix, cell.excerpt.strip_comments)
+        if mend.patch is None:
+            raise RategateError(f"{fix.commit[:10]} changes only comments, so there is no flaw", "name another fix")
+        fix = replace(fix, patch=mend.patch)
+        contents = _contents(history, cutter, cutter.alone(fix))
+        lines = changed_lines(history.repository, fix.parent, fix.patch) if cell.match_lines else {}
+    folders = _write(domain, cell.id, contents, [(fix, cell)], lines)
+    return AddedToScene(cell.id, folders, rule_doubts(cell, domain), replace(mend, left_out=fix.left_out))
+
+
+def _source_fix(history: History, wanted: NewScene) -> Fix:
+    fix = read_fix(history.repository, history.tip, wanted.paths)
+    if not fix.patch:
+        hint = f" (left out: {some(fix.left_out)})" if fix.left_out else ""
+        raise RategateError(f"{fix.commit[:10]} changes no source file{hint}", "name one with --path")
+    return fix
+
+
+def _mend(history: History, fix: Fix, strip_comments: bool) -> Backport:
+    mended = history.repository.patched(fix.parent, fix.patch)
+    return backport(history.repository, fix.parent, fix.parent, mended, fix.files, strip_comments)
+
+
+def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes]:
+    """A scene's files. Its title names those that are cut, and nothing of the fixes."""
+    names = sorted({change.name for cuts in draft.cuts for change, lines in cuts.items() if lines})
+    if not names:
+        what = f"{draft.fixes[0].commit[:10]} changes no text that was there before, so a diff cannot show its flaw"
+        raise RategateError(what, "leave out `--as diff`, for a scan of the whole repository")
+    title = storable(f"Update {', '.join(names)}")
+    manifest = SceneManifest(history.named, draft.head, title=title, fixes=[fix.commit for fix in draft.fixes])
+    return {
+        "scene.json": dump(to_builtins(manifest)),
+        "base.patch": history.repository.diff(draft.head, cutter.base(draft), "--binary"),
+        "safe.patch": history.repository.diff(draft.head, draft.mended, "--binary"),
+    }
+
+
+def _write(
+    domain: Domain, scene: str, contents: dict[str, bytes], cells: list[tuple[Fix, NewCell]], lines: dict[Side, Ranges]
+) -> list[str]:
+    """All of its folders, or none."""
+    abouts = [
+        {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True) for fix, cell in cells
+    ]
+    folders = [f"{domain.folder}/scenes/{scene}", *(f"{domain.folder}/corpus/{cell.id}" for _, cell in cells)]
+    if taken := [folder for folder in folders if domain.tree.exists(folder)]:
+        raise FileError(taken[0], "exists already", "give it, or the new cell, another id")
+    try:
+        create(domain.tree, folders[0], contents)
+        for (fix, cell), about in zip(cells, abouts, strict=True):
+            write_cell(domain, cell, about, lines, fix.commit, {})
+    except BaseException:
+        for folder in reversed(folders):
+            shutil.rmtree(domain.tree.root / folder, ignore_errors=True)
+        raise
+    return folders
+
+
+def _only(files: list[str]) -> str | None:
+    """A cell is routed by its `file`, which must be a plain path."""
+    return files[0] if len(files) == 1 and re.fullmatch(r"[\w@+./ -]+", files[0]) else None

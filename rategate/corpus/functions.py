@@ -1,0 +1,220 @@
+"""Find the functions that a fix changes, and cut them out of their file without leaving a stump.
+
+lizard says where functions, long strings and comments are, in some twenty languages. It does not know of decorators,
+doc comments or other statements, so a file is divided by its indentation, which formatted code has in every language.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import lizard
+
+from rategate.corpus.excerpt import split
+
+FIND_FUNCTIONS = lizard.FileAnalyzer([lizard.preprocessing, lizard.comment_counter, lizard.line_counter])
+LONGEST = 300  # lines; a longer function with others inside, such as a module's wrapper, is taken for a class
+NEIGHBOURS = 3  # lines on each side of a change, where the language is unknown
+GOES_ON = re.compile(r"\s*([)\]}{>.?:|&]|(else|elif|except|catch|finally|where|end|throws|extends|implements)\b)")
+COMMENT = re.compile(r"\s*(//|/\*|--|#(?!\[|\s*(include|define|undef|if|else|elif|endif|pragma)))")
+DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
+OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
+RETURN_TYPE = re.compile(r"[\w \t*&:<>,]+\s*$")  # on a line of its own, as C has it
+IMPORT = re.compile(r"\s*(import\b|from \S+ import\b|(pub )?use |using |#\s*include|(var|let|const) .*= require\()")
+DOCSTRING = re.compile("[rRuU]?(\"{3}|'{3})")
+
+
+class Hunk(NamedTuple):
+    removed: range  # indexes of the old lines; if empty, where the new ones go
+    added: list[str]
+
+
+class Source:
+    """One version of a file."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text, self.lines = name, text, split(text)
+        self.reader = lizard.get_reader_for(name)
+        self._statements = cache(self._divided)
+
+    @cached_property
+    def _tokens(self) -> list[str]:
+        return list(self.reader.generate_tokens(self.text))
+
+    @cached_property
+    def _inside(self) -> set[int]:
+        """The lines that begin within a long string or comment."""
+        inside, line = set[int](), 0
+        for token in self._tokens:
+            if token.strip():
+                inside.update(range(line + 1, line + 1 + token.rstrip().count("\n")))
+            line += token.count("\n")
+        return inside
+
+    @cached_property
+    def _functions(self) -> set[int]:
+        """The lines on which one begins."""
+        found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
+        return {function.start_line - 1 for function in found}
+
+    def code(self) -> list[str]:
+        """Less comments, docstrings and spaces. Python's indentation is code."""
+        if self.reader is None:
+            return self.text.split()
+        kept = [":"]
+        for before, token in pairwise(["", *self._tokens]):
+            is_docstring = DOCSTRING.match(token) and kept[-1].strip() in (":", "")
+            if token.strip() and not COMMENT.match(token) and not is_docstring:
+                kept += (
+                    [before, token] if self.name.endswith(".py") and len(before) > 1 and before.isspace() else [token]
+                )
+        return kept
+
+    def places(self, hunks: Sequence[Hunk]) -> tuple[set[int], set[int]]:
+        """The lines of the functions and statements that change; and of the classes that only gain something."""
+        changed, grown = set[int](), set[int]()
+        for hunk in hunks:
+            if self.reader is None:
+                changed.update(self.neighbours([hunk]))
+                continue
+            for before, after, depth in self._probes(hunk):
+                statement, is_changed = self._holding(range(len(self.lines)), before, after, depth)
+                (changed if is_changed else grown).update(statement)
+        return changed, grown
+
+    def neighbours(self, hunks: Sequence[Hunk]) -> set[int]:
+        """The changed lines and the nearest that are not blank. In a known language, their whole statements."""
+        written, near = self._written(range(len(self.lines))), set[int]()
+        reach = 1 if self.reader else NEIGHBOURS
+        for hunk in hunks:
+            around = [index for index in written if index < hunk.removed.start][-reach:]
+            around += [*hunk.removed, *[index for index in written if index >= hunk.removed.stop][:reach]]
+            near.update(range(min(around, default=0), max(around, default=-1) + 1))
+        if self.reader is None:
+            return near
+        whole = range(len(self.lines))
+        return {line for index in near.intersection(written) for line in self._holding(whole, index, index, 0)[0]}
+
+    def without(self, cut: set[int]) -> str:
+        """A class that would be left empty goes too. Python that parsed still does, if need be by a wider cut."""
+        whole = range(len(self.lines))
+        cut = cut.union(*self._emptied(whole, cut)) if self.reader else cut
+        text = self._rest(cut)
+        if self.name.endswith(".py") and not _parses(text) and _parses(self.text):
+            text = self._rest(cut.union(*(one for one in self._statements(whole) if not cut.isdisjoint(one))))
+            return text if _parses(text) else ""
+        return text
+
+    def _probes(self, hunk: Hunk) -> Iterator[tuple[int, int, int]]:
+        """Each changed line, twice. For an insertion: the lines before and after it, and its indentation."""
+        removed, added = self._written(hunk.removed), [line for line in hunk.added if line.strip()]
+        yield from ((index, index, 0) for index in removed)
+        if added and not removed:
+            before = max(self._written(range(hunk.removed.start)), default=-1)
+            after = min(self._written(range(hunk.removed.stop, len(self.lines))), default=len(self.lines))
+            depth = _depth(added[0]) + bool(GOES_ON.match(added[0]))
+            yield (after, after, 0) if DECORATOR.match(added[-1]) else (before, after, depth)
+
+    def _holding(self, span: range, before: int, after: int, depth: int) -> tuple[range, bool]:
+        """The function, or else the innermost whole statement, and whether it changes rather than grows."""
+        for statement in self._statements(span):
+            goes_on = before in statement and depth > _depth(self.lines[statement.start])
+            if goes_on or (before in statement and after in statement):
+                body = self._body(statement)
+                if not body or (before == after and before not in body):
+                    is_import = any(IMPORT.match(self.lines[index]) for index in self._outermost(statement))
+                    return statement, not is_import
+                inner, is_changed = self._holding(body, before, after, depth)
+                return inner or statement, is_changed
+        return range(0), False
+
+    def _body(self, statement: range) -> range:
+        """What a class or the like holds. A function is not divided, nor a statement with none, or with branches."""
+        outermost = self._outermost(statement)
+        is_function = not self._functions.isdisjoint(outermost) and len(statement) <= LONGEST
+        inner = [index for index in self._written(statement) if index not in outermost and index not in self._inside]
+        if is_function or self._functions.isdisjoint(inner):
+            return range(0)
+        first = min(self._functions.intersection(inner))
+        opening = max(index for index in outermost if index < first)
+        closing = min([index for index in outermost if index > first], default=statement.stop)
+        return range(opening + 1, closing) if closing > inner[-1] else range(0)
+
+    def _divided(self, span: range) -> list[range]:
+        """Each with the decorators and the comment above it, and without the blank lines after it."""
+        starts = [index for index in self._outermost(span) if not GOES_ON.match(self.lines[index])]
+        statements, opening = [], None
+        for start, stop in pairwise([*starts, span.stop]):
+            end = self._written(range(start, stop))[-1] + 1
+            opening = start if opening is None else opening
+            if stop == span.stop or not self._leads_in(range(start, end), stop):
+                statements.append(range(opening, end))
+                opening = None
+        return statements
+
+    def _leads_in(self, statement: range, following: int) -> bool:
+        first, is_adjacent = self.lines[statement.start], statement.stop == following
+        if COMMENT.match(first):
+            is_doc = first.lstrip().startswith("/**") and statement.start > 0  # the first of a file is its licence
+            return (is_adjacent or is_doc) and not IMPORT.match(self.lines[following])
+        if statement.start and OVERLOAD.match(self.lines[statement.start - 1]):
+            return True
+        if DECORATOR.match(first):
+            return self._functions.isdisjoint(self._outermost(statement)) and not self.lines[
+                statement[-1]
+            ].rstrip().endswith((";", "}"))
+        is_c = self.reader is not None and "c" in self.reader.ext
+        return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
+
+    def _outermost(self, span: range) -> list[int]:
+        """The lines that are indented no further than the first. Within braces, one at the margin is only a label."""
+        written = [index for index in self._written(span) if index not in self._inside]
+        margin = _depth(self.lines[written[0]]) if written else 0
+        outermost, is_open = [], False
+        for index in written:
+            line = self.lines[index].strip()
+            if _depth(self.lines[index]) <= margin and (not is_open or line.startswith("}")):
+                outermost.append(index)
+                is_open = line.endswith("{") and not COMMENT.match(line) and not self.name.endswith(".py")
+        return outermost
+
+    def _emptied(self, span: range, cut: set[int]) -> Iterator[range]:
+        for statement in self._statements(span):
+            if not cut.isdisjoint(statement) and (body := self._body(statement)):
+                inner = list(self._emptied(body, cut))
+                yield from [statement] if cut.union(*inner).issuperset(self._written(body)) else inner
+
+    def _rest(self, cut: set[int]) -> str:
+        """Of the blank lines on the two sides of a cut, those of one side stay."""
+        kept = [index for index in self._written(range(len(self.lines))) if index not in cut]
+        rest: list[str] = []
+        for before, after in pairwise([-1, *kept, len(self.lines)]):
+            between = self.lines[before + 1 : after]
+            if gone := self._written(range(before + 1, after)):
+                above, below = self.lines[before + 1 : gone[0]], self.lines[gone[-1] + 1 : after]
+                depth = _depth(self.lines[gone[0]])
+                is_first = before < 0 or _depth(self.lines[before]) < depth
+                is_last = after == len(self.lines) or _depth(self.lines[after]) < depth
+                between = below if is_last else above if is_first else max(above, below, key=len)
+            rest += between + self.lines[after : after + 1]
+        return "".join(rest) if kept else ""
+
+    def _written(self, span: range) -> list[int]:
+        return [index for index in span if not self.lines[index].isspace()]
+
+
+def _depth(line: str) -> int:
+    return len(line.removesuffix(line.lstrip()).expandtabs(4))
+
+
+def _parses(text: str) -> bool:
+    with warnings.catch_warnings(action="ignore"):  # of old escapes, which are not our concern
+        try:
+            ast.parse(text.encode(errors="surrogateescape"))
+        except (SyntaxError, ValueError, RecursionError):
+            return False
+    return True
