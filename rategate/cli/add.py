@@ -26,7 +26,6 @@ from rategate.corpus.from_history import (
 )
 from rategate.corpus.scenes import AddedToScene, NewScene, add_in_scene, add_scene
 from rategate.gate.errors import RategateError, UsageError
-from rategate.gate.model import Domain
 from rategate.gate.terms import Axis, Side, plural, some
 from rategate.gate.tree import Tree
 from rategate.measure.adapters.cost import Budget
@@ -164,7 +163,7 @@ def _report(found: Found, wanted: int) -> int:
     if found.scenes:
         if len(found.fixes) < wanted and not found.fault:
             console.say([f"that is fewer than {wanted}; the same command goes on, if the history has more"])
-        console.say(_next_steps(found.domain))
+        console.say(_next_steps(found))
     if found.fault:
         raise found.fault
     return 0
@@ -177,7 +176,10 @@ def _passed_over(found: Found) -> Iterator[str]:
         yield f"passed over {plural(number, 'commit')}: {why}"
 
 
-def _next_steps(domain: Domain) -> Iterator[str]:
+def _next_steps(found: Found) -> Iterator[str]:
+    domain = found.domain
+    if telling := [fix.commit[:10] for fix in found.fixes if fix.adds_a_comment]:
+        yield f"only the safe side has the comments of {some(telling)}; --strip-comments leaves such hints out"
     with suppress(RategateError), planned(domain.tree, [domain.name], Selection(), dry_run=True) as [plan]:
         yield f"a roll will take {plural(plan.calls, 'call')}, and the judge reads each answer"
     yield f"next: read the sentences. Mend one in its canonical.json, or delete its folder in {domain.folder}/corpus"

@@ -60,6 +60,11 @@ class Fix(Struct, frozen=True):
         return _title(self.message)
 
     @property
+    def adds_a_comment(self) -> bool:
+        comments = re.findall(rb"(?m)^([-+])[ \t]*((?://|/\*|# ).*)", self.patch)
+        return any((b"-", words) not in comments for _, words in comments)
+
+    @property
     def changed_lines(self) -> tuple[bytes, ...]:
         """What the same patch has in common on any branch, with the names of its files."""
         lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.patch)

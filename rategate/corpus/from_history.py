@@ -120,10 +120,10 @@ def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, 
             found, candidates = _search(domain, history, cutter, wanted, harvest)
             cells = _labelled(found, islice(candidates, MOST_ASKED * harvest.cells + 20), labeller, harvest.cells)
             log.info("making scenes for %s", plural(len(found.fixes), "cell"))
-            fixes = found.fixes
             if harvest.strip_comments:
-                fixes = [replace(fix, patch=_mend(history, fix, True).patch or fix.patch) for fix in fixes]
-            ready = [(draft, _contents(history, cutter, draft)) for draft in cutter.shared(fixes, harvest.per_scene)]
+                found.fixes = [replace(fix, patch=_mend(history, fix, True).patch or fix.patch) for fix in found.fixes]
+            drafts = cutter.shared(found.fixes, harvest.per_scene)
+            ready = [(draft, _contents(history, cutter, draft)) for draft in drafts]
         for draft, contents in ready:
             scene = f"before-{draft.fixes[0].commit[:8]}"
             found.scenes[scene] = [(fix, cells[fix.commit]) for fix in draft.fixes]

@@ -332,3 +332,11 @@ def test_the_tests_inside_a_rust_file_stay_out_of_the_patch(repo):
 def test_a_flag_with_no_effect_is_wrong_usage(repo, flags):
     repo.run("add", *flags.split(), code=2)
     assert not repo.bodies
+
+
+@pytest.mark.parametrize("flags", [[], ["--strip-comments"]])
+def test_a_comment_that_only_the_safe_side_has_is_named_or_stripped(repo, flags):
+    repo.files_at("Fix a", app=module("a").replace("    return use_a", "    # Was raw.\n    return use_a"))
+    said = repo.run("add", "--from-history", "1", *flags)
+    [scene] = repo.scenes()
+    assert ("Was raw" in (scene / "safe.patch").read_text()) is ("only the safe side" in said) is (not flags)
