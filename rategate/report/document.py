@@ -203,7 +203,7 @@ class Html(Block, frozen=True):
         return self.markup
 
     def _repr_html_(self) -> str:
-        return f'<div class="rategate">{self.markup}</div>'
+        return f'<div class="rategate tex2jax_ignore mathjax_ignore">{self.markup}</div>'  # or `$` opens a formula
 
     def __repr__(self) -> str:
         return "<part of the verification record>"
