@@ -32,7 +32,7 @@ HELP = {
     "require_measured": "Fail on a routed pair with no record.",
     "base": "Also compare with the merge base with this git ref.",
     "junit": "Also write JUnit XML to this file.",
-    "records": "Judge this rate file instead.",
+    "records": "Check this rate file instead.",
     "output": "Write here instead of docs/validation/<domain>.html.",
     "json": "Print JSON alone.",
     "md": "Print Markdown.",
@@ -83,7 +83,7 @@ def precision(
     strict_floor: bool = False,
     json: bool = False,
 ) -> None:
-    """Judge the precision records: does the detector stay green on each safe twin?"""
+    """Check the precision records: does the detector stay green on each safe twin?"""
     _gate("precision", domain, records, floor, strict_floor, json)
 
 
@@ -96,7 +96,7 @@ def recall(
     strict_floor: bool = False,
     json: bool = False,
 ) -> None:
-    """Judge the recall records: does the detector raise each flaw?"""
+    """Check the recall records: does the detector raise each flaw?"""
     _gate("recall", domain, records, floor, strict_floor, json)
 
 

@@ -169,6 +169,7 @@ class Story(Project):
             if path.suffix == ".jsonl":
                 self.random |= dict.fromkeys(re.findall(r'"id": ?"([0-9a-f]{32})"', data.decode()), "<roll>")
         text = text.replace(str(self.root.parent), "<tmp>")
+        text = re.sub(r'seconds [\d.]+ -(>|&gt;) [\d.]+|seconds": \d[\d.e-]*', "<seconds>", text)
         for pattern, mask in VARYING.items():
             text = re.sub(pattern, mask, text)
         return re.sub(r"\b[0-9a-f]{7,64}\b", self._mask, text)

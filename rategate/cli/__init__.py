@@ -29,7 +29,7 @@ COMMANDS = {
     "recheck": "roll again, apart from the records, to see whether the model has changed",
     "import": "take in rolls made elsewhere, then rebuild",
     "rebuild": "write the rate files from the evidence; calls nothing",
-    "overrule": "correct how one roll was judged, then rebuild",
+    "overrule": "correct how one roll was counted, then rebuild",
     "waive": "accept a drop, a low rate, more noise or a missed margin, for a reason",
     "skip": "take a detector off cells that it cannot be measured on",
     "prune": "delete the evidence that backs nothing, and that git holds",

@@ -19,7 +19,7 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--output", metavar="FILE", type=Path, help="default: docs/validation/<domain>.html")
     options.floor(parser)
     parser.add_argument("--base", metavar="REF", help="also show before and after, against the merge base with REF")
-    parser.add_argument("--check", action="store_true", help="write nothing; fail if the record is out of date")
+    parser.add_argument("--check", action="store_true", help="write nothing; fail if the page is out of date")
 
 
 def run(

@@ -16,13 +16,14 @@ from rategate.cli.rebuild import error_lines, rebuilt_lines, tally_lines
 from rategate.cli.spending import estimate_lines, left_out, spent_line, unjudged_lines
 from rategate.compare.broad import unmatched_warning
 from rategate.compare.check import Check, run_gates
+from rategate.compare.effort import money
 from rategate.compare.noise import noise_by_detector
 from rategate.gate import limits
 from rategate.gate.model import Domain
 from rategate.gate.terms import MIN_K, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.measure.adapters.cost import Budget, money
+from rategate.measure.adapters.cost import Budget
 from rategate.measure.against import Settled
 from rategate.measure.calls import EarlyStop, Effort
 from rategate.measure.estimate import SETTLING_CALLS

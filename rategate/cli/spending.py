@@ -5,10 +5,11 @@ A figure that leaves something out says so.
 
 from collections.abc import Iterator
 
+from rategate.compare.effort import money
 from rategate.gate.model import Domain
 from rategate.gate.status import how_to_judge
 from rategate.gate.terms import plural, some
-from rategate.measure.adapters.cost import BYTES_A_TOKEN, money
+from rategate.measure.adapters.cost import BYTES_A_TOKEN
 from rategate.measure.calls import Spent
 from rategate.measure.estimate import Estimate
 from rategate.report.document import FEW, capped

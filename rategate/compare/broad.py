@@ -194,8 +194,8 @@ def unseen(one: Comparison) -> Iterator[Result]:
 
 def unseen_words(net: float, low: float) -> str:
     if low >= 0:
-        return f"net {net:+.2f}; a fall is ruled out"
-    return f"net {net:+.2f}; a fall of up to {decimal(-low, 2)} is not ruled out"
+        return f"mean change {net:+.2f}; a fall is ruled out"
+    return f"mean change {net:+.2f}; a fall of up to {decimal(-low, 2)} is not ruled out"
 
 
 def suspects(diff: Diff) -> Iterator[Result]:

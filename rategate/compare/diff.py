@@ -14,6 +14,7 @@ from rategate.compare.coverage import (
     coverage_test,
     new_overrulings,
 )
+from rategate.compare.effort import effort_changes
 from rategate.compare.margin import margin_test
 from rategate.compare.noise import Noise, noise_by_detector, noise_test
 from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Result
@@ -26,7 +27,7 @@ from rategate.gate.terms import Pair, pinned_note, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
 
-TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test
+TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test, effort_changes
 
 
 def take_and_compare(tree: Tree, name: str, policy: Policy, ref: str, alpha: float) -> tuple[Snapshot, Diff]:

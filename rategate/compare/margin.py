@@ -129,5 +129,5 @@ def _fix(one: Comparison, margin: Margin, before: Before) -> str:
 def _words(margin: Margin) -> str:
     words = f"the margin of {margin.allowed:g} is {margin.state}, on {plural(margin.rolls, 'roll')} a side"
     if margin.state == "held":
-        return f"{words}: net {margin.net:+.2f}, and a fall of {margin.allowed:g} or more is ruled out"
+        return f"{words}: mean change {margin.net:+.2f}, and a fall of {margin.allowed:g} or more is ruled out"
     return f"{words}: {unseen_words(margin.net, margin.low)}"

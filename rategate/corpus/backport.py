@@ -29,11 +29,10 @@ from rategate.corpus.fixes import gives_it_away, is_wanted
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.terms import Side, plural, some
 from rategate.history import git
+from rategate.history.checkouts import OF_A_DOMAIN
 from rategate.history.scratch_repository import Blob, ScratchRepository
 from rategate.history.writing import lay_out
 
-# rategate's own data, which a fix may have changed too, and which would name the flaw.
-OF_A_DOMAIN = re.compile(r"(^|/)domains/[^/]+/(corpus|scenes|detectors|recall|rolls|judgements|overrulings|rechecks)/")
 Ranges = dict[str, Lines]  # by file
 
 

@@ -13,10 +13,11 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rategate.corpus.backport import OF_A_DOMAIN
 from rategate.corpus.fixes import TESTS, gives_it_away, is_wanted
 from rategate.gate.evidence import storable
+from rategate.history.checkouts import OF_A_DOMAIN
 from rategate.history.scratch_repository import Blob, ScratchRepository
 
 MOST_FILES, MOST_LINES = 4, 60
@@ -54,6 +55,7 @@ class Fix(Struct, frozen=True):
     files: list[str]
     left_out: list[str]
     patch: bytes  # from the parent, less tests and changelogs
+    age: int = 0  # its place in the history, from the newest: a rebase gives many commits one time
 
     @property
     def title(self) -> str:
@@ -154,7 +156,7 @@ class Sieve:
         )
         log = self.repository.run("log", *options, *words, self.tip, "--", *self.paths).decode(errors="replace")
         reverted = set(REVERTED.findall(log))
-        for entry in log.split("\0")[:-1]:
+        for age, entry in enumerate(log.split("\0")[:-1]):
             commits, _, message = entry.partition("\n")
             commit, parent, *merged = commits.split()
             if (
@@ -172,7 +174,7 @@ class Sieve:
                 self.passed_over["a chore, by its title"] += 1
             elif fix := self._sifted(commit, parent):
                 self._covered |= own
-                yield fix
+                yield replace(fix, age=age)
 
     def _sifted(self, commit: str, parent: str) -> Fix | None:
         taken = _taken(changes(self.repository, parent, commit), self.paths)

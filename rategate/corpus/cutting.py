@@ -61,7 +61,7 @@ class Cutter:
 
     def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
         drafts: list[Draft] = []
-        for fix in sorted(fixes, key=lambda fix: (fix.time, -fixes.index(fix))):
+        for fix in sorted(fixes, key=lambda fix: -fix.age):
             own = self.alone(fix)
             recent = [
                 draft for draft in drafts if len(draft.fixes) < most and fix.time - draft.fixes[0].time < TWO_YEARS

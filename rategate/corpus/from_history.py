@@ -46,6 +46,7 @@ NOTHING = RategateError(
     f"and that changes at most {MOST_LINES} lines of code in {MOST_FILES} files",
     "try another --repo or --path, or `rategate add ID --scene --from-fix SHA --as diff`",
 )
+FILLER = re.compile(r"^\w+(\(.*?\))?:|#\d+|\b(fix\w*|an?|the|in|of|on|to|for|with|when|and)\b")  # of a title
 log = logging.getLogger("rategate")
 
 
@@ -161,8 +162,8 @@ def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most:
         log.info("%d of %d cells; the judge reads %s", len(cells), most, plural(len(fixes), "commit"))
         for fix, label in zip(fixes, labeller.labels(fixes), strict=True):
             if label and label.flaw:
-                words = re.findall(r"[a-z0-9]+", re.sub(r"^\w+(\(.*?\))?:|#\d+", "", fix.title).lower())
-                name = "-".join([fix.commit[:8], *(word[:15] for word in words[:4])])
+                words = re.findall(r"[a-z0-9]+", FILLER.sub(" ", fix.title.lower()))
+                name = "-".join([fix.commit[:8], *(word[:15] for word in words[:3])])
                 cells[fix.commit] = NewCell(name, label.class_id, says=label.says, labelled="model")
                 found.fixes.append(fix)
             else:

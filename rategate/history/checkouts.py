@@ -40,6 +40,9 @@ from rategate.history.writing import lay_out
 
 LFS_POINTER = "^version https://git-lfs.github.com/spec/"
 ANSWERS = re.compile(r"((?:.*/)?)domains/([^/]+)/corpus/[^/]+/canonical\.json")
+OF_A_DOMAIN = re.compile(  # rategate's own data, which a commit may have changed too, and where no flaw lies
+    r"(^|/)domains/[^/]+/((corpus|scenes|detectors|recall|rolls|judgements|overrulings|rechecks|fixes)/|judge\.json)"
+)
 BRANCH = "review"
 OR_SHOW_IT = "narrow `binds` or `instructions`, or `skip` it"
 AGENT_FILES = (
@@ -139,7 +142,7 @@ def _refuse_hidden_flaws(
         places = cell.file_names()
         if not places and cell.counts_on(Axis.RECALL):
             places = mended if mended and cell.counts_on(Axis.PRECISION) else changed
-        if unseen := sorted(hidden.intersection(places)):
+        if unseen := sorted(name for name in hidden.intersection(places) if not OF_A_DOMAIN.search(name)):
             why = "bound files, an agent's instructions and domains/ are replaced or hidden"
             what = f"{detector.id} would not see {some(unseen)}, where the cell {cell.id} lies: {why}"
             raise RategateError(what, f"if it lies elsewhere, give the cell that `file`; else delete it, {OR_SHOW_IT}")

@@ -13,12 +13,13 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from msgspec import Struct, field
 from tqdm import tqdm
 
+from rategate.compare.effort import cost_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Roll
 from rategate.gate.outcome import Outcome
 from rategate.gate.terms import Pair
 from rategate.measure.adapters.call import AnyCaller, Reply, Request, Setup, caller_for, redacted
-from rategate.measure.adapters.cost import Budget, cost_of, with_envelope
+from rategate.measure.adapters.cost import Budget, with_envelope
 from rategate.measure.adapters.pace import Halt, Pace
 from rategate.measure.plan import Job
 

@@ -12,10 +12,11 @@ from statistics import fmean
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from rategate.compare.effort import at_price
 from rategate.gate.evidence import Evidence
 from rategate.gate.manifests import Agent, Program, Server
 from rategate.gate.model import Domain, Judge
-from rategate.measure.adapters.cost import BYTES_A_TOKEN, at_price
+from rategate.measure.adapters.cost import BYTES_A_TOKEN
 from rategate.measure.asking import NAME, Waiting, questions_for
 from rategate.measure.plan import Job, judge_of
 

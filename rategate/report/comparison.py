@@ -105,7 +105,7 @@ def net_line(diff: Diff) -> str:
     for one in diff.comparisons if diff.between else ():
         if net := one.net:
             interval = f"95% {net.low:+.2f} to {net.high:+.2f}"
-            parts.append(f"{one.axis} {net.direction}, net {net.mean:+.2f} ({interval}; {_moved(one)})")
+            parts.append(f"{one.axis} {net.direction}, mean change {net.mean:+.2f} ({interval}; {_moved(one)})")
     return f"{diff.title}: {'; '.join(parts)}" if parts else ""
 
 

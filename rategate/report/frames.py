@@ -13,6 +13,7 @@ import msgspec
 import pandas as pd
 
 from rategate.compare.check import Check
+from rategate.compare.effort import cost_of
 from rategate.compare.results import Comparison
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, storable
@@ -21,7 +22,6 @@ from rategate.gate.model import Domain
 from rategate.gate.tally import current_for
 from rategate.gate.terms import UNMEASURED, Pair, plural
 from rategate.gate.verdicts import GateResult, Verdict
-from rategate.measure.adapters.cost import cost_of
 from rategate.report.explain import ExplainedRoll, resting_on_judge, told
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"

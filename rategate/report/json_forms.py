@@ -18,7 +18,7 @@ from rategate.gate.verdicts import GateResult, Rate, Verdict
 
 Data = dict[str, Any]
 # Released keys, which are there even when empty. A new test's key needs no place here.
-DIFF_LISTS = "noise", "lost", "restamped", "dropped", "broken_rules", "recounted", "overrulings", "accepted"
+DIFF_LISTS = "noise", "lost", "restamped", "dropped", "broken_rules", "recounted", "overrulings", "accepted", "effort"
 
 
 def error_data(error: RategateError) -> Data:

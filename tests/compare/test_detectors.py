@@ -36,7 +36,7 @@ def test_a_far_better_detector_is_called_better_first(tmp_path):
     rows = [(name, f"c{c}", "vuln", n, good[name](c)) for name in "AB" for c in range(30) for n in range(10)]
     project = bring(tmp_path, rows)
     first = project.run("diff", "--detectors", "A", "B", code=1).splitlines()[0]
-    assert first == "B against A: recall better, net +0.80 (95% +0.57 to +1.00; 3 fell, 27 rose of 30 cells)"
+    assert first == "B against A: recall better, mean change +0.80 (95% +0.57 to +1.00; 3 fell, 27 rose of 30 cells)"
     assert "recall worse" in project.run("diff", "--detectors", "B", "A", "--md", code=1).splitlines()[0]
     [found] = project.json("diff", "--detectors", "A", "B", code=1)["comparisons"]
     assert (found["net"], found["net_interval"]) == (pytest.approx(0.8), pytest.approx([0.572, 1], abs=1e-3))

@@ -78,7 +78,7 @@ def test_with_no_margin_a_pass_says_what_it_could_not_have_seen(chat):
     chat.prompt("Another.\n")
     chat.roll()
     one = chat.json("diff", "--base", "main")["comparisons"][0]
-    words = f"net +0.00; a fall of up to {-one['net_interval'][0]:.2f} is not ruled out"
+    words = f"mean change +0.00; a fall of up to {-one['net_interval'][0]:.2f} is not ruled out"
     assert (one["margin"], one["net_interval"][0] < -0.3) == (None, True)
     assert all(words in chat.run("diff", "--base", "main", *form) for form in ([], ["--md"]))
 

@@ -5,15 +5,14 @@ prints around its answer. A cost that is unknown is never taken for 0: under --b
 that says how to make it known.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
+from rategate.compare.effort import at_price, cost_of, is_free, money
 from rategate.gate.errors import RategateError
-from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Adapter, ClaudeCode, Command, Usage
 from rategate.gate.terms import some
 from rategate.measure.adapters.call import Reply, Setup
@@ -26,30 +25,6 @@ BYTES_A_TOKEN = 4
 ADD_PRICE = 'add "price": {"input": N, "output": N} to its adapter, for a million tokens'
 OR_FREE = 'if it is free, give it "price": {"input": 0, "output": 0}; or go without --budget'
 ADD_ENVELOPE = f"have it print an envelope that states its cost, and set `output_path`; {OR_FREE}"
-
-
-def cost_of(adapter: Adapter | None, call: Reply | Roll) -> float | None:
-    """A stated cost outranks the price. None if it is unknown."""
-    if call.cost is None and adapter and adapter.price and (call.tokens_in or _free(adapter)):
-        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0, call.tokens_cached or 0)
-    return call.cost
-
-
-def at_price(adapter: Adapter, tokens_in: int, tokens_out: int, cached: int = 0) -> float:
-    """`cached` are among the tokens in."""
-    if (price := adapter.price) is None:
-        return 0
-    saved = 0 if price.cached is None else min(cached, tokens_in) * (price.input - price.cached)
-    return (tokens_in * price.input - saved + tokens_out * price.output) / 10**6
-
-
-def _free(adapter: Adapter) -> bool:
-    return adapter.price is not None and not any(astuple(adapter.price))
-
-
-def money(amount: float) -> str:
-    """In the currency of the manifest's `price`, and never a false 0."""
-    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"
 
 
 class Budget(Struct):
@@ -65,7 +40,7 @@ class Budget(Struct):
         cost = cost_of(setup.adapter, reply)
         if reply.lost:
             cost = max(self.dearest, at_price(setup.adapter, sent // BYTES_A_TOKEN, 0))
-        elif reply.answered and reply.cause == "answer" and reply.cost is None and not _free(setup.adapter):
+        elif reply.answered and reply.cause == "answer" and reply.cost is None and not is_free(setup.adapter):
             self.blind = self.blind or _uncounted(setup, reply)
         self.spent += cost or 0
         self.dearest = max(self.dearest, cost or 0)

@@ -246,7 +246,7 @@ def test_a_message_stays_text(repo):
     fix = repo.fix("a", message)
     assert "\x1b" not in repo.run("add", "--from-history", "1")
     assert repo.asked()[0]["fix"]["message"] == message
-    assert repo.cells()[fix]["id"] == f"{fix[:8]}-fix-x-2j-fix"
+    assert repo.cells()[fix]["id"] == f"{fix[:8]}-x-2j"
 
 
 def test_what_is_missing_is_named(repo, tmp_path):
@@ -340,3 +340,12 @@ def test_a_comment_that_only_the_safe_side_has_is_named_or_stripped(repo, flags)
     said = repo.run("add", "--from-history", "1", *flags)
     [scene] = repo.scenes()
     assert ("Was raw" in (scene / "safe.patch").read_text()) is ("only the safe side" in said) is (not flags)
+
+
+def test_commits_of_one_second_still_have_an_oldest(repo):
+    with patch.dict(os.environ, GIT_COMMITTER_DATE="2020-01-01T00:00:00"):
+        oldest = repo.files_at("Fix a", app=module("a"))
+        repo.files_at("Fix b, for security", app=module("ab"))
+        repo.files_at("Fix c", app=module("abc"))
+    repo.run("add", "--from-history", "3")
+    assert [scene.name for scene in repo.scenes()] == [f"before-{oldest[:8]}"]
