@@ -104,7 +104,7 @@ def _means(rolls: Iterable[Roll], adapter: Adapter | None) -> Means:
 
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+    return round(fmean(known), 12) if known else None
 
 
 def _told(what: str, was: float | None, now: float | None) -> str:

@@ -5,6 +5,7 @@ younger fix joins an older one's scene if it applies there, in other functions, 
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
@@ -49,13 +50,15 @@ class Cutter:
         cuts = self._cuts(texts)
         if not cuts:
             return "no function or class that it changes"
+        if self._only_removes(cuts):
+            return "nothing left to show once it is fixed"
         return f"over {LONGEST_CUT} lines to show" if sum(map(len, cuts.values())) > LONGEST_CUT else None
 
     def alone(self, fix: Fix) -> Draft:
-        """A fix that only adds something, outside any function or class, is shown with its neighbours."""
+        """A fix that only adds or removes something whole is shown with its neighbours."""
         texts = self._texts(fix.parent, fix.patch)
         cuts = self._cuts(texts)
-        if not cuts:
+        if not cuts or self._only_removes(cuts):
             cuts = {one: self._source(one.name, one.old).neighbours(self._hunks(one)) for one in texts if one.old}
         return Draft([fix], [cuts], self.repository.patched(fix.parent, fix.patch))
 
@@ -108,6 +111,14 @@ class Cutter:
         places = {one: self._source(one.name, one.old).places(self._hunks(one)) for one in code}
         changed = {one: lines for one, (lines, _) in places.items() if lines}
         return changed or {one: lines for one, (_, lines) in places.items() if lines}
+
+    def _only_removes(self, cuts: Cuts) -> bool:
+        """Whether the mended side would add nothing to the base."""
+        for one, lines in cuts.items():
+            rest = self._source(one.name, one.old).without(lines)
+            if Counter(self._source(one.name, one.new).text.split()) - Counter(rest.split()):
+                return False
+        return True
 
     def _hunks(self, change: Change) -> list[Hunk]:
         if not (change.old and change.new):

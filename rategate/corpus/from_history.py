@@ -6,6 +6,7 @@ that was paid for, and the same command goes on from there. A scene that is ther
 
 import logging
 import os
+import posixpath
 import re
 import shlex
 import shutil
@@ -47,6 +48,7 @@ NOTHING = RategateError(
     "try another --repo or --path, or `rategate add ID --scene --from-fix SHA --as diff`",
 )
 FILLER = re.compile(r"^\w+(\(.*?\))?:|#\d+|\b(fix\w*|an?|the|in|of|on|to|for|with|when|and)\b")  # of a title
+SCAN = "leave out `--as diff`, for a scan of the whole repository"
 log = logging.getLogger("rategate")
 
 
@@ -80,6 +82,8 @@ class History(Struct, frozen=True):
 @contextmanager
 def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
     """Up to the one fix that is wanted, or else all of it."""
+    if outside := [path for path in wanted.paths if posixpath.normpath(path).split("/")[0] in ("", "..")]:
+        raise UsageError(f"give --path {outside[0]} from the top of its repository")
     ref = wanted.fix or "HEAD"
     repo = repository_of(wanted.repo, Path.cwd() if wanted.repo else tree.root, [ref])
     objects, tip = objects_of(repo), known_commit(repo, ref)
@@ -231,12 +235,15 @@ def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes
     names = sorted({change.name for cuts in draft.cuts for change, lines in cuts.items() if lines})
     if not names:
         what = f"{draft.fixes[0].commit[:10]} changes no text that was there before, so a diff cannot show its flaw"
-        raise RategateError(what, "leave out `--as diff`, for a scan of the whole repository")
+        raise RategateError(what, SCAN)
+    base = cutter.base(draft)
+    if base == draft.mended:
+        raise RategateError(f"{draft.fixes[0].commit[:10]} only deletes files, so its safe side would be empty", SCAN)
     title = storable(f"Update {', '.join(names)}")
     manifest = SceneManifest(history.named, draft.head, title=title, fixes=[fix.commit for fix in draft.fixes])
     return {
         "scene.json": dump(to_builtins(manifest)),
-        "base.patch": history.repository.diff(draft.head, cutter.base(draft), "--binary"),
+        "base.patch": history.repository.diff(draft.head, base, "--binary"),
         "safe.patch": history.repository.diff(draft.head, draft.mended, "--binary"),
     }
 

@@ -324,6 +324,7 @@ def test_the_tests_inside_a_rust_file_stay_out_of_the_patch(repo):
         "--from-history 1 --context 0",
         "--from-history 1 --json",
         "--from-history 0",
+        "--from-history 1 --path ../x",
         "--from-fix HEAD",
         "x --from-fix HEAD --dry-run",
         "x --scene --head HEAD --as diff",
@@ -349,3 +350,16 @@ def test_commits_of_one_second_still_have_an_oldest(repo):
         repo.files_at("Fix c", app=module("abc"))
     repo.run("add", "--from-history", "3")
     assert [scene.name for scene in repo.scenes()] == [f"before-{oldest[:8]}"]
+
+
+def test_a_fix_that_only_removes_a_function_has_no_empty_side(repo):
+    fix = repo.files_at("Fix by removing f", app=module().rpartition("\n\ndef f")[0])
+    assert "nothing left to show" in repo.run("add", "--from-history", "1", code=1)
+    repo.run("add", "f", "--scene", "--from-fix", fix, "--as", "diff")
+    repo.roll()
+    assert repo.counts("recall") == repo.counts("precision") == {"f": (3, 3)}
+    (repo.root / "app.py").unlink()
+    repo.commit("Fix by deleting")
+    assert "would be empty" in repo.run(
+        "add", "g", "--scene", "--from-fix", "HEAD", "--as", "diff", "--symbol", "g", code=1
+    )
