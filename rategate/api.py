@@ -4,17 +4,22 @@ Both are released, and neither prints nor writes. Only `load` needs pandas, so i
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
+from functools import cache, partial
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rategate.compare.check import run_gates
-from rategate.gate.errors import RategateError
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.limits import LOG_BYTES
 from rategate.gate.loading import load_parts
 from rategate.gate.records import share
 from rategate.gate.snapshot import validate_named_file
-from rategate.gate.terms import DEFAULT_FLOOR
-from rategate.gate.tree import Tree
+from rategate.gate.terms import DEFAULT_FLOOR, some
+from rategate.gate.tree import BATCH, Tree
 from rategate.gate.verdicts import Policy
 from rategate.report.json_forms import gate_data
 
@@ -49,28 +54,59 @@ def load(
     floor: Fraction | float | str = "2/3",
     base: str | None = None,
 ) -> "Analysis":
-    """Check one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger` and `changes`.
+    """Check one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger`, `changes` and `calls`.
 
     `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
     `domain` is by default the first there. `base` is a git ref to compare with. `passed` and `problems` are
-    what `rategate check` says with the same arguments. Writes nothing, and warns if a frame is incomplete.
+    what `rategate check` says with the same arguments. Writes nothing. All frames are of this moment.
+    One that lacks something says so when shown, and has the same words in its `attrs["incomplete"]`.
     """
     from rategate.report.frames import Analysis  # noqa: PLC0415 (pandas)
 
     tree, policy = Tree.find(None if root is None else Path(root)), Policy(share(floor))
     if not tree.domains():
-        raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(tree.root))
+        raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(Path(root or "")))
     first, *others = tree.pick(domain)
-    check = run_gates(tree, first, policy, base)
-    return Analysis(check, (run_gates(tree, name, policy, base, lean=True) for name in others))
+    moment = Tree(tree.root)
+    _freeze(moment, [f"domains/{first}/{part}" for part in ("rolls", "judgements", "rechecks", "fixes")])
+    check = run_gates(moment, first, policy, base)
+    if check.diff and check.diff.before:  # the base reads its unchanged files from the working tree
+        then = check.diff.before.past.domain
+        _freeze(then.tree, [f"{then.folder}/rolls"])
+    return Analysis(check, [run_gates(tree, name, policy, base, lean=True) for name in others])
+
+
+def _freeze(tree: Tree, folders: list[str]) -> None:
+    """Have it keep these folders and all else that it reads, so that a frame which is built later is still of now."""
+    read_now, held = tree.read, dict[str, bytes]()
+
+    def read(name: str, limit: int) -> bytes:
+        if name not in held:
+            held[name] = read_now(name, limit)
+        return held[name]
+
+    def read_lines(name: str, limit: int) -> Iterator[list[bytes]]:
+        return iter(partial(BytesIO(read(name, limit)).readlines, BATCH), [])
+
+    vars(tree).update(entries=cache(tree.entries), stamp=cache(tree.stamp), read=read, read_lines=read_lines)
+    for folder in folders:
+        with suppress(FileError):  # whoever needs the folder or the file tells its fault
+            for name in tree.walk(folder):
+                with suppress(FileError):
+                    tree.stamp(f"{folder}/{name}")
+                    read(f"{folder}/{name}", LOG_BYTES)
 
 
 def _where_else(root: Path) -> str:
+    """Only near the path that was meant. It may start from above a notebook's folder, as paths in a README do."""
     here = Path.cwd()
-    nearby = [*root.parents, *root.glob("*/"), *root.glob("*/*/"), *root.parent.glob("*/"), here, *here.parents]
-    for folder in nearby:
-        if os.path.isdir(folder / "domains") and any((folder / "domains").glob("*/corpus")):
-            return f"{folder} has domains/, so give root={str(folder)!r}"
+    start = next((folder for folder in (here, *here.parents) if folder.joinpath(*root.parts[:1]).exists()), here)
+    meant = (start / root).resolve()
+    holders = [folder.parent for folder in (meant, *meant.parents) if folder.name == "domains"]
+    nearby = [*meant.glob("*/"), *meant.glob("*/*/"), *meant.parents] if meant.is_dir() else meant.parent.glob("*/")
+    for folder in (meant, *holders, *nearby):
+        if names := sorted(corpus.parent.name for corpus in folder.glob("domains/*/corpus")):
+            return f"for {some(names)}, give root={str(folder)!r}"
     return "give as `root` the folder that holds domains/"
 
 

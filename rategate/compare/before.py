@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.base import Past
+from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Bound, Evidence, Roll
 from rategate.gate.manifests import Known
 from rategate.gate.model import Cell, Detector, Domain
@@ -57,6 +58,7 @@ class Before(Struct, frozen=True, dict=True):
     notes: list[str]
     versions: dict[str, tuple[Detector, Detector]]  # each detector at the base and today, by today's name
     head: Snapshot
+    problems: list[RategateError]  # what could not be read at the base
     later: set[Pair] = field(default_factory=set)  # those with rolls of the old side in the working tree
 
     @property
@@ -209,7 +211,9 @@ def before_of(past: Past, head: Snapshot) -> Before:
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
     kept = _kept_files(past, counts.files, head)
-    found = Before(past, yardstick, past.names.rekeyed(pairs), kept, notes, _versions(past, head.domain), head)
+    found = Before(
+        past, yardstick, past.names.rekeyed(pairs), kept, notes, _versions(past, head.domain), head, problems
+    )
     for name in found.first_k:
         _add_later_rolls(found, head, name)
     return found

@@ -4,6 +4,7 @@ Each answer is stored as it lands, in `fixes/<commit>.json`. So none is paid for
 and two branches that add cells never conflict.
 """
 
+import fnmatch
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from rategate.corpus.candidates import Fix
 from rategate.gate.errors import FileError, RategateError
-from rategate.gate.model import Domain
+from rategate.gate.model import Domain, Judgement
 from rategate.gate.parsing import dump
 from rategate.gate.reader import Reader
 from rategate.gate.terms import some
@@ -37,15 +38,16 @@ class Label(Struct, frozen=True, omit_defaults=True, rename={"class_id": "class"
     class_id: str = ""
     why: str = ""
     model: str | None = None
+    calls: tuple[Judgement, ...] = ()  # each that was paid for, to get it
 
 
 def stored_labels(domain: Domain) -> dict[str, Label]:
     """By commit."""
     folder, reader, labels = f"{domain.folder}/fixes", Reader(domain.tree), {}
-    for path in sorted((domain.tree.root / folder).glob("[0-9a-f]*.json")):
-        labels[path.stem] = label = reader.manifest(f"{folder}/{path.name}", Label)
+    for name in fnmatch.filter(domain.tree.entries(folder), "[0-9a-f]*.json"):
+        labels[name.removesuffix(".json")] = label = reader.manifest(f"{folder}/{name}", Label)
         if label.flaw and not label.says.strip():
-            raise FileError(f"{folder}/{path.name}", "has a flaw and no `says`", "write one, or delete the file")
+            raise FileError(f"{folder}/{name}", "has a flaw and no `says`", "write one, or delete the file")
     return labels
 
 
@@ -82,10 +84,15 @@ class Labeller(Questioner):
 
     async def _label(self, fix: Fix) -> bool:
         shown = {"message": fix.message.strip()[:MOST_SENT], "diff": fix.patch.decode(errors="replace")[:MOST_SENT]}
-        if answered := await self.ask(question(self._prompt.encode(), fix=shown, classes=self.classes), self._read):
-            label, model, secrets = answered
+        asked = question(self._prompt.encode(), fix=shown, classes=self.classes)
+        calls = list(self._labels[fix.commit].calls) if fix.commit in self._labels else []
+        if answered := await self.ask(asked, self._read, calls.append):
+            label, call, secrets = answered
+            calls.append(Judgement(self.judge.hashes["match"], **call))
             says, why = (" ".join(redacted(words, secrets).split())[:WHY_KEPT] for words in (label.says, label.why))
-            self._labels[fix.commit] = label = replace(label, says=says, why=why, model=model)
+            self._labels[fix.commit] = label = replace(
+                label, says=says, why=why, model=call["model"], calls=tuple(calls)
+            )
             store_file(self.domain.tree, f"{self.domain.folder}/fixes/{fix.commit}.json", dump(to_builtins(label)))
         return False
 

@@ -32,7 +32,7 @@ class Judge(Struct, frozen=True):
 
 
 class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One answer of a judge: which `findings` match `says`, or else the `split` of a prose answer."""
+    """One call of a judge: which `findings` match `says`, the `split` of a prose answer, or `why` it gave neither."""
 
     judge: str
     says: str = ""
@@ -43,6 +43,11 @@ class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
     why: str = ""
     model: str | None = None
     time: str | None = None
+    id: str | None = None  # of the call
+    tokens_in: int | None = None
+    tokens_cached: int | None = None  # of those in
+    tokens_out: int | None = None
+    cost: float | None = None  # as stated, or at the price of that day
 
 
 class Judgements:

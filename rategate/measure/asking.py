@@ -2,14 +2,15 @@
 
 The judge splits a review into findings, and says which findings match a cell's sentence. An answer that is not
 well formed is no judgement, and never "no match": that would turn a broken judge into a green safe twin.
-Each judgement is stored as it lands, so no question is paid for twice.
+Each judgement is stored as it lands, so no question is paid for twice. An unusable answer leaves only its cost.
 """
 
 import asyncio
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from msgspec.structs import replace
 
 from rategate.compare.base import open_base
 from rategate.compare.before import before_of
+from rategate.compare.effort import cost_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.manifests import Adapter
@@ -68,8 +70,10 @@ class Questioner:
         self._given_up: set[str] = set()
         self._in_vain = 0
 
-    async def ask(self, asked: Question, read: Callable[[str], T]) -> tuple[T, str | None, list[str]] | None:
-        """What `read` made of the answer, the model that gave it, and the secrets that it may echo."""
+    async def ask(
+        self, asked: Question, read: Callable[[str], T], wasted: Callable[[Judgement], None]
+    ) -> tuple[T, dict[str, Any], list[str]] | None:
+        """What `read` made of the answer, what is stored of its call, and the secrets that it may echo."""
         spent = self.calls.spent
         for _ in range(TRIES):
             if spent.judge_failure or asked.artifact.sha256 in self._given_up:
@@ -81,15 +85,23 @@ class Questioner:
                 spent.judge_failure = failure
                 return None
             spent.judge_calls += 1
+            call = self._facts(reply)
             try:
                 answer = read(self._text(reply))
             except ValueError as error:
-                why = redacted(str(error), secrets)
+                why = storable(redacted(str(error), secrets))
+                if reply.answered or reply.lost:
+                    wasted(Judgement(self.judge.hashes["match"], why=why[:WHY_KEPT], **call))
             else:
                 self._in_vain = 0
-                return answer, reply.model and storable(reply.model), secrets
+                return answer, call, secrets
         self._give_up(asked, why)
         return None
+
+    def _facts(self, reply: Reply) -> dict[str, Any]:
+        tokens = {"tokens_in": reply.tokens_in, "tokens_cached": reply.tokens_cached, "tokens_out": reply.tokens_out}
+        model, cost = reply.model and storable(reply.model), cost_of(self.judge.adapter, reply)
+        return {"id": uuid.uuid4().hex, "time": now(), "model": model, "cost": cost} | tokens
 
     def _text(self, reply: Reply) -> str:
         if reply.error:
@@ -186,9 +198,9 @@ class Asker(Questioner):
                 await self._ask(question(self.judge.prompts["split"], review=review), read)
 
     async def _ask(self, asked: Question, read: Callable[[str], Judgement]) -> None:
-        if answered := await self.ask(asked, read):
-            line, model, secrets = answered
-            line = replace(line, why=redacted(line.why, secrets)[:WHY_KEPT], model=model, time=now())
+        if answered := await self.ask(asked, read, self.store):
+            line, call, secrets = answered
+            line = replace(line, why=redacted(line.why, secrets)[:WHY_KEPT], **call)
             self.store(line)
             self.judgements.add(line)
 

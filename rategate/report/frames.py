@@ -7,21 +7,25 @@ The types allow missing values, since pandas would otherwise turn a count of 3 i
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import msgspec
 import pandas as pd
 
+from rategate.compare.before import Before
 from rategate.compare.check import Check
 from rategate.compare.effort import cost_of
 from rategate.compare.results import Comparison
-from rategate.gate.errors import RategateError
-from rategate.gate.evidence import Evidence, storable
+from rategate.corpus.labels import stored_labels
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.evidence import Evidence, LineFiles, storable
 from rategate.gate.ledger import rows_of
-from rategate.gate.model import Domain
-from rategate.gate.tally import current_for
-from rategate.gate.terms import UNMEASURED, Pair, plural
+from rategate.gate.model import Domain, Judgement
+from rategate.gate.tally import Tally, current_for
+from rategate.gate.terms import UNMEASURED, Pair, plural, some
 from rategate.gate.verdicts import GateResult, Verdict
+from rategate.report.document import Paragraph, page, plain
 from rategate.report.explain import ExplainedRoll, resting_on_judge, told
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
@@ -64,6 +68,8 @@ ROLLS = (
         "prompt_sha256": TEXT,
         "answer": TEXT,
         "findings": LIST,
+        "at_base": FLAG,
+        "settings_sha256": TEXT,
     }
 )
 LEDGER = {
@@ -105,28 +111,61 @@ FINDINGS = (
     {"roll_id": TEXT}
     | PAIR
     | {"current": FLAG, "text": TEXT, "file": TEXT, "line": COUNT, "kept": FLAG, "raises": FLAG, "why": TEXT}
+    | {"at_base": FLAG}
+)
+CALLS = (
+    {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
+    | {"model": TEXT, "time": TIME, "seconds": RATE, "error": TEXT}
+    | {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE}
 )
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
 Row = dict[str, Any]
 MOST_SHOWN = 10
+LACKING = "Incomplete, so it may look better than it is: {}."
 UNREADABLE = "UNREADABLE"  # its rate file is, so nothing is known of its record
+
+pd.set_option("display.html.use_mathjax", False)  # or Jupyter takes the code between two `$` for a formula
+
+
+class Incomplete(pd.DataFrame):
+    """A frame that lacks something, and says so when it is shown. So does a frame that is made from it."""
+
+    @property
+    def _constructor(self) -> type["Incomplete"]:
+        return Incomplete
+
+    def _notice(self) -> str:
+        return self.attrs.get("incomplete") or "Incomplete, as is a frame that it was made from."
+
+    def __repr__(self) -> str:
+        return f"{plain(self._notice())}\n{super().__repr__()}"
+
+    def _repr_html_(self) -> str | None:
+        table: str | None = super()._repr_html_()  # type: ignore[misc]
+        return table and page(Paragraph(self._notice(), "alarm"))._repr_html_() + table
 
 
 class Analysis:
-    """Each frame is built on first use, and has its columns even when empty."""
+    """Each frame is built on first use, and has its columns even when empty. `attrs["incomplete"]` is what it lacks."""
 
     def __init__(self, check: Check, others: Iterable[Check] = ()) -> None:
         """`others` are the domains that `check` would gate too. They are only read for `passed` and `problems`."""
         self.check = check  # for the parts of the verification record
-        self._others = others
+        self._checks = [check, *others]
         self._warned = False
-        self._warn(check.snapshot.problems + (check.diff.problems if check.diff else []))
+        self._before = check.diff.before if check.diff else None
+        self._of_base = list(check.diff.problems) if check.diff else []
+        self._warn(check.snapshot.problems + self._of_base)
+        if self._before:
+            self._of_base += [RategateError(f"at the base, {one.brief}") for one in self._before.problems]
 
     def __repr__(self) -> str:
         lines = ["GREEN: all gates pass" if self.passed else f"RED: {plural(len(self.problems), 'problem')}"]
         for domain, message, fix in self.problems.head(MOST_SHOWN).itertuples(index=False):
             lines.append(f"  {domain}: {message}" + (f". Fix: {fix}" if fix else ""))
-        lines.append(f"Analysis of {self.check.domain.name}: records, rolls, findings, ledger, changes, problems")
+        lines.append(
+            f"Analysis of {self.check.domain.name}: records, rolls, findings, ledger, changes, calls, problems"
+        )
         return "\n".join(lines)
 
     @property
@@ -140,45 +179,73 @@ class Analysis:
         rows = []
         for check in self._checks:
             rows += [{"domain": check.domain.name, "message": one.brief, "fix": one.fix} for one in check.causes]
-        return frame_of(rows, PROBLEMS)
+        return self._marked(frame_of(rows, PROBLEMS), [])
 
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each record, and for each routed pair with none (status UNMEASURED)."""
         head = self.check.snapshot
         classes = {cell.id: cell.class_id for cell in head.domain.cells.values()}
-        return records_frame(head.results, classes, resting_on_judge(head))
+        return self._marked(records_frame(head.results, classes, resting_on_judge(head)), head.problems)
 
     @cached_property
     def rolls(self) -> pd.DataFrame:
-        """A row for each stored roll and cell, judged by the cell's rule of today."""
-        return frame_of([roll_row(*one, self.check.domain) for one in self._rolls()], ROLLS)
+        """A row for each stored roll and cell, judged by the cell's rule of today. To add up cost, use `calls`."""
+        reading = Evidence(self.check.domain)
+        rows = [roll_row(*one, self.check.domain) for one in self._rolls(reading)]
+        return self._marked(frame_of(rows, ROLLS), reading.domain.blockers + reading.problems + self._of_base)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """A row for each finding and cell of its roll."""
-        return frame_of([row for one in self._rolls() for row in finding_rows(*one)], FINDINGS)
+        reading = Evidence(self.check.domain)
+        rows = [row for one in self._rolls(reading) for row in finding_rows(*one)]
+        return self._marked(frame_of(rows, FINDINGS), reading.domain.blockers + reading.problems + self._of_base)
 
     @cached_property
     def ledger(self) -> pd.DataFrame:
         """A row for each class."""
         rows = [msgspec.structs.asdict(row) | {"class": row.class_id} for row in rows_of(self.check.ledger)]
-        return frame_of(rows, LEDGER)
+        parts = self.check.domain.problems
+        faults = self.check.snapshot.problems + parts["taxonomy"] + parts["solutions"]
+        return self._marked(frame_of(rows, LEDGER), faults)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
-        """A row for each pair that was compared with `base`."""
+        """A row for each pair that `base` had measured. `left_out` says why one is in no test."""
         comparisons = self.check.diff.comparisons if self.check.diff else []
-        return frame_of([row for one in comparisons for row in change_rows(one)], CHANGES)
+        rows = [row for one in comparisons for row in change_rows(one)]
+        if self._before:
+            rows += uncompared_rows(self._before, {change.pair for one in comparisons for change in one.cells})
+        return self._marked(frame_of(rows, CHANGES), self._of_base)
 
     @cached_property
-    def _checks(self) -> list[Check]:
-        return [self.check, *self._others]
-
-    def _rolls(self) -> Iterator[tuple[Row, ExplainedRoll]]:
+    def calls(self) -> pd.DataFrame:
+        """A row for each stored call that rategate made, of a detector or the judge. An import is none."""
         reading = Evidence(self.check.domain)
-        yield from all_rolls(reading)
-        self._warn(reading.problems)
+        frame = frame_of([*detector_calls(reading), *judge_calls(reading)], CALLS)
+        unknown = frame.cost.isna().sum()
+        notes = [f"the cost of {plural(unknown, 'call')} is unknown, and in no sum"] if unknown else []
+        return self._marked(frame, reading.domain.problems["detectors"] + reading.problems, *notes)
+
+    def _rolls(self, reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
+        """With the columns that both frames have. `at_base` is missing if no base was given, or it cannot be read."""
+        before, diff = self._before, self.check.diff
+        old_side = before.rolls(list(before.pairs)) if before else {}
+        at_base = {(pair, roll.id, roll.source) for pair, rolls in old_side.items() for roll in rolls}
+        for pair, one in all_rolls(reading):
+            row = ids_of(pair) | {"current": one.current}
+            if diff and not diff.problems:
+                today = before.past.names.pair(pair) if before else pair
+                row["at_base"] = (today, one.roll.id, one.roll.source) in at_base
+            yield row, one
+
+    def _marked(self, frame: pd.DataFrame, faults: list[RategateError], *notes: str) -> pd.DataFrame:
+        self._warn(faults)
+        reasons = [*dict.fromkeys(fault.brief for fault in faults), *notes]
+        marked = Incomplete(frame) if reasons else frame
+        marked.attrs["incomplete"] = LACKING.format(some(reasons, 3)) if reasons else ""
+        return marked
 
     def _warn(self, faults: list[RategateError]) -> None:
         if faults and not self._warned:
@@ -221,14 +288,28 @@ def change_rows(comparison: Comparison) -> Iterator[Row]:
     test = {"p_value": comparison.p_value, "regressed": comparison.regressed, "margin": margin}
     for change in comparison.cells:
         row = ids_of(change.pair) | {"left_out": change.left_out, "state": change.state, "evidence": change.evidence}
-        for side, tally, rate in zip(("before", "after"), (change.before, change.after), change.rates, strict=True):
-            row |= {
-                side: rate,
-                f"{side}_catches": tally.catches,
-                f"{side}_k": tally.k,
-                f"{side}_errors": tally.unusable,
-            }
-        yield row | test
+        yield row | _side("before", change.before) | _side("after", change.after) | test
+
+
+def uncompared_rows(before: Before, compared: set[Pair]) -> Iterator[Row]:
+    """The pairs with no valid record today, or whose old rolls wait for the judge."""
+    tallies = before.head.counts.speaking()
+    for pair, was in before.pairs.items():
+        if pair in compared:
+            continue
+        after, verdict = before.after.get(pair) or tallies.get(pair), before.verdicts.get(pair)
+        why = verdict.status.value if verdict else "no record"
+        if was.tally.unjudged or (after and after.unjudged):
+            why = "unjudged"
+        elif after and after.unusable and not after.makes_record:
+            why = "unusable answers"
+        yield ids_of(pair) | {"left_out": why} | _side("before", was.tally) | (_side("after", after) if after else {})
+
+
+def _side(side: str, tally: Tally) -> Row:
+    """An answer that was unusable is a bad roll."""
+    rate = tally.catches / tally.answered if tally.answered and not tally.unjudged else None
+    return {side: rate, f"{side}_catches": tally.catches, f"{side}_k": tally.k, f"{side}_errors": tally.unusable}
 
 
 def _record_row(verdict: Verdict) -> Row:
@@ -260,8 +341,8 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
         yield f"Measured {record.measured_when}."
 
 
-def all_rolls(reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
-    """With the columns that both frames have. A scene's roll comes once for each cell that is routed."""
+def all_rolls(reading: Evidence) -> Iterator[tuple[Pair, ExplainedRoll]]:
+    """A scene's roll comes once for each cell that is routed."""
     domain = reading.domain
     for name in domain.tree.folders(f"{domain.folder}/rolls"):
         detector = domain.detectors.get(name)
@@ -270,7 +351,7 @@ def all_rolls(reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
             if roll.scene and detector and not detector.routed_to(domain.cells[roll.cell_id]):
                 continue
             pair, current = roll.pair(name), is_current is not None and is_current(roll)
-            yield ids_of(pair) | {"current": current}, told([roll], domain, pair, current)[0]
+            yield pair, told([roll], domain, pair, current)[0]
 
 
 def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
@@ -301,3 +382,38 @@ def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
         if matched or not finding.rest:
             facts = {"roll_id": explained.roll.id, "text": finding.text, "file": finding.file, "line": finding.line}
             yield shared | facts | {"kept": not finding.dropped, "raises": matched if is_known else None, "why": why}
+
+
+def detector_calls(reading: Evidence) -> Iterator[Row]:
+    """A scene's roll is one call, and so is a roll that was copied along with its detector."""
+    domain, seen = reading.domain, set()
+    for kind, folder in (("roll", f"{domain.folder}/rolls"), ("recheck", f"{domain.folder}/rechecks")):
+        for name in domain.tree.folders(folder):
+            adapter = domain.detectors[name].adapter if name in domain.detectors else None
+            for roll in reading.rolls(name, files=reading.below(f"{folder}/{name}"), by_cell=False):
+                if roll.provenance == "rolled" and roll.id not in seen:
+                    seen.add(roll.id)
+                    place = {
+                        "kind": kind,
+                        "detector": name,
+                        "cell_id": roll.cell_id or None,
+                        "scene": roll.scene or None,
+                    }
+                    yield msgspec.structs.asdict(roll) | place | {"cost": cost_of(adapter, roll)}
+
+
+def judge_calls(reading: Evidence) -> Iterator[Row]:
+    """Of every judge so far. Today's `price` serves only for today's judge, and for tokens that were stored."""
+    domain, judge = reading.domain, reading.domain.judge
+    files = LineFiles(domain.tree, "judgement")
+    batches = (batch for name in domain.judgements.files for batch in files.batches(name, Judgement))
+    calls = [(line, "judge") for line in dict.fromkeys(chain.from_iterable(batches))]  # a copied line is one call
+    try:
+        for label in stored_labels(domain).values():
+            calls += [(line, "fix") for line in label.calls or [Judgement("", model=label.model)]]
+    except FileError as problem:
+        reading.problems.append(problem)
+    for line, kind in calls:
+        adapter = judge.adapter if judge and line.tokens_in and line.judge in judge.hashes.values() else None
+        error = None if line.findings or line.prose else line.why or None
+        yield msgspec.structs.asdict(line) | {"kind": kind, "error": error, "cost": cost_of(adapter, line)}

@@ -1,14 +1,21 @@
 """`rategate.load` and its typed frames."""
 
+import json
+import shutil
 import warnings
 
 import pandas as pd
 import pytest
-from kit import Project, record, sha
+from kit import CHECKOUT, Project, record, sha
+from mock_server import completion
 from use_cases import refused
 
 import rategate
+from rategate import notebook
 from rategate.report.header import verdict
+
+FRAMES = "records", "rolls", "findings", "ledger", "changes", "calls", "problems"
+PRICE = {"input": 10**5, "output": 0}  # 1 for a call
 
 
 def types(frame, *columns):
@@ -117,3 +124,128 @@ def test_a_wrong_root_names_the_right_one(project, wrong):
     with refused(f"give root={str(project.root)!r}") as caught:
         rategate.load(project.root / wrong)
     assert "init" not in caught.value.fix
+
+
+@pytest.mark.parametrize("typed", ["docs/example", "docs/example/domains/own", "docs/exampel", "docs", "../docs"])
+def test_the_hint_from_a_notebooks_folder_leads_to_the_domain_that_was_meant(project, monkeypatch, typed):
+    example = Project.standard(project.root / "docs/example", "own")
+    (project.root / "notebooks").mkdir()
+    monkeypatch.chdir(project.root / "notebooks")
+    with refused(f"for own, give root={str(example.root)!r}"):
+        rategate.load(typed)
+    with refused("give as `root` the folder"):
+        rategate.load("nowhere")
+
+
+@pytest.mark.filterwarnings("ignore:the frames are incomplete")
+@pytest.mark.parametrize(
+    ("broken", "lacking"),
+    [
+        ("corpus/a/canonical.json", "records rolls findings ledger changes"),
+        ("detectors/rev/detector.json", "records rolls findings ledger changes calls"),
+        ("rolls/rev/x.jsonl", "records rolls findings ledger changes calls"),
+        ("judgements/x.jsonl", "records rolls findings ledger changes calls"),
+        ("rolls/retired/x.jsonl", "rolls findings calls"),
+        ("rechecks/rev/x.jsonl", "calls"),
+        ("taxonomy.json", "ledger"),
+        ("notes.txt", ""),
+    ],
+)
+def test_a_frame_that_lacks_something_says_why_and_no_other_does(red, broken, lacking):
+    red.adapter(price=PRICE)
+    red.write(broken, "<b>{\n")
+    analysis = rategate.load(red.root, base="main")
+    for name in FRAMES:
+        frame = getattr(analysis, name)
+        told = frame.attrs["incomplete"], repr(frame.head(0)), frame.iloc[::-1, :1]._repr_html_()
+        assert [broken in text and "Incomplete" in text for text in told] == [name in lacking.split()] * 3, name
+
+
+def test_a_manifest_that_was_broken_at_the_base_makes_changes_incomplete(project):
+    project.write("corpus/a/canonical.json", "{")
+    project.commit()
+    project.cell("a")
+    analysis = rategate.load(project.root, base="main")
+    with pytest.warns(UserWarning, match="at the base"):
+        assert "at the base, domains/sec/corpus/a/canonical.json" in analysis.changes.attrs["incomplete"]
+    assert not analysis.records.attrs["incomplete"]
+
+
+def test_a_pair_that_cannot_be_compared_keeps_its_row(chat, server):
+    chat.roll()
+    chat.commit()
+    chat.prompt("Another.\n")
+    stale = rategate.load(chat.root, base="main").changes
+    assert (list(stale.left_out), list(stale.before), stale.after.count()) == (["STALE"] * 4, [1] * 4, 0)
+    server.on_safe(lambda: completion("Hm."))
+    chat.roll("a", passes=False)
+    changes = rategate.load(chat.root, base="main").changes.set_index(["cell_id", "axis"])
+    lost, errors = changes.loc["a", "precision"], sum("error" in roll for roll in chat.rolls())
+    assert (lost.left_out, lost.before, lost.after, lost.after_k) == ("unusable answers", 1, 0, 0)
+    assert (lost.after_errors, lost.regressed is pd.NA, len(changes)) == (errors, True, 4)
+
+
+def test_the_bases_rolls_are_told_from_a_drafts(red):
+    red.prompt("Find the flaws.\n")
+    red.adapter(model="other")
+    red.roll()
+    analysis = rategate.load(red.root, base="main")
+    rolls = analysis.rolls
+    sizes = {(False, False): 12, (False, True): 12, (True, False): 12}
+    assert rolls.groupby(["current", "at_base"]).size().to_dict() == sizes
+    both = rolls.query("current or at_base")
+    assert (both.prompt_sha256.nunique(), both.settings_sha256.nunique()) == (1, 2)
+    assert set(analysis.findings.query("at_base").text) == {"SQL injection in RUNQUERY"}
+    assert rategate.load(red.root).rolls.at_base.isna().all()
+
+
+def test_dollars_are_no_mathematics(red):
+    analysis = rategate.load(red.root, base="main")
+    for shown in (notebook.comparison(analysis.check), analysis.findings.text.value_counts().reset_index()):
+        assert "mathjax_ignore" in shown._repr_html_()
+
+
+def test_calls_have_rechecks_and_no_import_or_copy(chat, server):
+    chat.adapter(price=PRICE)
+    chat.roll()
+    chat.run("recheck")
+    chat.measure("elsewhere", a_safe="111")
+    shutil.copytree(chat.domain / "rolls/rev", chat.domain / "rolls/twin")
+    calls = rategate.load(chat.root).calls
+    assert calls.groupby("kind").cost.sum().to_dict() == {"roll": 12, "recheck": 12}
+    assert (len(calls), calls.attrs["incomplete"]) == (len(server.requests), "")
+
+
+@pytest.mark.parametrize("later", ["roll", "delete"])
+def test_frames_are_of_the_moment_of_load(red, later):
+    other = Project.standard(red.root, "zoo")
+    at_once, late = (rategate.load(red.root, base="main") for _ in range(2))
+    frames = {name: getattr(at_once, name) for name in FRAMES}
+    page = notebook.comparison(at_once.check).markup
+    other.write("corpus/a/canonical.json", "{")
+    if later == "roll":
+        red.run("roll", "--domain", "sec", "--k", "5")
+    else:
+        shutil.rmtree(red.domain)
+    for name, frame in frames.items():
+        pd.testing.assert_frame_equal(getattr(late, name), frame)
+    assert notebook.comparison(late.check).markup == page
+
+
+def worked(project, base):
+    """Run the notebook's own cells, and give the cell that they pick."""
+    names = {"analysis": rategate.load(project.root, base=base), "base": base}
+    for cell in json.loads((CHECKOUT / "notebooks/verification.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code" and "notebook-only" in cell["metadata"]["tags"]:
+            exec("".join(cell["source"]), names)
+    return list(names["worst"].cell_id)
+
+
+def test_the_cell_that_fell_most_did_fall(project, capsys):
+    assert worked(project, None) == []
+    project.records("precision", record(), record(cell="b", catches=1))
+    project.commit()
+    project.edit("precision", "b", catches=2)
+    assert (worked(project, "main"), "No cell is known to have fallen" in capsys.readouterr().out) == (["b"], True)
+    project.edit("precision", "a", catches=2)
+    assert (worked(project, "main"), capsys.readouterr().out) == (["a"], "")

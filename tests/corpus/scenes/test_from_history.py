@@ -12,6 +12,7 @@ import pytest
 from kit import Scenes
 from mock_server import completion
 
+import rategate
 from rategate.corpus import from_history
 
 REVIEWER = """
@@ -113,6 +114,22 @@ def test_a_second_run_adds_only_what_is_new_and_never_what_was_refused_or_droppe
     assert len(repo.cells()) == 2
     assert all(repo.files()[name] == data for name, data in before.items() if "scenes" in str(name))
     assert "no new fix was found" in repo.run("add", "--from-history", "5", code=1)
+
+
+@pytest.mark.filterwarnings("ignore:the frames are incomplete")
+def test_each_try_at_a_fix_is_a_call_and_an_older_label_has_no_known_cost(repo, server):
+    repo.fix("a")
+    usable, unusable = server.answer, [completion("Hm.")]
+    server.answer = lambda body: unusable.pop() if unusable else usable(body)
+    repo.run("add", "--from-history", "1")
+    calls = rategate.load(repo.root).calls
+    assert (list(calls.kind), list(calls.cost), list(calls.error.notna())) == (["fix"] * 2, [1, 1], [True, False])
+    [label] = repo.domain.glob("fixes/*")
+    label.write_text('{"flaw": false}')
+    assert list(rategate.load(repo.root).calls.cost.isna()) == [True]
+    label.write_text("{")
+    with pytest.warns(UserWarning, match="incomplete"):
+        assert label.name in rategate.load(repo.root).calls.attrs["incomplete"]
 
 
 def test_a_refusal_is_made_up_for_with_an_older_fix(repo):

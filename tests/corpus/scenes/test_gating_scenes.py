@@ -20,6 +20,7 @@ def test_one_call_serves_every_cell_and_a_later_cell_needs_none(scene):
     scene.add("missed", "--in", "pr", "--symbol", "overflow")
     assert (scene.roll().spent.calls, scene.counts("recall")["missed"]) == (0, (0, 3))
     assert len(rategate.load(scene.root).rolls) == 3 * 7
+    assert list(rategate.load(scene.root).calls.scene) == ["pr"] * 6
 
 
 @pytest.mark.parametrize(

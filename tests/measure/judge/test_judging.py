@@ -143,7 +143,7 @@ def test_two_branches_merge_and_the_earlier_judgement_holds(judged, judge):
 
     judged.merge(ours=lambda: judge_with(strict), theirs=lambda: judge_with(sensible))
     judged.rebuild()
-    assert (judged.counts("recall"), len(list(judged.domain.glob("judgements/*")))) == (BOTH, 2)
+    assert (judged.counts("recall"), len(list(judged.domain.glob("judgements/*")))) == (BOTH, 3)  # "?" cost too
 
 
 def test_the_judge_spends_the_same_budget(judged, judge):
