@@ -4,7 +4,6 @@ A red gate sends people here, so it ends with the commands that mend or accept w
 stands behind a bar, so that it cannot pass for rategate's words.
 """
 
-import json
 import textwrap
 from argparse import ArgumentParser
 from collections import defaultdict
@@ -21,16 +20,14 @@ from rategate.gate.errors import UsageError
 from rategate.gate.evidence import Roll
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Cell, Domain
-from rategate.gate.rules import Rule
 from rategate.gate.snapshot import Snapshot, validate
 from rategate.gate.tally import count
 from rategate.gate.terms import Axis, Pair, plural
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
 from rategate.report.document import Quoted, clip
-from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account
+from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account, describe, rule_line
 from rategate.report.json_forms import Data
-from rategate.report.notes import marks_of
 
 if TYPE_CHECKING:
     from rategate.compare.before import Before
@@ -144,12 +141,10 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     if cell.scene:
         place = f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"
     yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {place}) =="
-    rolls = [explained.roll for story in shown.account.stories for explained in story.rolls]
-    unused = rolls and all(roll.raised is not None for roll in rolls)
-    yield f"rule: {describe(cell.rule)}" + (" (not used: these rolls are verdicts)" if unused else "")
+    yield f"rule: {rule_line(cell, shown.account.stories)}"
     if old := shown.old_cell:
         if old.rule != cell.rule:
-            yield f"rule at the base: {describe(old.rule)}. Both sides are judged by today's."
+            yield f"rule at the base: {describe(old.rule)}. Both sides are counted by today's."
         for axis in Axis:
             if old.artifact_sha256(axis) != cell.artifact_sha256(axis):
                 yield f"the {axis.side} artifact changed since {shown.domain.base}"
@@ -168,16 +163,6 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     yield from _next_steps(shown)
 
 
-def describe(rule: Rule | None) -> str:
-    if rule is None:
-        return "none, so only a `verdict` output can be judged"
-    if isinstance(rule, str):
-        return f'a finding raises the flaw if it holds "{rule}", in any letter case'
-    if rule.given().keys() == {"says"}:
-        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
-    return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
-
-
 def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
     if not edit.lines:
         yield f"{detector} has not changed since {base}"
@@ -189,7 +174,7 @@ def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
 
 def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
     pair, verdict = story.pair, story.verdict
-    yield f"{pair.detector}, {pair.axis} ({SIDE[pair.axis]}): {_standing(story, domain)}"
+    yield f"{pair.detector}, {pair.axis} ({SIDE[pair.axis]}): {story.standing(domain)}"
     if verdict and verdict.hard:
         yield f"  {verdict.reason}. Fix: {verdict.fix}"
     for note in verdict.notes if verdict else ():
@@ -206,18 +191,6 @@ def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
             yield from _rolls(rolls, full)
     if not story.rolls:
         yield "  no stored roll"
-
-
-def _standing(story: Story, domain: Domain) -> str:
-    verdict = story.verdict
-    skipped = domain.detectors[story.pair.detector].manifest.skip.get(story.pair.cell_id)
-    if verdict is None:
-        now = f"SKIPPED ({skipped})" if skipped else story.status
-    elif verdict.record and not verdict.hard:
-        now = ", ".join([verdict.record.counts, verdict.status, verdict.record.provenance, *marks_of(verdict)])
-    else:
-        now = verdict.status
-    return f"{story.was.told} -> {now}" if story.was else now
 
 
 def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
@@ -280,7 +253,7 @@ def _next_steps(shown: Shown) -> Iterator[str]:
         yield ""
         which = ("--cell", pair.cell_id) if shown.cell.scene else ()
         overrule = domain.command("overrule", bad[0].roll.id, *which, "--as", meant, "--reason", "WHY")
-        yield f"If a bad roll was misjudged: {overrule}"
+        yield f"If a bad roll was miscounted: {overrule}"
         if bad[0].findings:
             yield f"If the rule is wrong: mend {shown.cell.folder}/canonical.json, then {domain.command('rebuild')}"
         record = story.verdict and story.verdict.record

@@ -11,10 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from rategate.gate import limits
-from rategate.gate.errors import FOLLOWS, FileError, RategateError
-from rategate.gate.model import Detector, Domain
-from rategate.gate.parsing import convert, digest, parse
+from rategate.gate.errors import FOLLOWS, RategateError
 from rategate.gate.tally import Tally
 from rategate.gate.terms import Axis, Pair
 
@@ -41,16 +38,6 @@ class Net(NamedTuple):
         if self.low > 0:
             return "better"
         return "worse" if self.high < 0 else "no clear difference"
-
-
-class Recheck(Struct, frozen=True):
-    """rechecks/<time>.json."""
-
-    time: str
-    passed: bool
-    verdict: str
-    pairs: int
-    prompts: dict[str, str]  # the hash of each detector's prompt and settings, as it was rechecked
 
 
 class Change(Struct, gc=False):
@@ -223,22 +210,6 @@ def _log_likelihood(cell: Table, before: float, after: float) -> float:
 
 def _log_chance(good: int, k: int, rate: float) -> float:
     return sum(times * log(chance) for times, chance in ((good, rate), (k - good, 1 - rate)) if times)
-
-
-def hashes_of(detector: Detector) -> str:
-    return digest([detector.prompt_sha256, detector.settings_sha256])[:16]
-
-
-def last_recheck(domain: Domain) -> Recheck | None:
-    """A file that cannot be read is no pass."""
-    folder = f"{domain.folder}/rechecks"
-    try:
-        names = [name for name in domain.tree.entries(folder) if name.endswith(".json")]
-        return (
-            convert(parse(domain.tree.read(f"{folder}/{names[-1]}", limits.MANIFEST_BYTES)), Recheck) if names else None
-        )
-    except (ValueError, FileError) as error:
-        return Recheck("", False, f"its file cannot be read: {error}", 0, {})
 
 
 def more_unmatched(after: Tally, before: Tally) -> bool:

@@ -23,6 +23,7 @@ from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fai
 OK = Status.OK
 UNJUDGED = "it has an unjudged roll"
 PROMPT_DRIFT = "measured_against != current prompt hash - re-roll required"
+COVERED = "it was counted before an edit that the stored rolls already cover"
 LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
 MOST_NAMED_BINDS = 20  # every record repeats their names
 # What git may have done to a file's bytes.
@@ -234,7 +235,9 @@ class _Gate:
         if tally and not tally.may_replace(record.provenance, record.measured_against, detector):
             tally = None
         if reasons := drift(record, cell, detector, pair.axis):
-            fix = self._or_rebuild(tally, f"undo the change, or {self._renew(pair, cell, detector)}")
+            if tally:
+                return _Failure(Status.STALE, COVERED, self.rebuild)
+            fix = f"undo the change, or {self._renew(pair, cell, detector)}"
             return _Failure(Status.STALE, "; ".join(reasons), fix)
         if tally:
             return self._mismatch(record, tally)

@@ -1,31 +1,31 @@
 """`recheck`: does each detector still do what its records say? A provider may change a model under its name.
 
 No hash shows such a change, so only fresh rolls can. They are stored apart, where no record counts them, with one
-small file that tells the verification record what the recheck concluded. One that was interrupted has no such file,
-so the next takes up its rolls, while they are still fresh.
+small file for each detector that tells the verification record what the recheck concluded. One that was interrupted
+has no such file, so the next takes up its rolls, while they are still fresh.
 """
 
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
+from typing import Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from rategate.compare.before import validated
 from rategate.compare.broad import compare, regressions, suspects, unmatched, unseen
-from rategate.compare.results import Change, Diff, Recheck, Result, hashes_of
+from rategate.compare.results import Change, Diff, Result
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Domain
+from rategate.gate.model import Detector, Domain
 from rategate.gate.outcome import outcome_in
-from rategate.gate.parsing import convert, dump, parse
+from rategate.gate.parsing import convert, digest, dump, parse
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Counts, Tally, current_for
-from rategate.gate.terms import Pair, plural, some
+from rategate.gate.terms import Pair, plural, restore, some
 from rategate.history.writing import store_file
 from rategate.measure.asking import Waiting
 from rategate.measure.calls import Effort, Spent
@@ -35,6 +35,29 @@ from rategate.measure.run import Run
 
 RECHECK_ALPHA = 0.01
 FRESH_FOR = 24 * 3600  # seconds
+NEW_MODEL = "if the model has changed, raise the adapter's `version` and run"
+
+
+class Recheck(Struct, frozen=True):
+    """rechecks/<time>.json. Earlier releases wrote one for all the detectors of a run, and named no cells."""
+
+    time: str
+    passed: bool
+    verdict: str
+    pairs: int
+    prompts: Annotated[dict[str, str], Meta(min_length=1)]  # by detector: the hash of its prompt and settings
+    cells: list[str] = []  # those that it failed on, or else those that fell
+
+
+class Rechecks(Struct, frozen=True):
+    """What a domain's concluded rechecks say."""
+
+    by_file: dict[str, Recheck]  # oldest first
+    unreadable: list[RategateError]
+
+    @property
+    def last(self) -> dict[str, Recheck]:
+        return {detector: one for one in self.by_file.values() for detector in one.prompts}
 
 
 class Rechecked(Struct, frozen=True):
@@ -68,14 +91,58 @@ def to_recheck(plans: list[Plan]) -> list[Due]:
     return found
 
 
+def stored_rechecks(domain: Domain) -> Rechecks:
+    folder, found = f"{domain.folder}/rechecks", Rechecks({}, [])
+    try:
+        files = [f"{folder}/{name}" for name in domain.tree.entries(folder) if name.endswith(".json")]
+    except FileError as error:
+        return Rechecks({}, [error])
+    for file in files:
+        try:
+            found.by_file[file] = convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck)
+        except (ValueError, FileError) as error:
+            why = error.what if isinstance(error, FileError) else error
+            fix = f"run {restore(file)}, or delete it and run {domain.command('recheck')}"
+            found.unreadable.append(RategateError(f"A recheck is unreadable, in `{file}`: {why}", fix, file))
+    return found
+
+
 def summaries(domain: Domain) -> dict[str, list[str]]:
     """The files of each detector's concluded rechecks, oldest first."""
-    folder, found = f"{domain.folder}/rechecks", defaultdict(list)
-    for file in (f"{folder}/{name}" for name in domain.tree.entries(folder) if name.endswith(".json")):
-        with suppress(ValueError, FileError):
-            for detector in convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck).prompts:
-                found[detector].append(file)
+    found = defaultdict(list)
+    for file, one in stored_rechecks(domain).by_file.items():
+        for detector in one.prompts:
+            found[detector].append(file)
     return found
+
+
+def still_applies(one: Recheck, name: str, head: Snapshot) -> bool:
+    """A pass says nothing of another prompt or settings. A failure stays until the records that it doubts are gone."""
+    records = [verdict.record for pair, verdict in head.verdicts().items() if pair.detector == name]
+    bindings: set[tuple[str | None, str | None]] = set()
+    if not one.passed:
+        bindings = {(record.measured_against, record.settings_sha256) for record in records if record}
+    if detector := head.domain.detectors.get(name):
+        bindings.add((detector.prompt_sha256, detector.settings_sha256))
+    return one.prompts[name] in {_hash_of(*binding) for binding in bindings}
+
+
+def _hash_of(prompt: str | None, settings: str | None) -> str:
+    return digest([prompt, settings])[:16]
+
+
+def failed_rechecks(head: Snapshot) -> list[RategateError]:
+    """Each failure that is not cured yet. A file that cannot be read is no pass."""
+    domain, stored, failures = head.domain, stored_rechecks(head.domain), []
+    for name, one in stored.last.items():
+        if one.passed or not still_applies(one, name, head):
+            continue
+        cells = f", on {some(one.cells)}" if one.cells else ""
+        shared = f" (one result for {some(list(one.prompts))})" if len(one.prompts) > 1 else ""
+        what = f"The recheck of {name} failed on {one.time[:10]}: {one.verdict}{cells}{shared}"
+        roll, again = (domain.command(verb, "--detector", name) for verb in ("roll", "recheck"))
+        failures.append(RategateError(what, f"{NEW_MODEL} {roll}; if it has not, run {again}"))
+    return failures + stored.unreadable
 
 
 def is_since(file: str, earlier: list[str]) -> bool:
@@ -108,9 +175,12 @@ def recheck(due: Due, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked
     diff = _compared(domain, validated(head), fresh, wanted, alpha)
     if others := len({*head.recall.expected, *head.precision.expected} - wanted.keys()):
         diff.notes.append(f"not rechecked: {plural(others, 'pair')} of other detectors, or with no valid rolled record")
-    short = [pair for pair, k in wanted.items() if fresh[pair].answered < k]
-    diff.results = list(_results(diff, domain, _new_models(head.counts, fresh), short, run.spent))
-    _store_summary(domain, diff, wanted)
+    diff.results = list(_results(diff, head, fresh, wanted, run.spent))
+    for name in sorted({pair.detector for pair in wanted}):
+        own = Diff(diff.title, alpha, comparisons=[one for one in diff.comparisons if one.detector == name])
+        tallies = {pair: tally for pair, tally in fresh.items() if pair.detector == name}
+        own.results = list(_results(own, head, tallies, wanted, run.spent))
+        _store_summary(domain, domain.detectors[name], own, len(tallies))
     return Rechecked(head, diff, run.landed, run.spent)
 
 
@@ -145,14 +215,17 @@ def _new_models(counts: Counts, fresh: dict[Pair, Tally]) -> list[str]:
     return sorted({name for detector in served if known[detector] for name in served[detector] - known[detector]})
 
 
-def _results(diff: Diff, domain: Domain, models: list[str], short: list[Pair], spent: Spent) -> Iterator[Result]:
-    fix = f"if the model has changed, raise the adapter's `version` and run {domain.command('roll')}"
+def _results(
+    diff: Diff, head: Snapshot, fresh: dict[Pair, Tally], wanted: dict[Pair, int], spent: Spent
+) -> Iterator[Result]:
+    domain = head.domain
+    fix = f"{NEW_MODEL} {domain.command('roll')}"
     for result in regressions(diff):
         yield replace(result, fix=fix)
-    if models:
+    if models := _new_models(head.counts, fresh):
         text = f"the server names a model that no current roll had: {some(models)}"
         yield Result("model", "failed", (), text, fix, "another model answers", data={"new_models": models})
-    if short:
+    if short := [pair for pair, tally in fresh.items() if tally.answered < wanted[pair]]:
         stop = spent.halt or spent.judge_failure
         why = stop.what if stop else next(iter(spent.errors or spent.judge_errors), "a roll is unjudged")
         text = f"{plural(len(short), 'pair')} got too few answers to be rechecked: {why}"
@@ -164,7 +237,10 @@ def _results(diff: Diff, domain: Domain, models: list[str], short: list[Pair], s
     yield from unmatched(diff)
 
 
-def _store_summary(domain: Domain, diff: Diff, pairs: Collection[Pair]) -> None:
-    prompts = {name: hashes_of(domain.detectors[name]) for name in sorted({pair.detector for pair in pairs})}
-    summary = Recheck(now(), diff.passed, diff.headline, len(pairs), prompts)
+def _store_summary(domain: Domain, detector: Detector, diff: Diff, pairs: int) -> None:
+    prompts = {detector.id: _hash_of(detector.prompt_sha256, detector.settings_sha256)}
+    blamed = [pair for result in diff.results if result.fails for pair in result.pairs]
+    fell = [change.pair for change in diff.changes if change.drop > 0]
+    cells = dict.fromkeys(pair.cell_id for pair in blamed or fell)
+    summary = Recheck(now(), diff.passed, diff.headline, pairs, prompts, list(cells))
     store_file(domain.tree, f"{domain.folder}/rechecks/{new_stem()}.json", dump(msgspec.to_builtins(summary)))

@@ -4,13 +4,13 @@ import re
 from operator import attrgetter
 from typing import NamedTuple
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from rategate.compare.check import Check
-from rategate.compare.results import last_recheck
 from rategate.gate.ledger import NO_FLAWED_SIDE, Row, rows_of
 from rategate.gate.parsing import digest
 from rategate.gate.terms import Pair
+from rategate.measure.recheck import stored_rechecks
 
 # Committed records rest on the exact form of the digest. A column that the ledger gains stays out of it.
 _ledger_columns = attrgetter(
@@ -28,6 +28,7 @@ _ledger_columns = attrgetter(
     "routed_pairs",
     "resolution",
 )
+_recheck_facts = attrgetter("time", "passed", "verdict", "pairs", "prompts")
 
 
 class Digest(NamedTuple):
@@ -51,8 +52,11 @@ def digest_of(check: Check) -> Digest:
         [_ledger_facts(row) for row in rows_of(check.ledger)],
         [[_ids(c.pair), c.before.counts, c.after.counts, c.left_out] for c in changes],
     ]
-    if recheck := last_recheck(check.domain):
-        facts.append(astuple(recheck))
+    stored = stored_rechecks(check.domain)
+    rechecks = list(stored.by_file.values())
+    failed = [one for one in stored.last.values() if not one.passed and one is not rechecks[-1]]
+    facts += map(_recheck_facts, rechecks[-1:] + failed)
+    facts += [str(error.path) for error in stored.unreadable]
     return Digest(digest(facts), check.passed)
 
 

@@ -18,7 +18,8 @@ MOST, FEW = 20, 5  # lines of one kind in a terminal
 INDENT = " " * 7
 MOST_IN_MARKDOWN = 25
 WHOLE, OPEN_ROWS = 20, 10  # on a page, up to WHOLE rows are never folded; of more, OPEN_ROWS stay in the open
-TABLE_BYTES = 800_000
+TABLE_BYTES = 300_000  # so that a page of 1,000 cells stays under 3 MB
+LONGEST = 50_000  # characters of one answer, or of one quoted line
 PROSE = 40  # a longer table cell wraps
 GOOD, LOW, BAD = "✓", "▼", "✗"
 _COLOURS = {GOOD: "good", LOW: "low", BAD: "bad"}
@@ -96,7 +97,7 @@ class Items(Block, frozen=True):
         entries = [f"<li>{_with_code(item)}</li>" for item in self.items]
         if len(entries) <= WHOLE:
             return self._list(entries) if entries else ""
-        folded = _fitted(entries[OPEN_ROWS:], TABLE_BYTES // 4, "<li>{}</li>")
+        folded = _fitted(entries[OPEN_ROWS:], TABLE_BYTES // 2, "<li>{}</li>")
         return self._list(entries[:OPEN_ROWS]) + _details(f"{len(entries) - OPEN_ROWS} more", self._list(folded))
 
     def _list(self, entries: list[str]) -> str:
@@ -162,7 +163,7 @@ class Quoted(Block, frozen=True):
     def _line(self, line: str) -> str:
         is_change = self.language == "diff" and not line.startswith(("+++ ", "--- "))
         tag = {"+": "ins", "-": "del"}.get(line[:1]) if is_change else None
-        return _element(tag or "span", "", _as_html(line, 4000))
+        return _element(tag or "span", "", _as_html(line, LONGEST))
 
 
 class Group(Block, frozen=True):
@@ -214,6 +215,10 @@ def aside(text: str) -> Paragraph:
     return Paragraph(text, "aside")
 
 
+def alarm(text: str) -> Paragraph:
+    return Paragraph(text, "alarm")
+
+
 # Terminal text
 
 
@@ -229,6 +234,14 @@ def terminal(lines: Iterable[str]) -> str:
 
 def clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def shortened(text: str, most: int) -> str:
+    """A review ends with its conclusion, so the cut is in the middle, and says so."""
+    if len(text) <= most + 50:
+        return text
+    half = most // 2
+    return f"{text[:half]} [... {len(text) - 2 * half:,} characters left out ...] {text[-half:]}"
 
 
 def capped(lines: Sequence[str], most: int = MOST, what: str = "more") -> list[str]:
@@ -301,7 +314,7 @@ def anchor(title: str) -> str:
 
 
 def _as_html(text: str, most: int = 2000) -> str:
-    return html.escape(plain(clip(text, most)))
+    return html.escape(plain(shortened(text, most)))
 
 
 def _with_code(text: str) -> str:

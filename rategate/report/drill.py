@@ -13,6 +13,7 @@ from rategate.gate.terms import Axis, Status
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult
 from rategate.history.writing import lay_out
+from rategate.report.notes import incomplete
 
 EDIT = b"\nOne more line, for the drift drill.\n"
 
@@ -24,6 +25,7 @@ class Drill(Struct, frozen=True):
     valid: int
     stale: int
     restored: int
+    incomplete: str  # why some records could not take part
 
     @property
     def outcome(self) -> str:
@@ -34,7 +36,7 @@ class Drill(Struct, frozen=True):
 
 def run_drill(head: Snapshot) -> list[Drill]:
     if not head.rates():
-        return [Drill(axis, 0, 0, 0) for axis in Axis]
+        return [Drill(axis, 0, 0, 0, incomplete(head.problems)) for axis in Axis]
     domain, tree = head.domain, head.domain.tree
     originals = {name: tree.read(name, limits.LOG_BYTES) for name in head.inputs}
     edits = _edits(domain, originals)
@@ -49,7 +51,7 @@ def run_drill(head: Snapshot) -> list[Drill]:
             else:
                 (root / name).unlink()
         restored = take(Tree(root, top), domain.name, head.policy)
-    return list(map(_compare, head.results, changed.results, restored.results))
+    return [_compare(head, *results) for results in zip(head.results, changed.results, restored.results, strict=True)]
 
 
 def _edits(domain: Domain, originals: dict[str, bytes]) -> dict[str, bytes]:
@@ -65,11 +67,11 @@ def _edits(domain: Domain, originals: dict[str, bytes]) -> dict[str, bytes]:
     return edits
 
 
-def _compare(before: GateResult, changed: GateResult, restored: GateResult) -> Drill:
+def _compare(head: Snapshot, before: GateResult, changed: GateResult, restored: GateResult) -> Drill:
     stale = same = 0
     for verdict in changed.verdicts:
         stale += verdict.status is Status.STALE and verdict.pair in before.rates
     for pair, rate in restored.rates.items():
         was = before.rates.get(pair)
         same += was is not None and (was.record, was.verdict.status) == (rate.record, rate.verdict.status)
-    return Drill(before.axis, len(before.rates), stale, same)
+    return Drill(before.axis, len(before.rates), stale, same, incomplete(head.problems))

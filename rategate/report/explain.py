@@ -13,14 +13,16 @@ from msgspec.structs import replace
 
 from rategate.compare.noise import noise_in
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Detector, Domain, Judgements
+from rategate.gate.model import Cell, Detector, Domain, Judgements
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
-from rategate.gate.rules import Finding
+from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally, of_records
-from rategate.gate.terms import UNMEASURED, Pair, Status
+from rategate.gate.terms import UNMEASURED, Pair, Status, natural, plural
 from rategate.gate.verdicts import Verdict
 from rategate.measure.answers.envelope import answer_of
+from rategate.report.document import Block, Fold, Group, Paragraph, Quoted, shortened
+from rategate.report.notes import marks_of
 
 if TYPE_CHECKING:
     from rategate.compare.before import Before
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 MATCH = "[MATCH]"
 WORST_FIRST = ["bad", "error", "unjudged", "good"]
+MOST_FINDINGS = 3
+SHORT = 600  # characters; a longer answer is folded
 
 
 class Edit(Struct, frozen=True):
@@ -70,6 +74,22 @@ class ExplainedRoll(Struct, frozen=True):
         in_order = sorted(enumerate(self.findings), key=lambda one: one[0] not in self.outcome.matched)
         return list(dict.fromkeys(f"[the judge] {why}" for _, (_, why) in in_order if why))
 
+    def block(self, title: str, most: int) -> Block:
+        """What decided it, and then at most `most` characters of its answer."""
+        findings, answer = self.finding_lines(), (self.answer or "").strip()
+        listed = findings[: MOST_FINDINGS if len(answer) <= most else 1]
+        brief = min(most, SHORT // 2)
+        said = [Paragraph(shortened(line, most // 2), "match") for line in listed if line.startswith(MATCH)]
+        remarks = self.reason_lines()[:1] + listed[len(said) :]
+        if left_out := len(findings) - len(listed):
+            remarks.append(f"{plural(left_out, 'more finding')} not listed.")
+        said += [Paragraph(shortened(line, brief), "said") for line in remarks]
+        quoted: Block = Quoted(shortened(answer, most).splitlines())
+        if min(len(answer), most) > SHORT:
+            quoted = Fold(f"The stored answer, of {len(answer):,} characters", [quoted])
+        heading = Paragraph(f"{title}, {self.outcome.kind}: {shortened(self.outcome.why, brief)}", "side")
+        return Group([heading, *said, quoted])
+
 
 class Story(Struct, frozen=True):
     """One pair: its rolls now, and at the base."""
@@ -84,9 +104,21 @@ class Story(Struct, frozen=True):
     def status(self) -> str:
         return self.verdict.status.value if self.verdict else UNMEASURED
 
+    def standing(self, domain: Domain) -> str:
+        verdict = self.verdict
+        skipped = domain.detectors[self.pair.detector].manifest.skip.get(self.pair.cell_id)
+        if verdict is None:
+            now = f"SKIPPED ({skipped})" if skipped else self.status
+        elif verdict.record and not verdict.hard:
+            now = ", ".join([verdict.record.counts, verdict.status, verdict.record.provenance, *marks_of(verdict)])
+        else:
+            now = verdict.status
+        return f"{self.was.told} -> {now}" if self.was else now
+
     def contrast(self) -> tuple[ExplainedRoll | None, ExplainedRoll | None]:
         """The two rolls that best show a drop: a good one before, and a bad one after."""
-        return self.before[-1] if self.before else None, self.rolls[0] if self.rolls else None
+        bad = [one for one in self.rolls if one.outcome.kind == "bad" or one.outcome.cause == "answer"]
+        return self.before[-1] if self.before else None, next(iter(bad or self.rolls), None)
 
 
 class Account(Struct, frozen=True):
@@ -118,6 +150,14 @@ def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
         if (old.prompt_sha256, old.settings_sha256) != (new.prompt_sha256, new.settings_sha256):
             found.edits[name] = edit_between(old, new)
     return found
+
+
+def with_bad_rolls(head: Snapshot) -> list[Pair]:
+    """The worst first. An unusable answer is a bad roll, and a transcribed count has bad rolls that are not stored."""
+    shares = {pair: tally.catches / tally.answered for pair, tally in head.counts.speaking().items() if tally.answered}
+    shares |= {pair: rate.record.rate for pair, rate in head.rates().items() if rate.record.provenance == "transcribed"}
+    bad = [pair for pair in shares if shares[pair] < 1]
+    return sorted(bad, key=lambda pair: (shares[pair], natural(pair.cell_id), pair))
 
 
 def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[ExplainedRoll]]:
@@ -158,6 +198,22 @@ def _place(finding: Finding) -> str:
     lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
     place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
     return f"({place}) " if place else ""
+
+
+def rule_line(cell: Cell, stories: list[Story]) -> str:
+    rolls = [explained.roll for story in stories for explained in story.rolls]
+    unused = rolls and all(roll.raised is not None for roll in rolls)
+    return describe(cell.rule) + (" (not used: these rolls are verdicts)" if unused else "")
+
+
+def describe(rule: Rule | None) -> str:
+    if rule is None:
+        return "none, so only a `verdict` output can be counted"
+    if isinstance(rule, str):
+        return f'a finding raises the flaw if it holds "{rule}", in any letter case'
+    if rule.given().keys() == {"says"}:
+        return f'a finding raises the flaw if the judge finds that it says "{rule.says}"'
+    return f"a finding raises the flaw if it meets all of {json.dumps(rule.given(), ensure_ascii=False)}"
 
 
 def edit_between(old: Detector, new: Detector) -> Edit:

@@ -10,10 +10,10 @@ from itertools import chain
 from pathlib import Path
 
 from rategate.compare.check import Check
-from rategate.compare.results import last_recheck
 from rategate.gate.errors import FOLLOWS
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
+from rategate.measure.recheck import failed_rechecks, stored_rechecks
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,
@@ -24,14 +24,15 @@ from rategate.report.document import (
     Html,
     Items,
     Paragraph,
+    alarm,
     anchor,
     aside,
     filled,
     page,
 )
-from rategate.report.explain import resting_on_judge
+from rategate.report.explain import resting_on_judge, with_bad_rolls
 from rategate.report.figures import LOOKS, ranked, states_of
-from rategate.report.notes import marks_of
+from rategate.report.notes import incomplete, marks_of
 
 OPENING = (
     "<p>This page checks whether the rates of {} were measured with today's prompt, on {}. "
@@ -39,8 +40,8 @@ OPENING = (
     "which a good detector leaves alone.</p>"
     '<p class="aside">A <dfn>roll</dfn> is one run of a detector on one piece of code, and a <dfn>rate</dfn> '
     "is the share of good rolls. The <dfn>floor</dfn>, {}, is the lowest rate that counts as healthy. "
-    "A <dfn>gate</dfn> is one check that CI runs, and a rate's record is <dfn>STALE</dfn> "
-    "once the prompt has changed.</p>"
+    "A <dfn>gate</dfn> is one check that CI runs. A <dfn>record</dfn> is the count behind a rate, and is "
+    "<dfn>STALE</dfn> once the prompt has changed.</p>"
 )
 QUESTION = {
     Axis.RECALL: "How often does the detector raise the flaw?",
@@ -69,6 +70,7 @@ def verdict(check: Check) -> Html:
         filled("<h1>{} <small>verification record</small></h1>", check.domain.name),
         _opening(check),
         _banner(check),
+        alarm(incomplete(head.problems)),
         Group([_axis(head.recall), _axis(head.precision)], "two"),
         Group([claims, limits], "two"),
         *_pending(head.precision),
@@ -120,15 +122,17 @@ def _pending(result: GateResult) -> list[Block]:
 
 
 def _contents(check: Check) -> Block:
+    rechecks = stored_rechecks(check.domain)
     sections = {
         "Gates": True,
         "Before and after": check.diff,
+        "Bad rolls": with_bad_rolls(check.snapshot),
         "Rates": True,
         "Detectors": True,
         "Ranking": len(ranked(check.snapshot)) > 1,
         "Scenes": check.domain.scenes,
         "The judge": check.domain.judge,
-        "Last recheck": last_recheck(check.domain),
+        "Rechecks": rechecks.by_file or rechecks.unreadable,
         **dict.fromkeys(("Pictures", "Ledger", "Rate-pending", "Drift drill", "Inputs"), True),
     }
     links = [f'<li><a href="#{anchor(title)}">{title}</a></li>' for title, shown in sections.items() if shown]
@@ -142,7 +146,10 @@ def _banner(check: Check) -> Block:
     else:
         title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
         look, reasons = "verdict", _limits(check)
-    return Group([filled("<strong>{}</strong>", title), Items([*reasons, *_excused(check)])], look)
+    if alarms := [f"{BAD} {failure}." for failure in failed_rechecks(check.snapshot)]:
+        title += f", {'and' if failed else 'but'} {plural(len(alarms), 'recheck')} did not pass"
+    heading = filled("<strong>{}</strong>", title)
+    return Group([heading, Items(alarms, "alarm"), Items([*reasons, *_excused(check)])], look)
 
 
 def _causes(check: Check) -> Iterator[str]:
@@ -191,10 +198,7 @@ def _limits(check: Check) -> Iterator[str]:
 
 
 def _excused(check: Check) -> Iterator[str]:
-    """What has no part in green or red: a person's word took it out, or no gate looks at it."""
-    recheck = last_recheck(check.domain)
-    if recheck and not recheck.passed:
-        yield f"The last recheck failed: {recheck.verdict}."
+    """What has no part in green or red, since a person's word took it out."""
     accepted: dict[str, set[str]] = defaultdict(set)
     for result in check.diff.results if check.diff else ():
         if result.state == "accepted":

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from rategate.gate.errors import RategateError
 from rategate.gate.ledger import Ledger, rows_of
 from rategate.gate.manifests import Server
 from rategate.gate.model import Domain
@@ -36,6 +37,12 @@ def doubts(count: Verdict | Tally) -> Iterator[str]:
         yield f"{count.overruled} overruled"
     if count.unmatched:
         yield f"{count.unmatched} unmatched"
+
+
+def incomplete(problems: list[RategateError]) -> str:
+    """What a table says if it rests on files that cannot be read."""
+    causes = some([problem.brief for problem in problems], 3)
+    return f"Incomplete, so it may look better than it is: {causes}." if problems else ""
 
 
 def ledger_blocks(ledger: Ledger, gaps: list[str]) -> list[Block]:

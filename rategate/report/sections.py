@@ -3,110 +3,150 @@
 Each is one cell of the notebook, and gives None where the domain has nothing for it, so that the cell shows nothing.
 """
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 
 from pandas import DataFrame
 
 from rategate.compare.check import Check
-from rategate.compare.results import hashes_of, last_recheck
+from rategate.compare.results import Diff
 from rategate.gate.manifests import Agent, Server
 from rategate.gate.model import SPLIT_CONTROL, Judgements, Scene, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
-from rategate.gate.terms import Axis, Status, plural, some
-from rategate.report.comparison import answer_blocks, diff_blocks
+from rategate.gate.status import COVERED
+from rategate.gate.terms import Axis, Pair, Status, plural, some
+from rategate.measure.recheck import failed_rechecks, still_applies, stored_rechecks
+from rategate.report.comparison import diff_blocks
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,
     GOOD,
+    LONGEST,
     Block,
     Fold,
+    Group,
     Heading,
     Html,
     Items,
     Paragraph,
     Quoted,
     Table,
+    alarm,
     aside,
     filled,
     page,
 )
-from rategate.report.explain import Account, Edit, Story, of_drops, resting_on_judge
+from rategate.report.explain import Edit, Story, account, of_drops, resting_on_judge, rule_line, with_bad_rolls
 from rategate.report.figures import before_after, cohorts, pictures, ranked
-from rategate.report.notes import ledger_notes, mixed_versions, stand_ins
+from rategate.report.notes import incomplete, ledger_notes, mixed_versions, stand_ins
 from rategate.report.tables import table
 
 READING_A_DIFF = (
     "p is the chance of so large a drop if nothing had changed, and E the evidence that one cell really fell. "
     "OPEN means that a cell needs more rolls to tell; SUSPECT marks any other fall by two thirds or more."
 )
+READING_BAD_ROLLS = (
+    "A bad roll missed the flaw (recall), raised it on the safe twin (precision), or gave no usable answer. "
+    "One is shown for each rate, the worst first, after any that fell against a base. "
+    "For every roll of a cell, with all that is stored of it, run {}."
+)
+MOST_PAIRS = 500  # past this, a cell is shown once
 MOST_CELLS = 2000
-ROOM = 1_500_000  # bytes, for all the cells together
+ROOM = 1_400_000  # bytes, for all the cells together
+LEAST = 100  # characters of an answer
 OPEN_CELLS, LISTED_CELLS = 3, 10
 MOST_DIFF_LINES = 300
 
 
 def comparison(check: Check) -> Html | None:
-    """Before and after, when there is a base."""
-    diff = check.diff
-    if diff is None:
-        return None
-    account = of_drops(check.snapshot, diff, MOST_CELLS)
-    waiting = list(_not_measured(check, account))
+    """Before and after, when there is a base, and then the bad rolls."""
+    blocks = [*(_before_and_after(check, check.diff) if check.diff else ()), *_bad_rolls(check)]
+    return page(*blocks) if blocks else None
+
+
+def _before_and_after(check: Check, diff: Diff) -> list[Block]:
+    edits = of_drops(check.snapshot, diff, 0).edits
+    waiting = list(_not_measured(check, edits))
     unmoved = "No rate moved, of those that are measured." if waiting else "No rate moved."
     failures = [result.text for result in diff.results if result.fails and not result.follows]
-    return page(
+    return [
         Heading("Before and after"),
+        alarm(incomplete(diff.problems or check.snapshot.problems)),
         filled("<p>Compared {}: <b>{}</b>.</p>", diff.title, diff.headline),
         Items(waiting),
         aside(READING_A_DIFF if diff.comparisons else ""),
         *diff_blocks(diff, failures, unmoved),
-        *(_edit(name, edit, len(account.edits) <= OPEN_CELLS) for name, edit in account.edits.items()),
-        *_answers(account.stories),
+        *(_edit(name, edit, len(edits) <= OPEN_CELLS) for name, edit in edits.items()),
         pictures(before_after(diff), empty=""),
-    )
+    ]
 
 
-def _not_measured(check: Check, account: Account) -> Iterator[str]:
+def _not_measured(check: Check, edits: dict[str, Edit]) -> Iterator[str]:
     """For each detector that was edited, and still has STALE records. The cure is the gate's own."""
     stale = defaultdict(list)
     for one in check.snapshot.verdicts().values():
-        if one.status is Status.STALE and one.pair.detector in account.edits:
+        if one.status is Status.STALE and one.pair.detector in edits:
             stale[one.pair.detector].append(one)
     for name, verdicts in stale.items():
         pairs = plural(len(verdicts), "pair")
-        yield f"The edit of {name}, shown below, is not measured yet on {pairs}. Fix: {verdicts[0].fix}."
+        state = "counted" if all(one.reason == COVERED for one in verdicts) else "measured"
+        yield f"The edit of {name}, shown below, is not {state} yet on {pairs}. Fix: {verdicts[0].fix}."
 
 
 def _edit(detector: str, edit: Edit, is_open: bool) -> Block:
     lines = edit.lines
-    if not lines:
-        return aside(f"The prompt and settings of {detector} did not change.")
     if len(lines) > MOST_DIFF_LINES:
         lines[MOST_DIFF_LINES:] = [f"... and {len(lines) - MOST_DIFF_LINES} more lines"]
     return Fold(f"What changed in {detector}", [Quoted(lines, "diff")], is_open)
 
 
-def _answers(stories: list[Story]) -> list[Block]:
-    """The more cells fell, the less of each answer is shown, so that the page stays one that a browser can open."""
-    if not stories:
+def _bad_rolls(check: Check) -> list[Block]:
+    head, diff = check.snapshot, check.diff
+    fell = dict.fromkeys(change.pair for change in (diff.changes if diff else ()) if change.drop > 0)
+    pairs = list(fell | dict.fromkeys(with_bad_rolls(head)))
+    if not pairs:
         return []
-    most = max(100, min(4000, ROOM // len(stories) // 8))
-    folds: list[Block] = []
-    room = ROOM
-    for number, story in enumerate(stories):
-        pair, record = story.pair, story.verdict and story.verdict.record
-        counts = f"{story.was and story.was.counts} → {record and record.counts}"
-        summary = f"{pair.cell_id} · {pair.detector} · {pair.axis}: {counts}"
-        fold = page(Fold(summary, [answer_blocks(story, most)], number < OPEN_CELLS))
-        room -= len(fold.markup.encode())
-        if room < 0:
-            folds.append(aside(f"{plural(len(stories) - number, 'cell')} did not fit; use `rategate show`."))
-            break
-        folds.append(fold)
+    shown = pairs if len(pairs) <= MOST_PAIRS else _one_for_each_cell(pairs)[:MOST_CELLS]
+    stories = account(head, diff.before if diff else None, [pair for pair in shown if pair in fell]).stories
+    stories += account(head, None, [pair for pair in shown if pair not in fell]).stories
+    folds = _fitted(check, stories)
+    about = READING_BAD_ROLLS.format(check.domain.command("show", "CELL", "--full"))
+    if len(folds) < len(pairs):
+        cells, kept = ({pair.cell_id for pair in among} for among in (pairs, shown[: len(folds)]))
+        about += f" Left out for room: {len(pairs) - len(folds)} of these {len(pairs)} rates."
+        about += f" Cells shown: {len(kept)} of {len(cells)}."
     if later := folds[LISTED_CELLS:]:
-        folds[LISTED_CELLS:] = [Fold(f"{len(stories) - LISTED_CELLS} more cells", later)]
-    return [Heading("Answers before and after, for each cell that fell", 3), *folds]
+        folds[LISTED_CELLS:] = [Fold(f"{len(later)} more", later)]
+    return [Heading("Bad rolls"), alarm(incomplete(check.snapshot.problems)), aside(about), *folds]
+
+
+def _one_for_each_cell(pairs: list[Pair]) -> list[Pair]:
+    first: dict[str, Pair] = {}
+    for pair in pairs:
+        first.setdefault(pair.cell_id, pair)
+    return list(first.values())
+
+
+def _fitted(check: Check, stories: list[Story]) -> list[Block]:
+    """The more cells there are, the less of each answer is shown, so that a browser can still open the page."""
+    most = min(LONGEST, ROOM // len(stories))
+    while True:
+        folds = [page(_story(check, story, most, number < OPEN_CELLS)) for number, story in enumerate(stories)]
+        ends = list(accumulate(len(fold.markup.encode()) for fold in folds))
+        if ends[-1] <= ROOM or most == LEAST:
+            return list(folds[: bisect(ends, ROOM)])
+        most = max(LEAST, most // 2)
+
+
+def _story(check: Check, story: Story, most: int, is_open: bool) -> Block:
+    pair, (before, after) = story.pair, story.contrast()
+    sides = [("Before", before), ("After", after)] if story.was else [("Example", after)]
+    rolls = [one.block(title, most) if one else Paragraph(f"{title}: no stored roll", "side") for title, one in sides]
+    rule = Paragraph(f"Rule: {rule_line(check.domain.cells[pair.cell_id], [story])}.")
+    summary = f"{pair.cell_id} · {pair.detector} · {pair.axis}: {story.standing(check.domain)}"
+    return Fold(summary, [rule, Group(rolls, "two")], is_open)
 
 
 def ranking(check: Check) -> Html | None:
@@ -114,7 +154,7 @@ def ranking(check: Check) -> Html | None:
     everyone = ranked(check.snapshot)
     if len(everyone) < 2:
         return None
-    parts: list[Block] = [Heading("Ranking")]
+    parts: list[Block] = [Heading("Ranking"), alarm(incomplete(check.snapshot.problems))]
     for number, cohort in enumerate(cohorts(check.snapshot)):
         everyone -= {score.detector for score in cohort.scores}
         title = f"{len(cohort.scores)} detectors, over the {plural(len(cohort.cells), 'cell')} that they all measured"
@@ -147,7 +187,7 @@ def scenes(check: Check) -> Html | None:
         "A scene is a checkout that a detector reviews whole, so one roll serves all of its cells. "
         "Its patch makes the safe twin. A trap looks like a flaw and is none."
     )
-    return page(Heading("Scenes"), aside(about), Table(rows))
+    return page(Heading("Scenes"), alarm(incomplete(domain.problems["corpus"])), aside(about), Table(rows))
 
 
 def _reviewed(scene: Scene) -> str:
@@ -181,7 +221,9 @@ def the_judge(check: Check) -> Html | None:
         summary += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
     cells = Table([["cell", "controls", "rates that rest on it", "says"], *rows], "No cell uses it.")
-    return page(Heading("The judge"), Paragraph(summary), aside(about), cells)
+    return page(
+        Heading("The judge"), alarm(incomplete(check.snapshot.problems)), Paragraph(summary), aside(about), cells
+    )
 
 
 def _controls(sentence: str, judgements: Judgements) -> str:
@@ -192,16 +234,25 @@ def _controls(sentence: str, judgements: Judgements) -> str:
 
 
 def recheck(check: Check) -> Html | None:
-    last, detectors = last_recheck(check.domain), check.domain.detectors
-    if last is None:
+    """The last one of each detector."""
+    stored = stored_rechecks(check.domain)
+    if not stored.by_file and not stored.unreadable:
         return None
-    mark = ("good", f"{GOOD} passed") if last.passed else ("bad", f"{BAD} failed")
-    scope = f"{last.time[:10]}, on {plural(last.pairs, 'pair')} of {some(list(last.prompts))}: {last.verdict}."
-    notes = ["A recheck rolls again, apart from the records, to see whether a model changed under its name."]
-    today = {name: hashes_of(detector) for name, detector in detectors.items()}
-    if older := [name for name, then in last.prompts.items() if today.get(name) != then]:
-        notes.append(f"It says nothing of today's {some(older)}, whose prompt or settings have changed since.")
-    return page(Heading("Last recheck"), filled('<p><b class="{}">{}</b> {}</p>', *mark, scope), aside(" ".join(notes)))
+    rows = [["detector", "last recheck", "result"]]
+    for name in check.domain.rated:
+        one = stored.last.get(name)
+        if one is None:
+            rows.append([name, "-", "not known" if stored.unreadable else "never rechecked"])
+        elif still_applies(one, name, check.snapshot):
+            result = f"{GOOD} passed" if one.passed else f"{BAD} failed"
+            scope = f"{plural(one.pairs, 'pair')} of {some(list(one.prompts))}"
+            rows.append([name, one.time[:10], f"{result} on {scope}: {one.verdict}"])
+        else:
+            rows.append([name, one.time[:10], "not rechecked since its prompt or settings changed"])
+    about = "A recheck rolls again, apart from the records, to see whether a model changed under its name."
+    lacking = alarm(incomplete(check.domain.problems["detectors"]))
+    failures = Items([f"{failure}." for failure in failed_rechecks(check.snapshot)], "alarm")
+    return page(Heading("Rechecks"), aside(about), lacking, Table(rows), failures)
 
 
 def caveats(check: Check) -> Html:

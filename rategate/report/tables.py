@@ -16,15 +16,20 @@ from rategate.gate.ledger import rows_of
 from rategate.gate.status import how_to_measure
 from rategate.gate.terms import Grid, Status, decimal, natural, plural, some, span
 from rategate.gate.verdicts import GateResult
-from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, page
+from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, alarm, aside, page
 from rategate.report.drill import Drill
 from rategate.report.figures import states_of
 from rategate.report.frames import UNREADABLE, records_frame
-from rategate.report.notes import ledger_table
+from rategate.report.notes import incomplete, ledger_table
 
 MOST_PENDING = 100  # past this, the cells of a detector share a row
 MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
 QUIET = {"errors", "overruled", "unmatched"}  # columns in which 0 is not worth a look
+LIMITS = (
+    "A margin and a noise limit are set in `detector.json`, and tested only against a base. With a margin, an edit "
+    "passes only once its mean rate is shown to have fallen by less than that. The noise limit is how far an edit may "
+    "raise the noise, in findings a roll. A detector without them is held to neither."
+)
 
 
 def gates(check: Check) -> DataFrame:
@@ -48,9 +53,13 @@ def detectors(check: Check) -> DataFrame:
     rows = []
     for detector in check.domain.detectors.values():
         absent = "deterministic: no rates" if detector.deterministic else "no cells"
-        loud = f"{noise[detector.id]:.2f}" if any(noise.values()) and detector.id in noise else ""
-        rows.append([detector.id, *(standings.get(detector.id, absent) for standings in texts), loud])
-    return _frame([["detector", "recall", "precision", "noise a roll"], *rows])
+        row = [detector.id, *(standings.get(detector.id, absent) for standings in texts)]
+        loud = decimal(noise[detector.id], 2) if detector.id in noise else "not counted"
+        limits = ["none" if one is None else f"{one:g}" for one in (detector.manifest.noise, detector.manifest.margin)]
+        rows.append(row + (["", "", ""] if detector.deterministic else [loud, *limits]))
+    frame = _frame([["detector", "recall", "precision", "noise a roll", "noise limit", "margin"], *rows])
+    frame.attrs["about"] = LIMITS
+    return marked(frame, check)
 
 
 def _standings(result: GateResult) -> dict[str, str]:
@@ -78,7 +87,7 @@ def _standings(result: GateResult) -> dict[str, str]:
 def ledger(check: Check) -> DataFrame:
     frame = _frame(ledger_table(check.ledger))
     frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
-    return frame
+    return marked(frame, check, "taxonomy", "solutions")
 
 
 def pending(check: Check) -> DataFrame:
@@ -96,7 +105,7 @@ def pending(check: Check) -> DataFrame:
         apart = cell if errors[key] or len(lacking) <= MOST_PENDING else None
         groups[detector, ", ".join(lacking[key]), errors[key], apart].append(cell)
     rows = [[some(cells, 50), *facts[:3], steps[facts[0]]] for facts, cells in groups.items()]
-    return DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"])
+    return marked(DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"]), check)
 
 
 def drill(drills: list[Drill]) -> DataFrame:
@@ -107,7 +116,9 @@ def drill(drills: list[Drill]) -> DataFrame:
             rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
         else:
             rows.append([one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"])
-    return _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
+    frame = _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
+    frame.attrs["incomplete"] = drills[0].incomplete
+    return frame
 
 
 def inputs(check: Check) -> DataFrame:
@@ -120,7 +131,14 @@ def inputs(check: Check) -> DataFrame:
     hashes = check.snapshot.inputs
     names = sorted(hashes, key=lambda name: ("/recall/" not in name, "/corpus/" in name, natural(name)))
     files = [[name, hashes[name]] for name in names]
-    return _frame([["input", "sha256"], *files[:2], *prompts, *files[2:]])
+    return marked(_frame([["input", "sha256"], *files[:2], *prompts, *files[2:]]), check)
+
+
+def marked(frame: DataFrame, check: Check, *parts: str) -> DataFrame:
+    """`parts` are those of the domain that it needs besides the rates. pandas carries `attrs` through a filter."""
+    own = [problem for part in parts for problem in check.domain.problems[part]]
+    frame.attrs["incomplete"] = incomplete(check.snapshot.problems + own)
+    return frame
 
 
 def _frame(table: Grid) -> DataFrame:
@@ -130,7 +148,9 @@ def _frame(table: Grid) -> DataFrame:
 def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) -> Html:
     """The first rows in the open, and the rest behind a fold. A column that says nothing is dropped."""
     columns = [[str(name), *(_word(name, value) for value in frame[name].tolist())] for name in frame.columns]
-    return page(Table([list(row) for row in zip(*columns, strict=True)], empty, open_rows))
+    lacking = frame.attrs.get("incomplete", "")
+    rows = Table([list(row) for row in zip(*columns, strict=True)], "" if lacking else empty, open_rows)
+    return page(alarm(lacking), rows, aside(frame.attrs.get("about", "")))
 
 
 def _word(column: str, value: Any) -> str:

@@ -5,7 +5,7 @@ import pytest
 import yaml
 from mock_server import CLEAN, RAISED, completion, perfect
 
-from rategate.compare.results import last_recheck
+from rategate.measure.recheck import stored_rechecks
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_fresh_rolls_are_kept_apart_and_never_counted(measured, server):
         if before.get(path) != data
     }
     assert (new, len(server.requests) - asked, measured.check().passed) == ({"rechecks"}, 18, True)
-    assert last_recheck(measured.head().domain).passed
+    assert stored_rechecks(measured.head().domain).last["rev"].passed
 
 
 def test_a_model_that_changed_under_its_name_is_red_with_its_answers(measured, server):

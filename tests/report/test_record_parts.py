@@ -65,7 +65,7 @@ def test_scenes_the_judge_and_the_last_recheck(chat, server):
     assert all(words in scenes(check).markup for words in ("&lt;b&gt;A change", "<th>traps</th>", "lure"))
     assert all(words in the_judge(check).markup for words in ("rest on it: 2", "✓ passed"))
     assert "another model answers" in recheck(check).markup
-    assert "The last recheck failed" in verdict(check).markup
+    assert "The recheck of rev failed" in verdict(check).markup
 
 
 def with_cell(project, tmp_path, source):
