@@ -20,12 +20,11 @@ from rategate.report.document import (
     Quoted,
     Table,
     aside,
-    clip,
     markdown,
     new_failures,
     pass_or_fail,
 )
-from rategate.report.explain import MATCH, Account, ExplainedRoll, Story
+from rategate.report.explain import Account, ExplainedRoll, Story
 from rategate.report.notes import doubts
 
 CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
@@ -116,13 +115,7 @@ def answer_blocks(story: Story, most: int) -> Block:
 
 
 def _side(title: str, explained: ExplainedRoll | None, most: int) -> Block:
-    if explained is None:
-        return Paragraph(f"{title}: no stored roll", "side")
-    blocks: list[Block] = [Paragraph(f"{title}, {explained.outcome.kind}: {clip(explained.outcome.why, 300)}", "side")]
-    for line in explained.finding_lines()[:3] + explained.reason_lines()[:1]:
-        blocks.append(Paragraph(clip(line, most // 2), "match" if line.startswith(MATCH) else "said"))
-    answer = clip((explained.answer or "").strip(), most)
-    return Group([*blocks, Quoted(answer.splitlines())])
+    return explained.block(title, most) if explained else Paragraph(f"{title}: no stored roll", "side")
 
 
 def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> list[str]:

@@ -23,10 +23,11 @@ from rategate.gate.evidence import Evidence, LineFiles, storable
 from rategate.gate.ledger import rows_of
 from rategate.gate.model import Domain, Judgement
 from rategate.gate.tally import Tally, current_for
-from rategate.gate.terms import UNMEASURED, Pair, plural, some
+from rategate.gate.terms import UNMEASURED, Pair, plural
 from rategate.gate.verdicts import GateResult, Verdict
 from rategate.report.document import Paragraph, page, plain
 from rategate.report.explain import ExplainedRoll, resting_on_judge, told
+from rategate.report.notes import incomplete
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
 PAIR = {"detector": TEXT, "cell_id": TEXT, "axis": TEXT}
@@ -121,7 +122,6 @@ CALLS = (
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
 Row = dict[str, Any]
 MOST_SHOWN = 10
-LACKING = "Incomplete, so it may look better than it is: {}."
 UNREADABLE = "UNREADABLE"  # its rate file is, so nothing is known of its record
 
 pd.set_option("display.html.use_mathjax", False)  # or Jupyter takes the code between two `$` for a formula
@@ -242,9 +242,8 @@ class Analysis:
 
     def _marked(self, frame: pd.DataFrame, faults: list[RategateError], *notes: str) -> pd.DataFrame:
         self._warn(faults)
-        reasons = [*dict.fromkeys(fault.brief for fault in faults), *notes]
-        marked = Incomplete(frame) if reasons else frame
-        marked.attrs["incomplete"] = LACKING.format(some(reasons, 3)) if reasons else ""
+        marked = Incomplete(frame) if faults or notes else frame
+        marked.attrs["incomplete"] = incomplete(faults, *notes)
         return marked
 
     def _warn(self, faults: list[RategateError]) -> None:

@@ -39,10 +39,10 @@ def doubts(count: Verdict | Tally) -> Iterator[str]:
         yield f"{count.unmatched} unmatched"
 
 
-def incomplete(problems: list[RategateError]) -> str:
-    """What a table says if it rests on files that cannot be read."""
-    causes = some([problem.brief for problem in problems], 3)
-    return f"Incomplete, so it may look better than it is: {causes}." if problems else ""
+def incomplete(problems: list[RategateError], *other_reasons: str) -> str:
+    """What a table or a frame says if it rests on files that cannot be read."""
+    reasons = [*dict.fromkeys(problem.brief for problem in problems), *other_reasons]
+    return f"Incomplete, so it may look better than it is: {some(reasons, 3)}." if reasons else ""
 
 
 def ledger_blocks(ledger: Ledger, gaps: list[str]) -> list[Block]:
