@@ -15,6 +15,7 @@ from msgspec import Struct, field
 from rategate.cli import console
 from rategate.compare.base import open_base, refuse_hidden
 from rategate.compare.before import Before, before_of
+from rategate.compare.rechecks import is_since, summaries
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, Wanted, is_behind
 from rategate.gate.model import Domain, Judgement, short_hash
@@ -27,7 +28,6 @@ from rategate.history import git
 from rategate.history.commit import Commit, holds_blob
 from rategate.history.session import open_session
 from rategate.history.writing import delete
-from rategate.measure.recheck import is_since, summaries
 from rategate.report.document import capped
 
 

@@ -8,24 +8,23 @@ has no such file, so the next takes up its rolls, while they are still fresh.
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from typing import Annotated
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.compare.before import validated
 from rategate.compare.broad import compare, regressions, suspects, unmatched, unseen
+from rategate.compare.rechecks import NEW_MODEL, Recheck, hash_of, is_since, summaries
 from rategate.compare.results import Change, Diff, Result
-from rategate.gate import limits
-from rategate.gate.errors import FileError, RategateError
+from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import Detector, Domain
 from rategate.gate.outcome import outcome_in
-from rategate.gate.parsing import convert, digest, dump, parse
+from rategate.gate.parsing import dump
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Counts, Tally, current_for
-from rategate.gate.terms import Pair, plural, restore, some
+from rategate.gate.terms import Pair, plural, some
 from rategate.history.writing import store_file
 from rategate.measure.asking import Waiting
 from rategate.measure.calls import Effort, Spent
@@ -35,29 +34,6 @@ from rategate.measure.run import Run
 
 RECHECK_ALPHA = 0.01
 FRESH_FOR = 24 * 3600  # seconds
-NEW_MODEL = "if the model has changed, raise the adapter's `version` and run"
-
-
-class Recheck(Struct, frozen=True):
-    """rechecks/<time>.json. Earlier releases wrote one for all the detectors of a run, and named no cells."""
-
-    time: str
-    passed: bool
-    verdict: str
-    pairs: int
-    prompts: Annotated[dict[str, str], Meta(min_length=1)]  # by detector: the hash of its prompt and settings
-    cells: list[str] = []  # those that it failed on, or else those that fell
-
-
-class Rechecks(Struct, frozen=True):
-    """What a domain's concluded rechecks say."""
-
-    by_file: dict[str, Recheck]  # oldest first
-    unreadable: list[RategateError]
-
-    @property
-    def last(self) -> dict[str, Recheck]:
-        return {detector: one for one in self.by_file.values() for detector in one.prompts}
 
 
 class Rechecked(Struct, frozen=True):
@@ -89,65 +65,6 @@ def to_recheck(plans: list[Plan]) -> list[Due]:
     if not found:
         raise RategateError("no pair has a valid rolled record to recheck", "run `rategate roll`")
     return found
-
-
-def stored_rechecks(domain: Domain) -> Rechecks:
-    folder, found = f"{domain.folder}/rechecks", Rechecks({}, [])
-    try:
-        files = [f"{folder}/{name}" for name in domain.tree.entries(folder) if name.endswith(".json")]
-    except FileError as error:
-        return Rechecks({}, [error])
-    for file in files:
-        try:
-            found.by_file[file] = convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck)
-        except (ValueError, FileError) as error:
-            why = error.what if isinstance(error, FileError) else error
-            fix = f"run {restore(file)}, or delete it and run {domain.command('recheck')}"
-            found.unreadable.append(RategateError(f"A recheck is unreadable, in `{file}`: {why}", fix, file))
-    return found
-
-
-def summaries(domain: Domain) -> dict[str, list[str]]:
-    """The files of each detector's concluded rechecks, oldest first."""
-    found = defaultdict(list)
-    for file, one in stored_rechecks(domain).by_file.items():
-        for detector in one.prompts:
-            found[detector].append(file)
-    return found
-
-
-def still_applies(one: Recheck, name: str, head: Snapshot) -> bool:
-    """A pass says nothing of another prompt or settings. A failure stays until the records that it doubts are gone."""
-    records = [verdict.record for pair, verdict in head.verdicts().items() if pair.detector == name]
-    bindings: set[tuple[str | None, str | None]] = set()
-    if not one.passed:
-        bindings = {(record.measured_against, record.settings_sha256) for record in records if record}
-    if detector := head.domain.detectors.get(name):
-        bindings.add((detector.prompt_sha256, detector.settings_sha256))
-    return one.prompts[name] in {_hash_of(*binding) for binding in bindings}
-
-
-def _hash_of(prompt: str | None, settings: str | None) -> str:
-    return digest([prompt, settings])[:16]
-
-
-def failed_rechecks(head: Snapshot) -> list[RategateError]:
-    """Each failure that is not cured yet. A file that cannot be read is no pass."""
-    domain, stored, failures = head.domain, stored_rechecks(head.domain), []
-    for name, one in stored.last.items():
-        if one.passed or not still_applies(one, name, head):
-            continue
-        cells = f", on {some(one.cells)}" if one.cells else ""
-        shared = f" (one result for {some(list(one.prompts))})" if len(one.prompts) > 1 else ""
-        what = f"The recheck of {name} failed on {one.time[:10]}: {one.verdict}{cells}{shared}"
-        roll, again = (domain.command(verb, "--detector", name) for verb in ("roll", "recheck"))
-        failures.append(RategateError(what, f"{NEW_MODEL} {roll}; if it has not, run {again}"))
-    return failures + stored.unreadable
-
-
-def is_since(file: str, earlier: list[str]) -> bool:
-    """A file's name begins with its time."""
-    return all(file.rpartition("/")[2] > other.rpartition("/")[2] for other in earlier)
 
 
 def _begun(domain: Domain, pairs: Collection[Pair]) -> dict[Pair, list[Roll]]:
@@ -238,7 +155,7 @@ def _results(
 
 
 def _store_summary(domain: Domain, detector: Detector, diff: Diff, pairs: int) -> None:
-    prompts = {detector.id: _hash_of(detector.prompt_sha256, detector.settings_sha256)}
+    prompts = {detector.id: hash_of(detector.prompt_sha256, detector.settings_sha256)}
     blamed = [pair for result in diff.results if result.fails for pair in result.pairs]
     fell = [change.pair for change in diff.changes if change.drop > 0]
     cells = dict.fromkeys(pair.cell_id for pair in blamed or fell)

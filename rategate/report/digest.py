@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rategate.compare.check import Check
+from rategate.compare.rechecks import stored_rechecks
 from rategate.gate.ledger import NO_FLAWED_SIDE, Row, rows_of
 from rategate.gate.parsing import digest
 from rategate.gate.terms import Pair
-from rategate.measure.recheck import stored_rechecks
 
 # Committed records rest on the exact form of the digest. A column that the ledger gains stays out of it.
 _ledger_columns = attrgetter(

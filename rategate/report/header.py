@@ -10,10 +10,10 @@ from itertools import chain
 from pathlib import Path
 
 from rategate.compare.check import Check
+from rategate.compare.rechecks import failed_rechecks, stored_rechecks
 from rategate.gate.errors import FOLLOWS
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
-from rategate.measure.recheck import failed_rechecks, stored_rechecks
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,

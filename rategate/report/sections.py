@@ -11,13 +11,13 @@ from itertools import accumulate
 from pandas import DataFrame
 
 from rategate.compare.check import Check
+from rategate.compare.rechecks import failed_rechecks, still_applies, stored_rechecks
 from rategate.compare.results import Diff
 from rategate.gate.manifests import Agent, Server
 from rategate.gate.model import SPLIT_CONTROL, Judgements, Scene, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
 from rategate.gate.status import COVERED
 from rategate.gate.terms import Axis, Pair, Status, plural, some
-from rategate.measure.recheck import failed_rechecks, still_applies, stored_rechecks
 from rategate.report.comparison import diff_blocks
 from rategate.report.digest import digest_of
 from rategate.report.document import (

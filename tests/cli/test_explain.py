@@ -66,7 +66,7 @@ def test_the_comment_explains_the_worst_cells_and_fits(chat, server):
     comment = chat.run("diff", "--base", "main", "--md", code=1)
     html = mistune.create_markdown(escape=False)(comment)
     assert len(comment.encode()) < 65_536
-    assert html.count("<details>") == html.count("</details>") == 5
+    assert html.count("<details>") == html.count("</details>") == 2 * 5  # each cell, and its long answer
     assert ("<img" in html, "[MATCH] runQuery" in html, "<code>rategate waive a b c0" in html) == (False, True, True)
 
 

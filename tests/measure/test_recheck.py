@@ -5,7 +5,7 @@ import pytest
 import yaml
 from mock_server import CLEAN, RAISED, completion, perfect
 
-from rategate.measure.recheck import stored_rechecks
+from rategate.compare.rechecks import stored_rechecks
 
 
 @pytest.fixture
