@@ -61,6 +61,8 @@ class Snapshot(Struct, frozen=True, dict=True):
 
 
 def take(tree: Tree, name: str, policy: Policy, lean: bool = False) -> Snapshot:
+    if lean:
+        tree.room = 0  # each file is read once, so none is worth keeping
     domain = load_domain(tree, name)
     return validate(domain, count(domain, lean=lean), policy)
 

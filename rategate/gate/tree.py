@@ -78,7 +78,7 @@ class Tree:
         self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
         self.kept: dict[Stamp, Any] = {}  # what was made of a file, so that a command reads it once
         self.hashed = True  # only the digest of a verification record needs the evidence hashed
-        self._room = limits.KEPT_BYTES
+        self.room = limits.KEPT_BYTES
 
     @classmethod
     def find(cls, root: str | Path | None = None) -> "Tree":
@@ -177,10 +177,10 @@ class Tree:
 
     def has_room(self, stamp: Stamp) -> bool:
         """Whether this file may be kept too. Of a very large domain none is, and each use streams it."""
-        self._room -= stamp[-1]
-        if self._room < 0:
+        self.room -= stamp[-1]
+        if self.room < 0:
             self.kept.clear()
-        return self._room >= 0
+        return self.room >= 0
 
     def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
         return read_file_lines(self._source(self.locate(name)), limit, name)
