@@ -5,7 +5,6 @@ so each of its files is merged three ways into the older commit. All of that hap
 user's own is never written to.
 """
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -25,11 +24,10 @@ from rategate.corpus.excerpt import (
     split,
     with_old_comments,
 )
-from rategate.corpus.fixes import gives_it_away, is_wanted
-from rategate.gate.errors import GitError, RategateError
-from rategate.gate.terms import Side, plural, some
+from rategate.corpus.fixes import goes_in_patch, is_wanted, no_source_file
+from rategate.gate.errors import GitError
+from rategate.gate.terms import Side, plural
 from rategate.history import git
-from rategate.history.checkouts import OF_A_DOMAIN
 from rategate.history.scratch_repository import Blob, ScratchRepository
 from rategate.history.writing import lay_out
 
@@ -53,11 +51,10 @@ def backport(
 ) -> Backport:
     """A three-way merge of each file that the fix changes, less tests and changelogs."""
     ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
-    names_then = _renames(repository, parent, head)
+    names_then = dict(_differing(repository, parent, head))
     result, changes = Backport(), dict[str, Blob | None]()
     for before, name in _differing(repository, parent, fix):
-        wanted = is_wanted(before, paths) or is_wanted(name, paths)
-        if not wanted or gives_it_away(name, paths) or OF_A_DOMAIN.search(name):
+        if not goes_in_patch(before, name, paths):
             result.left_out.append(name)
             continue
         there = names_then.get(before, before)
@@ -69,8 +66,7 @@ def backport(
         except GitError:
             result.conflicts.append(name)
     if not result.files:
-        hint = f" (left out: {some(result.left_out)})" if result.left_out else ""
-        raise RategateError(f"{fix[:10]} changes no source file{hint}", "name one with --path")
+        raise no_source_file(fix, result.left_out)
     if not result.conflicts:
         result.patch = repository.diff(head, repository.edited(head, changes), "--binary", "--find-renames") or None
     return result
@@ -122,14 +118,7 @@ def _reformats(repo: Path, commit: str) -> list[str]:
 
 def _differing(repository: ScratchRepository, old: str, new: str) -> list[tuple[str, str]]:
     """The name in `old` and in `new` of each file that differs."""
-    renames = _renames(repository, old, new)
-    return [(name, renames.get(name, name)) for name in repository.changed(old, new) if name not in renames.values()]
-
-
-def _renames(repository: ScratchRepository, old: str, new: str) -> dict[str, str]:
-    """The name in `new` of each file that has another in `old`."""
-    words = os.fsdecode(repository.run("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new))
-    return dict(zip(words.split("\0")[1::3], words.split("\0")[2::3], strict=False))
+    return sorted((change.name, change.new_name) for change in repository.changes(old, new))
 
 
 def _merged(

@@ -10,15 +10,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.corpus.fixes import TESTS, gives_it_away, is_wanted
+from rategate.corpus.fixes import TESTS, goes_in_patch
 from rategate.gate.evidence import storable
-from rategate.history.checkouts import OF_A_DOMAIN
-from rategate.history.scratch_repository import Blob, ScratchRepository
+from rategate.history.scratch_repository import Blob, Change, ScratchRepository
 
 MOST_FILES, MOST_LINES = 4, 60
 FIX_WORDS = "fix", "bug", "regression", "crash", "leak", "overflow", "prevent", "vulnerab", "security", "CVE-"
@@ -36,15 +34,6 @@ NOT_CODE = re.compile(
     r"(?i)\.(json|toml|lock|mod|sum|cfg|ini|in|txt|xml|csv|pem|svg)$|(^|/)(setup\.py|Makefile|LICENSE)$"
 )
 RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{.*?^\}\r?\n?")
-
-
-class Change(NamedTuple):
-    """Of one file. A blob is None on the side that lacks it."""
-
-    name: str
-    new_name: str
-    old: Blob | None
-    new: Blob | None
 
 
 class Fix(Struct, frozen=True):
@@ -73,24 +62,11 @@ class Fix(Struct, frozen=True):
         return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
-def changes(repository: ScratchRepository, old: str, new: str) -> list[Change]:
-    words = iter(os.fsdecode(repository.run("diff-tree", "-r", "-z", "--find-renames", old, new)).split("\0")[:-1])
-    found = []
-    for facts in words:
-        old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()
-        name = next(words)
-        blobs = [
-            Blob(mode, blob) if blob.strip("0") else None for mode, blob in ((old_mode, old_id), (new_mode, new_id))
-        ]
-        found.append(Change(name, next(words) if status.startswith("R") else name, *blobs))
-    return found
-
-
 def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -> Fix:
     facts = repository.run("log", "-1", "--encoding=UTF-8", "--format=%P%x00%ct%x00%B", commit)
     parents, time, message = facts.decode(errors="replace").split("\0", 2)
     parent = parents.split()[0]
-    every = changes(repository, parent, commit)
+    every = repository.changes(parent, commit)
     kept = _taken(every, paths)
     edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
     edits |= {change.new_name: _with_old_tests(repository, change) for change in kept}
@@ -101,8 +77,7 @@ def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -
 
 def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:
     """Less tests and changelogs. What is beside the product goes too, unless the fix is nothing else."""
-    wanted = [one for one in every if is_wanted(one.name, paths) or is_wanted(one.new_name, paths)]
-    blind = [one for one in wanted if not gives_it_away(one.new_name, paths) and not OF_A_DOMAIN.search(one.new_name)]
+    blind = [one for one in every if goes_in_patch(one.name, one.new_name, paths)]
     return [one for one in blind if not _is_beside(one.name, paths)] or blind
 
 
@@ -177,7 +152,7 @@ class Sieve:
                 yield replace(fix, age=age)
 
     def _sifted(self, commit: str, parent: str) -> Fix | None:
-        taken = _taken(changes(self.repository, parent, commit), self.paths)
+        taken = _taken(self.repository.changes(parent, commit), self.paths)
         if not any(_is_code(change.name, self.paths) for change in taken):
             return self._pass_over("no change to the product's code")
         too_large = f"over {MOST_FILES} files or {MOST_LINES} changed lines"

@@ -11,10 +11,10 @@ from functools import cache
 
 from msgspec import Struct
 
-from rategate.corpus.candidates import NOT_CODE, Change, Fix, changes
+from rategate.corpus.candidates import NOT_CODE, Fix
 from rategate.corpus.functions import Hunk, Source
 from rategate.gate.errors import GitError
-from rategate.history.scratch_repository import Blob, ScratchRepository
+from rategate.history.scratch_repository import Blob, Change, ScratchRepository
 
 TWO_YEARS = 2 * 365 * 24 * 3600
 LONGEST_CUT = 400  # lines
@@ -40,7 +40,9 @@ class Draft(Struct):
 class Cutter:
     def __init__(self, repository: ScratchRepository) -> None:
         self.repository = repository
-        self._source = cache(self._read)
+        # Each fix is weighed first and cut later, and git need be asked of it only once.
+        self._source, self._hunks = cache(self._read), cache(self._read_hunks)
+        self._patched, self._changes = cache(repository.patched), cache(repository.changes)
 
     def objection(self, fix: Fix) -> str | None:
         """Why a scene of this fix would not show its flaw well."""
@@ -60,7 +62,7 @@ class Cutter:
         cuts = self._cuts(texts)
         if not cuts or self._only_removes(cuts):
             cuts = {one: self._source(one.name, one.old).neighbours(self._hunks(one)) for one in texts if one.old}
-        return Draft([fix], [cuts], self.repository.patched(fix.parent, fix.patch))
+        return Draft([fix], [cuts], self._patched(fix.parent, fix.patch))
 
     def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
         drafts: list[Draft] = []
@@ -87,7 +89,7 @@ class Cutter:
         """Its functions must be the same there as where it was made, or its flaw and its mend might not be."""
         try:
             cuts = self._cuts(self._texts(draft.head, fix.patch))
-            mended = self.repository.patched(draft.mended, fix.patch)
+            mended = self._patched(draft.mended, fix.patch)
         except GitError:
             return False
         if self._shown(cuts) != self._shown(own) or any(
@@ -101,7 +103,7 @@ class Cutter:
 
     def _texts(self, head: str, patch: bytes) -> list[Change]:
         """The changes to text files. Raises GitError if the patch does not apply."""
-        found = changes(self.repository, head, self.repository.patched(head, patch))
+        found = self._changes(head, self._patched(head, patch))
         regular = [one for one in found if all(blob.mode.startswith("100") for blob in (one.old, one.new) if blob)]
         return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
 
@@ -120,7 +122,7 @@ class Cutter:
                 return False
         return True
 
-    def _hunks(self, change: Change) -> list[Hunk]:
+    def _read_hunks(self, change: Change) -> list[Hunk]:
         if not (change.old and change.new):
             return [Hunk(range(len(self._source(change.name, change.old).lines)), [])]
         diff = self.repository.run("diff", "--unified=0", "--text", change.old.id, change.new.id).decode(

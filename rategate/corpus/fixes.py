@@ -14,6 +14,7 @@ from rategate.gate import limits
 from rategate.gate.errors import RategateError
 from rategate.gate.terms import Side, some
 from rategate.history import git
+from rategate.history.checkouts import OF_A_DOMAIN
 
 # A folder of tests; a file named as a test, such as test_a.py or a.spec.ts; or a class such as LoginTest.java.
 TESTS = re.compile(
@@ -87,6 +88,17 @@ def is_wanted(name: str, paths: Sequence[str]) -> bool:
 def gives_it_away(name: str, asked_for: Sequence[str]) -> bool:
     """A file that --path names itself is taken all the same."""
     return name not in asked_for and bool(TESTS.search(name) or WRITING.search(name))
+
+
+def goes_in_patch(old_name: str, name: str, paths: Sequence[str]) -> bool:
+    """Whether a scene's safe side gets the fix's change to this file."""
+    wanted = is_wanted(old_name, paths) or is_wanted(name, paths)
+    return wanted and not gives_it_away(name, paths) and not OF_A_DOMAIN.search(name)
+
+
+def no_source_file(fix: str, left_out: list[str]) -> RategateError:
+    hint = f" (left out: {some(left_out)})" if left_out else ""
+    return RategateError(f"{fix[:10]} changes no source file{hint}", "name one with --path")
 
 
 def _changed(repo: Path, parent: str, fix: str) -> dict[str, str]:

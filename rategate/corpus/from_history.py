@@ -23,7 +23,7 @@ from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
 from rategate.corpus.candidates import FIX_WORDS, MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
 from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
 from rategate.corpus.cutting import Cutter, Draft
-from rategate.corpus.fixes import known_commit, parent_of
+from rategate.corpus.fixes import known_commit, no_source_file, parent_of
 from rategate.corpus.labels import ANY_CLASS, YOURSELF, Labeller, stored_labels
 from rategate.corpus.scenes import AddedToScene, NewScene, in_scene, repo_named
 from rategate.gate.errors import FileError, GitError, RategateError, UsageError
@@ -90,7 +90,7 @@ def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
     fetch = ["git", "-C", os.path.relpath(repo), "fetch"] if wanted.repo else ["git", "fetch"]
     if wanted.fix:
         parent_of(repo, tip)
-    elif git.line(repo, "rev-parse", "--is-shallow-repository") == "true":
+    elif git.is_shallow(repo):
         raise RategateError("a shallow clone lacks its history", f"run `{shlex.join(fetch)} --unshallow`")
     with scratch() as folder:
         repository = ScratchRepository(folder / "repository", [objects], tip)
@@ -180,10 +180,12 @@ def completed(tree: Tree, name: str, cell: NewCell, wanted: NewScene, effort: Ef
 
     Unless it must `insist`, a judge that cannot be asked leaves the cell as it is, as no judge does.
     """
+    has_rule = bool(cell.symbol or cell.match_lines or cell.says)
+    if cell.class_id and has_rule:
+        return cell
     domain = load_domain(tree, name)
     if not cell.class_id and domain.taxonomy is None:
         cell = replace(cell, class_id=ANY_CLASS)
-    has_rule = bool(cell.symbol or cell.match_lines or cell.says)
     if (cell.class_id and has_rule) or not wanted.fix or domain.judge is None:
         if not cell.class_id:
             raise UsageError(f"give --class, which is one of {some(domain.classes, 20)}")
@@ -220,8 +222,7 @@ def add_from_fix_alone(tree: Tree, name: str, cell: NewCell, wanted: NewScene) -
 def _source_fix(history: History, wanted: NewScene) -> Fix:
     fix = read_fix(history.repository, history.tip, wanted.paths)
     if not fix.patch:
-        hint = f" (left out: {some(fix.left_out)})" if fix.left_out else ""
-        raise RategateError(f"{fix.commit[:10]} changes no source file{hint}", "name one with --path")
+        raise no_source_file(fix.commit, fix.left_out)
     return fix
 
 

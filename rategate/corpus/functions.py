@@ -164,9 +164,8 @@ class Source:
         if statement.start and OVERLOAD.match(self.lines[statement.start - 1]):
             return True
         if DECORATOR.match(first):
-            return self._functions.isdisjoint(self._outermost(statement)) and not self.lines[
-                statement[-1]
-            ].rstrip().endswith((";", "}"))
+            is_closed = self.lines[statement[-1]].rstrip().endswith((";", "}"))
+            return self._functions.isdisjoint(self._outermost(statement)) and not is_closed
         is_c = self.reader is not None and "c" in self.reader.ext
         return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
 

@@ -156,8 +156,8 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
             artifacts[axis] = Artifact(files, False, artifact_hash(files))
     cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
     rule = _rule(reader, manifest, canonical)
-    cell = Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, canonical.sides)
-    cell = replace(cell, labelled=canonical.labelled, fix_sha=canonical.fix_sha)
+    sides_named, labelled, fix_sha = canonical.sides, canonical.labelled, canonical.fix_sha
+    cell = Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, sides_named, None, labelled, fix_sha)
     if canonical.scene in scenes and not artifacts:
         cell = _in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
     elif canonical.scene and artifacts:

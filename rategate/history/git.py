@@ -67,8 +67,12 @@ def commit(repo: Path, ref: str) -> str | None:
         return None
 
 
+def is_shallow(repo: Path) -> bool:
+    return line(repo, "rev-parse", "--is-shallow-repository") == "true"
+
+
 def merge_base(repo: Path, ref: str) -> str:
-    if line(repo, "rev-parse", "--is-shallow-repository") == "true":
+    if is_shallow(repo):
         fix = "run `git fetch --unshallow` (GitHub Actions: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)"
         raise RategateError("this is a shallow clone, so the merge base cannot be found", fix)
     tip = commit(repo, ref)

@@ -45,6 +45,15 @@ class Blob(NamedTuple):
     size: int | None = None  # None if it is a submodule, or git lacks it
 
 
+class Change(NamedTuple):
+    """Of one file. A blob is None on the side that lacks it."""
+
+    name: str
+    new_name: str
+    old: Blob | None
+    new: Blob | None
+
+
 def init_repository(folder: Path, like: str) -> None:
     """An empty repository that leaves bytes as they are, for object ids as long as `like`."""
     folder.mkdir(parents=True)
@@ -108,6 +117,18 @@ class ScratchRepository:
     def changed(self, old: str, new: str) -> list[str]:
         """A renamed file is there under both names."""
         return os.fsdecode(self.run("diff-tree", "-r", "-z", "--name-only", old, new)).split("\0")[:-1]
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        """A renamed file is one change."""
+        words = iter(os.fsdecode(self.run("diff-tree", "-r", "-z", "--find-renames", old, new)).split("\0")[:-1])
+        found = []
+        for facts in words:
+            old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()
+            name = next(words)
+            sides = (old_mode, old_id), (new_mode, new_id)
+            blobs = [Blob(mode, blob) if blob.strip("0") else None for mode, blob in sides]
+            found.append(Change(name, next(words) if status.startswith("R") else name, *blobs))
+        return found
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.run("diff-tree", "-p", *options, old, new)

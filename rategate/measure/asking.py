@@ -22,7 +22,7 @@ from rategate.compare.effort import cost_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.manifests import Adapter
-from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judgement, short_hash
+from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judge, Judgement, short_hash
 from rategate.gate.outcome import (
     UNCONTROLLED,
     UNMATCHED,
@@ -61,12 +61,16 @@ NAME = "the judge"
 T = TypeVar("T")
 
 
+def judge_setup(judge: Judge, domain: Domain) -> Setup:
+    return Setup(NAME, judge.adapter, domain.tree.root / domain.folder, is_judge=True)
+
+
 class Questioner:
     """Puts any question to the judge, until it has an answer that can be read, or gives up."""
 
     def __init__(self, domain: Domain, calls: Calls) -> None:
         self.judge, self.calls = judge_of(domain), calls
-        self.setup = Setup(NAME, self.judge.adapter, domain.tree.root / domain.folder, is_judge=True)
+        self.setup = judge_setup(self.judge, domain)
         self._given_up: set[str] = set()
         self._in_vain = 0
 

@@ -19,7 +19,7 @@ from rategate.gate.tree import Tree
 from rategate.measure.adapters.call import Setup
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.against import Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
-from rategate.measure.asking import NAME, Waiting, backlog, still_unjudged
+from rategate.measure.asking import Waiting, backlog, judge_setup, still_unjudged
 from rategate.measure.calls import Effort, Spent
 from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.journal import try_writing
@@ -81,7 +81,7 @@ def _called_in(plan: Plan) -> Iterator[Setup]:
     domain = plan.domain
     yield from (job.setup for job in plan.jobs)
     if domain.judge and any(job.questions and job.missing for job in plan.jobs):
-        yield Setup(NAME, domain.judge.adapter, domain.tree.root / domain.folder, is_judge=True)
+        yield judge_setup(domain.judge, domain)
 
 
 def _carry_out(plan: Plan, run: Run) -> Rolled:
