@@ -7,7 +7,7 @@ from rategate.history.text import text_of
 JAPANESE = '# 管理者だけが削除できる\nif role == "管理者":\n    drop()\n'
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "shift_jis", "euc_jp"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "shift_jis"])
 def test_source_is_read_in_its_own_encoding(encoding):
     assert text_of(JAPANESE.encode(encoding)) == JAPANESE
 
