@@ -136,7 +136,9 @@ class Project(UseCases):
         return [found["status"] for found in self.judge(axis)[1]["records"]]
 
     def files(self):
-        return {path: path.read_bytes() for path in self.root.rglob("*") if path.is_file()}
+        return {
+            path: path.read_bytes() for path in self.root.rglob("*") if path.is_file() and ".locks" not in path.parts
+        }
 
     def run(self, *args, code=0, env=None, cwd=None):
         """Call the command in this process, hold it to an exit code, and return all that it printed."""

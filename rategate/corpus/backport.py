@@ -28,7 +28,8 @@ from rategate.corpus.fixes import goes_in_patch, is_wanted, no_source_file
 from rategate.gate.errors import GitError
 from rategate.gate.terms import Side, plural
 from rategate.history import git
-from rategate.history.scratch_repository import Blob, ScratchRepository
+from rategate.history.git import Blob
+from rategate.history.scratch_repository import ScratchRepository
 from rategate.history.writing import lay_out
 
 Ranges = dict[str, Lines]  # by file
@@ -126,7 +127,7 @@ def _merged(
 ) -> Blob | None:
     """Raises GitError on a conflict."""
     ours, old, new = blobs
-    if new is None or not new.mode.startswith("100"):  # deleted, a link or a submodule: there are no lines to merge
+    if new is None or not new.is_file:  # deleted, a link or a submodule: there are no lines to merge
         if ours != old:
             raise GitError(name)
         return new

@@ -16,7 +16,8 @@ from msgspec.structs import replace
 
 from rategate.corpus.fixes import TESTS, goes_in_patch
 from rategate.gate.evidence import storable
-from rategate.history.scratch_repository import Blob, Change, ScratchRepository
+from rategate.history.git import Blob, Change
+from rategate.history.scratch_repository import ScratchRepository
 
 MOST_FILES, MOST_LINES = 4, 60
 FIX_WORDS = "fix", "bug", "regression", "crash", "leak", "overflow", "prevent", "vulnerab", "security", "CVE-"

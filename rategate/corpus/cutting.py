@@ -14,7 +14,8 @@ from msgspec import Struct
 from rategate.corpus.candidates import NOT_CODE, Fix
 from rategate.corpus.functions import Hunk, Source
 from rategate.gate.errors import GitError
-from rategate.history.scratch_repository import Blob, Change, ScratchRepository
+from rategate.history.git import Blob, Change
+from rategate.history.scratch_repository import ScratchRepository
 
 TWO_YEARS = 2 * 365 * 24 * 3600
 LONGEST_CUT = 400  # lines
@@ -104,7 +105,7 @@ class Cutter:
     def _texts(self, head: str, patch: bytes) -> list[Change]:
         """The changes to text files. Raises GitError if the patch does not apply."""
         found = self._changes(head, self._patched(head, patch))
-        regular = [one for one in found if all(blob.mode.startswith("100") for blob in (one.old, one.new) if blob)]
+        regular = [one for one in found if all(blob.is_file for blob in (one.old, one.new) if blob)]
         return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
 
     def _cuts(self, texts: list[Change]) -> Cuts:

@@ -15,6 +15,7 @@ from rategate.gate.errors import RategateError
 from rategate.gate.terms import Side, some
 from rategate.history import git
 from rategate.history.checkouts import OF_A_DOMAIN
+from rategate.history.git import Blob, Change
 
 # A folder of tests; a file named as a test, such as test_a.py or a.spec.ts; or a class such as LoginTest.java.
 TESTS = re.compile(
@@ -48,13 +49,13 @@ def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
     parent = parent_of(repo, fix)
     title = git.line(repo, "log", "-1", "--no-show-signature", "--format=%s", fix)
     sources = Sources({"vuln": {}, "safe": {}}, [], title, fix)
-    changed = _changed(repo, parent, fix)
-    changed = {name: facts for name, facts in changed.items() if is_wanted(name, paths)} or changed
+    changed = {change.new_name: change for change in git.changes(repo, parent, fix)}
+    changed = {name: change for name, change in changed.items() if is_wanted(name, paths)} or changed
     for path in paths:
         if not any(is_wanted(name, [path]) for name in changed):
             sources.context |= _untouched(repo, fix, path)
-    for name, facts in changed.items():
-        contents = {} if gives_it_away(name, paths) else _contents(repo, name, facts)
+    for name, change in changed.items():
+        contents = {} if gives_it_away(name, paths) else _contents(repo, change)
         if not contents:
             sources.left_out.append(name)
         for side, data in contents.items():
@@ -101,25 +102,11 @@ def no_source_file(fix: str, left_out: list[str]) -> RategateError:
     return RategateError(f"{fix[:10]} changes no source file{hint}", "name one with --path")
 
 
-def _changed(repo: Path, parent: str, fix: str) -> dict[str, str]:
-    """By the file's new name, its two modes and blobs as `git diff-tree` lists them."""
-    listing = iter(git.names(repo, "diff-tree", "-r", "-z", "--find-renames", parent, fix))
-    changed = {}
-    for facts in listing:
-        if facts.split()[-1].startswith("R"):
-            next(listing)  # its old name: both sides go by the new one
-        changed[next(listing)] = facts
-    return changed
-
-
 def _untouched(repo: Path, fix: str, path: str) -> Files:
     """The files at a --path where the fix changed nothing. Both sides get them as context."""
     found: Files = {}
-    for entry in git.names(repo, "ls-tree", "-r", "-z", fix, "--", path):
-        facts, _, name = entry.partition("\t")
-        mode, _, blob = facts.split()
-        as_if_added = f"000000 {mode} 0 {blob} A"
-        if not gives_it_away(name, [path]) and (added := _contents(repo, name, as_if_added)):
+    for name, blob in git.files(repo, fix, "--", path).items():
+        if not gives_it_away(name, [path]) and (added := _contents(repo, Change(name, name, None, blob))):
             found[name] = added["safe"]
         _refuse_large(name, sum(map(len, found.values())))
     if not found:
@@ -127,15 +114,15 @@ def _untouched(repo: Path, fix: str, path: str) -> Files:
     return found
 
 
-def _contents(repo: Path, name: str, facts: str) -> dict[Side, bytes]:
-    """The file on each side that has it; nothing for a link, a submodule or a binary file."""
-    old_mode, new_mode, old, new, _ = facts.lstrip(":").split()
-    regular = all(mode.startswith(("100", "000")) for mode in (old_mode, new_mode))
-    unsafe = {"..", ".git"} & set(re.split(r"[/\\]", name.lower()))
-    if not regular or unsafe or old == new:
+def _contents(repo: Path, change: Change) -> dict[Side, bytes]:
+    """Return the file on each side that has it, or nothing for a link, a submodule or a binary file."""
+    sides: dict[Side, Blob | None] = {"vuln": change.old, "safe": change.new}
+    blobs = {side: blob for side, blob in sides.items() if blob}
+    is_unsafe = {"..", ".git"} & set(re.split(r"[/\\]", change.new_name.lower()))
+    is_unchanged = change.old and change.new and change.old.id == change.new.id
+    if is_unsafe or is_unchanged or not all(blob.is_file for blob in blobs.values()):
         return {}
-    blobs: dict[Side, str] = {"vuln": old, "safe": new}
-    contents = {side: _checked_out(repo, name, blob) for side, blob in blobs.items() if blob.strip("0")}
+    contents = {side: _checked_out(repo, change.new_name, blob.id) for side, blob in blobs.items()}
     return {} if any(b"\0" in data for data in contents.values()) else contents
 
 

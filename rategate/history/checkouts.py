@@ -25,17 +25,9 @@ from rategate.gate.model import Cell, Detector, Scene
 from rategate.gate.terms import Axis, SceneSide, some
 from rategate.gate.tree import Tree
 from rategate.history import git
-from rategate.history.commit import SUBMODULE
-from rategate.history.git import MOMENT
+from rategate.history.git import MOMENT, SUBMODULE, Blob
 from rategate.history.locks import remove
-from rategate.history.scratch_repository import (
-    Blob,
-    ScratchRepository,
-    init_repository,
-    is_url,
-    objects_of,
-    repository_of,
-)
+from rategate.history.scratch_repository import ScratchRepository, init_repository, is_url, objects_of, repository_of
 from rategate.history.writing import lay_out
 
 LFS_POINTER = "^version https://git-lfs.github.com/spec/"

@@ -12,7 +12,6 @@ import tempfile
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
 from pathlib import Path
 
 from rategate.gate.errors import GitError, RategateError
@@ -21,8 +20,7 @@ from rategate.gate.terms import some
 from rategate.gate.tree import Kind, Stamp, Tree
 from rategate.history import git
 
-KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "folder"}
-SUBMODULE = "160000"
+KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", git.SUBMODULE: "folder"}
 
 
 class Commit:
@@ -39,17 +37,14 @@ class Commit:
         self.submodules: set[str] = set()
         self._attributes: list[str] = []
         self._top = os.path.join(top, "")
-        for entry in git.names(top, "ls-tree", "-r", "-t", "-z", sha):
-            facts, _, name = entry.partition("\t")
-            mode, kind, object_id = facts.split()
+        for name, blob in git.files(top, "-t", sha).items():
             path = self._top + name.replace("/", os.sep)
             folder, _, last = path.rpartition(os.sep)
-            self.folders[folder][last] = KINDS.get(mode, "file")
-            if kind != "tree":
-                self.objects[path] = object_id
-            if mode == SUBMODULE:
+            self.folders[folder][last] = KINDS.get(blob.mode, "file")
+            self.objects[path] = blob.id
+            if blob.mode == git.SUBMODULE:
                 self.submodules.add(path)
-            if last == ".gitattributes" and mode not in KINDS:
+            if last == ".gitattributes" and blob.is_file:
                 self._attributes.append(path)
         self._sources: dict[str, str] = {}
         self._scratch = tempfile.mkdtemp(prefix="rategate-")
@@ -81,9 +76,6 @@ class Commit:
             raise RategateError(what, f"run `git -C {name} fetch origin {sha}`")
         return Commit(folder, sha)
 
-    def holds(self, path: str, data: bytes) -> bool:
-        return self.kind(path) == "file" and _is_blob([data], len(data), self.objects[path])
-
     def fetch(self, paths: Iterable[str]) -> None:
         """Find a source for each of these files, asking git for all of them at once."""
         wanted = []
@@ -112,23 +104,12 @@ class Commit:
 
 
 def holds_blob(path: str, object_id: str) -> bool:
-    return os.path.isfile(path) and _holds_blob(path, object_id, os.stat(path).st_ctime_ns)
-
-
-@lru_cache(maxsize=1024)
-def _holds_blob(path: str, object_id: str, changed: int) -> bool:
-    """`roll --base` opens the base again after each round, and need not hash an untouched file again."""
-    with open(path, "rb", buffering=0) as file:
-        chunks = iter(lambda: file.read(2**16), b"")
-        return _is_blob(chunks, os.fstat(file.fileno()).st_size, object_id)
-
-
-def _is_blob(chunks: Iterable[bytes], size: int, object_id: str) -> bool:
-    algorithm = hashlib.sha1 if len(object_id) == 40 else hashlib.sha256
-    digest = algorithm(b"blob %d\0" % size)
-    for chunk in chunks:
-        digest.update(chunk)
-    return digest.hexdigest() == object_id
+    """Whether the file at this path has exactly the bytes of this git object."""
+    if not os.path.isfile(path):
+        return False
+    digest = hashlib.new(git.hash_name(object_id), b"blob %d\0" % os.path.getsize(path))
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, lambda: digest).hexdigest() == object_id
 
 
 class CommitTree(Tree):
@@ -138,21 +119,22 @@ class CommitTree(Tree):
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
     def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:
-        """Fetch a folder's files in one go, but for those in hand. Returns the names at which the two differ."""
+        """Fetch a folder's files in one go. Return the names at which the commit and `in_hand` differ."""
         real = os.path.join(self.locate(folder), "")
         commit = self._holder(real)
+        paths = [path for path in commit.objects if path.startswith(real) and commit.kind(path) != "folder"]
+        commit.fetch(paths)
         differing = set(in_hand)
-        wanted = []
-        for path in commit.objects:
-            if not path.startswith(real):
-                continue
-            name = f"{folder}/{path.removeprefix(real)}".replace(os.sep, "/")
-            if name in in_hand and commit.holds(path, in_hand[name]):
+        for path in paths:
+            name = f"{folder}/{path.removeprefix(real)}"
+            if (
+                name in in_hand
+                and commit.kind(path) == "file"
+                and Path(commit.source(path)).read_bytes() == in_hand[name]
+            ):
                 differing.remove(name)
             else:
                 differing.add(name)
-                wanted.append(path)
-        commit.fetch(wanted)
         return differing
 
     def stamp(self, name: str) -> Stamp:

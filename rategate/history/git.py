@@ -8,6 +8,7 @@ import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from rategate.gate.errors import GitError, RategateError
 
@@ -17,6 +18,27 @@ LOCAL = re.compile(
     r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|OBJECT_DIRECTORY|NAMESPACE"
     r"|ALTERNATE_OBJECT_DIRECTORIES|GRAFT_FILE|SHALLOW_FILE|CEILING_DIRECTORIES|\w+_PATHSPECS)"
 )
+SUBMODULE, NO_FILE = "160000", "000000"  # as modes
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+    size: int | None = None  # None if it was not asked for, for a submodule, and where git lacks the content
+
+    @property
+    def is_file(self) -> bool:
+        """Whether this is a plain file, and not a link, a folder or a submodule."""
+        return self.mode.startswith("100")
+
+
+class Change(NamedTuple):
+    """The change to one file. A blob is None on the side that lacks the file."""
+
+    name: str
+    new_name: str
+    old: Blob | None
+    new: Blob | None
 
 
 def run(
@@ -27,7 +49,7 @@ def run(
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
     if alone:
         env = without_settings(env) | {"GIT_AUTHOR_DATE": f"@{MOMENT} +0000", "GIT_COMMITTER_DATE": f"@{MOMENT} +0000"}
-    options = ["--literal-pathspecs", "--no-replace-objects"]
+    options = ["--literal-pathspecs", "--no-replace-objects", "-c", f"core.hooksPath={os.devnull}"]
     if index:
         env["GIT_INDEX_FILE"] = index
         options += ["-c", "core.splitIndex=false"]  # or half of a scratch index would be left in .git
@@ -51,9 +73,38 @@ def line(repo: Path, *args: str, index: str | None = None) -> str:
     return os.fsdecode(run(repo, *args, index=index)).removesuffix("\n")
 
 
-def names(repo: Path, *args: str, index: str | None = None) -> list[str]:
+def names(repo: Path, *args: str, index: str | None = None, alone: bool = False) -> list[str]:
     """The output of a command run with `-z`."""
-    return os.fsdecode(run(repo, *args, index=index)).split("\0")[:-1]
+    return os.fsdecode(run(repo, *args, index=index, alone=alone)).split("\0")[:-1]
+
+
+def files(repo: Path, *args: str, alone: bool = False) -> dict[str, Blob]:
+    """Return what `git ls-tree -r` lists, by name. Give `-l` for sizes, and `-t` for folders too."""
+    found = {}
+    for entry in names(repo, "ls-tree", "-r", "-z", *args, alone=alone):
+        facts, _, name = entry.partition("\t")
+        mode, _, object_id, *size = facts.split()
+        found[name] = Blob(mode, object_id, int(size[0]) if size and size[0].isdigit() else None)
+    return found
+
+
+def changes(repo: Path, old: str, new: str | None = None, alone: bool = False) -> list[Change]:
+    """Return the files that differ between two trees, or from `old` to the working tree. A rename is one change."""
+    command, trees = ("diff-tree", [old, new]) if new else ("diff-index", [old])
+    words = iter(names(repo, command, "-r", "-z", "--find-renames", *trees, "--", alone=alone))
+    found = []
+    for facts in words:
+        old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()
+        name = next(words)
+        new_name = next(words) if status.startswith("R") else name
+        before = None if old_mode == NO_FILE else Blob(old_mode, old_id)
+        after = None if new_mode == NO_FILE else Blob(new_mode, new_id)
+        found.append(Change(name, new_name, before, after))
+    return found
+
+
+def hash_name(object_id: str) -> str:
+    return "sha1" if len(object_id) == 40 else "sha256"
 
 
 def toplevel(repo: Path) -> Path:

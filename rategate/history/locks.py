@@ -1,7 +1,7 @@
 """File locks: one writer of a domain at a time, and temporary folders that a killed run does not leave for long.
 
 A lock dies with its process. So nobody has to clear one, and a temporary folder whose lock is free is known
-to be abandoned. The locks lie in the temporary folder, and so hold on this machine alone.
+to be abandoned. A domain's locks lie beside it, where every writer finds them, whatever its user or TMPDIR.
 """
 
 import logging
@@ -13,62 +13,44 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
-from rategate.gate.parsing import sha256
-from rategate.history.writing import writing
+from rategate.gate.tree import Tree
+from rategate.history.writing import store_file, writing
 
 WAITING = "waiting for another rategate that is writing to this domain"
+LOCKS = "domains/.locks"
 PREFIX = "rategate-work-"
 OWNER = ".owner"
 log = logging.getLogger("rategate")
 
 
 @contextmanager
-def writer_lock(folder: Path, shard: tuple[int, int] | None = None) -> Iterator[None]:
-    """Shards of one split share no pair, and run side by side. Any other two writers take turns."""
+def writer_lock(tree: Tree, domain: str, shard: tuple[int, int] | None = None) -> Iterator[None]:
+    """Wait for the domain's other writers. Only the shards of one split run side by side, as they share no pair."""
     part, parts = shard or (1, 1)
-    home = Path(tempfile.gettempdir())
-    key = "rategate-" + sha256(os.fsencode(folder.resolve()))[:16]
-    with ExitStack() as own:
-        with held(home / f"{key}.lock"):  # nobody else starts while the rivals finish
-            for other in home.glob(f"{key}-*.lock"):
-                if not other.name.endswith(f"-of-{parts}.lock"):
-                    with held(other):
-                        pass
-            own.enter_context(held(home / f"{key}-{part}-of-{parts}.lock"))
+    folder = Path(tree.locate(f"{LOCKS}/{domain}"))
+    with ExitStack() as held:
+        with writing(LOCKS):
+            if not tree.exists(f"{LOCKS}/.gitignore"):
+                store_file(tree, f"{LOCKS}/.gitignore", b"*\n")
+            with _turn(folder / "door"):  # nobody else comes in while this writer waits for the others
+                for other in folder.glob("*-of-*"):
+                    if not other.name.endswith(f"-of-{parts}"):
+                        with _turn(other):
+                            pass
+                held.enter_context(_turn(folder / f"{part}-of-{parts}"))
         yield
 
 
-@contextmanager
-def held(path: Path, quietly: bool = False) -> Iterator[None]:
-    """The holder removes the file. So a lock counts only if its file is still the one at that path."""
-    while True:
-        before = _identity(path)
-        lock = FileLock(path, mode=0o666)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            if not quietly:
-                log.info(WAITING)
-            lock.acquire()
-        if before and before == _identity(path):
-            break
-        lock.release()
+def _turn(path: Path) -> AcquireReturnProxy:
+    """Take a lock, and say so if that means a wait."""
+    lock = FileLock(path, mode=0o666)
     try:
-        yield
-    finally:
-        with suppress(OSError):  # it is another user's, or the system does not let an open file go
-            path.unlink()
-        lock.release()
-
-
-def _identity(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return None
-    return status.st_dev, status.st_ino
+        return lock.acquire(blocking=False)
+    except Timeout:
+        log.info(WAITING)
+        return lock.acquire()
 
 
 @contextmanager

@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.parsing import sha256
 from rategate.history import git
-from rategate.history.locks import held
+from rategate.history.git import Blob, Change
 from rategate.history.writing import lay_out
 
 CONFIG = f"""\
@@ -39,26 +39,10 @@ NO_BRANCH = re.compile(r"HEAD(?=$|[~^])|(refs|pull/\d+)/[^~^]+")
 TRANSPORT = re.compile(r"-|[\w+.-]+(::|://)")
 
 
-class Blob(NamedTuple):
-    mode: str
-    id: str
-    size: int | None = None  # None if it is a submodule, or git lacks it
-
-
-class Change(NamedTuple):
-    """Of one file. A blob is None on the side that lacks it."""
-
-    name: str
-    new_name: str
-    old: Blob | None
-    new: Blob | None
-
-
 def init_repository(folder: Path, like: str) -> None:
     """An empty repository that leaves bytes as they are, for object ids as long as `like`."""
     folder.mkdir(parents=True)
-    hashing = "sha1" if len(like) == 40 else "sha256"
-    git.run(folder, "init", "--quiet", "--template=", f"--object-format={hashing}", alone=True)
+    git.run(folder, "init", "--quiet", "--template=", f"--object-format={git.hash_name(like)}", alone=True)
     with (folder / ".git/config").open("a") as config:
         config.write(CONFIG)
     lay_out(folder, {".git/info/attributes": AS_COMMITTED.encode()})
@@ -80,12 +64,7 @@ class ScratchRepository:
         return self.line("cat-file", "--batch-check=%(objecttype)", stdin=commit.encode()) == "commit"
 
     def files(self, tree: str) -> dict[str, Blob]:
-        files = {}
-        for entry in os.fsdecode(self.run("ls-tree", "-r", "-l", "-z", tree)).split("\0")[:-1]:
-            facts, _, name = entry.partition("\t")
-            mode, _, object_id, size = facts.split()
-            files[name] = Blob(mode, object_id, int(size) if size.isdigit() else None)
-        return files
+        return git.files(self.folder, "-l", tree, alone=True)
 
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
@@ -114,21 +93,12 @@ class ScratchRepository:
         self.run("update-index", "-z", "--index-info", stdin=entries)
         return self.line("write-tree")
 
-    def changed(self, old: str, new: str) -> list[str]:
-        """A renamed file is there under both names."""
-        return os.fsdecode(self.run("diff-tree", "-r", "-z", "--name-only", old, new)).split("\0")[:-1]
-
     def changes(self, old: str, new: str) -> list[Change]:
-        """A renamed file is one change."""
-        words = iter(os.fsdecode(self.run("diff-tree", "-r", "-z", "--find-renames", old, new)).split("\0")[:-1])
-        found = []
-        for facts in words:
-            old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()
-            name = next(words)
-            sides = (old_mode, old_id), (new_mode, new_id)
-            blobs = [Blob(mode, blob) if blob.strip("0") else None for mode, blob in sides]
-            found.append(Change(name, next(words) if status.startswith("R") else name, *blobs))
-        return found
+        return git.changes(self.folder, old, new, alone=True)
+
+    def changed(self, old: str, new: str) -> list[str]:
+        """Return the names of the files that differ. A renamed file is listed under both names."""
+        return sorted({name for change in self.changes(old, new) for name in (change.name, change.new_name)})
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.run("diff-tree", "-p", *options, old, new)
@@ -149,7 +119,7 @@ def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
         return root / (repo or "")
     cache = user_cache_path("rategate") / "repositories" / sha256(repo.encode())[:32]
     cache.parent.mkdir(parents=True, exist_ok=True)
-    with held(cache.with_suffix(".lock"), quietly=True):
+    with FileLock(cache.with_suffix(".lock")):
         git.run(cache.parent, "init", "--quiet", "--bare", "--template=", cache.name, alone=True)
         git.run(cache, "symbolic-ref", "HEAD", "refs/HEAD", alone=True)
         if not all(COMMIT_ID.fullmatch(ref) and git.commit(cache, ref) for ref in commits):
@@ -175,6 +145,6 @@ def _fetch(cache: Path, url: str, *refs: str) -> None:
     """With the user's credentials, but not their hooks."""
     options = "--quiet", "--prune", "--no-recurse-submodules"
     try:
-        git.run(cache, "-c", f"core.hooksPath={os.devnull}", "fetch", *options, "--", url, *refs)
+        git.run(cache, "fetch", *options, "--", url, *refs)
     except GitError as error:
-        raise RategateError(f"{url} cannot be fetched: {error.what.partition(': ')[2]}", "correct `repo`") from None
+        raise RategateError(f"{url} cannot be fetched: {error.what}", "correct `repo`") from None

@@ -44,7 +44,7 @@ def open_session(
     A dry run writes nothing, so it waits for no lock. Unless `checked`, the evidence and the rate files are
     left unread for now: `rebuild` must open the very files that it is there to mend.
     """
-    with nullcontext() if dry_run else writer_lock(tree.root / "domains" / name, shard):
+    with nullcontext() if dry_run else writer_lock(tree, name, shard):
         session = Session(replace(sound_domain(tree, name, may_be_empty), base=base))
         if checked:
             session.refuse_unreadable()

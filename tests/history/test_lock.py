@@ -1,8 +1,11 @@
+import subprocess
+import tempfile
 import threading
 import time
 
 import pytest
 
+from rategate.gate.tree import Tree
 from rategate.history.locks import writer_lock
 
 
@@ -25,12 +28,13 @@ def test_only_shards_of_one_split_write_side_by_side(tmp_path, monkeypatch, firs
         heard.set()
 
     def write():
-        with writer_lock(tmp_path, second):
+        with writer_lock(Tree(tmp_path), "sec", second):
             note("writes")
 
     monkeypatch.setattr("rategate.history.locks.log.info", lambda _: note("waits"))
     other = threading.Thread(target=write)
-    with writer_lock(tmp_path, first):
+    with writer_lock(Tree(tmp_path), "sec", first):
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # the second writer has another TMPDIR
         other.start()
         assert heard.wait(30)
         assert events == ["waits" if waits else "writes"]
@@ -38,12 +42,12 @@ def test_only_shards_of_one_split_write_side_by_side(tmp_path, monkeypatch, firs
     assert events[-1] == "writes"
 
 
-def test_writers_take_turns_though_each_removes_the_file(tmp_path):
+def test_writers_take_turns(tmp_path):
     inside, most = [], []
 
     def write():
         for _ in range(15):
-            with writer_lock(tmp_path):
+            with writer_lock(Tree(tmp_path), "sec"):
                 inside.append(1)
                 time.sleep(0.001)
                 most.append(len(inside))
@@ -55,3 +59,10 @@ def test_writers_take_turns_though_each_removes_the_file(tmp_path):
     for thread in threads:
         thread.join(60)
     assert most == [1] * 60
+
+
+def test_the_locks_are_no_domain_and_git_ignores_them(tmp_path):
+    subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
+    with writer_lock(Tree(tmp_path), "sec"):
+        assert Tree(tmp_path).domains() == []
+        assert subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path) == b""
