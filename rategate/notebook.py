@@ -1,4 +1,4 @@
-"""All that the notebook takes from the library, besides `rategate.load`. Users copy it, so these names only grow."""
+"""The parts of the verification record, which the notebook shows. Its data comes from `rategate.load`."""
 
 from typing import NoReturn
 

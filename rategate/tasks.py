@@ -1,4 +1,4 @@
-"""All that tasks.py takes from the library. Users copy that file, so these names only grow.
+"""The names that the repository's tasks.py imports.
 
 The JSON Schemas are made here, from the very types that read the files, so the two cannot drift apart.
 """
@@ -45,7 +45,7 @@ DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 
 def all_schemas() -> dict[str, dict[str, Any]]:
-    """Each schema, by the name of its file."""
+    """Return each JSON Schema, by the name of its file."""
     kinds = {
         "records": Flawless,
         "canonical": _with(Canonical, "Cell", "match", Match | None),
@@ -62,5 +62,5 @@ def all_schemas() -> dict[str, dict[str, Any]]:
 
 
 def _with(manifest: type[Struct], name: str, key: str, kind: Any) -> type[Struct]:
-    """The manifest, with the type of a part that is read by itself."""
+    """Return the manifest's type with `key` typed as `kind`. The loader reads that key in a step of its own."""
     return msgspec.defstruct(name, [(key, kind, None)], bases=(manifest,), namespace={"__doc__": manifest.__doc__})

@@ -54,8 +54,6 @@ def record_cells() -> list[NotebookCell]:
     """The parameters, and each cell with a tag `record:NAME`. An analyst's own cells have none."""
     path = IN_A_WHEEL if IN_A_WHEEL.exists() else IN_A_CHECKOUT
     cells: list[NotebookCell] = parse(path.read_bytes(), strict=False)["cells"]
-    if not any(name_of(cell).startswith(PUBLISHED) for cell in cells):  # a copy of the first notebook
-        return [cell for cell in cells if "notebook-only" not in _tags(cell)]
     # A pasted copy of a cell keeps its tags, but not its id.
     chosen: dict[str, NotebookCell] = {}
     for cell in cells:

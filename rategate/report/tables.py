@@ -19,7 +19,7 @@ from rategate.gate.verdicts import GateResult
 from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, alarm, aside, page
 from rategate.report.drill import Drill
 from rategate.report.figures import states_of
-from rategate.report.frames import UNREADABLE, records_frame
+from rategate.report.frames import UNREADABLE
 from rategate.report.notes import incomplete, ledger_table
 
 MOST_PENDING = 100  # past this, the cells of a detector share a row
@@ -165,9 +165,3 @@ def _word(column: str, value: Any) -> str:
     if column == "status" and value in MARKS:
         return f"{MARKS[value]} {value}"
     return str(value)
-
-
-def records(result: GateResult) -> DataFrame:
-    """Only for copies of the first notebook. Today's takes its records from `rategate.load`."""
-    rows = records_frame([result], classes={}).drop(columns=["axis", "class"])
-    return rows[rows.status != "UNMEASURED"].sort_values("rate", na_position="first", kind="stable")

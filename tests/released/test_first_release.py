@@ -1,4 +1,4 @@
-"""What users copied from the first release, or made with it, still works. `first/` holds its files, unchanged."""
+"""What users made with the first release still works. `first/` holds what it printed, unchanged."""
 
 import json
 import re
@@ -61,20 +61,3 @@ def test_its_verification_record_is_still_up_to_date(varied, tmp_path, flags):
     digest, verdict = DIGESTS[flags]
     (tmp_path / "old.html").write_text(f'<header id="verdict" data-digest="{digest}" data-verdict="{verdict}">')
     assert "is up to date" in varied.run("report", "--check", "--output", tmp_path / "old.html", *flags)
-
-
-def test_its_notebook(varied):
-    varied.spawn("report", "--base", "main", env=varied.with_library(FIRST / "verification.ipynb.txt"), code=1)
-    page = (varied.root / "docs/validation/sec.html").read_text()
-    assert all(words in page for words in ("RED", "BELOW_FLOOR", "Cells that moved", "demonstrated", "measured 0/3"))
-
-
-def test_its_tasks(varied):
-    def invoke(*args, code=0):
-        return varied.invoke(*args, code=code, tasks=FIRST / "tasks.py.txt").stdout
-
-    (varied.root / "test_one.py").write_text("def test_one():\n    assert False\n")
-    assert invoke("check", code=1).endswith("RED, failed: pytest\n")
-    assert json.loads(invoke("check", "--json", code=1))["sec"]["passed"] is False
-    output = invoke("precision", "recall", "ledger", "--md", "report")
-    assert all(words in output for words in ("PASS: precision-gate", "PASS: recall-gate", "| S1 |", "wrote docs"))

@@ -1,6 +1,6 @@
-"""What users copied from eb112c1, or made with it, still works.
+"""What users made with eb112c1 still works.
 
-`second/` holds its notebook and tasks, a domain that it rolled with a small script (`base`, then `change`), and
+`second/` holds a domain that it rolled with a small script (`base`, then `change`) and
 what it printed for that domain. Never update a value there.
 """
 
@@ -56,21 +56,3 @@ def test_its_hashes_hold_so_nothing_is_rolled_or_written_again(stored):
     assert stored.plan().calls == 0
     stored.rebuild()
     assert stored.files() == files
-
-
-def test_its_notebook(stored):
-    stored.spawn("report", "--base", "main", env=stored.with_library(SECOND / "verification.ipynb.txt"))
-    page = (stored.root / "docs/validation/sec.html").read_text()
-    assert all(words in page for words in ("GREEN", "BELOW_FLOOR", "Cells that moved", "demonstrated", "too large"))
-
-
-def test_its_tasks(stored):
-    def invoke(*args, code=0):
-        return stored.invoke(*args, code=code, tasks=SECOND / "tasks.py.txt").stdout
-
-    (stored.root / "test_one.py").write_text("def test_one():\n    assert False\n")
-    (stored.root / "docs/schemas").mkdir(parents=True)
-    assert invoke("check", "--base", "main", code=1).endswith("RED, failed: pytest\n")
-    output = invoke("precision", "recall", "ledger", "--md", "report", "schemas")
-    assert all(words in output for words in ("PASS: precision-gate", "PASS: recall-gate", "| S1 |", "wrote docs"))
-    assert (stored.root / "docs/schemas/detector.schema.json").exists()

@@ -1,6 +1,6 @@
-"""What users copied from e0c5dda, or made with it, still works.
+"""What users made with e0c5dda still works.
 
-`third/` holds its notebook and tasks, a domain that it rolled, judged and rechecked (`base`, then `change`), and what
+`third/` holds a domain that it rolled, judged and rechecked (`base`, then `change`), and what
 it printed for that domain. `agent` is a script that reviews a scene in prose, and the judge is a script too. `rev`
 was a server on loopback, which failed in several ways; no test calls it. Never update a value there.
 """
@@ -116,30 +116,3 @@ def hashes_in(project):
             for key in line.keys() & {"prompt_sha256", "artifact_sha256", "settings_sha256", "prose", "judge", "says"}:
                 found.setdefault(key, set()).add(line[key])
     return {key: sorted(values) for key, values in sorted(found.items())}
-
-
-def test_its_notebook(stored):
-    stored.spawn("report", "--base", "main", env=stored.with_library(THIRD / "verification.ipynb.txt"))
-    page = (stored.root / "docs/validation/sec.html").read_text()
-    assert all(words in page for words in ("GREEN", "Cells that moved", "Let admins change roles", "the last owner"))
-    assert OUTPUTS["digests"]["--base main"] in page
-
-
-def test_the_cells_of_its_notebook_that_are_not_published(stored):
-    notebook = json.loads((THIRD / "verification.ipynb.txt").read_text())
-    for cell in notebook["cells"]:
-        cell["metadata"]["tags"] = cell["metadata"].get("tags") or [f"record:{cell['id']}"]
-    (stored.root.parent / "all.ipynb").write_text(json.dumps(notebook))
-    stored.spawn("report", "--base", "main", env=stored.with_library(stored.root.parent / "all.ipynb"))
-
-
-def test_its_tasks(stored):
-    def invoke(*args, code=0):
-        return stored.invoke(*args, code=code, tasks=THIRD / "tasks.py.txt").stdout
-
-    (stored.root / "test_one.py").write_text("def test_one():\n    assert False\n")
-    (stored.root / "docs/schemas").mkdir(parents=True)
-    assert invoke("check", "--base", "main", code=1).endswith("RED, failed: pytest\n")
-    output = invoke("precision", "recall", "ledger", "--md", "report", "schemas")
-    assert all(words in output for words in ("PASS: precision-gate", "PASS: recall-gate", "| S1 |", "wrote docs"))
-    assert (stored.root / "docs/schemas/judgement.schema.json").exists()
