@@ -12,6 +12,7 @@ SCENE_BYTES = 8192 * MIB  # the files of one commit
 PATTERN_SECONDS = 2  # for one regular expression on one text
 CALL_SECONDS = 600  # the default `timeout`, as in the makers' libraries
 NESTING = 100
+GLOB_FORMS = 1000  # the plain patterns that one glob's braces and `**/` stand for
 K = 100_000
 
 

@@ -9,14 +9,12 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from sys import intern
 
 from msgspec.structs import replace
 
-from rategate.gate import limits
+from rategate.gate import globs, limits
 from rategate.gate.errors import FileError
 from rategate.gate.evidence import LineFiles
 from rategate.gate.manifests import (
@@ -55,7 +53,7 @@ PERSONAL = re.compile(r"\.local\.[^/]*$|^\.claude/(worktrees|[^/]*\.lock)$")
 
 
 def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
-    """`known` has cells that the caller has read already, and that this tree holds byte for byte."""
+    """Load a domain. The cells in `known` are not read again: the caller knows that this tree has the same bytes."""
     folder = f"domains/{name}"
     return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors", known)
 
@@ -94,7 +92,7 @@ def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iter
 
 
 def _judgements(reader: Reader, folder: str, judge: Judge | None) -> Judgements:
-    """A file's name begins with its time, so the earlier come first."""
+    """Read what today's judge has said. A file's name begins with its time, so earlier judgements come first."""
     found, files = Judgements(), LineFiles(reader.tree, "judgement")
     current = set(judge.hashes.values()) if judge else set()
     for name in files.below(folder):
@@ -115,7 +113,7 @@ def _solution(reader: Reader, folder: str, name: str) -> Solution:
 
 
 def _overrulings(reader: Reader, folder: str) -> tuple[dict[str, Overruling], dict[str, str]]:
-    """Each overruling, and its file, by roll."""
+    """Return each overruling and the path of its file, both by the name of the roll."""
     found: dict[str, Overruling] = {}
     paths: dict[str, str] = {}
     problems = reader.problems["overrulings"]
@@ -152,12 +150,19 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
         if entries[entry] != "file" and reader.tree.is_folder(path):
             artifacts[axis] = _folder_artifact(reader, path, file)
         else:
-            files = {file: reader.read(path, limits.ARTIFACT_BYTES)}
+            files = {file: reader.read(path)}
             artifacts[axis] = Artifact(files, False, artifact_hash(files))
-    cell_id = intern(canonical.id or name)  # as a record's is, so that pairs compare at a glance
-    rule = _rule(reader, manifest, canonical)
-    sides_named, labelled, fix_sha = canonical.sides, canonical.labelled, canonical.fix_sha
-    cell = Cell(cell_id, folder, canonical.class_id, file, rule, artifacts, sides_named, None, labelled, fix_sha)
+    cell = Cell(
+        id=canonical.id or name,
+        folder=folder,
+        class_id=canonical.class_id,
+        file=file,
+        rule=_rule(reader, manifest, canonical),
+        artifacts=artifacts,
+        sides=canonical.sides,
+        labelled=canonical.labelled,
+        fix_sha=canonical.fix_sha,
+    )
     if canonical.scene in scenes and not artifacts:
         cell = _in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])
     elif canonical.scene and artifacts:
@@ -165,7 +170,7 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
     elif canonical.scene:
         for problem in reader.problems["corpus"]:
             if f"/scenes/{canonical.scene}/" in str(problem.path):
-                raise problem  # which is told once, for all of its cells
+                raise problem  # the same error, so that it is shown once for all of the scene's cells
         raise FileError(manifest, f"no readable scene is named {canonical.scene}", "restore it, or correct `scene`")
     if isinstance(cell.rule, Match) and cell.rule.placed:
         return replace(cell, rule=_placed(cell.rule, cell.artifacts, cell.file, manifest))
@@ -173,7 +178,7 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
 
 
 def _sides(folder: str, entries: Collection[str]) -> dict[Axis, str]:
-    """The file or folder that holds each side."""
+    """Find the file or folder that holds each side of a cell."""
     sides = {}
     for side, axis in AXIS_OF.items():
         named = [name for name in entries if name.lower().partition(".")[0] == side]
@@ -189,7 +194,7 @@ def _folder_artifact(reader: Reader, folder: str, file: str) -> Artifact:
     size = 0
     for inner in reader.tree.walk(folder):
         try:
-            data = files[f"{file}/{inner}"] = reader.read(f"{folder}/{inner}", limits.ARTIFACT_BYTES)
+            data = files[f"{file}/{inner}"] = reader.read(f"{folder}/{inner}")
         except FileError as error:
             parent, _, name = f"{folder}/{inner}".rpartition("/")
             if reader.tree.entries(parent).get(name) != "link":
@@ -212,7 +217,7 @@ def _rule(reader: Reader, path: str, canonical: Canonical) -> Rule | None:
 
 
 def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) -> Match:
-    """A side with no ranges could never be raised. In a folder, paths count from that folder."""
+    """Check that a rule has ranges for each side, and make its paths start inside a folder artifact."""
     for axis, artifact in artifacts.items():
         if rule.lines and axis.side not in rule.lines:
             raise FileError(path, f"`match.lines` has no range for {axis.side}", "add one")
@@ -231,9 +236,7 @@ def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) 
 def _scene(reader: Reader, folder: str, name: str) -> Scene:
     manifest = reader.manifest(f"{folder}/scene.json", SceneManifest)
     paths = f"{folder}/safe.patch", f"{folder}/base.patch"
-    patch, base_patch = (
-        reader.read(path, limits.ARTIFACT_BYTES) if reader.tree.exists(path) else None for path in paths
-    )
+    patch, base_patch = (reader.read(path) if reader.tree.exists(path) else None for path in paths)
     if manifest.base:
         base_patch = None  # beside a `base`, a file of this name is its owner's
     artifacts: dict[SceneSide, Artifact] = {}
@@ -247,7 +250,7 @@ def _scene(reader: Reader, folder: str, name: str) -> Scene:
 
 
 def _in_scene(cell: Cell, scene: Scene) -> Cell:
-    """The cell with the scene's artifacts for its sides. Its `lines` go by file, as there are many."""
+    """Give a cell its scene's artifacts. A scene has many files, so the rule's `lines` must go by file."""
     path, artifacts = f"{cell.folder}/canonical.json", {}
     for axis in Axis:
         if cell.counts_on(axis) and (artifact := scene.artifacts.get(cell.scene_side(axis))):
@@ -269,13 +272,13 @@ def _detector(reader: Reader, folder: str, name: str) -> Detector:
     prompt = None
     prompt_sha256 = manifest.prompt_sha256 and manifest.prompt_sha256.lower()
     if prompt_path and reader.tree.exists(prompt_path):
-        prompt = reader.read(prompt_path, limits.ARTIFACT_BYTES)
+        prompt = reader.read(prompt_path)
         prompt_sha256 = sha256(prompt)
     elif prompt_path and not prompt_sha256:
         fix = f"run {restore(prompt_path)}, or pin its hash in `prompt_sha256`"
         raise FileError(path, f"its prompt {prompt_path} is missing", fix)
     copy_names = _bound(reader, folder, manifest.binds or [])
-    binds = {name: reader.read(reader.tree.name(f"{folder}/{name}"), limits.ARTIFACT_BYTES) for name in copy_names}
+    binds = {name: reader.read(reader.tree.name(f"{folder}/{name}")) for name in copy_names}
     for unbound in _unbound(reader, folder, adapter, [*copy_names, manifest.prompt or ""]):
         reader.warnings.append(f"{path}: its command names {unbound}, so add that to `binds`, or edits go unseen")
     for entry in adapter.instructions if isinstance(adapter, KnownAgent) else ():
@@ -311,7 +314,7 @@ def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:
 
 
 def _instructions(reader: Reader, path: str) -> Iterator[tuple[str, bytes]]:
-    """An agent's files at a path from the repository's top. They are bound like any other, and may be absent."""
+    """Yield an agent's files at or below a path from the repository's top. The path need not exist."""
     name = reader.tree.name(reader.tree.top / path)
     if PERSONAL.search(path) or not reader.tree.exists(name):
         return
@@ -319,7 +322,7 @@ def _instructions(reader: Reader, path: str) -> Iterator[tuple[str, bytes]]:
         for inner in reader.tree.entries(name):
             yield from _instructions(reader, f"{path}/{inner}")
     else:
-        yield path, reader.read(name, limits.ARTIFACT_BYTES)
+        yield path, reader.read(name)
 
 
 def _unbound(reader: Reader, folder: str, adapter: Known | None, hashed: list[str]) -> Iterator[str]:
@@ -334,7 +337,7 @@ def _unbound(reader: Reader, folder: str, adapter: Known | None, hashed: list[st
 
 
 def _own_cells(reader: Reader, folder: str, files: list[str]) -> set[str]:
-    """Every name that a detector's conformance cells go by, so that a record naming one can be told so."""
+    """Collect the names of a detector's own examples, to explain why no record may name one."""
     names = set()
     for file in files:
         parts = file.split("/")
@@ -352,43 +355,18 @@ def _judge(reader: Reader, folder: str) -> Judge:
     adapter = reader.adapter(path, manifest.adapter)
     prompts = {file.stem: file.read_text("utf-8").encode() for file in Path(__file__).with_name("prompts").iterdir()}
     if manifest.prompt:
-        prompts["match"] = reader.read(reader.tree.name(f"{folder}/{manifest.prompt}"), limits.ARTIFACT_BYTES)
+        prompts["match"] = reader.read(reader.tree.name(f"{folder}/{manifest.prompt}"))
     hashes = {task: digest([sha256(prompt), adapter.settings()])[:32] for task, prompt in prompts.items()}
     return Judge(adapter, prompts, hashes)
 
 
 def expand(tree: Tree, home: str, entry: str) -> dict[str, str]:
-    """Each file's path from the detector's folder, which is hashed, and the name of its copy beside the artifact."""
+    """Map each file of a `binds` entry from its hashed path to the name of its copy beside the artifact."""
     path = posixpath.normpath(entry)
-    if re.search(r"[*?[]", path) and not tree.exists(tree.name(f"{home}/{path}")):
-        names = sorted(set(_glob(tree, home, ".", path.split("/"))))
+    if globs.is_glob(path) and not tree.exists(tree.name(f"{home}/{path}")):
+        names = globs.find(tree, home, path)
     elif tree.is_folder(folder := tree.name(f"{home}/{path}")):
         names = [posixpath.normpath(f"{path}/{inner}") for inner in tree.walk(folder)]
     else:
         return {entry: posixpath.basename(path) if path.startswith("../") else path}
     return {name: re.sub(r"^(\.\./)+", "", name) for name in names}
-
-
-def _glob(tree: Tree, home: str, at: str, parts: list[str]) -> Iterator[str]:
-    """`*` stays within one name, and `**` stands for any number of folders."""
-    part, rest = parts[0], parts[1:]
-    folder = tree.name(f"{home}/{at}")
-    if at.count("/") > limits.NESTING:
-        raise FileError(folder, f"is nested more than {limits.NESTING} levels deep")
-    if part == "..":
-        yield from _glob(tree, home, posixpath.normpath(f"{at}/.."), rest)
-        return
-    if part == "**":
-        yield from _glob(tree, home, at, rest or ["*"])
-    for name, kind in tree.entries(folder).items():
-        path = posixpath.normpath(f"{at}/{name}")
-        if name == ".git" or not fnmatchcase(name, part):
-            continue
-        if part == "**":
-            if kind == "folder":
-                yield from _glob(tree, home, path, parts)
-        elif not tree.is_folder(f"{folder}/{name}"):
-            if not rest:
-                yield path
-        elif rest:
-            yield from _glob(tree, home, path, rest)

@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from msgspec import Meta, Struct, field, to_builtins
 
 from rategate.gate import limits
+from rategate.gate.globs import check_glob
 from rategate.gate.parsing import Sha256, Text
 from rategate.gate.rules import Choices, check_pattern
 from rategate.gate.terms import MIN_K, Side
@@ -27,7 +28,7 @@ class Bounds(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
-    """For a million tokens, in any currency."""
+    """The price of a million tokens, in any currency."""
 
     input: Annotated[float, Meta(ge=0)]
     output: Annotated[float, Meta(ge=0)]
@@ -35,7 +36,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Usage(Struct, frozen=True, forbid_unknown_fields=True):
-    """Where in an envelope these are, each written as `output_path` is."""
+    """The dotted paths at which an envelope gives its token counts, cost and model."""
 
     input: Text = "usage.input_tokens"
     output: Text = "usage.output_tokens"
@@ -44,10 +45,9 @@ class Usage(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
-    """A key is hashed when it is set, unless its class lists it in UNHASHED."""
+    """How a detector or a judge is run. A key is hashed when it is set, unless its class lists it in UNHASHED."""
 
     UNHASHED: ClassVar[set[str]] = {"type", "timeout", "price", "usage"}
-    FIRST_KEYS: ClassVar[str] = "timeout version output output_path raised clear"
 
     timeout: Annotated[float, Meta(gt=0, le=86400)] | None = None
     version: str | None = None
@@ -72,12 +72,12 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
         check_pattern(self.clear)
 
     def settings(self) -> dict[str, Any]:
-        """What shapes the answer. Unset keys are left out, so a new key makes no record STALE."""
+        """Return the keys that shape the answer. Unset keys are left out, so a new key makes no record STALE."""
         return {key: value for key, value in to_builtins(self).items() if value and key not in self.UNHASHED}
 
 
 class Program(Adapter, frozen=True, kw_only=True):
-    """What runs on this machine, in a folder of its own."""
+    """A program that runs on this machine, in a folder of its own."""
 
     env: dict[Annotated[str, Meta(pattern="^[^=]+$")], str] = field(default_factory=dict)
 
@@ -86,13 +86,12 @@ class Command(Program, frozen=True, kw_only=True, tag="command"):
     """Any program that prints its answer."""
 
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"ok_exit"}
-    FIRST_KEYS: ClassVar[str] = f"{Adapter.FIRST_KEYS} command ok_exit"
 
     command: Annotated[list[str], Meta(min_length=1)]
     ok_exit: tuple[int, ...] = (0,)
 
     def own_files(self) -> list[str]:
-        """The paths, from the detector's folder, of the files that a call reads in place."""
+        """List the files that the command names with `{detector_dir}`, as paths from that folder."""
         return re.findall(r"\{detector_dir\}/([^\0\"';,]+)", "\0".join(self.command))
 
 
@@ -100,7 +99,6 @@ class Agent(Program, frozen=True, kw_only=True):
     """A coding agent that rategate runs sealed. Its `instructions` are paths from the repository's top."""
 
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED - {"type"} | {"program", "base_url", "api_key_env"}
-    FIRST_KEYS: ClassVar[str] = ""  # all of them
     model: Text
     output: Literal["findings", "sarif", "verdict", "prose"] = "prose"
     args: tuple[str, ...] = ()
@@ -121,7 +119,6 @@ class Codex(Agent, frozen=True, kw_only=True, tag="codex"):
 
 class Server(Adapter, frozen=True, kw_only=True):
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED | {"base_url", "api_key_env", "headers", "query"}
-    FIRST_KEYS: ClassVar[str] = f"{Adapter.FIRST_KEYS} model base_url api_key_env params"
 
     model: Text
     base_url: Address
@@ -181,8 +178,6 @@ class Taxonomy(Struct, frozen=True):
 class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     """canonical.json: the one known flaw of a cell."""
 
-    FIRST_KEYS: ClassVar[str] = "class id canonical_symbol file title fix_sha match"
-
     class_id: Text
     id: Text | None = None
     canonical_symbol: str | None = None
@@ -206,8 +201,6 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
 class SceneManifest(Struct, frozen=True, omit_defaults=True):
     """scene.json: a change to review. With no `base` it is a whole repository; with no `head` it is elsewhere."""
 
-    FIRST_KEYS: ClassVar[str] = "repo head base title description"
-
     repo: Text | None = None
     head: CommitId | None = None
     base: CommitId | None = None
@@ -219,7 +212,7 @@ class SceneManifest(Struct, frozen=True, omit_defaults=True):
 class JudgeManifest(Struct, frozen=True):
     """judge.json: the model that matches findings to `says`, and splits prose."""
 
-    adapter: dict[str, Any]  # one of `adapters.Known`
+    adapter: dict[str, Any]  # one of `Known`
     prompt: PathText | None = None  # in place of the built-in one for matching
 
     def __post_init__(self) -> None:
@@ -229,15 +222,13 @@ class JudgeManifest(Struct, frozen=True):
 class DetectorManifest(Struct, frozen=True):
     """detector.json: what is being measured."""
 
-    FIRST_KEYS: ClassVar[str] = "id covers files prompt prompt_sha256 binds adapter"
-
     id: Text | None = None
     covers: list[Text] | None = None
     files: list[Text] | None = None
     prompt: PathText | None = None
     prompt_sha256: Sha256 | None = None
     binds: list[PathText] | None = None
-    adapter: dict[str, Any] | None = None  # one of `adapters.Known`
+    adapter: dict[str, Any] | None = None  # one of `Known`
     k: Annotated[int, Meta(ge=MIN_K, le=limits.K)] = MIN_K
     settle: bool = False
     skip: dict[str, Reason] = field(default_factory=dict)  # the cells that it cannot be measured on
@@ -247,7 +238,7 @@ class DetectorManifest(Struct, frozen=True):
 
     @property
     def rolls_on(self) -> bool:
-        """Whether `roll --base` may add rolls to both sides, by how the first ones fell."""
+        """Say whether `roll --base` may add rolls to both sides, depending on how the first ones fell."""
         return self.settle or bool(self.margin)
 
     def __post_init__(self) -> None:
@@ -255,10 +246,10 @@ class DetectorManifest(Struct, frozen=True):
             folder_name(self.id, "id")
         if self.adapter and not self.prompt:
             raise ValueError("an `adapter` needs a `prompt` file")
-        if self.prompt:
-            _check_path(self.prompt)
-        for path in self.binds or ():
+        for path in [self.prompt or "", *(self.binds or ())]:
             _check_path(path)
+        for glob in (self.files or []) + (self.binds or []):
+            check_glob(glob)
 
 
 class SolutionManifest(Struct, frozen=True):

@@ -6,13 +6,12 @@ without a model.
 
 import shlex
 from collections import defaultdict
-from fnmatch import fnmatchcase
 from functools import cached_property
-from sys import intern
 from typing import Literal
 
 from msgspec import Struct
 
+from rategate.gate import globs
 from rategate.gate.errors import RategateError
 from rategate.gate.manifests import DetectorManifest, FlawClass, Known, Overruling, SceneManifest
 from rategate.gate.parsing import digest, sha256
@@ -32,7 +31,7 @@ class Judge(Struct, frozen=True):
 
 
 class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One call of a judge: which `findings` match `says`, the `split` of a prose answer, or `why` it gave neither."""
+    """One call of a judge. It says which `findings` match `says`, or splits a prose answer, or says `why` not."""
 
     judge: str
     says: str = ""
@@ -51,7 +50,7 @@ class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Judgements:
-    """Those of today's judge. Of two that disagree, the earlier holds."""
+    """All that today's judge has said. Where two judgements disagree, the earlier holds."""
 
     def __init__(self) -> None:
         self.matches: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
@@ -67,10 +66,10 @@ class Judgements:
             if finding not in matches:
                 matches[finding] = position in judgement.matches
                 if matches[finding] or not judgement.matches:  # or the reason is that of another finding's match
-                    self.reasons[judgement.says][finding] = intern(judgement.why)
+                    self.reasons[judgement.says][finding] = judgement.why
 
     def passed(self, control: str) -> bool | None:
-        """None if the judge has not had it."""
+        """Say whether the judge passed a control, or return None if it was never given it."""
         return self.matches[""].get(control)
 
     def reason(self, sentence: str | None, finding: str) -> str | None:
@@ -117,11 +116,11 @@ class Cell(Struct, frozen=True):
     fix_sha: str | None = None
 
     def scene_side(self, axis: Axis) -> SceneSide:
-        """A trap, which has only a safe side, is judged on `head` too."""
+        """Return the scene's side for an axis. A trap has only a safe side, and that side is `head`."""
         return "head" if axis is Axis.RECALL or self.sides == ["safe"] else "patched"
 
     def counts_on(self, axis: Axis) -> bool:
-        """A cell with no artifacts here has both elsewhere, unless it says otherwise."""
+        """Say whether the cell has a side for this axis. With no artifacts here, it has those that `sides` names."""
         if self.artifacts:
             return axis in self.artifacts
         return self.sides is None or axis.side in self.sides
@@ -131,7 +130,7 @@ class Cell(Struct, frozen=True):
         return artifact.sha256 if artifact else None
 
     def file_names(self) -> list[str]:
-        """A scene's cell has only those that its manifest names."""
+        """List the paths that routing goes by. A scene's cell has only the paths that its manifest names."""
         names = [self.file] if self.file else []
         for artifact in self.artifacts.values():
             names += [name.removeprefix(f"{self.file}/") for name in artifact.files]
@@ -176,14 +175,17 @@ class Detector(Struct, frozen=True):
         return cell.id not in self.manifest.skip and self.reaches(cell)
 
     def reaches(self, cell: Cell) -> bool:
-        """By its `covers` and `files`, whether or not it skips the cell."""
+        """Say whether the detector's `covers` and `files` take in a cell, whether or not it skips that cell."""
         if not self.covers_class(cell.class_id):
             return False
-        globs = self.manifest.files
-        return globs is None or any(accepts(globs, name) for name in cell.file_names()) or not cell.file_names()
+        if self.manifest.files is None or not cell.file_names():
+            return True
+        paths = cell.file_names()
+        paths += [path.rpartition("/")[2] for path in paths]  # so `Dockerfile` matches in any folder
+        return any(globs.matches(glob, path) for glob in self.manifest.files for path in paths)
 
     def binding(self, cell: Cell, axis: Axis, provenance: str) -> Binding:
-        """The hashes that make a roll current."""
+        """Return the hashes that a roll must have to be current."""
         if provenance == "rolled":
             return self.prompt_sha256, cell.artifact_sha256(axis), self.settings_sha256
         return self.prompt_sha256, None, None
@@ -226,12 +228,12 @@ class Domain(Struct, frozen=True, dict=True):
 
     @property
     def rated(self) -> list[str]:
-        """The detectors that ought to have rates."""
+        """List the detectors that ought to have rates."""
         return [detector.id for detector in self.detectors.values() if not detector.deterministic]
 
     @property
     def blockers(self) -> list[RategateError]:
-        """The problems that put a rate in doubt."""
+        """List the problems that put a rate in doubt."""
         return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
 
     @cached_property
@@ -241,7 +243,7 @@ class Domain(Struct, frozen=True, dict=True):
 
     @cached_property
     def served(self) -> dict[tuple[str, str], list[tuple[str, Side]]]:
-        """By scene and artifact: the cells that one roll of it serves, each with its side."""
+        """Map each side of a scene to the cells that one roll of it serves, each with the cell's own side."""
         served: dict[tuple[str, str], list[tuple[str, Side]]] = defaultdict(list)
         for cell in self.cells.values():
             for axis in Axis:
@@ -256,7 +258,7 @@ class Domain(Struct, frozen=True, dict=True):
         return f"{self.folder}/rolls/{detector}"
 
     def pairs(self, axis: Axis) -> list[Pair]:
-        """Every pair that ought to have a record on this axis."""
+        """List every pair that ought to have a record on this axis."""
         pairs = []
         for cell, detectors in self._routes:
             if cell.counts_on(axis):
@@ -277,13 +279,13 @@ class Domain(Struct, frozen=True, dict=True):
         return pairs
 
     def command(self, *words: str) -> str:
-        """A rategate command for this domain, ready to paste."""
+        """Return a rategate command for this domain, ready to paste."""
         if self.base and words[0] in ("roll", "show", "judge") and "--base" not in words:
             words += ("--base", self.base)
         return f"`{shlex.join(['rategate', *words, *self.flags])}`"
 
     def waive_command(self, pairs: list[Pair], kind: Literal["--regression", "--below-floor"]) -> str:
-        """For pairs of one detector and axis."""
+        """Return the command that waives these pairs, which share a detector and an axis."""
         cells = [pair.cell_id for pair in pairs]
         where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
         return self.command("waive", *cells, *where, kind, "--reason", "WHY")
@@ -294,17 +296,8 @@ def artifact_hash(files: dict[str, bytes]) -> str:
 
 
 def setting_hashes(adapter: Known | None, binds: dict[str, bytes]) -> dict[str, str]:
-    """A hash for each thing that shapes the answer."""
+    """Hash each adapter key and bound file that shapes the answer."""
     hashes = {f"binds {name}": sha256(data) for name, data in binds.items()}
     if adapter:
         hashes = {key: digest(value) for key, value in adapter.settings().items()} | hashes
     return hashes
-
-
-def accepts(globs: list[str], name: str) -> bool:
-    """`*.ts` matches at any depth, and `**/` may stand for no folder."""
-    for glob in globs:
-        for form in (glob, glob.replace("**/", "")):
-            if fnmatchcase(name, form) or fnmatchcase(name.rpartition("/")[2], form):
-                return True
-    return False

@@ -1,18 +1,20 @@
 """Read manifests into their types, and keep an account of what was read and what was wrong.
 
-A manifest's owner may add keys, and a later release may come to use the same word. So a type names the keys of the
-first release in FIRST_KEYS, and any other key that has a value of another JSON type is taken for the owner's.
-But where only a number will do, a number in quotes is that number: to ignore it could turn a test off.
+A key that rategate knows must have a valid value, since ignoring it could turn a test off. For the same reason, a key
+that looks like a typo of a known key is an error. Any other key is the user's own.
 """
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
@@ -23,54 +25,9 @@ from rategate.gate.terms import restore
 from rategate.gate.tree import Tree
 
 M = TypeVar("M", bound=Struct)
-# How msgspec says that a key's value as a whole has the wrong type. To JSON, 2.5 is a number as 3 is.
-OTHER_TYPE = re.compile(r"`(\w+)`: Expected `(?!int(?: \| null)?`, got `float)[^`]+`, got `\w+`")
-WANTS_NUMBER = re.compile(r"`(\w+)\S*`: Expected `(?:int|float)(?: \| null)?`, got `str`")
-QUOTED_NUMBER = re.compile(r'(?<!\\)" *([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?) *"(?!:)')
 V = TypeVar("V")
 T = TypeVar("T", Cell, Scene, Detector, Solution)
-
-
-def read_keys(raw: Any, kind: type[M], warnings: list[str], where: str = "") -> M:
-    """`where` names an object inside a manifest. There, only a key that starts with `_` or `x-` is the owner's."""
-    first, later = _keys(kind)
-    if isinstance(raw, dict) and not raw.keys() <= {*first, *later}:
-        warnings += _unknown(raw, kind, where)
-    while True:
-        try:
-            return convert(raw, kind)
-        except ValueError as error:
-            wanted = WANTS_NUMBER.fullmatch(str(error))
-            if wanted and QUOTED_NUMBER.search(text := json.dumps(raw[wanted[1]])):
-                raw = raw | {wanted[1]: parse(QUOTED_NUMBER.sub(lambda number: f"{float(number[1]):.17g}", text))}
-                continue
-            found = OTHER_TYPE.fullmatch(str(error))
-            if not found or found[1] not in later:
-                raise
-            warnings.append(f"{error}, so it is taken for a key of your own, and is ignored")
-            raw = {key: value for key, value in raw.items() if key != found[1]}
-
-
-def _unknown(raw: dict[str, Any], kind: type[Struct], where: str) -> list[str]:
-    """A key that looks like a typo of a first key is an error, and of a later key a warning."""
-    first, later = _keys(kind)
-    own = [key for key in raw if not (where and key.startswith(("_", "x-")))]
-    if errors := near_misses(dict.fromkeys(key for key in own if key not in later), first):
-        raise ValueError(errors[0])
-    hints = {
-        hint.split("`")[1]: hint for hint in near_misses(dict.fromkeys(key for key in own if key not in first), later)
-    }
-    if not where:
-        return list(hints.values())
-    unknown = [key for key in own if key not in (*first, *later, kind.__struct_config__.tag_field)]
-    return [hints.get(key, f"`{key}` is not a key of `{where}`, and is ignored") for key in unknown]
-
-
-@cache
-def _keys(kind: type[Struct]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    keys = kind.__struct_encode_fields__
-    first = getattr(kind, "FIRST_KEYS", "").split() or keys
-    return tuple(first), tuple(key for key in keys if key not in first)
+OWN = ("_", "x-")  # a key that starts so is always the user's own
 
 
 class Reader:
@@ -83,6 +40,7 @@ class Reader:
     def each(
         self, part: str, parent: str, load: Callable[["Reader", str, str], T], known: Iterable[T] = ()
     ) -> dict[str, T]:
+        """Load each subfolder of `parent`, by id. A fault is noted under `part`, and the other folders still load."""
         problems = self.problems[part]
         try:
             names = self.tree.folders(parent)
@@ -103,6 +61,7 @@ class Reader:
         return found
 
     def optional(self, part: str, path: str, load: Callable[[], V]) -> V | None:
+        """Load a file that may be absent. A fault is noted under `part`."""
         try:
             return load() if self.tree.exists(path) else None
         except FileError as problem:
@@ -111,20 +70,19 @@ class Reader:
 
     def manifest(self, path: str, kind: type[M]) -> M:
         try:
-            raw = parse(self.read(path, limits.MANIFEST_BYTES))
+            return _typed(parse(self.read(path, limits.MANIFEST_BYTES)), kind)
         except ValueError as error:
             raise FileError(path, str(error), f"correct it, or run {restore(path)}") from None
-        return self.part(path, raw, kind)
 
-    def part(self, path: str, raw: Any, kind: type[M], where: str = "") -> M:
-        """A manifest's JSON, or the object under its key `where`, as a typed value."""
-        warnings: list[str] = []
+    def part(self, path: str, raw: dict[str, Any], kind: type[M], where: str) -> M:
+        """Type the object that a manifest has under the key `where`. An unknown key in it gets a warning."""
         try:
-            value = read_keys(raw, kind, warnings, where)
+            value = _typed(raw, kind)
         except ValueError as error:
-            what = f"in `{where}`, {error}" if where else str(error)
-            raise FileError(path, what, f"correct it, or run {restore(path)}") from None
-        self.warnings += [f"{path}: {warning}" for warning in warnings]
+            raise FileError(path, f"in `{where}`, {error}", f"correct it, or run {restore(path)}") from None
+        for key in raw:
+            if key not in (*_types(kind), kind.__struct_config__.tag_field) and not key.startswith(OWN):
+                self.warnings.append(f"{path}: `{key}` is not a key of `{where}`, and is ignored")
         return value
 
     def adapter(self, path: str, raw: dict[str, Any]) -> Known:
@@ -133,7 +91,7 @@ class Reader:
             raise FileError(path, f"in `adapter`, `type` must be one of {', '.join(map(str, kinds))}")
         return self.part(path, raw, kinds[raw["type"]], "adapter")
 
-    def read(self, path: str, limit: int) -> bytes:
+    def read(self, path: str, limit: int = limits.ARTIFACT_BYTES) -> bytes:
         data = self.sources[path] = self.tree.read(path, limit)
         return data
 
@@ -144,3 +102,54 @@ def _check_id(item: T, found: dict[str, T]) -> None:
     if item.id in found:
         what = f"has the id {item.id}, as does {found[item.id].folder}"
         raise FileError(item.folder, what, "change one", "duplicate_id")
+
+
+def _typed(raw: Any, kind: type[M]) -> M:
+    """Give a JSON object its type, or raise a ValueError that names the key at fault."""
+    types = _types(kind)
+    given = {key: value for key, value in convert(raw, dict).items() if not key.startswith(OWN)}
+    if typos := near_misses(given, tuple(types)):
+        raise ValueError(f"{typos[0]} If the key is your own, start it with `x-`")
+    return convert({key: _checked(key, given[key], types[key]) for key in given if key in types}, kind)
+
+
+@cache
+def _types(kind: type[Struct]) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in structs.fields(kind)}
+
+
+def _checked(key: str, value: Any, kind: Any) -> Any:
+    """Return a key's value if it is valid. Where text will not do, a number or a boolean in quotes is that value."""
+    with suppress(ValueError):
+        convert(value, kind)
+        return value
+    if isinstance(value, str) and value.strip().lower() in ("true", "false"):
+        meant = value.strip().lower() == "true"
+    else:
+        meant = _with_numbers(value)
+    try:
+        convert(meant, kind)
+    except ValueError as error:
+        fault = f"is not valid ({error})" if isinstance(value, list | dict) else f"cannot be {json.dumps(value)[:80]}"
+        raise ValueError(f"`{key}` {fault}: it takes {valid_value(key)}") from None
+    return meant
+
+
+def _with_numbers(value: Any) -> Any:
+    """Return a JSON value with each quoted number in it turned into that number."""
+    if isinstance(value, dict):
+        return {key: _with_numbers(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(inner) for inner in value]
+    with suppress(ValueError):
+        if isinstance(value, str) and math.isfinite(number := float(value)):
+            return int(number) if number.is_integer() else number
+    return value
+
+
+def valid_value(key: str) -> str:
+    """Say what a key takes, with an example."""
+    import tomllib  # noqa: PLC0415 (only an error needs it)
+
+    described: dict[str, str] = tomllib.loads(Path(__file__).with_name("valid_values.toml").read_text("utf-8"))
+    return described.get(key, "another kind of value")

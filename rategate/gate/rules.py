@@ -5,12 +5,11 @@ safe twin would count as good.
 """
 
 import re
-from fnmatch import fnmatchcase
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, to_builtins
 
-from rategate.gate import limits
+from rategate.gate import globs, limits
 from rategate.gate.parsing import Text
 from rategate.gate.terms import Side
 
@@ -34,24 +33,24 @@ class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     fields: dict[str, Scalar] | None = None
     dropped: bool = False  # by the adapter's `keep`, or as it lies in a bound file
     elsewhere: bool = False  # it names a file that the artifact does not have
-    loose: bool = False  # its path was never held against the artifact's files, and may be only the end of one
+    loose: bool = False  # its path was not checked against the artifact's files, and may lack its first folders
     rest: bool = False  # the words of a prose answer that no other finding quotes
 
     def field(self, name: str) -> Scalar | None:
-        """In any letter case. A nested field goes by its dotted name, or by its last part."""
+        """Look a field up in any letter case. A nested field goes by its dotted name, or by its last part."""
         fields = {key.lower(): value for key, value in (self.fields or {}).items()}
         nested = (value for key, value in fields.items() if key.endswith(f".{name.lower()}"))
         return fields.get(name.lower(), next(nested, None))
 
 
 def is_among(value: Scalar, choices: list[Scalar]) -> bool:
-    """For `keep`: the signs around a word do not matter, as in "🟠 **Major**" or "Major (blocking)"."""
+    """Say whether `keep` allows a value. Signs around a word are ignored: "🟠 **Major**", "Major (blocking)"."""
     bare = [re.sub(r"[^\w\s+#.-]|_", "", part).strip(" .") for part in re.split(r"[,;/|:()]", _spelled(value))]
     return any(_holds(form, choices) for form in (value, *bare))
 
 
 def _holds(value: Scalar, choices: list[Scalar]) -> bool:
-    """A field may hold several values, as in "high/medium"."""
+    """Say whether a field holds one of the choices. It may hold several values, as in "high/medium"."""
     values = [_spelled(value), *re.split(r"\s*(?:[,;/|+&]|\s(?:or|and|to)\s)\s*", _spelled(value))]
     return any(_spelled(choice) in values for choice in choices)
 
@@ -63,8 +62,6 @@ def _spelled(value: Scalar) -> str:
 class Match(Struct, frozen=True, omit_defaults=True):
     """When a finding raises the canonical: every key given must hold, by any of its entries."""
 
-    FIRST_KEYS: ClassVar[str] = "patterns rules cwe"
-
     patterns: Some | None = None
     rules: Some | None = None
     cwe: Annotated[list[int | str], Meta(min_length=1)] | None = None
@@ -72,12 +69,14 @@ class Match(Struct, frozen=True, omit_defaults=True):
     lines: Annotated[dict[Side, Places], Meta(min_length=1)] | None = None
     within: Annotated[int, Meta(ge=0)] = 3
     fields: Annotated[dict[Text, Choices], Meta(min_length=1)] | None = None
-    says: Annotated[str, Meta(pattern=r"\S")] | None = None  # a judge is asked of each finding that the rest let by
+    says: Annotated[str, Meta(pattern=r"\S")] | None = None  # the judge reads each finding that meets the other keys
     any: bool = False  # it asks nothing, so every kept finding raises the canonical
 
     def __post_init__(self) -> None:
         for pattern in self.patterns or ():
             check_pattern(pattern)
+        for glob in self.files or ():
+            globs.check_glob(glob)
         for entry in self.cwe or ():
             if not re.fullmatch(r"(?i)(cwe[- ]?)?[0-9]{1,9}", str(entry)):
                 raise ValueError(f"`{entry}` is not a CWE such as 89 or CWE-89")
@@ -88,7 +87,7 @@ class Match(Struct, frozen=True, omit_defaults=True):
 
     @property
     def placed(self) -> bool:
-        """Whether it asks where a finding is, and so depends on the artifact."""
+        """Say whether the rule asks where a finding is, and so depends on the artifact."""
         return bool(self.lines or self.files)
 
     def given(self) -> dict[str, Any]:
@@ -99,7 +98,7 @@ Rule = Match | str  # a cell's `match`, or else its symbol
 
 
 def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
-    """None if it cannot be judged: it meets the other keys, and lacks what one of them asks about."""
+    """Say whether a finding meets a rule. Return None if no key fails, but the finding lacks what one asks about."""
     if isinstance(rule, str):
         return rule.casefold() in finding.text.casefold()
     answers: list[bool | None] = []
@@ -122,20 +121,20 @@ def raises(finding: Finding, rule: Rule, side: str) -> bool | None:
 
 
 def _is_rule(finding: Finding, name: str) -> bool:
-    """Semgrep puts its configuration's path before a rule's id, with dots."""
+    """Say whether a finding has this rule id. Semgrep puts its configuration's path before the id, with dots."""
     return f".{finding.rule}".lower().endswith(f".{name}".lower())
 
 
 def _is_file(finding: Finding, glob: str) -> bool:
-    """A detector may give a path in full, or as a diff does."""
+    """Say whether a finding lies in a file. A detector may give the path in full, or with a diff's `b/`."""
     path = str(finding.file)
     spellings = [path, re.sub(r"^[ab]/", "", path)]
     if re.match(r"/|[A-Za-z]:/|\.\./", path):
         parts = path.split("/")
         spellings += ["/".join(parts[start:]) for start in range(1, len(parts))]
-    if glob in spellings or (finding.loose and glob.endswith(f"/{path}")):
+    if finding.loose and glob.endswith(f"/{path}"):
         return True
-    return any(fnmatchcase(spelling, form) for spelling in spellings for form in (glob, glob.replace("**/", "")))
+    return any(globs.matches(glob, spelling) for spelling in spellings)
 
 
 def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | None:
@@ -154,7 +153,7 @@ def _on_lines(finding: Finding, places: Places | None, within: int) -> bool | No
 
 
 def found(pattern: str, text: str, flags: int) -> bool:
-    """Raises TimeoutError: a pattern with nested repeats can take years on one long finding."""
+    """Search a text for a user's pattern, or raise TimeoutError: nested repeats can take years on a long text."""
     import regex  # noqa: PLC0415 (slow; `re` has no time-out)
 
     try:

@@ -213,9 +213,7 @@ def test_a_pattern_that_would_hang_fails_and_names_its_cell(chat, server, monkey
     assert "the cell a cannot be judged: the pattern" in chat.why_red()
 
 
-def test_a_key_that_looks_like_a_later_one_only_warns(project):
-    project.detector(skips=["a"])
-    assert "did you mean `skip`" in project.run("check")
+def test_skipping_what_is_not_a_cell_warns(project):
     project.detector(skip={"nope": "why"})
     assert "skips nope, which is not a cell" in project.run("check")
 

@@ -170,10 +170,10 @@ def test_what_is_hashed(chat, key, value, status):
 
 def test_unknown_keys_get_a_warning(chat):
     chat.adapter(temperature=1, _why="ours", **{"x-team": "ours"})
-    chat.cell("a", match={"patterns": ["runQuery"], "line": 3})
+    chat.cell("a", match={"patterns": ["runQuery"], "place": 3})
     for warnings in (chat.head().recall.warnings, chat.plan().warnings):
         output = words_of(warnings)
-        assert all(words in output for words in ("`temperature` is not a key of `adapter`", "did you mean `lines`"))
+        assert all(words in output for words in ("`temperature` is not a key of `adapter`", "`place` is not a key"))
         assert ("_why" in output, "x-team" in output) == (False, False)
 
 
