@@ -50,7 +50,7 @@ class Backport(Struct):
 def backport(
     repository: ScratchRepository, head: str, parent: str, fix: str, paths: Sequence[str], strip: bool
 ) -> Backport:
-    """A three-way merge of each file that the fix changes, less tests and changelogs."""
+    """Merge a fix into `head`, file by file, and return the patch. Tests and changelogs are left out."""
     ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
     names_then = dict(_differing(repository, parent, head))
     result, changes = Backport(), dict[str, Blob | None]()
@@ -76,7 +76,7 @@ def backport(
 def changed_lines(
     repository: ScratchRepository, head: str, patch: bytes, paths: Sequence[str] = ()
 ) -> dict[Side, Ranges]:
-    """Where the two artifacts differ, in the numbers of each."""
+    """Return the lines at which a scene's two sides differ, numbered as each side has them."""
     patched = repository.patched(head, patch)
     trees = repository.files(head), repository.files(patched)
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
@@ -92,7 +92,7 @@ def changed_lines(
 
 
 def suspects(repo: Path, commit: str, lines: Ranges) -> list[str]:
-    """The commits that last wrote these lines, the one with most of them first. Listed reformats are looked past."""
+    """Describe the commits that last wrote most of these lines. Commits that only reformat are skipped."""
     top = repo / git.line(repo, "rev-parse", "--show-cdup")
     reformats = _reformats(repo, commit)
     options = ["--line-porcelain", "-w", "--no-textconv", "--no-ignore-revs-file"]
@@ -108,7 +108,7 @@ def suspects(repo: Path, commit: str, lines: Ranges) -> list[str]:
 
 
 def _reformats(repo: Path, commit: str) -> list[str]:
-    """The commits in .git-blame-ignore-revs, then or today, as far as the repository has them."""
+    """Return the commits that .git-blame-ignore-revs lists, at this commit or today."""
     listed = []
     for version in (commit, "HEAD"):
         with suppress(GitError):
@@ -118,14 +118,14 @@ def _reformats(repo: Path, commit: str) -> list[str]:
 
 
 def _differing(repository: ScratchRepository, old: str, new: str) -> list[tuple[str, str]]:
-    """The name in `old` and in `new` of each file that differs."""
+    """Return the old and the new name of each file that differs."""
     return sorted((change.name, change.new_name) for change in repository.changes(old, new))
 
 
 def _merged(
     repository: ScratchRepository, name: str, blobs: Sequence[Blob | None], result: Backport, strip: bool
 ) -> Blob | None:
-    """Raises GitError on a conflict."""
+    """Merge the fix's change to one file into `head`'s version. Raises GitError on a conflict."""
     ours, old, new = blobs
     if new is None or not new.is_file:  # deleted, a link or a submodule: there are no lines to merge
         if ours != old:
@@ -145,7 +145,7 @@ def _merged(
 
 
 def _same_lines(ours: str, old: str, new: str) -> Lines:
-    """The lines that the fix changes, as far as `ours` has them too."""
+    """Return where `ours` has the lines that the fix changes."""
     here: dict[int, int] = {}
     for block in SequenceMatcher(None, split(old), split(ours), autojunk=False).get_matching_blocks():
         here |= {block.a + step + 1: block.b + step + 1 for step in range(block.size)}

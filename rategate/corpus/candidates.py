@@ -58,12 +58,13 @@ class Fix(Struct, frozen=True):
 
     @property
     def changed_lines(self) -> tuple[bytes, ...]:
-        """What the same patch has in common on any branch, with the names of its files."""
+        """The added and removed lines, then the files' names. A patch has the same ones on any branch."""
         lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.patch)
         return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
 def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -> Fix:
+    """Read a commit's message, and make the patch that a scene would get from it."""
     facts = repository.run("log", "-1", "--encoding=UTF-8", "--format=%P%x00%ct%x00%B", commit)
     parents, time, message = facts.decode(errors="replace").split("\0", 2)
     parent = parents.split()[0]
@@ -77,13 +78,19 @@ def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -
 
 
 def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:
-    """Less tests and changelogs. What is beside the product goes too, unless the fix is nothing else."""
+    """Return the changes that belong in the patch.
+
+    Tests and changelogs never do. Examples and dot files do only if the fix changed nothing else.
+    """
     blind = [one for one in every if goes_in_patch(one.name, one.new_name, paths)]
     return [one for one in blind if not _is_beside(one.name, paths)] or blind
 
 
 def _is_beside(name: str, paths: Sequence[str]) -> bool:
-    """Only what lies below a --path counts, so that one can name a folder of examples."""
+    """Whether a file is no part of the product, such as an example.
+
+    Only the part of its name below a --path counts, so that --path can name a folder of examples.
+    """
     below = [str(PurePosixPath(name).relative_to(path)) for path in paths if PurePosixPath(name).is_relative_to(path)]
     return name not in paths and all(map(BESIDE.search, below or [name]))
 
@@ -93,7 +100,7 @@ def _is_code(name: str, paths: Sequence[str]) -> bool:
 
 
 def _with_old_tests(repository: ScratchRepository, change: Change) -> Blob | None:
-    """Rust keeps a file's tests inside it."""
+    """Return a file as the fix leaves it, but with its old inline tests. Rust keeps tests in the source file."""
     if not (change.old and change.new and change.name.endswith(".rs")):
         return change.new
     old_tests = iter(RUST_TESTS.findall(repository.read(change.old)))
@@ -102,7 +109,7 @@ def _with_old_tests(repository: ScratchRepository, change: Change) -> Blob | Non
 
 
 class Sieve:
-    """Goes through a history from its newest commit, as far as it is asked to."""
+    """Finds the commits that look like fixes, from the newest back, and counts those that it passes over."""
 
     def __init__(self, repository: ScratchRepository, tip: str, paths: Sequence[str], known: Iterable[str]) -> None:
         self.repository, self.tip, self.paths = repository, tip, paths
@@ -114,32 +121,22 @@ class Sieve:
         self._covered: set[str] = set()  # the commits of the pull requests that were taken whole
 
     def candidates(self, wanted: int) -> Iterator[Fix]:
-        """Among each batch of the newest, security fixes come first, and then those with a test."""
+        """Yield the candidates in batches, newest first. In a batch, security fixes lead, then fixes with a test."""
         newest = self._newest()
         while batch := list(islice(newest, max(2 * wanted, 40))):
             yield from sorted(batch, key=lambda fix: (not SECURITY.search(fix.message), not _has_test(fix)))
 
     def _newest(self) -> Iterator[Fix]:
         words = [f"--grep={word}" for word in (*FIX_WORDS, "This reverts")]
-        options = (
-            "-z",
-            "-i",
-            "--date-order",
-            "--full-history",
-            "--min-parents=1",
-            "--encoding=UTF-8",
-            "--format=%H %P%n%B",
-        )
-        log = self.repository.run("log", *options, *words, self.tip, "--", *self.paths).decode(errors="replace")
+        walk = "--date-order", "--full-history", "--min-parents=1", "--regexp-ignore-case", *words
+        form = "-z", "--encoding=UTF-8", "--format=%H %P%n%B"
+        log = self.repository.run("log", *walk, *form, self.tip, "--", *self.paths).decode(errors="replace")
         reverted = set(REVERTED.findall(log))
         for age, entry in enumerate(log.split("\0")[:-1]):
             commits, _, message = entry.partition("\n")
             commit, parent, *merged = commits.split()
-            if (
-                not SPEAKS_OF_A_FIX.search(message)
-                or commit in self._covered
-                or (merged and not PULL_REQUEST.search(message))
-            ):
+            is_plain_merge = merged and not PULL_REQUEST.search(message)
+            if is_plain_merge or commit in self._covered or not SPEAKS_OF_A_FIX.search(message):
                 continue
             own = set(self.repository.line("rev-list", f"{parent}..{commit}").split()) if merged else {commit}
             if not own.isdisjoint(self.known):
@@ -173,7 +170,7 @@ class Sieve:
 
 
 def _title(message: str) -> str:
-    """A merged pull request has its own on the line after GitHub's."""
+    """Return a message's title. For a merged pull request, that is the line after GitHub's own."""
     lines = [line.strip() for line in message.split("\n") if line.strip()] or [""]
     return lines[1] if lines[0].startswith("Merge ") and lines[1:] else lines[0]
 

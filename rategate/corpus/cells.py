@@ -27,7 +27,7 @@ LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
 
 class NewCell(Struct, frozen=True):
-    """What the user asks for."""
+    """The cell that the user asks for."""
 
     id: str
     class_id: str
@@ -40,7 +40,7 @@ class NewCell(Struct, frozen=True):
 
 
 class Added(Struct, frozen=True):
-    """What was made, for the user to be told."""
+    """The cell that was made, and what the user should know of it."""
 
     folder: str
     files: list[str]
@@ -51,7 +51,7 @@ class Added(Struct, frozen=True):
 
 
 def from_files(paths: dict[Side, Path], cell_id: str) -> Sources:
-    """Both sides get one name, and never one that says which side it is."""
+    """Read a cell's sides from files. Both get the same name, which never says which side it is."""
     first = next(iter(paths.values()))
     name = first.name
     telling = re.search(r"(?i)(?<![a-z])(vuln|safe)", name) or first.stem == cell_id
@@ -78,7 +78,7 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
 
 
 def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
-    """The domain, if it can take the cell."""
+    """Load the domain. Raises an error if the cell's id is taken, or its class is unknown."""
     domain = load_domain(tree, domain_name)
     folder = f"{domain.folder}/corpus/{cell.id}"
     if cell.id in domain.cells or tree.exists(folder):
@@ -107,7 +107,7 @@ def _excerpts(cell: NewCell, sources: Sources) -> Excerpts:
 def write_cell(
     domain: Domain, cell: NewCell, about: dict[str, Any], lines: object, fix_sha: str | None, files: Files
 ) -> str:
-    """Write a cell of any kind, and give its folder. A trap with no rule is raised by any finding."""
+    """Write a cell of any kind, and return its folder. A trap with no rule is raised by any finding."""
     rule: dict[str, object] = {"lines": lines} if cell.match_lines else {}
     if cell.says:
         rule["says"] = cell.says
@@ -135,7 +135,7 @@ def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:
 def rule_doubts(cell: NewCell, domain: Domain) -> list[str]:
     doubts = []
     if cell.symbol and (cell.match_lines or cell.says):
-        doubts.append("`match` replaces the symbol, which so has no effect")
+        doubts.append("the symbol has no effect, because `match` replaces it")
     if not (cell.symbol or cell.match_lines or cell.says or cell.trap):
         doubts.append("add `canonical_symbol` or `match` to its canonical.json, or findings cannot raise it")
     if cell.says and domain.judge is None:

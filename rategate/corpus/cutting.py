@@ -19,12 +19,12 @@ from rategate.history.scratch_repository import ScratchRepository
 
 TWO_YEARS = 2 * 365 * 24 * 3600
 LONGEST_CUT = 400  # lines
-HUNK = re.compile(r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 Cuts = dict[Change, set[int]]  # the indexes of each file's lines
 
 
 class Draft(Struct):
-    """A scene that may still take more fixes. The first is the oldest, and its parent is the head."""
+    """A scene that may still take more fixes. Its head is the parent of the first fix, which is the oldest."""
 
     fixes: list[Fix]
     cuts: list[Cuts]  # by fix
@@ -41,14 +41,14 @@ class Draft(Struct):
 class Cutter:
     def __init__(self, repository: ScratchRepository) -> None:
         self.repository = repository
-        # Each fix is weighed first and cut later, and git need be asked of it only once.
+        # A fix is read twice, to choose it and to cut it, so git's answers are kept.
         self._source, self._hunks = cache(self._read), cache(self._read_hunks)
         self._patched, self._changes = cache(repository.patched), cache(repository.changes)
 
     def objection(self, fix: Fix) -> str | None:
-        """Why a scene of this fix would not show its flaw well."""
+        """Return why a scene of this fix would not show its flaw well, or None if it would."""
         texts = self._texts(fix.parent, fix.patch)
-        if all(self._code(one.name, one.old) == self._code(one.name, one.new) for one in texts):
+        if all(self._source(one.name, one.old).code() == self._source(one.name, one.new).code() for one in texts):
             return "no change but to comments or layout"
         cuts = self._cuts(texts)
         if not cuts:
@@ -58,7 +58,7 @@ class Cutter:
         return f"over {LONGEST_CUT} lines to show" if sum(map(len, cuts.values())) > LONGEST_CUT else None
 
     def alone(self, fix: Fix) -> Draft:
-        """A fix that only adds or removes something whole is shown with its neighbours."""
+        """Draft a scene of one fix. If it only adds or removes whole statements, their neighbours are shown."""
         texts = self._texts(fix.parent, fix.patch)
         cuts = self._cuts(texts)
         if not cuts or self._only_removes(cuts):
@@ -66,36 +66,36 @@ class Cutter:
         return Draft([fix], [cuts], self._patched(fix.parent, fix.patch))
 
     def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
+        """Draft as few scenes as can hold these fixes, with at most `most` in each."""
         drafts: list[Draft] = []
         for fix in sorted(fixes, key=lambda fix: -fix.age):
             own = self.alone(fix)
-            recent = [
-                draft for draft in drafts if len(draft.fixes) < most and fix.time - draft.fixes[0].time < TWO_YEARS
-            ]
-            if not any(self._joins(draft, fix, own.cuts[0]) for draft in recent):
+            recent = [draft for draft in drafts if fix.time - draft.fixes[0].time < TWO_YEARS]
+            if not any(len(draft.fixes) < most and self._joins(draft, fix, own.cuts[0]) for draft in recent):
                 drafts.append(own)
         return drafts
 
     def base(self, draft: Draft) -> str:
-        """As a tree. A file of which nothing is left is deleted."""
+        """Return the tree of a scene's base: its head without the cut lines. A file that is left empty is deleted."""
         edits: dict[str, Blob | None] = {}
         for name, old in {(change.name, change.old) for cuts in draft.cuts for change in cuts}:
             rest = self._source(name, old).without(draft.lines_of(name))
-            edits[name] = (
-                self.repository.blob(old.mode, rest.encode(errors="surrogateescape")) if old and rest else None
-            )
+            data = rest.encode(errors="surrogateescape")
+            edits[name] = self.repository.blob(old.mode, data) if old and data else None
         return self.repository.edited(draft.head, edits)
 
     def _joins(self, draft: Draft, fix: Fix, own: Cuts) -> bool:
-        """Its functions must be the same there as where it was made, or its flaw and its mend might not be."""
+        """Add a fix to a draft if it fits there, and return whether it did.
+
+        The fix's functions must be the same in the draft as where the fix was made, or the flaw might differ too.
+        """
         try:
             cuts = self._cuts(self._texts(draft.head, fix.patch))
             mended = self._patched(draft.mended, fix.patch)
         except GitError:
             return False
-        if self._shown(cuts) != self._shown(own) or any(
-            lines & draft.lines_of(one.name) for one, lines in cuts.items()
-        ):
+        overlaps = any(lines & draft.lines_of(change.name) for change, lines in cuts.items())
+        if overlaps or self._shown(cuts) != self._shown(own):
             return False
         draft.fixes.append(fix)
         draft.cuts.append(cuts)
@@ -103,13 +103,16 @@ class Cutter:
         return True
 
     def _texts(self, head: str, patch: bytes) -> list[Change]:
-        """The changes to text files. Raises GitError if the patch does not apply."""
+        """Return a patch's changes to text files. Raises GitError if the patch does not apply."""
         found = self._changes(head, self._patched(head, patch))
         regular = [one for one in found if all(blob.is_file for blob in (one.old, one.new) if blob)]
         return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
 
     def _cuts(self, texts: list[Change]) -> Cuts:
-        """Imports, and what is new beside a function that changes, come with the patch as in any pull request."""
+        """Return the lines to cut from each file: the functions that change, or else the classes that grow.
+
+        Changed imports and new functions are not cut. They come with the patch, as in any pull request.
+        """
         code = [one for one in texts if not NOT_CODE.search(one.name)] or texts
         places = {one: self._source(one.name, one.old).places(self._hunks(one)) for one in code}
         changed = {one: lines for one, (lines, _) in places.items() if lines}
@@ -126,20 +129,15 @@ class Cutter:
     def _read_hunks(self, change: Change) -> list[Hunk]:
         if not (change.old and change.new):
             return [Hunk(range(len(self._source(change.name, change.old).lines)), [])]
-        diff = self.repository.run("diff", "--unified=0", "--text", change.old.id, change.new.id).decode(
-            errors="replace"
-        )
+        diff = self.repository.run("diff", "--unified=0", "--text", change.old.id, change.new.id)
         new, hunks = self._source(change.name, change.new).lines, []
         for start, length, new_start, new_length in HUNK.findall(diff):
-            first, new_first = int(start) - (length != "0"), int(new_start) - 1
+            first, new_first = int(start) - (length != b"0"), int(new_start) - 1
             hunks.append(Hunk(range(first, first + int(length or 1)), new[new_first:][: int(new_length or 1)]))
         return hunks
 
     def _shown(self, cuts: Cuts) -> list[str]:
         return [self._source(one.name, one.old).lines[index] for one, lines in cuts.items() for index in sorted(lines)]
-
-    def _code(self, name: str, blob: Blob | None) -> list[str]:
-        return self._source(name, blob).code()
 
     def _read(self, name: str, blob: Blob | None) -> Source:
         return Source(name, self.repository.read(blob).decode(errors="surrogateescape") if blob else "")

@@ -38,7 +38,7 @@ class ExcerptOptions(Struct, frozen=True):
 
 
 class Excerpts(Struct):
-    """Both sides' files as the cell will hold them, and what the user should be told of that."""
+    """Both sides' files as the cell will hold them, and what the user should know of them."""
 
     sides: dict[Side, Files] = field(default_factory=lambda: {side: {} for side in SIDES})
     changed: dict[Side, dict[str, Lines]] = field(default_factory=lambda: {side: {} for side in SIDES})
@@ -97,7 +97,10 @@ def _add_file(excerpts: Excerpts, name: str, texts: list[str], how: ExcerptOptio
 
 
 def excerpt(text: str, changed: list[range], context: int | None = None) -> tuple[list[str], Lines]:
-    """The changed lines with `context` around them, or all lines; and where the changes then are."""
+    """Return the changed lines with `context` around them, and where the changes are among those lines.
+
+    With no `context`, all lines are returned.
+    """
     lines = split(text)
     reach = len(lines) if context is None else context
     kept: set[int] = set()
@@ -120,9 +123,9 @@ def excerpt(text: str, changed: list[range], context: int | None = None) -> tupl
 
 
 def differences(vuln: str, safe: str) -> tuple[list[range], list[range]]:
-    """The indexes of the changed lines on each side. A range is empty where only the other side has lines.
+    """Return the indexes of the changed lines on each side. A change of line ends alone is no difference.
 
-    A change of line ends alone is no difference.
+    A range is empty where only the other side has lines.
     """
     old, new = ([line.rstrip("\r\n") for line in split(text)] for text in (vuln, safe))
     hunks = [hunk for hunk in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if hunk[0] != "equal"]
@@ -130,7 +133,7 @@ def differences(vuln: str, safe: str) -> tuple[list[range], list[range]]:
 
 
 def split(text: str) -> list[str]:
-    """Only a line feed ends a line, as for git and for scanners."""
+    """Split text into lines, keeping their ends. Only a line feed ends a line, as for git and for scanners."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
@@ -142,7 +145,7 @@ def lexer_for(name: str, text: str) -> Lexer | None:
 
 
 def one_sided_comments(lexer: Lexer | None, vuln: str, safe: str) -> tuple[list[Comment], list[Comment]]:
-    """The comments that only `vuln` has, and those that only `safe` has."""
+    """Return the comments that only `vuln` has, and those that only `safe` has."""
     if lexer is None:
         return [], []
     in_vuln, in_safe = _comments(lexer, vuln), _comments(lexer, safe)
@@ -151,7 +154,7 @@ def one_sided_comments(lexer: Lexer | None, vuln: str, safe: str) -> tuple[list[
 
 
 def _surplus(own: list[Comment], other: list[Comment], changed: list[range]) -> list[Comment]:
-    """Those that the other side lacks. Of one that it has less often, the copies on changed lines."""
+    """Return the comments that the other side lacks. If it only has fewer copies, return those on changed lines."""
     here, there = (Counter(comment.words for comment in side) for side in (own, other))
     found = []
     for comment in own:
@@ -176,7 +179,7 @@ def _comments(lexer: Lexer, text: str) -> list[Comment]:
 
 
 def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
-    """Comments and docstrings. A lexer may give one comment in several pieces."""
+    """Yield where each comment and docstring starts and ends. A lexer may give one comment in several pieces."""
     is_python = lexer.name.startswith("Python")
     start = None
     depth, last = 0, ":"
@@ -202,7 +205,7 @@ def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
 
 
 def without_comments(text: str, unwanted: list[Comment]) -> str:
-    """A comment's line goes with it if nothing else is there: an empty line would be a trace."""
+    """Remove these comments. A line that held nothing else goes too, as an empty line would be a trace."""
     for comment in reversed(unwanted):
         start = text.rfind("\n", 0, comment.start) + 1
         end = text.find("\n", comment.end) + 1 or len(text)
@@ -220,9 +223,10 @@ def without_comments(text: str, unwanted: list[Comment]) -> str:
 
 
 def with_old_comments(lexer: Lexer | None, old: str, new: str) -> str:
-    """The code of `new` with the comments of `old`, for when only one side can be edited.
+    """Return the code of `new` with the comments of `old`, for when only one side can be edited.
 
-    A reworded comment gets its old words back, and an added one goes. One that went with its code stays away.
+    A reworded comment gets its old words back, and an added comment goes. A comment that the fix removed along with
+    its code stays removed.
     """
     dropped, added = one_sided_comments(lexer, old, new)
     (old_lines, old_code), (new_lines, new_code) = _marked(old, dropped), _marked(new, added)
@@ -240,7 +244,7 @@ def with_old_comments(lexer: Lexer | None, old: str, new: str) -> str:
 
 
 def _marked(text: str, comments: list[Comment]) -> tuple[list[str], list[str]]:
-    """The same lines twice: with a mark for each line feed in these comments, and with one for each comment."""
+    """Return the lines twice, with each of these comments on one line: first in full, then as a single mark."""
     code = text
     for start, end, *_ in reversed(comments):
         text = text[:start] + text[start:end].replace("\n", MARK) + text[end:]

@@ -34,7 +34,7 @@ Files = dict[str, bytes]
 
 
 class Sources(Struct):
-    """What a cell is made from."""
+    """The files that a cell is made from."""
 
     sides: dict[Side, Files]
     left_out: list[str] = field(default_factory=list)
@@ -44,6 +44,7 @@ class Sources(Struct):
 
 
 def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
+    """Read both sides of the files that a commit changes."""
     repo = git.toplevel(repo)
     fix = known_commit(repo, ref)
     parent = parent_of(repo, fix)
@@ -87,7 +88,7 @@ def is_wanted(name: str, paths: Sequence[str]) -> bool:
 
 
 def gives_it_away(name: str, asked_for: Sequence[str]) -> bool:
-    """A file that --path names itself is taken all the same."""
+    """Whether a file is a test or prose, which would reveal the flaw. A file that --path names never is."""
     return name not in asked_for and bool(TESTS.search(name) or WRITING.search(name))
 
 
@@ -103,7 +104,7 @@ def no_source_file(fix: str, left_out: list[str]) -> RategateError:
 
 
 def _untouched(repo: Path, fix: str, path: str) -> Files:
-    """The files at a --path where the fix changed nothing. Both sides get them as context."""
+    """Return the files at a --path where the fix changed nothing. Both sides get them as context."""
     found: Files = {}
     for name, blob in git.files(repo, fix, "--", path).items():
         if not gives_it_away(name, [path]) and (added := _contents(repo, Change(name, name, None, blob))):
@@ -127,7 +128,7 @@ def _contents(repo: Path, change: Change) -> dict[Side, bytes]:
 
 
 def _checked_out(repo: Path, name: str, blob: str) -> bytes:
-    """The file as a checkout gives it, through git's filters."""
+    """Return a file as a checkout gives it, through git's filters."""
     _refuse_large(name, int(git.line(repo, "cat-file", "-s", blob)))
     data = git.run(repo, "cat-file", "--filters", f"--path={name}", blob)
     if data.startswith(b"version https://git-lfs.github.com/spec/"):

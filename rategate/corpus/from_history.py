@@ -47,13 +47,14 @@ NOTHING = RategateError(
     f"and that changes at most {MOST_LINES} lines of code in {MOST_FILES} files",
     "try another --repo or --path, or `rategate add ID --scene --from-fix SHA --as diff`",
 )
+NO_ANSWER = RategateError("the judge gave no usable answer", "mend judge.json")
 FILLER = re.compile(r"^\w+(\(.*?\))?:|#\d+|\b(fix\w*|an?|the|in|of|on|to|for|with|when|and)\b")  # of a title
 SCAN = "leave out `--as diff`, for a scan of the whole repository"
 log = logging.getLogger("rategate")
 
 
 class Harvest(Struct, frozen=True):
-    """What the user asks of a history."""
+    """How many cells the user wants from a history, and of what kind."""
 
     cells: int
     per_scene: int
@@ -62,7 +63,7 @@ class Harvest(Struct, frozen=True):
 
 
 class Found(Struct):
-    """What came of it."""
+    """What a search of the history found and made."""
 
     domain: Domain
     passed_over: Counter[str]  # by the sieve, for these reasons
@@ -81,7 +82,7 @@ class History(Struct, frozen=True):
 
 @contextmanager
 def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
-    """Up to the one fix that is wanted, or else all of it."""
+    """Open the history up to the one fix that is wanted, or else up to HEAD."""
     if outside := [path for path in wanted.paths if posixpath.normpath(path).split("/")[0] in ("", "..")]:
         raise UsageError(f"give --path {outside[0]} from the top of its repository")
     ref = wanted.fix or "HEAD"
@@ -104,7 +105,7 @@ def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
 
 
 def find_candidates(tree: Tree, name: str, wanted: NewScene, harvest: Harvest) -> Found:
-    """The dry run: it needs no judge, and writes nothing."""
+    """List the fixes that `add_from_history` would show the judge. It needs no judge, and writes nothing."""
     domain = sound_domain(tree, name, may_be_empty=True)
     with _history(tree, wanted) as history:
         found, candidates = _search(domain, history, Cutter(history.repository), wanted, harvest)
@@ -135,9 +136,7 @@ def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, 
             _write(domain, scene, contents, found.scenes[scene], {})
     found.fault = found.spent.halt or found.spent.judge_failure
     if not found.fault and not found.fixes:
-        found.fault = (
-            RategateError("the judge gave no usable answer", "mend judge.json") if found.spent.judge_errors else NOTHING
-        )
+        found.fault = NO_ANSWER if found.spent.judge_errors else NOTHING
     return found
 
 
@@ -158,11 +157,13 @@ def _search(
 
 
 def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most: int) -> dict[str, NewCell]:
-    """By commit. The judge is never shown more commits at a time than there are cells still wanted."""
-    cells, found.spent = dict[str, NewCell](), labeller.calls.spent
-    while not (found.spent.halt or found.spent.judge_failure) and (
-        fixes := list(islice(candidates, most - len(cells)))
-    ):
+    """Have the judge read candidates until `most` are flaws, and return their cells by commit.
+
+    The judge is never shown more commits at a time than there are cells still wanted.
+    """
+    cells: dict[str, NewCell] = {}
+    found.spent = spent = labeller.calls.spent
+    while not (spent.halt or spent.judge_failure) and (fixes := list(islice(candidates, most - len(cells)))):
         log.info("%d of %d cells; the judge reads %s", len(cells), most, plural(len(fixes), "commit"))
         for fix, label in zip(fixes, labeller.labels(fixes), strict=True):
             if label and label.flaw:
@@ -176,9 +177,9 @@ def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most:
 
 
 def completed(tree: Tree, name: str, cell: NewCell, wanted: NewScene, effort: Effort, insist: bool) -> NewCell:
-    """One cell, with what the user left out: its class, and if it is made from a fix and has no rule, a sentence.
+    """Return the cell with what the user left out: its class, and for a fix with no rule, the judge's sentence.
 
-    Unless it must `insist`, a judge that cannot be asked leaves the cell as it is, as no judge does.
+    If the judge cannot be asked, that is an error with `insist`, and otherwise a warning.
     """
     has_rule = bool(cell.symbol or cell.match_lines or cell.says)
     if cell.class_id and has_rule:
@@ -232,7 +233,7 @@ def _mend(history: History, fix: Fix, strip_comments: bool) -> Backport:
 
 
 def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes]:
-    """A scene's files. Its title names those that are cut, and nothing of the fixes."""
+    """Return a scene's files. Its title names the files that are cut, and says nothing of the fixes."""
     names = sorted({change.name for cuts in draft.cuts for change, lines in cuts.items() if lines})
     if not names:
         what = f"{draft.fixes[0].commit[:10]} changes no text that was there before, so a diff cannot show its flaw"
@@ -252,16 +253,14 @@ def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes
 def _write(
     domain: Domain, scene: str, contents: dict[str, bytes], cells: list[tuple[Fix, NewCell]], lines: dict[Side, Ranges]
 ) -> list[str]:
-    """All of its folders, or none."""
-    abouts = [
-        {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True) for fix, cell in cells
-    ]
+    """Write a scene and its cells, and return their folders. If any write fails, none of them stays."""
     folders = [f"{domain.folder}/scenes/{scene}", *(f"{domain.folder}/corpus/{cell.id}" for _, cell in cells)]
     if taken := [folder for folder in folders if domain.tree.exists(folder)]:
         raise FileError(taken[0], "exists already", "give it, or the new cell, another id")
     try:
         create(domain.tree, folders[0], contents)
-        for (fix, cell), about in zip(cells, abouts, strict=True):
+        for fix, cell in cells:
+            about = {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True)
             write_cell(domain, cell, about, lines, fix.commit, {})
     except BaseException:
         for folder in reversed(folders):
@@ -271,5 +270,5 @@ def _write(
 
 
 def _only(files: list[str]) -> str | None:
-    """A cell is routed by its `file`, which must be a plain path."""
+    """Return the fix's file, if it has just one and its name is a plain path. A cell is routed by that `file`."""
     return files[0] if len(files) == 1 and re.fullmatch(r"[\w@+./ -]+", files[0]) else None

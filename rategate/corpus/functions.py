@@ -47,7 +47,7 @@ class Source:
 
     @cached_property
     def _inside(self) -> set[int]:
-        """The lines that begin within a long string or comment."""
+        """The lines that begin inside a long string or comment."""
         inside, line = set[int](), 0
         for token in self._tokens:
             if token.strip():
@@ -57,25 +57,24 @@ class Source:
 
     @cached_property
     def _functions(self) -> set[int]:
-        """The lines on which one begins."""
+        """The lines on which a function begins."""
         found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
         return {function.start_line - 1 for function in found}
 
     def code(self) -> list[str]:
-        """Less comments, docstrings and spaces. Python's indentation is code."""
+        """Return the tokens without comments, docstrings and spaces. Python's indentation is kept, as it is code."""
         if self.reader is None:
             return self.text.split()
         kept = [":"]
         for before, token in pairwise(["", *self._tokens]):
             is_docstring = DOCSTRING.match(token) and kept[-1].strip() in (":", "")
             if token.strip() and not COMMENT.match(token) and not is_docstring:
-                kept += (
-                    [before, token] if self.name.endswith(".py") and len(before) > 1 and before.isspace() else [token]
-                )
+                is_indented = self.name.endswith(".py") and len(before) > 1 and before.isspace()
+                kept += [before, token] if is_indented else [token]
         return kept
 
     def places(self, hunks: Sequence[Hunk]) -> tuple[set[int], set[int]]:
-        """The lines of the functions and statements that change; and of the classes that only gain something."""
+        """Return the lines of the functions and statements that change, and of the classes that only grow."""
         changed, grown = set[int](), set[int]()
         for hunk in hunks:
             if self.reader is None:
@@ -87,7 +86,7 @@ class Source:
         return changed, grown
 
     def neighbours(self, hunks: Sequence[Hunk]) -> set[int]:
-        """The changed lines and the nearest that are not blank. In a known language, their whole statements."""
+        """Return the changed lines and the nearest written ones. In a known language, their whole statements."""
         written, near = self._written(range(len(self.lines))), set[int]()
         reach = 1 if self.reader else NEIGHBOURS
         for hunk in hunks:
@@ -100,7 +99,10 @@ class Source:
         return {line for index in near.intersection(written) for line in self._holding(whole, index, index, 0)[0]}
 
     def without(self, cut: set[int]) -> str:
-        """A class that would be left empty goes too. Python that parsed still does, if need be by a wider cut."""
+        """Return the text without these lines, and without any class that would be left empty.
+
+        Python that parsed before still parses, if need be by a wider cut.
+        """
         whole = range(len(self.lines))
         cut = cut.union(*self._emptied(whole, cut)) if self.reader else cut
         text = self._rest(cut)
@@ -110,7 +112,10 @@ class Source:
         return text
 
     def _probes(self, hunk: Hunk) -> Iterator[tuple[int, int, int]]:
-        """Each changed line, twice. For an insertion: the lines before and after it, and its indentation."""
+        """Yield where a hunk touches the file, as the line before, the line after and an indentation.
+
+        A removed line is its own line before and after. Only an insertion has an indentation.
+        """
         removed, added = self._written(hunk.removed), [line for line in hunk.added if line.strip()]
         yield from ((index, index, 0) for index in removed)
         if added and not removed:
@@ -120,7 +125,7 @@ class Source:
             yield (after, after, 0) if DECORATOR.match(added[-1]) else (before, after, depth)
 
     def _holding(self, span: range, before: int, after: int, depth: int) -> tuple[range, bool]:
-        """The function, or else the innermost whole statement, and whether it changes rather than grows."""
+        """Return the function or innermost statement around a place, and whether it changes rather than grows."""
         for statement in self._statements(span):
             goes_on = before in statement and depth > _depth(self.lines[statement.start])
             if goes_on or (before in statement and after in statement):
@@ -133,7 +138,10 @@ class Source:
         return range(0), False
 
     def _body(self, statement: range) -> range:
-        """What a class or the like holds. A function is not divided, nor a statement with none, or with branches."""
+        """Return the lines inside a class or a like block.
+
+        The range is empty for what cannot be divided: a function, a block with no function, or one with branches.
+        """
         outermost = self._outermost(statement)
         is_function = not self._functions.isdisjoint(outermost) and len(statement) <= LONGEST
         inner = [index for index in self._written(statement) if index not in outermost and index not in self._inside]
@@ -145,7 +153,7 @@ class Source:
         return range(opening + 1, closing) if closing > inner[-1] else range(0)
 
     def _divided(self, span: range) -> list[range]:
-        """Each with the decorators and the comment above it, and without the blank lines after it."""
+        """Divide lines into statements. Each takes the decorators and comment above it, and no blank line after."""
         starts = [index for index in self._outermost(span) if not GOES_ON.match(self.lines[index])]
         statements, opening = [], None
         for start, stop in pairwise([*starts, span.stop]):
@@ -157,6 +165,7 @@ class Source:
         return statements
 
     def _leads_in(self, statement: range, following: int) -> bool:
+        """Whether a statement belongs to the next one, as a comment, a decorator or C's return type does."""
         first, is_adjacent = self.lines[statement.start], statement.stop == following
         if COMMENT.match(first):
             is_doc = first.lstrip().startswith("/**") and statement.start > 0  # the first of a file is its licence
@@ -170,7 +179,7 @@ class Source:
         return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
 
     def _outermost(self, span: range) -> list[int]:
-        """The lines that are indented no further than the first. Within braces, one at the margin is only a label."""
+        """Return the lines that are indented no further than the first. A label inside braces does not count."""
         written = [index for index in self._written(span) if index not in self._inside]
         margin = _depth(self.lines[written[0]]) if written else 0
         outermost, is_open = [], False
@@ -182,13 +191,14 @@ class Source:
         return outermost
 
     def _emptied(self, span: range, cut: set[int]) -> Iterator[range]:
+        """Yield the classes and like blocks that a cut would leave empty."""
         for statement in self._statements(span):
             if not cut.isdisjoint(statement) and (body := self._body(statement)):
                 inner = list(self._emptied(body, cut))
                 yield from [statement] if cut.union(*inner).issuperset(self._written(body)) else inner
 
     def _rest(self, cut: set[int]) -> str:
-        """Of the blank lines on the two sides of a cut, those of one side stay."""
+        """Return the text that a cut leaves. The blank lines on only one side of each gap are kept."""
         kept = [index for index in self._written(range(len(self.lines))) if index not in cut]
         rest: list[str] = []
         for before, after in pairwise([-1, *kept, len(self.lines)]):
@@ -203,6 +213,7 @@ class Source:
         return "".join(rest) if kept else ""
 
     def _written(self, span: range) -> list[int]:
+        """Return the lines that are not blank."""
         return [index for index in span if not self.lines[index].isspace()]
 
 

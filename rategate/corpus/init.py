@@ -88,7 +88,7 @@ def _as_installed(agent: KnownAgent) -> KnownAgent:
 
 
 def _agents_domain(agent: KnownAgent) -> dict[str, bytes]:
-    """The version is held to major.minor, as these programs have a new patch release nearly every day."""
+    """Return the files of an agent's domain. The version is major.minor, as patch releases come nearly daily."""
     adapter = {"type": to_builtins(agent)["type"], "model": agent.model}
     major_minor = ".".join(str(agent.version).split(".")[:2])
     detector = json.loads((DOMAIN / "detectors/reviewer/detector.json").read_bytes())
@@ -109,7 +109,7 @@ def _agent_in(tree: Tree) -> KnownAgent | None:
 
 
 def _workflow(tree: Tree, source: str, agent: KnownAgent | None) -> bytes:
-    """With the project's folder in place of the dot, in case it is not the top of its repository."""
+    """Return a starter workflow, fitted to the agent and to the project's folder in its repository."""
     here = json.dumps(tree.root.relative_to(tree.top).as_posix(), ensure_ascii=False)
     text = (STARTER / source).read_text()
     if agent:
@@ -120,7 +120,7 @@ def _workflow(tree: Tree, source: str, agent: KnownAgent | None) -> bytes:
 
 
 def _attributes(tree: Tree) -> dict[str, bytes]:
-    """Beside a .gitattributes of the user's, the rule goes into domains/ instead."""
+    """Return the .gitattributes to write. If the user has one without the rule, the rule goes into domains/."""
     rule = "domains/** -text"
     if tree.exists(".gitattributes") and rule.encode() not in tree.read(".gitattributes", limits.MANIFEST_BYTES):
         return {"domains/.gitattributes": f"{WHY}* -text\n".encode()}

@@ -5,6 +5,7 @@ and two branches that add cells never conflict.
 """
 
 import fnmatch
+import re
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
@@ -18,6 +19,7 @@ from rategate.gate.model import Domain, Judgement
 from rategate.gate.parsing import dump
 from rategate.gate.reader import Reader
 from rategate.gate.terms import some
+from rategate.history.text import text_of
 from rategate.history.writing import store_file
 from rategate.measure.adapters.call import redacted
 from rategate.measure.adapters.cost import refuse_unpriced
@@ -38,11 +40,11 @@ class Label(Struct, frozen=True, omit_defaults=True, rename={"class_id": "class"
     class_id: str = ""
     why: str = ""
     model: str | None = None
-    calls: tuple[Judgement, ...] = ()  # each that was paid for, to get it
+    calls: tuple[Judgement, ...] = ()  # every call that was paid for to get this label
 
 
 def stored_labels(domain: Domain) -> dict[str, Label]:
-    """By commit."""
+    """Return the judge's stored answers, by commit."""
     folder, reader, labels = f"{domain.folder}/fixes", Reader(domain.tree), {}
     for name in fnmatch.filter(domain.tree.entries(folder), "[0-9a-f]*.json"):
         labels[name.removesuffix(".json")] = label = reader.manifest(f"{folder}/{name}", Label)
@@ -63,7 +65,7 @@ class Labeller(Questioner):
         self._labels = stored_labels(domain)
 
     def labels(self, fixes: Sequence[Fix]) -> list[Label | None]:
-        """None where the judge gave no usable answer, or was not asked since the run had to stop."""
+        """Return each fix's label, or None where the judge gave no usable answer or the run had to stop."""
         if steps := [partial(self._label, fix) for fix in fixes if self._stored(fix) is None]:
             self.calls.execute(steps, [self.setup], "answer")
         return [self._stored(fix) for fix in fixes]
@@ -76,23 +78,23 @@ class Labeller(Questioner):
         return label
 
     def _stored(self, fix: Fix) -> Label | None:
-        """One whose class the taxonomy no longer has is asked again."""
+        """Return a fix's stored label. If the taxonomy no longer has its class, the judge must be asked again."""
         label = self._labels.get(fix.commit)
         if label and label.flaw and label.class_id not in self.classes:
             return replace(label, class_id=self.classes[0]) if len(self.classes) == 1 else None
         return label
 
     async def _label(self, fix: Fix) -> bool:
-        shown = {"message": fix.message.strip()[:MOST_SENT], "diff": fix.patch.decode(errors="replace")[:MOST_SENT]}
+        diff = "".join(map(text_of, re.split(rb"(?m)^(?=diff --git )", fix.patch)))  # each file has its own encoding
+        shown = {"message": fix.message.strip()[:MOST_SENT], "diff": diff[:MOST_SENT]}
         asked = question(self._prompt.encode(), fix=shown, classes=self.classes)
         calls = list(self._labels[fix.commit].calls) if fix.commit in self._labels else []
         if answered := await self.ask(asked, self._read, calls.append):
             label, call, secrets = answered
             calls.append(Judgement(self.judge.hashes["match"], **call))
             says, why = (" ".join(redacted(words, secrets).split())[:WHY_KEPT] for words in (label.says, label.why))
-            self._labels[fix.commit] = label = replace(
-                label, says=says, why=why, model=call["model"], calls=tuple(calls)
-            )
+            label = replace(label, says=says, why=why, model=call["model"], calls=tuple(calls))
+            self._labels[fix.commit] = label
             store_file(self.domain.tree, f"{self.domain.folder}/fixes/{fix.commit}.json", dump(to_builtins(label)))
         return False
 

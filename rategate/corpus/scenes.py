@@ -98,7 +98,7 @@ def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: 
 
 
 def repo_named(repo: Path, given: str | None, tree: Tree) -> str | None:
-    """A manifest's `repo`: a URL as given, a path from the tree's root, or None for the tree's own repository."""
+    """Return a manifest's `repo`: a URL as given, a path from the tree's root, or None for its own repository."""
     if not given or is_url(given):
         return given
     is_our_own = (tree.top / ".git").exists() and objects_of(repo) == objects_of(tree.root)
@@ -106,7 +106,7 @@ def repo_named(repo: Path, given: str | None, tree: Tree) -> str | None:
 
 
 def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
-    """A scan of the fix's parent gets no title, since the fix's own would give it away."""
+    """Return a new scene's manifest. A scan gets no title, since the fix's title would give the flaw away."""
     named = repo_named(repo, wanted.repo, tree)
     if not wanted.introduced_by and not wanted.head:
         return SceneManifest(named, parent_of(repo, known_commit(repo, str(wanted.fix))))
@@ -132,9 +132,9 @@ def _merge_base(repo: Path, one: str, other: str) -> str | None:
 
 
 def in_scene(cell: NewCell, scene: str, lines: dict[Side, Ranges], has_safe_side: bool) -> dict[str, Any]:
-    """What a canonical.json says of its scene. A trap has only a safe side, which is the scene's head."""
+    """Return the keys that tie a cell to its scene. A trap has only a safe side, which is the scene's head."""
     if cell.match_lines and (cell.trap or not lines or not all(lines.values())):
-        what = "--match lines finds no changed lines to go by, in a trap or where no fix applies"
+        what = "--match lines needs the lines that a fix changes, and this cell is a trap or has no fix that applies"
         raise RategateError(what, "give the rule with --symbol or --says")
     if cell.trap:
         return {"scene": scene, "sides": ["safe"]}

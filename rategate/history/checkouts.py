@@ -36,7 +36,7 @@ OF_A_DOMAIN = re.compile(  # rategate's own data, which a commit may have change
     r"(^|/)domains/[^/]+/((corpus|scenes|detectors|recall|rolls|judgements|overrulings|rechecks|fixes)/|judge\.json)"
 )
 BRANCH = "review"
-OR_SHOW_IT = "narrow `binds` or `instructions`, or `skip` it"
+OR_SHOW_IT = "narrow the detector's `binds` or `instructions`, or have it `skip` the cell"
 AGENT_FILES = (
     "CLAUDE.md",
     "CLAUDE.local.md",
@@ -63,7 +63,7 @@ class Stage(Struct, frozen=True, eq=False):
 def stage_of(
     scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder: Path, cells: Iterable[Cell]
 ) -> Stage:
-    """Every fault that a checkout could have is raised here, before any call."""
+    """Make one side of a scene as a detector will see it. Any fault of the scene is raised here, before a call."""
     try:
         return _stage(scene, side, detector, tree, folder, cells)
     except FileError:
@@ -73,7 +73,7 @@ def stage_of(
 
 
 def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepository:
-    """A scratch repository that has the scene's commits."""
+    """Return a scratch repository that has the scene's commits."""
     commits = [commit for commit in (manifest.head, manifest.base) if commit]
     repo = repository_of(manifest.repo, root, commits)
     scratch = ScratchRepository(folder, [objects_of(repo)], commits[0])
@@ -126,7 +126,11 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
 def _refuse_hidden_flaws(
     scratch: ScratchRepository, cells: Iterable[Cell], written: dict[str, str], hidden: set[str], detector: Detector
 ) -> None:
-    """A cell that names no file may be in any that the patch changes, or with no safe side, that the scene does."""
+    """Raise an error if a cell's flaw lies in a file that the checkout hides or replaces.
+
+    A cell that names no file may lie in any file that safe.patch changes. If it has no safe side, it may lie in any
+    file that the scene changes.
+    """
     head = written["head"]
     changed = scratch.changed(written.get("base", head), head)
     mended = scratch.changed(head, written.get("patched", head))
@@ -151,7 +155,7 @@ def _patched(scratch: ScratchRepository, scene: Scene, name: str, patch: bytes |
 
 
 def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:
-    """Under whatever path or URL: the user's repository has its head too."""
+    """Whether the scene comes from the user's own repository, under whatever path or URL."""
     if manifest.repo is None:
         return True
     try:
@@ -161,6 +165,7 @@ def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:
 
 
 def _whole(scratch: ScratchRepository, tree: str) -> list[str]:
+    """Return the names of a tree's files. Raises an error if any content is missing, or the tree is too large."""
     files = scratch.files(tree)
     if lacking := [name for name, blob in files.items() if blob.size is None and blob.mode != SUBMODULE]:
         raise RategateError(
@@ -172,7 +177,7 @@ def _whole(scratch: ScratchRepository, tree: str) -> list[str]:
 
 
 def _answers(names: list[str], tree: Tree) -> set[str]:
-    """`domains/`, where it is today and wherever it was then, and the verification records made from it."""
+    """Return the paths that hold the answers: `domains/`, then and today, and the verification records."""
     hidden = {(tree.root / "domains").relative_to(tree.top).as_posix() + "/"}
     for found in filter(None, map(ANSWERS.fullmatch, names)):
         hidden |= {f"{found[1]}domains/", f"{found[1]}docs/validation/{found[2]}.html"}
@@ -180,7 +185,7 @@ def _answers(names: list[str], tree: Tree) -> set[str]:
 
 
 def _bound_folders(detector: Detector) -> Iterator[str]:
-    """What today's files replace. An agent sees none of the scene's own top-level instructions and settings."""
+    """Yield the paths that today's files replace. An agent sees none of the scene's own top-level instructions."""
     if isinstance(detector.adapter, KnownAgent):
         yield from (f"{posixpath.normpath(path)}/" for path in (*AGENT_FILES, *detector.adapter.instructions))
     for entry in detector.manifest.binds or ():
@@ -189,6 +194,7 @@ def _bound_folders(detector: Detector) -> Iterator[str]:
 
 
 def _not_supplied(scratch: ScratchRepository, tree: str, files: dict[str, Blob], scene: Scene) -> Iterator[str]:
+    """Yield a warning for each kind of file whose content the checkout lacks."""
     if submodules := [name for name, blob in files.items() if blob.mode == SUBMODULE]:
         yield f"in the scene {scene.id}, submodules are empty folders: {some(submodules)}"
     with suppress(GitError):  # which is how grep finds nothing
@@ -198,7 +204,7 @@ def _not_supplied(scratch: ScratchRepository, tree: str, files: dict[str, Blob],
 
 
 class Checkouts:
-    """Keeps the `.git` folders of the stages in use, to copy from."""
+    """Makes a checkout for each roll, by copying a `.git` folder that it keeps for each stage in use."""
 
     def __init__(self, folder: Path, most: int) -> None:
         self.folder, self.most = folder, most
@@ -216,7 +222,7 @@ class Checkouts:
         _date(work)
 
     def _template(self, stage: Stage) -> Path:
-        """Its index knows each file by size and time alone, so it fits every copy."""
+        """Make a stage's `.git` folder. Its index knows a file by size and time alone, so it fits every copy."""
         folder = self.folder / os.urandom(8).hex()
         init_repository(folder, stage.tip)
         fresh = "--window=0", "--no-reuse-object"  # or the way an object is packed would show where it came from
@@ -239,7 +245,7 @@ class Checkouts:
 
 
 def _date(folder: Path) -> None:
-    """git would read every file again if its index were no newer than they are."""
+    """Give every file one date. The index gets a later one, or git would read every file again."""
     for parent, folders, files in os.walk(folder):
         for name in folders + files:
             os.utime(os.path.join(parent, name), (MOMENT, MOMENT), follow_symlinks=False)

@@ -44,7 +44,10 @@ class Change(NamedTuple):
 def run(
     repo: Path, *args: str, stdin: Iterable[str] | bytes = (), index: str | None = None, alone: bool = False
 ) -> bytes:
-    """Entries of `stdin` are for a command run with `-z`. Run `alone`, git sees none of the user's settings."""
+    """Run git, and return its output. Raises GitError if it fails.
+
+    A list in `stdin` is for a command that is run with `-z`. With `alone`, git sees none of the user's settings.
+    """
     given = stdin if isinstance(stdin, bytes) else b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
     if alone:
@@ -64,7 +67,7 @@ def run(
 
 
 def without_settings(env: Mapping[str, str]) -> dict[str, str]:
-    """An environment in which git reads only a repository's own configuration."""
+    """Return an environment in which git reads only a repository's own configuration."""
     kept = {name: value for name, value in env.items() if not name.startswith("GIT_") or name == "GIT_EXEC_PATH"}
     return kept | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
@@ -74,7 +77,7 @@ def line(repo: Path, *args: str, index: str | None = None) -> str:
 
 
 def names(repo: Path, *args: str, index: str | None = None, alone: bool = False) -> list[str]:
-    """The output of a command run with `-z`."""
+    """Return the entries that a command prints when it is run with `-z`."""
     return os.fsdecode(run(repo, *args, index=index, alone=alone)).split("\0")[:-1]
 
 
@@ -112,6 +115,7 @@ def toplevel(repo: Path) -> Path:
 
 
 def commit(repo: Path, ref: str) -> str | None:
+    """Return the id of the commit that a ref names, or None if there is no such commit."""
     try:
         return line(repo, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     except GitError:

@@ -55,6 +55,7 @@ def _turn(path: Path) -> AcquireReturnProxy:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
+    """Make a temporary folder, and mark it with a lock so that `sweep` leaves it alone."""
     with writing("a temporary folder"):
         folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
     lock = FileLock(folder / f"{OWNER}.new", thread_local=False)
@@ -77,7 +78,7 @@ def sweep() -> None:
 
 
 def remove(folder: Path) -> None:
-    """Also what a detector made read-only."""
+    """Delete a folder, even if a detector made parts of it read-only."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):

@@ -38,11 +38,8 @@ def refreshed(
     axis: Axis,
     just_imported: Set[Pair] = frozenset(),
 ) -> list[Any]:
-    """Current evidence replaces its pair's record; every other record stays."""
-    backed: dict[Pair, list[Entry]] = {}
-    for pair, tally in tallies.items():
-        if pair.axis is axis and tally.makes_record:
-            backed[pair] = []
+    """Return a rate file's records, recounted for each pair that has current evidence. Other records stay."""
+    backed: dict[Pair, list[Entry]] = {pair: [] for pair in tallies if pair.axis is axis and tallies[pair].makes_record}
     records = []
     for entry in entries:
         pair = Pair(*identity(entry), axis)
@@ -51,7 +48,7 @@ def refreshed(
         else:
             records.append(entry)
     for pair, copies in backed.items():
-        tally, old = tallies[pair], _joined(copies)
+        tally, old = tallies[pair], _as_one(copies)
         detector = domain.detectors[pair.detector]
         if pair in just_imported or tally.may_replace(old.get("provenance"), old.get("measured_against"), detector):
             records.append(_carry_over(old, _measured(pair, tally, domain)))
@@ -60,17 +57,12 @@ def refreshed(
     return sorted(records, key=identity)
 
 
-def _joined(copies: list[Entry]) -> Entry:
-    """A merge of two branches may have left two records, each with its own note."""
-    joined: Entry = {}
-    notes = []
-    for entry in copies:
-        joined |= entry
-        if isinstance(entry.get("note"), str) and entry["note"] not in notes:
-            notes.append(entry["note"])
-    if notes:
-        joined["note"] = " / ".join(notes)
-    return joined
+def _as_one(copies: list[Entry]) -> Entry:
+    """Join a pair's records into one, keeping every note. A merge of two branches may have left two."""
+    record = {key: value for entry in copies for key, value in entry.items()}
+    if notes := [entry["note"] for entry in copies if isinstance(entry.get("note"), str)]:
+        record["note"] = JOINT.join(dict.fromkeys(notes))
+    return record
 
 
 def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
@@ -100,7 +92,10 @@ def _measured(pair: Pair, tally: Tally, domain: Domain) -> Entry:
 
 
 def _carry_over(old: Entry, new: Entry) -> Entry:
-    """Keep what people wrote, except what spoke only of the replaced measurement."""
+    """Return the new record with what people wrote in the old one.
+
+    A report's reference and a waiver for a drop spoke only of the old measurement, so they go with it.
+    """
     kept = {name: value for name, value in old.items() if name not in MEASURED}
     if old.get("provenance", "transcribed") == "transcribed":
         kept.pop("report_ref", None)
@@ -113,6 +108,7 @@ def _carry_over(old: Entry, new: Entry) -> Entry:
 
 
 def _floor_part(waiver: Entry) -> Entry:
+    """Return the part of a waiver that accepts a low rate."""
     part = {name: value for name, value in waiver.items() if not name.startswith("regression_")}
     if isinstance(part.get("reason"), str):
         part["reason"] = part["reason"].removesuffix(f"{JOINT}{waiver.get('regression_reason')}")
@@ -128,7 +124,7 @@ def empty_document() -> dict[str, Any]:
 
 
 def drop_reason(waiver: Waiver) -> str | None:
-    """By itself, so that accepting a low rate cannot make an old `regression_ok` look new."""
+    """Return a waiver's reason for a drop alone, so that accepting a low rate cannot make it look new."""
     return (waiver.regression_reason or waiver.reason) if waiver.regression_ok else None
 
 
@@ -137,7 +133,7 @@ def floor_reason(waiver: Waiver) -> str | None:
 
 
 def joined(floor: str | None, drop: str | None, expires: date | None) -> Waiver:
-    """From the reason for a low rate, the reason for a drop, or both."""
+    """Make one waiver from the reason for a low rate, the reason for a drop, or both."""
     reason = JOINT.join(filter(None, [floor, drop]))
     return Waiver(reason, bool(floor), bool(drop), expires, drop if floor else None)
 
@@ -150,7 +146,7 @@ class Stages(NamedTuple):
 
 
 def conflict_stages(tree: Tree, name: str) -> Stages | None:
-    """None unless git has the file as unmerged, and nobody has mended it by hand."""
+    """Return the three versions of an unmerged rate file, or None if it is merged or was mended by hand."""
     if not tree.exists(name):
         return None
     try:
@@ -173,12 +169,15 @@ def conflict_stages(tree: Tree, name: str) -> Stages | None:
 
 
 def _lines(data: bytes) -> tuple[bytes, ...]:
-    """A checkout may have changed the line ends."""
+    """Return a file's lines without their ends, which a checkout may have changed."""
     return tuple(data.splitlines())
 
 
 def merge_conflict(name: str, found: Stages, refresh: Callable[[list[Any]], list[Any]]) -> Document:
-    """`refresh` writes a side's counts from the merged evidence, so only what people wrote can still differ."""
+    """Merge both sides of a rate file, or raise an error that names what they changed differently.
+
+    `refresh` writes each side's counts from the merged evidence, so only what people wrote can still differ.
+    """
     merger = _Merger(found.chosen)
     documents = found.base, found.ours, found.theirs
     base, ours, theirs = ({identity(entry): entry for entry in refresh(side["records"])} for side in documents)
@@ -230,17 +229,15 @@ class _Merger:
 
 
 def _split(record: Any) -> tuple[Document, Document]:
-    """A record's measurement, which moves as one, and its other fields, which merge one by one."""
-    count, words = {}, {}
-    for key, value in record.items() if isinstance(record, dict) else ():
-        if key in MEASURED:
-            count[key] = value
-        else:
-            words[key] = value
+    """Divide a record into its measurement, which merges as a whole, and the fields that merge one by one."""
+    fields = record if isinstance(record, dict) else {}
+    count = {key: value for key, value in fields.items() if key in MEASURED}
+    words = {key: value for key, value in fields.items() if key not in MEASURED}
     return count, words
 
 
 def _both_waivers(ours: Any, theirs: Any) -> Document | None:
+    """Return a waiver with the reasons of both sides, or None if the two cannot be joined."""
     try:
         both = convert([ours, theirs], list[Waiver])
         if both[0].expires != both[1].expires:

@@ -40,7 +40,7 @@ TRANSPORT = re.compile(r"-|[\w+.-]+(::|://)")
 
 
 def init_repository(folder: Path, like: str) -> None:
-    """An empty repository that leaves bytes as they are, for object ids as long as `like`."""
+    """Make an empty repository that leaves bytes as they are, with object ids as long as `like`."""
     folder.mkdir(parents=True)
     git.run(folder, "init", "--quiet", "--template=", f"--object-format={git.hash_name(like)}", alone=True)
     with (folder / ".git/config").open("a") as config:
@@ -73,7 +73,7 @@ class ScratchRepository:
         return Blob(mode, self.line("hash-object", "-w", "--stdin", stdin=data), len(data))
 
     def patched(self, tree: str, patch: bytes) -> str:
-        """Only the index is touched, and git refuses a path that leaves it."""
+        """Apply a patch to a tree, and return the new tree. git refuses a path that leaves the repository."""
         self.run("read-tree", tree)
         try:
             self.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
@@ -85,7 +85,7 @@ class ScratchRepository:
         return self.line("write-tree")
 
     def edited(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
-        """None deletes a file."""
+        """Return a tree with these files replaced. None deletes a file."""
         self.run("read-tree", tree)
         entries = []
         for name, blob in changes.items():
@@ -114,7 +114,11 @@ def is_url(repo: str) -> bool:
 
 
 def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
-    """A URL is fetched unless its cache has every commit by id, since a name may have moved."""
+    """Return the folder of the repository that `repo` names.
+
+    A URL is fetched into a cache. The fetch is skipped only if the cache has every commit by its id, since a branch
+    may have moved.
+    """
     if repo is None or not is_url(repo):
         return root / (repo or "")
     cache = user_cache_path("rategate") / "repositories" / sha256(repo.encode())[:32]
@@ -134,7 +138,7 @@ def repository_of(repo: str | None, root: Path, commits: list[str]) -> Path:
 
 
 def objects_of(repo: Path) -> Path:
-    """All that is asked of the repository itself, so that none of its settings can write to it or run a command."""
+    """Return a repository's folder of objects. Reading only that keeps its settings from running a command."""
     try:
         return (repo / git.line(repo, "rev-parse", "--git-path", "objects")).resolve()
     except GitError as error:
@@ -142,7 +146,7 @@ def objects_of(repo: Path) -> Path:
 
 
 def _fetch(cache: Path, url: str, *refs: str) -> None:
-    """With the user's credentials, but not their hooks."""
+    """Fetch refs into the cache, with the user's credentials."""
     options = "--quiet", "--prune", "--no-recurse-submodules"
     try:
         git.run(cache, "fetch", *options, "--", url, *refs)

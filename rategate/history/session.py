@@ -39,10 +39,10 @@ def open_session(
     may_be_empty: bool = False,
     checked: bool = True,
 ) -> Iterator["Session"]:
-    """Stops before any call or write if a file of the domain cannot be read.
+    """Lock and load a domain for writing. An unreadable file stops it before any call or write.
 
-    A dry run writes nothing, so it waits for no lock. Unless `checked`, the evidence and the rate files are
-    left unread for now: `rebuild` must open the very files that it is there to mend.
+    A dry run writes nothing, so it takes no lock. `rebuild` passes `checked=False`, as it must open the very rate
+    files that it is there to mend.
     """
     with nullcontext() if dry_run else writer_lock(tree, name, shard):
         session = Session(replace(sound_domain(tree, name, may_be_empty), base=base))
@@ -70,11 +70,11 @@ class Session:
         return self._counts
 
     def snapshot(self) -> Snapshot:
-        """What the gate says of the rate files as they are now."""
+        """Return what the gate says of the rate files as they are now."""
         return validate(self.domain, self.counts, Policy())
 
     def document(self, axis: Axis) -> dict[str, Any]:
-        """A rate file is read anew each time, so a waiver that was added by hand during a long run is kept."""
+        """Read a rate file from disk, so that a waiver that was added by hand during a long run is kept."""
         name = self.domain.rate_file(axis)
         if not self.tree.exists(name):
             return empty_document()
@@ -90,11 +90,11 @@ class Session:
                 raise FileError(name, "holds one side of a merge that git has not finished", fix)
 
     def evidence_changed(self) -> None:
-        """To be called once a roll or a judgement was stored."""
+        """Forget the counts. Call this after storing a roll or a judgement."""
         self._counts = None
 
     def reload(self) -> None:
-        """To be called once a manifest or an overruling was stored."""
+        """Load the domain again. Call this after storing a manifest or an overruling."""
         self.domain = replace(sound_domain(self.tree, self.domain.name, may_be_empty=True), base=self.domain.base)
         self._counts = None
 
@@ -128,6 +128,7 @@ class Session:
         self.warnings = list(self.counts.warnings)
 
     def mend_conflicts(self) -> None:
+        """Write each rate file that git has as unmerged again, from both of its sides."""
         tallies = self.counts.speaking()
         drafts = {}
         for axis in Axis:
@@ -157,7 +158,7 @@ class Session:
 
 
 def _same(old: list[Any], new: list[Any]) -> bool:
-    """To Python, 3.0 equals 3 and true equals 1. To the gate they do not."""
+    """Compare records as the gate does. To Python, 3.0 equals 3 and true equals 1; to the gate they do not."""
     return old == new and digest(old) == digest(new)
 
 
@@ -171,7 +172,7 @@ def sound_domain(tree: Tree, name: str, may_be_empty: bool = False) -> Domain:
 
 
 def domain_with(tree: Tree, names: list[str], cells: list[str], detector: str | None) -> str:
-    """Which of these domains a command means: the one that has its cells and its detector."""
+    """Return the name of the one domain that has these cells and this detector."""
     domains = [sound_domain(tree, name) for name in names]
     for cell in cells:
         domains = [domain for domain in domains if cell in domain.cells]

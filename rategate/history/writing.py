@@ -67,6 +67,7 @@ def _draft_beside(path: Path) -> Path:
 
 @contextmanager
 def writing(name: str) -> Iterator[None]:
+    """Turn an OSError into an error that names the file."""
     try:
         yield
     except OSError as error:
