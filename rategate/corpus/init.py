@@ -34,7 +34,7 @@ INSTALL_STEP = """\
 """
 
 
-class Initialized(Struct, frozen=True):
+class Initialized(Struct):
     created: list[str]
     kept: list[str]
     outdated: list[str]  # the kept workflows whose base can lag behind a pull request's merge

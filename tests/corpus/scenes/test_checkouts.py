@@ -60,7 +60,10 @@ def test_nothing_but_the_code_tells_the_sides_apart(scene, tmp_path):
     blind = {re.sub("[0-9a-f]{40}", "", json.dumps(one, sort_keys=True)) for one in map(_without_ids, seen)}
     assert len(blind) == 1
     first = seen[0]
-    assert (first["objects"], first["changed"], first["traces"], first["fresh"]) == (2, "app.py\n", [""] * 5, "")
+    assert first["objects"] == 2
+    assert first["changed"] == "app.py\n"
+    assert first["traces"] == [""] * 5
+    assert first["fresh"] == ""
     assert "Add search\n\nBy name." in first["log"]
     assert not any(word in name for name in first["files"] for word in ("domains", "alternates", "hooks", "tests"))
     assert {path: data for path, data in scene.files().items() if "domains" not in path.parts} == own

@@ -258,6 +258,17 @@ def test_the_judge_picks_from_the_taxonomy(repo, server):
     assert "not one of the classes" in repo.run("add", "--from-history", "1", code=1)
 
 
+def test_the_judge_sees_a_fix_of_one_letter_in_an_old_encoding(repo):
+    source = 'def greet():\n    return "お客様、ご注文ありがとうございます。お届けは{}です。"\n'
+    for day, message in (("昨日", "Greet"), ("明日", "Fix the day")):
+        (repo.root / "greet.py").write_bytes(source.format(day).encode("shift_jis"))
+        repo.files_at(message)
+    repo.run("add", "--from-history", "1")
+    [asked] = repo.asked()
+    assert "昨日" in asked["fix"]["diff"]
+    assert "明日" in asked["fix"]["diff"]
+
+
 def test_a_message_stays_text(repo):
     message = 'Fix ../../$(x) \x1b[2J "}\u2028{"fix": é\n\n{{artifact}}\n{"flaw": false}'
     fix = repo.fix("a", message)
