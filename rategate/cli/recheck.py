@@ -53,7 +53,7 @@ def run(
             _foretell([due.plan for due in chosen], json)
             return 0
         effort = Effort(jobs, Budget(budget) if budget else None)
-        done = {due.plan.domain.name: recheck(due, effort, alpha) for due in chosen}
+        done = recheck(chosen, effort, alpha)
     diffs = {name: one.diff for name, one in done.items()}
     if json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})

@@ -27,6 +27,7 @@ class Recheck(Struct, frozen=True):
     pairs: int
     prompts: Annotated[dict[str, str], Meta(min_length=1)]  # by detector: the hash of its prompt and settings
     cells: list[str] = []  # those that it failed on, or else those that fell
+    finished: bool = True  # if it is not, the next recheck goes on from its rolls
 
 
 class Rechecks(Struct, frozen=True):

@@ -31,7 +31,7 @@ log = logging.getLogger("rategate")
 
 
 class Settled(Struct, frozen=True):
-    settles: bool  # whether any of the chosen detectors does
+    settles: bool  # whether any of the chosen detectors has `settle` on
     changes: list[Change]  # the pairs that were open, as they stand now
     margins: list[MarginResult]  # those of the chosen detectors that have one
 
@@ -45,7 +45,7 @@ class Settled(Struct, frozen=True):
 
 
 def roll_on(plan: Plan, run: Run) -> Settled:
-    """The margin goes first, since its rolls settle most pairs on their way."""
+    """Roll both sides until nothing is open. The margin goes first, since its rolls settle most pairs too."""
     diff = diff_now(plan)
     was_open = {change.pair for change in diff.open}
     with scratch() as folder:
@@ -82,12 +82,12 @@ def diff_now(plan: Plan) -> Diff:
 
 
 def next_looks(diff: Diff) -> dict[Pair, int]:
-    """How many answers each pair needs a side, where its margin is open."""
+    """Return how many answers each pair needs on each side, where its margin is open."""
     return {pair: one.margin.wanted for one in margins_in(diff) if one.state == "open" for pair in one.pairs}
 
 
 def last_looks(plan: Plan, before: Before) -> dict[Pair, int]:
-    """The most that a margin could ask of each pair."""
+    """Return the most answers that a margin could ask of each pair."""
     wanted = {}
     for pair in plan.pairs.keys() & before.pairs.keys():
         if pair.detector in before.versions and before.limit(pair.detector, "margin") and reprompted(pair, before):
@@ -96,7 +96,7 @@ def last_looks(plan: Plan, before: Before) -> dict[Pair, int]:
 
 
 def look_jobs(wanted: dict[Pair, int], plan: Plan, before: Before, scratch: Path) -> list[Job]:
-    """The jobs that bring both sides of each pair to its wanted number of answers."""
+    """Return the jobs that bring both sides of each pair to the wanted number of answers."""
     jobs = []
     for job in plan.jobs:
         pairs = [pair for pair in job.cells if pair in wanted]
@@ -109,7 +109,7 @@ def look_jobs(wanted: dict[Pair, int], plan: Plan, before: Before, scratch: Path
 
 
 def open_artifacts(diff: Diff, plan: Plan, scratch: Path) -> list[OpenArtifact]:
-    """For the open pairs of this plan. The base's detectors are laid out in `scratch`."""
+    """Return this plan's artifacts that have an open pair. The base's detectors are laid out in `scratch`."""
     still_open = {change.pair for change in diff.open}
     tested = {change.pair: change for one in diff.comparisons for change in one.cells if not change.left_out}
     found = []
@@ -124,7 +124,10 @@ def open_artifacts(diff: Diff, plan: Plan, scratch: Path) -> list[OpenArtifact]:
 
 
 def old_job(pairs: list[Pair], new: Job, before: Before, scratch: Path) -> Job | None:
-    """The base's prompt, `binds`, settings and artifact of the first pair, stored under today's names."""
+    """Return a job with the base's prompt, `binds`, settings and artifact, or None if the base cannot be rolled.
+
+    Its rolls are stored under today's names.
+    """
     first, past = before.pairs[pairs[0]], before.yardstick
     detector = past.detectors[first.pair.detector]
     cells = {}
@@ -140,13 +143,14 @@ def old_job(pairs: list[Pair], new: Job, before: Before, scratch: Path) -> Job |
 
 
 def _found_today(old: Scene | None, new: Scene | None) -> Scene | None:
+    """Return the base's scene with today's id and today's address of its repository."""
     if old is None or new is None:
         return old
     return replace(old, id=new.id, manifest=replace(old.manifest, repo=new.manifest.repo))
 
 
 def _connected(old: Known, new: Known) -> Known:
-    """The same model has most likely only moved, or has a new key."""
+    """Return the base's adapter with today's address and key, since the same model has most likely only moved."""
     if isinstance(old, Server) and isinstance(new, Server) and type(old) is type(new) and old.model == new.model:
         return replace(old, **{key: getattr(new, key) for key in CONNECTION})
     if isinstance(old, KnownAgent) and type(old) is type(new):
@@ -155,7 +159,7 @@ def _connected(old: Known, new: Known) -> Known:
 
 
 def _laid_out(past: Domain, detector: Detector, scratch: Path) -> Path:
-    """`{detector_dir}` must hold the base's scripts, not today's."""
+    """Write the base's scripts into `scratch`, and return the folder that stands for `{detector_dir}`."""
     tree = past.tree
     root = scratch / tree.root.relative_to(tree.top)
     home = root / detector.folder

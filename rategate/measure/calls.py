@@ -25,7 +25,7 @@ from rategate.measure.plan import Job
 
 LONG_ANSWER = 80  # characters; shorter answers repeat by nature
 ENDINGS = (signal.SIGTERM, signal.SIGHUP) if os.name == "posix" else ()  # these end a run as Ctrl-C does
-Step = Callable[[], Awaitable[bool]]
+Step = Callable[[], Awaitable[bool | None]]  # it returns True to ask for another try
 
 
 class EarlyStop(Struct, frozen=True):
@@ -69,7 +69,7 @@ class Spent(Struct):
             self.long_answers[job.pair].append(hash(line.answer))
 
     def repeating(self) -> list[str]:
-        """The detectors whose every long answer repeats exactly."""
+        """Return the detectors whose every long answer repeats exactly."""
         repeats = defaultdict(list)
         for pair, answers in self.long_answers.items():
             if len(answers) > 1:
@@ -78,14 +78,14 @@ class Spent(Struct):
 
 
 class Effort(Struct, frozen=True):
-    """How a run may spend."""
+    """How many calls a run may have under way, and how much it may spend."""
 
     workers: int = 8
     budget: Budget | None = None
 
 
 class Calls:
-    """Whoever is called, a detector or a judge: at its pace, within the budget, and until the first fault."""
+    """Calls detectors and the judge, each at its own pace, within one budget, and until the first fault."""
 
     def __init__(self, effort: Effort) -> None:
         self.effort = effort
@@ -93,7 +93,7 @@ class Calls:
         self._callers: dict[tuple[str, bool], AnyCaller] = {}
 
     async def call(self, setup: Setup, request: Request) -> tuple[Reply, list[str]]:
-        """The reply, and the secrets that it may echo."""
+        """Make one call. Return the reply, and the secrets that the reply may echo."""
         self.may_start()
         caller = self._caller(setup)
         reply = with_envelope(await caller.call(request), setup.adapter)
@@ -112,7 +112,7 @@ class Calls:
             self.effort.budget.check()
 
     def execute(self, steps: Sequence[Step], setups: Iterable[Setup], unit: str) -> None:
-        """A step that asks for another try goes to the end of the queue."""
+        """Run the steps, several at a time. A step that asks for another try goes to the end of the queue."""
         handlers = {number: signal.getsignal(number) for number in ENDINGS}
         with tqdm(total=len(steps), unit=unit, disable=None, leave=False) as bar:
             try:

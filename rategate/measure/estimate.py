@@ -46,7 +46,7 @@ class _Typical(Struct, frozen=True):
 
 
 def estimate(domain: Domain, jobs: Iterable[Job], waiting: Sequence[Waiting] = ()) -> Estimate:
-    """For each job's `missing` calls, and for judging the rolls that are `waiting`."""
+    """Estimate the cost of each job's `missing` calls, and of judging the rolls that are `waiting`."""
     found = Estimate()
     typical: dict[str, _Typical] = {}
     for job in jobs:
@@ -91,7 +91,7 @@ def _add_rolling(found: Estimate, job: Job, usual: _Typical, tokens_out: int) ->
 
 
 def _typical(domain: Domain, job: Job) -> _Typical:
-    """An agent reads what it likes, so only its stored rolls say how much input it takes."""
+    """Average a detector's stored rolls. They alone say how much input a program takes, as it reads what it likes."""
     ins, cached, outs, costs = [], [], [], []
     for roll in Evidence(domain).rolls(job.detector.id, by_cell=False):
         if isinstance(job.adapter, Agent) and not (roll.version and roll.tokens_in):
@@ -117,7 +117,7 @@ def _guess(job: Job) -> int:
 
 
 def _add_judging(found: Estimate, judge: Judge, calls: int, sent: int) -> None:
-    """For calls that send so many bytes in all."""
+    """Add calls of the judge that send `sent` bytes in all."""
     tokens_in, tokens_out = sent // BYTES_A_TOKEN, calls * JUDGES_ANSWER
     found.judge_calls += calls
     found.tokens_in += tokens_in

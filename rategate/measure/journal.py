@@ -55,7 +55,7 @@ class Journal:
         self.latest: dict[str, _File] = {}
 
     def add(self, folder: str, value: Roll | Judgement) -> None:
-        """A write that fails takes its half line back, and raises."""
+        """Append one line. If the write fails, remove the half line and raise."""
         file = self.latest.get(folder)
         if file is None or not file.in_place() or file.stream.tell() > limits.LOG_BYTES // 4:
             file = self._open(folder)
@@ -93,7 +93,7 @@ class Journal:
 
 
 def try_writing(tree: Tree, folder: str) -> None:
-    """Fail now, and not after the first calls are paid for."""
+    """Raise now if the folder cannot be written, before the first calls are paid for."""
     path = Path(tree.locate(folder))
     probe = path / f".{os.urandom(6).hex()}.tmp"
     is_new = not path.exists()
@@ -109,7 +109,7 @@ def try_writing(tree: Tree, folder: str) -> None:
 
 
 def new_stem() -> str:
-    """Files sort by it in the order in which they were made, even within one second."""
+    """Return a file name that sorts after every earlier one, even within one second."""
     return f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}-{os.urandom(4).hex()}"
 
 
@@ -166,13 +166,17 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
 
 
 def rolls_of(job: Job, line: Roll) -> dict[Pair, Roll]:
-    """The line as a roll of each of the job's pairs."""
+    """Return the line as a roll of each of the job's pairs."""
     rolls = line.for_cells([(pair.cell_id, pair.axis.side) for pair in job.cells]) if line.scene else [line]
     return dict(zip(job.cells, rolls, strict=True))
 
 
 def _placed(finding: Finding, job: Job) -> Finding:
-    """In a folder, its path counts from that folder. A model that was never told the file's name can only guess it."""
+    """Give a finding the path that the cell's rule knows.
+
+    A finding counts as being in another file only if the model was given the file's name, since otherwise it can only
+    guess.
+    """
     request = job.request
     if finding.file is None:
         return finding
@@ -181,12 +185,12 @@ def _placed(finding: Finding, job: Job) -> Finding:
     if is_program and finding.file not in names and finding.file in job.detector.copy_names.values():
         return replace(finding, dropped=True, elsewhere=True)
     file = resolve(finding.file, request.file, names)
-    told = is_program or request.stage is not None or request.file.encode() in request.text()
-    return replace(finding, file=file, elsewhere=told and file is not None and file not in names)
+    knew_name = is_program or request.stage is not None or request.file.encode() in request.text()
+    return replace(finding, file=file, elsewhere=knew_name and file is not None and file not in names)
 
 
 def _shortened(answer: str) -> str:
-    """Both ends are kept: after long reasoning, the answer proper comes last."""
+    """Cut the middle out of a long answer. The end stays, because the answer proper follows the reasoning."""
     if len(answer) <= ANSWER_KEPT:
         return answer
     half = (ANSWER_KEPT - len(CUT)) // 2
@@ -194,7 +198,7 @@ def _shortened(answer: str) -> str:
 
 
 def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
-    """Make text fit to store: no key, and no lone surrogate."""
+    """Return a function that makes text fit to store, with no key and no lone surrogate in it."""
 
     def clean(text: str) -> str:
         for secret in secrets:
@@ -206,7 +210,10 @@ def _cleaner(job: Job, secrets: list[str]) -> Callable[[str], str]:
 
 
 def _committed(text: str, job: Job) -> bool:
-    """A word of the cell is no secret, and hiding it could turn a raised finding into a green roll."""
+    """Say whether the cell itself holds this text.
+
+    Then it is no secret, and hiding it could turn a raised finding into a green roll.
+    """
     sources = [str(cell.rule).encode(errors="replace") for cell in job.cells.values()]
     sources += [job.request.stage.diff] if job.request.stage else job.request.artifact.files.values()
     return any(text.lower().encode(errors="replace") in source.lower() for source in sources)

@@ -4,12 +4,9 @@ A rate that rests on a judge is only as good as that judge. The sample leaves th
 that they cannot sway whoever labels it.
 """
 
-import csv
-import io
-import json
 import random
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -24,15 +21,16 @@ from rategate.gate.evidence import Evidence
 from rategate.gate.model import Domain, Judgement, short_hash
 from rategate.gate.outcome import UNCONTROLLED, control_doubt, findings_of, sentence_of
 from rategate.gate.rules import raises
-from rategate.gate.tree import read_file
+from rategate.history.text import unicode_text
 from rategate.history.writing import store_file
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.asking import Asker
 from rategate.measure.calls import Calls, Effort, Spent
-from rategate.measure.importers.table import TITLE_LINES, YES_OR_NO, find_header
+from rategate.measure.importers.importing import reading
+from rategate.measure.importers.table import LABELS, YES_OR_NO, read_csv
 from rategate.measure.plan import judge_of
 
-LABEL_COLUMNS = "says", "finding", "match"
+LABEL_COLUMNS = LABELS.required
 
 
 class Labelled(Struct, frozen=True):
@@ -74,7 +72,7 @@ class _Unfinished:
 
 
 def stored_findings(domain: Domain) -> Iterator[tuple[str, str]]:
-    """Each finding that is for the judge to decide, after its cell's sentence."""
+    """Yield each stored finding that the judge must decide, with its cell's sentence first."""
     for detector in domain.detectors:
         for roll in Evidence(domain).rolls(detector, lambda roll: roll.cell_id in domain.cells):
             rule = domain.cells[roll.cell_id].rule
@@ -87,7 +85,10 @@ def stored_findings(domain: Domain) -> Iterator[tuple[str, str]]:
 
 
 def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
-    """Sentences and stored findings, half of them matches where there are enough. The same files give the same draw."""
+    """Draw sentences and stored findings to label.
+
+    Half are matches, where there are enough, and the same files always give the same draw.
+    """
     groups: dict[bool, set[tuple[str, str]]] = {True: set(), False: set()}
     for sentence, text in stored_findings(domain):
         matched = domain.judgements.matches[short_hash(sentence)].get(short_hash(text))
@@ -101,7 +102,10 @@ def draw_sample(domain: Domain, size: int) -> list[tuple[str, str]]:
 
 
 def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
-    """Where a judgement is stored, that one is held against the label, as the gate rests on it."""
+    """Compare the judge's decisions with the labels.
+
+    A stored judgement is used as it is, since the gate rests on it.
+    """
     calls, unfinished = Calls(effort), _Unfinished(domain)
     asker = Asker(domain, calls, unfinished.add)
     if effort.budget:
@@ -110,7 +114,7 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
     asking = [partial(asker.control, sentence) for sentence in sentences]
     asking += [partial(asker.match, row.says, [row.finding]) for row in rows]
     try:
-        calls.execute([partial(_once, ask) for ask in asking], [asker.setup], "call")
+        calls.execute(asking, [asker.setup], "call")
     except KeyboardInterrupt:
         raise KeyboardInterrupt("the judge's answers are kept, and the same command asks for the rest") from None
     matches = domain.judgements.matches
@@ -128,58 +132,37 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
     return Audit(labels, disagreements, len(rows) - len(labels), len(sentences), failed, calls.spent)
 
 
-async def _once(ask: Callable[[], Awaitable[None]]) -> bool:
-    await ask()
-    return False
-
-
 def agreement(labels: list[tuple[bool, bool]]) -> float:
     return fmean(first == second for first, second in labels)
 
 
 def kappa(labels: list[tuple[bool, bool]]) -> float | None:
-    """Cohen's: the agreement beyond chance. None if both always give one and the same label."""
+    """Return Cohen's kappa, the agreement beyond chance, or None if every label on both sides is the same."""
     first, second = (fmean(side) for side in zip(*labels, strict=True))
     by_chance = first * second + (1 - first) * (1 - second)
     return None if by_chance == 1 else (agreement(labels) - by_chance) / (1 - by_chance)
 
 
 def read_labels(path: Path) -> tuple[list[Labelled], int]:
-    """The rows that have a label, and how many have none."""
-    data = read_file(path, limits.LOG_BYTES, str(path))
-    try:
-        rows = list(_rows(data.decode(json.detect_encoding(data))))
-    except UnicodeDecodeError:
-        raise FileError(str(path), 'is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
-    except (ValueError, csv.Error) as error:
-        raise FileError(str(path), str(error)) from None
+    """Return the rows that have a label, and how many have none."""
+    with reading(path) as data:
+        rows = read_csv(unicode_text(data), LABELS, lambda _, fields: _labelled(fields))
     labelled = [row for row in rows if row]
     if not labelled:
         raise FileError(str(path), "has no row with a `match`", "fill that column with yes or no")
     return labelled, len(rows) - len(labelled)
 
 
-def _rows(text: str) -> Iterator[Labelled | None]:
-    lines = io.StringIO(text, newline="").readlines()
-    above, separator = find_header(lines[:TITLE_LINES], LABEL_COLUMNS)
-    csv.field_size_limit(limits.OUTPUT_BYTES)
-    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
-    header = [title.strip().lower() for title in next(reader)]
-    if missing := [name for name in LABEL_COLUMNS if header.count(name) != 1]:
-        raise ValueError(f"needs one column named {missing[0]}")
-    for fields in reader:
-        if not "".join(fields).strip():
-            continue
-        row, place = dict(zip(header, fields, strict=False)), f"line {above + reader.line_num}"
-        says, finding, label = (row.get(name, "").replace("\r\n", "\n") for name in LABEL_COLUMNS)
-        if not says.strip() or not finding.strip():
-            raise ValueError(f"{place}: `says` or `finding` is empty")
-        if label.strip().lower() not in YES_OR_NO:
-            raise ValueError(f"{place}: `match` is `{label[:80]}`; use yes/no, true/false or 1/0")
-        match = YES_OR_NO[label.strip().lower()]
-        yield None if match is None else Labelled(_unguarded(says), _unguarded(finding), match)
+def _labelled(fields: dict[str, str]) -> Labelled | None:
+    says, finding, label = (fields[name].replace("\r\n", "\n") for name in LABEL_COLUMNS)
+    if not says.strip() or not finding.strip():
+        raise ValueError("`says` or `finding` is empty")
+    if label.strip().lower() not in YES_OR_NO:
+        raise ValueError(f"`match` is `{label[:80]}`; use yes/no, true/false or 1/0")
+    match = YES_OR_NO[label.strip().lower()]
+    return None if match is None else Labelled(_unguarded(says), _unguarded(finding), match)
 
 
 def _unguarded(text: str) -> str:
-    """Without the quote that kept a spreadsheet from taking it for a formula."""
+    """Remove the quote that kept a spreadsheet from taking the text for a formula."""
     return re.sub(r"^'(?=\s*[-+=@])", "", text)

@@ -90,7 +90,7 @@ class Job(Struct):
 
     @property
     def questions(self) -> int:
-        """How many the judge may get for one roll."""
+        """How many questions the judge may get for one roll."""
         sentences = sum(sentence_of(cell.rule) is not None for cell in self.cells.values())
         return 0 if self.adapter.output == "verdict" else sentences + (self.adapter.output == "prose")
 
@@ -106,7 +106,7 @@ class Job(Struct):
         return job
 
     def must_repeat(self, outcomes: dict[Pair, Outcome]) -> bool:
-        """Whether a roll was of no use to a pair that cannot spare it."""
+        """Count a roll, and say whether it must be made again because a pair that needs it cannot use it."""
         for pair, found in outcomes.items():
             self.spare[pair] -= found.kind == "error" and not (self.to_compare and is_answered(found))
         if min(self.spare.values(), default=0) >= 0:
@@ -149,7 +149,7 @@ class Plan(Struct, frozen=True):
 
 @contextmanager
 def planned(tree: Tree, names: list[str], selection: Selection, dry_run: bool = False) -> Iterator[list[Plan]]:
-    """A plan for each domain, with its session open. Calls nothing."""
+    """Give a plan for each domain, with its session open. No model is called."""
     if selection.base is not None:
         if selection.shard:
             raise UsageError("--base needs every pair's count, so give it after the shards, without --shard")
@@ -218,7 +218,7 @@ def judge_of(domain: Domain) -> Judge:
 
 
 def lacking(job: Job, counts: Counts) -> dict[Pair, int]:
-    """A roll that waits for the judge is not made again."""
+    """Return how many rolls each pair of the job lacks. A roll that waits for the judge is not made again."""
     tallies = {pair: counts.rolled.get(pair, Tally("rolled")) for pair in job.cells}
     return {pair: job.k - tally.k - tally.unjudged for pair, tally in tallies.items()}
 
@@ -258,7 +258,7 @@ def _refuse_unfit(cell: Cell, artifact: Artifact, adapter: Known) -> None:
 
 
 def _refuse_utf16(name: str, prompt: bytes) -> None:
-    """Its marks would go unfilled, and the artifact that follows it would be read in another encoding."""
+    """Refuse a UTF-16 prompt, whose marks would go unfilled and whose artifact would be misread."""
     if json.detect_encoding(prompt).startswith(("utf-16", "utf-32")):
         raise FileError(name, "is not UTF-8, but UTF-16 or UTF-32", "save it as UTF-8")
 
@@ -290,14 +290,14 @@ def _unsealed(jobs: list[Job]) -> list[str]:
 
 
 class Staging:
-    """Detectors that bind the same files share a stage."""
+    """Prepares each scene's commits for its checkouts. Detectors that bind the same files share a stage."""
 
     def __init__(self, tree: Tree, folder: Path) -> None:
         self.tree, self.folder = tree, folder
         self._stages: dict[str, Stage] = {}
 
     def prepare(self, jobs: Iterable[Job]) -> list[str]:
-        """Returns what must be said of the stages that are new."""
+        """Give each job on a scene its stage, and return the warnings about the stages that are new."""
         warnings = []
         for job in jobs:
             scene, detector = job.cell.scene, job.detector
@@ -336,7 +336,7 @@ class OpenArtifact(Struct):
         return [self.old, self.new] if self.old else [self.new]
 
     def next_jobs(self) -> list[Job]:
-        """None once it is settled, or a side that it needs has used up its tries."""
+        """Return the jobs to roll next: none once all is settled, or a side that is needed has used up its tries."""
         open_ = [table for table in self.tables.values() if cell_state(table, self.compared, self.alpha) == "open"]
         if not open_:
             return []
@@ -348,7 +348,7 @@ class OpenArtifact(Struct):
         return jobs if all(job.tries_left > 0 for job in jobs) else []
 
     def count(self, job: Job, outcomes: dict[Pair, Outcome]) -> None:
-        """Only errors on the way use up tries here: the test itself says when there are answers enough."""
+        """Add a roll to the tables. Only a roll with no answer uses up a try, as the test says when to stop."""
         answered = [pair for pair in self.tables if is_answered(outcomes[pair])]
         job.tries_left += len(answered) == len(self.tables)
         for pair in answered:
@@ -360,5 +360,5 @@ class OpenArtifact(Struct):
 
 
 def is_answered(found: Outcome) -> bool:
-    """Whether a comparison counts the roll."""
+    """Say whether a comparison counts the roll."""
     return found.kind in ("good", "bad") or found.cause == "answer"

@@ -37,7 +37,7 @@ Span = tuple[int, int]
 
 
 class Question(Request, frozen=True):
-    """Its last line is always its JSON, whatever marks the prompt has."""
+    """A request to the judge. Its last line is always its JSON, whatever marks the prompt has."""
 
     def messages(self) -> tuple[bytes | None, bytes]:
         return self.prompt, self.artifact.files[FILE]
@@ -49,7 +49,11 @@ def question(prompt: bytes, **data: object) -> Question:
 
 
 def controls(sentence: str, moved: bool = False) -> dict[str, str]:
-    """By name. The place of the true one varies with the sentence. If `moved`, it is neither that nor the middle."""
+    """Return a sentence's three control findings, by name.
+
+    The true finding's position varies with the sentence. If `moved`, the true finding stands at an end where it does
+    not usually stand.
+    """
     texts = dict(zip(CONTROLS, (OFF_TOPIC, sentence, DENIAL + sentence), strict=True))
     place = int(short_hash(sentence), 16) % len(texts)
     if moved:
@@ -60,14 +64,14 @@ def controls(sentence: str, moved: bool = False) -> dict[str, str]:
 
 
 def is_apart(split: tuple[Finding, ...] | None) -> bool:
-    """Whether a split of the control's review has each of its findings, and none of them joined to another."""
+    """Say whether a split of the control's review has each of its findings, and none joined to another."""
     quotes = [finding.text for finding in split or () if not finding.rest]
     lines = [[line for line in CONTROL_FINDINGS if line in quote or quote in f"- {line}"] for quote in quotes]
     return sorted(lines) == sorted([line] for line in CONTROL_FINDINGS)
 
 
 def read_matches(text: str, findings: int) -> tuple[tuple[int, ...], str]:
-    """The positions that match, and why."""
+    """Return the positions of the findings that match, and the judge's reason."""
     answer = last_object(text, "matches")
     if not isinstance(answer["matches"], list):
         raise ValueError("its `matches` is no list")
@@ -81,7 +85,7 @@ def read_matches(text: str, findings: int) -> tuple[tuple[int, ...], str]:
 
 
 def read_split(text: str, review: str) -> tuple[Finding, ...] | None:
-    """The findings, and after them the words that none of them quotes. None if the review is not finished."""
+    """Return the findings, followed by the words that none of them quotes, or None for an unfinished review."""
     answer = last_object(text, "finished")
     finished, items = str(answer["finished"]).lower(), answer.get("findings") or []
     if finished == "false":
@@ -106,7 +110,7 @@ def read_split(text: str, review: str) -> tuple[Finding, ...] | None:
 
 
 def _placed(items: list[Any], review: str) -> dict[tuple[Span, ...], list[dict[str, Any]]]:
-    """The judge's findings, by the passages that they quote. One that quotes none is left out."""
+    """Group the judge's findings by the passages that they quote. A finding that quotes none is left out."""
     placed: dict[tuple[Span, ...], list[dict[str, Any]]] = {}
     for given in items:
         item = given if isinstance(given, dict) else {"quote": given}
@@ -116,7 +120,10 @@ def _placed(items: list[Any], review: str) -> dict[tuple[Span, ...], list[dict[s
 
 
 def _passages(quote: str, review: str) -> tuple[Span, ...]:
-    """Each passage with the quote's letters and digits, and the signs that cling to it. An ellipsis skips words."""
+    """Find each passage that has the quote's letters and digits, with the punctuation that touches it.
+
+    An ellipsis in the quote skips words.
+    """
     places = [index for index, sign in enumerate(review) if sign.isalnum()]
     letters = "".join(review[index] for index in places)
     pieces = ["".join(filter(str.isalnum, piece)) for piece in re.split(r"\.{3}|…", quote)]
@@ -142,7 +149,7 @@ def _clings(sign: str) -> bool:
 
 
 def _headings(review: str, start: int, quoted: list[Span]) -> list[Span]:
-    """Those between a passage and the quote before it, from the last that opens a section."""
+    """Find the headings between a passage and the quote before it, starting at the last that opens a section."""
     gap = max((end for _, end in quoted if end <= start), default=0)
     headings: list[Span] = []
     for found in HEADING.finditer(review, gap, start):
@@ -153,7 +160,7 @@ def _headings(review: str, start: int, quoted: list[Span]) -> list[Span]:
 
 
 def _without_repeats(findings: list[Finding]) -> list[Finding]:
-    """Of findings with one quote: a repeat is one that states no place or severity of its own."""
+    """Of findings that share a quote, drop each that states no place or severity of its own."""
     kept: list[Finding] = []
     for finding in sorted(findings, key=lambda one: -len(_stated(one))):
         if not any(_stated(finding) <= _stated(other) for other in kept):
@@ -166,7 +173,7 @@ def _stated(finding: Finding) -> set[Scalar | None]:
 
 
 def _quoted(text: str, item: dict[str, Any]) -> Finding:
-    """In the review's own spelling. A `file` such as "unknown" is no place."""
+    """Return a finding with the review's own text. A `file` such as "unknown" is taken as no place."""
     file, line, end_line = place_of(item)
     file = file if file and re.search(r"[./]\w", file) and file.lower() != "n/a" else None
     fields = scalars({"severity": item.get("severity")})

@@ -1,8 +1,8 @@
 """`recheck`: does each detector still do what its records say? A provider may change a model under its name.
 
 No hash shows such a change, so only fresh rolls can. They are stored apart, where no record counts them, with one
-small file for each detector that tells the verification record what the recheck concluded. One that was interrupted
-has no such file, so the next takes up its rolls, while they are still fresh.
+small file for each detector that tells the verification record what the recheck concluded. After a recheck that was
+interrupted or got too few answers, the next one takes up its rolls, while they are still fresh.
 """
 
 import time
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from rategate.compare.before import validated
 from rategate.compare.broad import compare, regressions, suspects, unmatched, unseen
-from rategate.compare.rechecks import NEW_MODEL, Recheck, hash_of, is_since, summaries
+from rategate.compare.rechecks import NEW_MODEL, Recheck, hash_of, is_since, stored_rechecks
 from rategate.compare.results import Change, Diff, Result
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll
@@ -25,7 +25,7 @@ from rategate.gate.parsing import dump
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Counts, Tally, current_for
 from rategate.gate.terms import Pair, plural, some
-from rategate.history.writing import store_file
+from rategate.history.writing import delete, store_file
 from rategate.measure.asking import Waiting
 from rategate.measure.calls import Effort, Spent
 from rategate.measure.journal import new_stem, now
@@ -41,6 +41,8 @@ class Rechecked(Struct, frozen=True):
     diff: Diff
     landed: dict[Pair, list[Roll]]  # the fresh rolls
     spent: Spent
+    by_detector: dict[str, Recheck]
+    finished: bool  # whether every pair got its answers
 
 
 class Due(Struct, frozen=True):
@@ -50,7 +52,7 @@ class Due(Struct, frozen=True):
 
 
 def to_recheck(plans: list[Plan]) -> list[Due]:
-    """For each domain that has a valid rolled record: k rolls for each artifact with one."""
+    """Plan k fresh rolls for each artifact that has a valid rolled record, in each domain."""
     found = []
     for plan in plans:
         head = plan.session.snapshot()
@@ -68,17 +70,36 @@ def to_recheck(plans: list[Plan]) -> list[Due]:
 
 
 def _begun(domain: Domain, pairs: Collection[Pair]) -> dict[Pair, list[Roll]]:
+    """Return the fresh rolls that an unfinished recheck left for each pair."""
     begun: dict[Pair, list[Roll]] = {pair: [] for pair in pairs}
-    evidence, concluded, oldest = Evidence(domain), summaries(domain), (time.time() - FRESH_FOR) * 10**6
+    evidence, oldest = Evidence(domain), (time.time() - FRESH_FOR) * 10**6
+    stored = stored_rechecks(domain).by_file
     for name in {pair.detector for pair in pairs}:
-        files = [file for file in evidence.below(f"{domain.folder}/rechecks/{name}") if is_since(file, concluded[name])]
+        finished = [file for file, summary in stored.items() if summary.finished and name in summary.prompts]
+        files = [file for file in evidence.below(f"{domain.folder}/rechecks/{name}") if is_since(file, finished)]
         for roll in evidence.rolls(name, current_for(domain, name), files):
             if roll.pair(name) in begun and (roll.started or 0) > oldest:
                 begun[roll.pair(name)].append(roll)
     return begun
 
 
-def recheck(due: Due, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked:
+def recheck(chosen: list[Due], effort: Effort, alpha: float = RECHECK_ALPHA) -> dict[str, Rechecked]:
+    """Recheck each domain, and store what was concluded.
+
+    Nothing is finished until all is. Otherwise the next run would spend its budget on the first detectors again.
+    """
+    done: dict[str, Rechecked] = {}
+    try:
+        for due in chosen:
+            done[due.plan.domain.name] = _rechecked(due, effort, alpha)
+    finally:
+        finished = sum(one.finished for one in done.values()) == len(chosen)
+        for one in done.values():
+            _store_summaries(one.head.domain, one.by_detector, finished)
+    return done
+
+
+def _rechecked(due: Due, effort: Effort, alpha: float) -> Rechecked:
     plan, head, domain, jobs = due.plan, due.head, due.plan.domain, due.plan.pairs
     run, waiting = Run(plan.session, effort, apart=True), []
     for pair, rolls in due.begun.items():
@@ -93,12 +114,14 @@ def recheck(due: Due, effort: Effort, alpha: float = RECHECK_ALPHA) -> Rechecked
     if others := len({*head.recall.expected, *head.precision.expected} - wanted.keys()):
         diff.notes.append(f"not rechecked: {plural(others, 'pair')} of other detectors, or with no valid rolled record")
     diff.results = list(_results(diff, head, fresh, wanted, run.spent))
+    by_detector = {}
     for name in sorted({pair.detector for pair in wanted}):
         own = Diff(diff.title, alpha, comparisons=[one for one in diff.comparisons if one.detector == name])
         tallies = {pair: tally for pair, tally in fresh.items() if pair.detector == name}
         own.results = list(_results(own, head, tallies, wanted, run.spent))
-        _store_summary(domain, domain.detectors[name], own, len(tallies))
-    return Rechecked(head, diff, run.landed, run.spent)
+        by_detector[name] = _summary(domain.detectors[name], own, len(tallies))
+    finished = all(tally.answered >= wanted[pair] for pair, tally in fresh.items())
+    return Rechecked(head, diff, run.landed, run.spent, by_detector, finished)
 
 
 def _tally(rolls: list[Roll], domain: Domain) -> Tally:
@@ -123,7 +146,10 @@ def _compared(
 
 
 def _new_models(counts: Counts, fresh: dict[Pair, Tally]) -> list[str]:
-    """Where the current rolls name no model, nothing can be told. An agent may name several in one roll."""
+    """Return the models that answered now, and that no current roll names.
+
+    A detector whose rolls name no model is passed over. An agent may name several models in one roll.
+    """
     known: dict[str, set[str]] = defaultdict(set)
     served: dict[str, set[str]] = defaultdict(set)
     for names, tallies in ((known, counts.rolled), (served, fresh)):
@@ -146,7 +172,7 @@ def _results(
         stop = spent.halt or spent.judge_failure
         why = stop.what if stop else next(iter(spent.errors or spent.judge_errors), "a roll is unjudged")
         text = f"{plural(len(short), 'pair')} got too few answers to be rechecked: {why}"
-        fix = f"mend that, and run {domain.command('recheck')} again"
+        fix = f"mend that, and run {domain.command('recheck')} again, which makes the rest"
         yield Result("coverage", "failed", short, text, fix, "the comparison is incomplete")
     for one in diff.comparisons:
         yield from unseen(one)
@@ -154,10 +180,20 @@ def _results(
     yield from unmatched(diff)
 
 
-def _store_summary(domain: Domain, detector: Detector, diff: Diff, pairs: int) -> None:
+def _summary(detector: Detector, diff: Diff, pairs: int) -> Recheck:
     prompts = {detector.id: hash_of(detector.prompt_sha256, detector.settings_sha256)}
     blamed = [pair for result in diff.results if result.fails for pair in result.pairs]
     fell = [change.pair for change in diff.changes if change.drop > 0]
     cells = dict.fromkeys(pair.cell_id for pair in blamed or fell)
-    summary = Recheck(now(), diff.passed, diff.headline, pairs, prompts, list(cells))
-    store_file(domain.tree, f"{domain.folder}/rechecks/{new_stem()}.json", dump(msgspec.to_builtins(summary)))
+    return Recheck(now(), diff.passed, diff.headline, pairs, prompts, list(cells))
+
+
+def _store_summaries(domain: Domain, by_detector: dict[str, Recheck], finished: bool) -> None:
+    """Store a file for each detector, in place of the file of an unfinished recheck."""
+    earlier = stored_rechecks(domain).by_file
+    for summary in by_detector.values():
+        data = dump(msgspec.to_builtins(replace(summary, finished=finished)))
+        store_file(domain.tree, f"{domain.folder}/rechecks/{new_stem()}.json", data)
+    for file, summary in earlier.items():
+        if not summary.finished and summary.prompts.keys() <= by_detector.keys():
+            delete(domain.tree, file)

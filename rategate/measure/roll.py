@@ -45,7 +45,7 @@ class Rolled(Struct):
 
     @property
     def short(self) -> int:
-        """How many have a record, but fewer rolls than were asked for."""
+        """How many pairs have a record, but fewer rolls than were asked for."""
         return sum(MIN_K <= self.plan.tally(pair).k < job.k for pair, job in self.plan.pairs.items())
 
     @property
@@ -62,7 +62,7 @@ class Foreseen(Struct, frozen=True):
 
 
 def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> Iterator[Plan | Rolled]:
-    """For each domain: its plan before the first call, and its result after the last."""
+    """Roll each domain. Yield its plan before the first call, and its result after the last."""
     with planned(tree, names, selection) as plans:
         if effort.budget:
             refuse_unpriced(setup for plan in plans for setup in _called_in(plan))
@@ -78,6 +78,7 @@ def roll(tree: Tree, names: list[str], selection: Selection, effort: Effort) -> 
 
 
 def _called_in(plan: Plan) -> Iterator[Setup]:
+    """Yield the setup of each detector and judge that the plan may call."""
     domain = plan.domain
     yield from (job.setup for job in plan.jobs)
     if domain.judge and any(job.questions and job.missing for job in plan.jobs):
@@ -85,7 +86,7 @@ def _called_in(plan: Plan) -> Iterator[Setup]:
 
 
 def _carry_out(plan: Plan, run: Run) -> Rolled:
-    """A shard writes only evidence: the rate files need the rolls of every shard."""
+    """Make one domain's rolls. A shard writes only evidence, since the rate files need the rolls of every shard."""
     domain, rolled = plan.domain, Rolled(plan, run.spent)
     has_base, is_shard = plan.selection.base is not None, plan.selection.shard is not None
     if (plan.calls or has_base) and not is_shard:
@@ -115,6 +116,7 @@ def _waiting_in(plan: Plan) -> list[Waiting]:
 
 
 def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
+    """Return the pairs whose safe twin draws more unmatched findings than it did for its last record."""
     suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched}
     if not suspects:
         return []
@@ -128,6 +130,7 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
 
 
 def foresee(plan: Plan) -> Foreseen:
+    """Return what `roll` would do and cost, and call nothing."""
     jobs, waiting = [job for job in plan.jobs if job.missing], _waiting_in(plan)
 
     def priced(chosen: list[Job]) -> Estimate:
@@ -152,7 +155,7 @@ def foresee(plan: Plan) -> Foreseen:
 
 
 def _decided(diff: Diff) -> set[tuple[str, Axis]]:
-    """Where no pair waits for its first rolls, and the margin is no longer open."""
+    """Return each detector and axis whose margin is decided, and where no pair waits for its first rolls."""
     waiting = {(pair.detector, pair.axis) for one in diff.results if "lost" in one.data for pair in one.pairs}
     closed = {(one.pairs[0].detector, one.pairs[0].axis) for one in margins_in(diff) if one.margin.state != "open"}
     return closed - waiting

@@ -1,11 +1,13 @@
+import json
 import os
+import shutil
 import subprocess
 
 import pytest
 import yaml
 from mock_server import CLEAN, RAISED, completion, perfect
 
-from rategate.compare.rechecks import stored_rechecks
+from rategate.compare.rechecks import failed_rechecks, stored_rechecks
 
 
 @pytest.fixture
@@ -24,7 +26,9 @@ def test_fresh_rolls_are_kept_apart_and_never_counted(measured, server):
         for path, data in measured.files().items()
         if before.get(path) != data
     }
-    assert (new, len(server.requests) - asked, measured.check().passed) == ({"rechecks"}, 18, True)
+    assert new == {"rechecks"}
+    assert len(server.requests) - asked == 18
+    assert measured.check().passed
     assert stored_rechecks(measured.head().domain).last["rev"].passed
 
 
@@ -91,6 +95,25 @@ def test_an_interrupted_one_resumes_and_a_concluded_one_does_not(measured, serve
     assert measured.json("recheck", "--dry-run")["calls"] == 18 - rolls
     assert "PASS: recheck" in measured.run("recheck")
     assert (len(server.requests) - asked, measured.json("recheck", "--dry-run")["calls"]) == (18 - rolls, 18)
+
+
+@pytest.mark.parametrize("detectors", [1, 2])
+def test_one_that_its_budget_stopped_goes_on_and_is_red_until_it_ends(measured, server, detectors):
+    measured.adapter(price={"input": 10**5, "output": 0})
+    if detectors == 2:
+        second = shutil.copytree(measured.domain / "detectors/rev", measured.domain / "detectors/second")
+        manifest = json.loads((second / "detector.json").read_text())
+        (second / "detector.json").write_text(json.dumps(manifest | {"id": "second"}))
+        measured.roll()
+    asked, short = len(server.requests), 18 * detectors - 4
+    assert "too few answers" in measured.run("recheck", "--budget", str(short), "--jobs", "1", code=1)
+    assert failed_rechecks(measured.head())
+    assert measured.json("recheck", "--dry-run")["calls"] == 4
+    assert "PASS: recheck" in measured.run("recheck", "--budget", str(short), "--jobs", "1")
+    assert len(server.requests) - asked == 18 * detectors
+    assert failed_rechecks(measured.head()) == []
+    assert len(list(measured.domain.glob("rechecks/*.json"))) == detectors
+    assert measured.json("recheck", "--dry-run")["calls"] == 18 * detectors
 
 
 def test_rolls_of_another_day_or_prompt_are_not_taken_up(measured, monkeypatch):

@@ -62,6 +62,7 @@ class Batch:
         self.errors: Counter[str] = Counter()  # of the fresh rolls
         self.not_current = 0
         self._sources: set[str] = set()
+        self._classes = {composed(name): name for name in domain.classes}  # each as it was first spelled
         self._cells = Names("cell", domain.cells, options.create)
         self._scenes = Names("scene", domain.scenes, options.create)
         self._detectors = Names("detector", domain.detectors, options.create)
@@ -106,7 +107,11 @@ class Batch:
         raise FileError(str(path), "does not say which detector made its rolls; give --detector ID")
 
     def _run(self, path: Path, log: Log, detector: str, source: str) -> str:
-        """Rows seen before keep their run, so a renamed copy adds nothing. --run tells equal tables apart."""
+        """Return the name of the run that a file's rolls belong to.
+
+        Rows that were imported before keep their run, so a renamed copy of a file adds nothing. Two runs with equal
+        tables are told apart by --run.
+        """
         runs = (roll.run for roll in self._rolls_of(detector).values() if roll.source == source and roll.run)
         earlier = min(runs, default=None)
         if log.own_id:
@@ -114,7 +119,7 @@ class Batch:
         return self.options.run or earlier or path.name
 
     def _rolls_of(self, detector: str) -> dict[str, Roll]:
-        """Its evidence is read when a file first names it."""
+        """Return the detector's known rolls by id. They are read when a file first names the detector."""
         if detector not in self.known:
             known = self.known[detector] = {}
             for roll in Evidence(self.domain).rolls(detector, by_cell=False):
@@ -134,7 +139,7 @@ class Batch:
         return found
 
     def _resolved(self, row: Row, detector: str, run: str) -> Roll:
-        """The row's roll with its id, under the domain's own names, and through the detector's `keep`."""
+        """Return the row's roll with its id and the domain's own names, filtered by the detector's `keep`."""
         roll, known = row.roll, self.domain.detectors.get(detector)
         if known and known.adapter and roll.findings:
             roll = replace(roll, findings=filtered(roll.findings, known.adapter))
@@ -145,10 +150,11 @@ class Batch:
         if scene and scene not in self.domain.scenes:
             self.new_scenes.add(scene)
         if cell_id and cell_id not in self.domain.cells:
-            class_id = self.new_cells[cell_id] = self.new_cells.get(cell_id) or row.class_id
+            stated = self._classes.setdefault(composed(row.class_id), row.class_id)
+            class_id = self.new_cells[cell_id] = self.new_cells.get(cell_id) or stated
             self.sides[cell_id].add(roll.artifact)
-            if row.class_id not in ("", class_id):
-                raise ValueError(f"{cell_id} has the class {row.class_id} here, and {class_id} above")
+            if stated not in ("", class_id):
+                raise ValueError(f"{cell_id} has the class {stated} here, and {class_id} above")
         run = roll.run or run
         identity = "\0".join((run, detector, cell_id or scene, roll.artifact, row.number))
         return replace(roll, id=sha256(identity.encode())[:32], cell_id=cell_id, scene=scene, run=run)
@@ -179,7 +185,7 @@ class Batch:
             self.not_current += 1
 
     def _replace(self, detector: str, known: Roll, roll: Roll) -> None:
-        """Only another scoring of a stored roll may take its place."""
+        """Put a rescored roll in place of the stored roll. Any other clash of ids is an error."""
         same_prompt = known.prompt_sha256 == roll.prompt_sha256
         stored = known.source not in self._sources
         if same_prompt and stored and self.options.rescored:
@@ -203,7 +209,7 @@ class Batch:
 
 
 def _fingerprint(log: Log) -> str:
-    """The same for the same rolls, whatever the file's name, layout or order."""
+    """Return a hash of the rolls that does not depend on the file's name, layout or order."""
     lines = set()
     for row in log.rows:
         roll = row.roll
@@ -227,7 +233,7 @@ class Names:
             self.spellings[folded(name)].append(name)
 
     def resolve(self, name: str) -> str:
-        """The id that `name` stands for, in any letter case or Unicode form."""
+        """Return the id that `name` stands for, in any letter case or Unicode form."""
         if name not in self.resolved:
             alike = self.spellings.get(folded(name), [])
             if len(alike) > 1:
@@ -244,13 +250,18 @@ class Names:
         return name
 
 
+def composed(name: str) -> str:
+    """Return the name with each accent joined to its letter. macOS often stores the two apart."""
+    return unicodedata.normalize("NFC", name)
+
+
 def folded(name: str) -> str:
-    """Names that fold alike would share a folder on some file systems."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Return a form that is equal for names that would share a folder on some file systems."""
+    return composed(name).casefold()
 
 
 def bind(log: Log, detector: Detector | None, stated: str | None, assume_current: bool) -> str:
-    """The prompt hash for a log's rolls. `detector` is None when it is about to be created."""
+    """Return the prompt hash for a log's rolls. `detector` is None when it is about to be created."""
     if detector is None:
         if stated or (len(log.templates) == 1 and not log.hides_template and not log.additions):
             return stated or sha256(_bytes(log.templates[0]))
@@ -285,7 +296,7 @@ def bind(log: Log, detector: Detector | None, stated: str | None, assume_current
 
 
 def _is_prompt(template: str, detector: Detector) -> bool:
-    """Tools trim a prompt and turn CRLF into LF."""
+    """Say whether a template is the detector's prompt, given that tools trim it and turn CRLF into LF."""
     text = _bytes(template)
     if detector.prompt is not None:
         return _trimmed(text) == _trimmed(detector.prompt) or _same_messages(template, detector)
@@ -294,7 +305,7 @@ def _is_prompt(template: str, detector: Detector) -> bool:
 
 
 def _same_messages(template: str, detector: Detector) -> bool:
-    """promptfoo reads a chat prompt from YAML or JSON, and logs it as compact JSON."""
+    """Say whether a template is a chat prompt that promptfoo read from YAML or JSON and logged as JSON."""
     text = _trimmed(detector.prompt or b"")
     load = yaml.safe_load if str(detector.prompt_path).lower().endswith((".yaml", ".yml")) else parse
     try:

@@ -3,8 +3,9 @@
 Every file is read and validated before anything is written, so a bad row leaves the domain as it was.
 """
 
-import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,12 +18,13 @@ from rategate.gate.tally import Tally
 from rategate.gate.terms import DEFAULT_DOMAIN, Pair
 from rategate.gate.tree import Tree, read_file
 from rategate.history.session import Session, open_session
+from rategate.history.text import unicode_text
 from rategate.history.writing import create, delete, store_file
 from rategate.measure.importers.batch import Batch, Options
 from rategate.measure.importers.inspect_ai import read_inspect_archive, read_inspect_json
 from rategate.measure.importers.promptfoo import read_promptfoo
 from rategate.measure.importers.rows import Log
-from rategate.measure.importers.table import read_csv, read_json_lines, read_objects
+from rategate.measure.importers.table import json_lines, read_objects, read_rolls_csv
 
 ROLLS_A_FILE = 100_000  # keeps each file well under what git hosts take
 UNCLASSIFIED = "unclassified"
@@ -37,7 +39,7 @@ class Imported(Struct, frozen=True):
 
 
 def validate(tree: Tree, domain: str | None, paths: list[Path], options: Options) -> Batch:
-    """All that an import would store. Writes nothing."""
+    """Return all that an import would store, and write nothing."""
     with open_session(tree, _target(tree, domain, options), may_be_empty=options.create, dry_run=True) as session:
         return _batch(session, paths, options)
 
@@ -76,15 +78,22 @@ def _target(tree: Tree, domain: str | None, options: Options) -> str:
     return tree.pick_one(domain)
 
 
-def read_log(path: Path, pick: int | None) -> Log:
+@contextmanager
+def reading(path: Path) -> Iterator[bytes]:
+    """Give the bytes of a user's file, and put the file's name on any fault that is found in them."""
     data = read_file(path, limits.LOG_BYTES, str(path))
     try:
-        log = _read(data, path.suffix.lower(), pick)
+        yield data
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise FileError(str(path), f'line {line}: is not UTF-8; save it as UTF-8 (in Excel, "CSV UTF-8")') from None
     except ValueError as error:
         raise FileError(str(path), str(error)) from None
+
+
+def read_log(path: Path, pick: int | None) -> Log:
+    with reading(path) as data:
+        log = _read(data, path.suffix.lower(), pick)
     if not log.rows and not log.replays:
         raise FileError(str(path), "holds no rolls")
     return log
@@ -95,13 +104,13 @@ def _read(data: bytes, suffix: str, pick: int | None) -> Log:
         raise ValueError('is a workbook; save its sheet as "CSV UTF-8"')
     if suffix == ".eval":
         return read_inspect_archive(data, pick)
-    text = data.decode(json.detect_encoding(data))
+    text = unicode_text(data)
     if not (start := re.search(r"\S", text)):
         raise ValueError("is empty")
     if suffix in (".csv", ".tsv") or (start[0] not in "{[" and not suffix.startswith((".json", ".ndjson"))):
-        return read_csv(text)
+        return read_rolls_csv(text)
     if start[0] != "[" and (suffix in (".jsonl", ".ndjson") or re.match(r"\s*\{[^\n]*\}\s*\n\s*\{", text)):
-        return read_json_lines(text)
+        return read_objects(json_lines(text))
     document = parse(text, strict=False)
     if isinstance(document, list):
         return read_objects((f"item {number}", item) for number, item in enumerate(document, 1))

@@ -140,7 +140,7 @@ def _log(header: _Header, samples: list[_Sample], pick: int | None) -> Log:
 
 
 def _templates(plan: _Plan) -> tuple[list[str], bool]:
-    """The prompt texts that the plan shows, and whether it may have used another."""
+    """Return the prompt texts that the plan shows, and whether it may have used a prompt that it does not show."""
     texts, hidden = [], False
     for step in plan.steps:
         template = step.params.get("template")
@@ -152,7 +152,7 @@ def _templates(plan: _Plan) -> tuple[list[str], bool]:
 
 
 def _outcome(sample: _Sample, scorer: str, place: str) -> bool | str:
-    """Whether the sample passed, or the text of its error."""
+    """Return whether the sample passed, or the text of its error."""
     if sample.error:
         return re.split(r"\n|\\n", sample.error.message.strip())[-1] or "Inspect reports an error"
     if sample.invalidation:

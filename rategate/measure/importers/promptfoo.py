@@ -42,7 +42,7 @@ class _Grading(Struct, rename="camel"):
     component_results: list["_Grading"] | None = None
 
     def failure(self) -> str | None:
-        """promptfoo logs a grader that could not be reached as a failed test."""
+        """Return the grader's own failure, if any. promptfoo logs it as a failed test."""
         if (self.metadata or {}).get("graderError") or (self.reason or "").lstrip().startswith(GRADER_FAULTS):
             return f"the grader failed, not the detector: {self.reason}"
         return next(filter(None, (part.failure() for part in self.component_results or ())), None)
@@ -111,14 +111,20 @@ def read_promptfoo(document: Any, pick: int | None) -> Log:
 
 
 def _is_replay(result: _Result) -> bool:
-    """All its tokens were cached. A provider's own cache of the prompt never covers the answer too."""
+    """Say whether promptfoo replayed the answer.
+
+    Then all its tokens are cached, while a provider's own cache covers only the prompt.
+    """
     response = result.response or _Response()
     counts = [usage for usage in (response.token_usage, result.token_usage) if usage and usage.cached]
     return bool(response.cached) or any(not usage.total or usage.total == usage.cached for usage in counts)
 
 
 def _outcome(result: _Result) -> bool | str:
-    """An empty or cut-off answer passes a `not-contains` test, and is still no good roll."""
+    """Return whether the test passed, or the text of an error.
+
+    An empty or cut-off answer passes a `not-contains` test, and is still no good roll.
+    """
     response = result.response or _Response()
     if result.failure_reason == 2 or response.error or (result.failure_reason == 0 and not result.success):
         return str(result.error or response.error or "promptfoo reports an error")

@@ -23,7 +23,7 @@ HEAD = ("", "head", "vuln")  # the spellings of a scene's two sides
 PATCHED = ("patched", "safe")
 
 
-class Row(Struct, frozen=True, gc=False):
+class Row(Struct, frozen=True):
     place: str  # such as "line 7"
     number: str  # which tells it from the other rolls of its artifact in its run
     roll: Roll
@@ -45,7 +45,7 @@ class Log(Struct, frozen=True):
 
 
 def draft(outcome: bool | str, prompt_sha256: str = "", **fields: Any) -> Roll:
-    """`outcome` is whether the flaw was raised, or the text of an error."""
+    """Return a roll that has no id yet. `outcome` is whether the flaw was raised, or the text of an error."""
     fields |= _failure(outcome) if isinstance(outcome, str) else {"raised": outcome}
     return Roll(id="", provenance="imported", prompt_sha256=prompt_sha256, **fields)
 
@@ -68,7 +68,7 @@ def scene_side(value: str) -> SceneSide:
 
 
 def labelled_row(place: str, labels: Mapping[str, Any], number: str, outcome: bool | str) -> Row:
-    """A row from an eval tool's test. `outcome` is whether it passed, or the text of its error."""
+    """Return the row for an eval tool's test. `outcome` is whether the test passed, or the text of its error."""
     cell_id, artifact, class_id = (str(labels.get(key) or "").strip() for key in ("cell_id", "artifact", "class"))
     if not cell_id or not artifact:
         raise ValueError(f"{place}: needs `cell_id` and `artifact` in its vars or metadata")
@@ -82,7 +82,7 @@ def labelled_row(place: str, labels: Mapping[str, Any], number: str, outcome: bo
 
 
 def choose(choices: list[str], pick: int | None, what: str) -> int:
-    """The index of the only choice, or of the one picked."""
+    """Return the index of the only choice, or of the choice that --pick names."""
     if pick is None and len(choices) == 1:
         return 0
     if pick is not None and pick <= len(choices):
@@ -92,13 +92,13 @@ def choose(choices: list[str], pick: int | None, what: str) -> int:
 
 
 def is_review(item: dict[str, Any]) -> bool:
-    """Whether a row holds what a detector said, or names a scene. A cell with `raised` is a plain row."""
+    """Say whether a row holds what a detector said, or names a scene. A cell with `raised` is a plain row."""
     said = ("findings" in item and item.get("raised") is None) or ("answer" in item and "raised" not in item)
     return said or ("scene" in item and not item.get("cell_id"))
 
 
 def said_in(item: dict[str, Any], roll: Roll) -> Roll:
-    """The roll, with the row's findings or prose. What is no review makes an error roll, as it would here."""
+    """Return the roll with the row's findings or prose. An answer that is no review makes an error roll."""
     findings, answer = item.get("findings"), item.get("answer")
     if roll.error != NO_ANSWER or (findings is None and answer is None):
         return roll
@@ -116,7 +116,7 @@ def said_in(item: dict[str, Any], roll: Roll) -> Roll:
 
 
 def _findings(items: list[Any]) -> Iterator[Finding]:
-    """One sentence of several may well begin "Cannot read". Only alone may it be a refusal."""
+    """Read a row's findings. A lone sentence may be a refusal, but among several, "Cannot read" begins a finding."""
     for item in items:
         if isinstance(item, str) and item.strip() and len(items) > 1:
             yield cleaned(sentence_finding(item), storable)

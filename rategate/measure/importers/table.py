@@ -8,11 +8,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -21,9 +20,17 @@ from rategate.gate.evidence import storable
 from rategate.gate.parsing import HEX_HASH, near_misses, parse
 from rategate.measure.importers.rows import NO_ANSWER, SIDES, Log, Row, draft, is_review, said_in, scene_side, side
 
-REQUIRED = ("cell_id", "artifact", "raised", "roll")
-COLUMNS = (*REQUIRED, "detector", "class", "run", "prompt_sha256")
-READ = (*COLUMNS, "error", "scan")
+
+class Columns(NamedTuple):
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()  # these are read too, but a similar title, such as `errors`, is no typing error
+
+
+ROLLS = Columns(
+    ("cell_id", "artifact", "raised", "roll"), ("detector", "class", "run", "prompt_sha256"), ("error", "scan")
+)
+LABELS = Columns(("says", "finding", "match"))  # of the judge's audit
 SEPARATORS = ",;\t|"
 TITLE_LINES = 50  # how far down the header may stand
 YES_OR_NO = {
@@ -34,38 +41,41 @@ YES_OR_NO = {
 WHOLE_NUMBER = re.compile(r"0*([0-9]{1,18})([.,]00?)?")  # pandas writes 1.0 in a column with gaps
 SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]{1,17})?[eE]\+?[0-9]{1,2}")  # a spreadsheet writes 1E+00
 PROMPTFOO_LINES = "is promptfoo's JSON Lines, which names neither its run nor its template; use `--output FILE.json`"
-KNOWN_TITLES = (*READ, "scene", "findings", "answer", "says", "finding", "match")  # the last three, of a judge's labels
+KNOWN_TITLES = (*ROLLS.required, *ROLLS.optional, *ROLLS.extra, *LABELS.required, "scene", "findings", "answer")
 _BY_LETTERS = {name.replace("_", ""): name for name in KNOWN_TITLES} | {"prompthash": "prompt_sha256"}
+T = TypeVar("T")
 
 
-def read_csv(text: str) -> Log:
-    """The header may stand below a title, and may come again where tables were joined."""
-    lines = io.StringIO(text, newline="")
-    head = list(islice(lines, TITLE_LINES))
-    above, separator = find_header(head, REQUIRED)
-    for number, line in enumerate(head[:above], 1):
+def read_csv(text: str, columns: Columns, read_row: Callable[[str, dict[str, str]], T]) -> list[T]:
+    """Return what `read_row` makes of each row, given the row's place and its values by column.
+
+    The header may stand below a title, and may come again where tables were joined.
+    """
+    lines = io.StringIO(text, newline="").readlines()
+    above, separator = _find_header(lines[:TITLE_LINES], columns.required)
+    for number, line in enumerate(lines[:above], 1):
         titles = [title.strip(' "\r\n').lower() for title in line.split(separator)]
-        if len(titles) >= len(REQUIRED) and SIDES.keys() & titles:
+        if len(titles) >= len(ROLLS.required) and SIDES.keys() & titles:
             raise ValueError(f"line {number}: looks like a roll, but stands above the header (line {above + 1})")
     csv.field_size_limit(limits.OUTPUT_BYTES)
-    reader = csv.reader(chain(head[above:], lines), delimiter=separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     rows = []
     try:
         header = next(reader)
-        where = _positions(tuple(header))
+        where = _positions(tuple(header), columns)
         for fields in reader:
             if fields == header or not "".join(fields).strip():
                 continue
             if len(fields) <= max(where.values()) or "".join(fields[len(header) :]).strip():
                 raise ValueError(f"has {len(fields)} fields, and the header has {len(header)}")
-            rows.append(_row(f"line {above + reader.line_num}", {name: fields[at] for name, at in where.items()}))
+            rows.append(read_row(f"line {above + reader.line_num}", {name: fields[at] for name, at in where.items()}))
     except (csv.Error, ValueError) as error:
         raise ValueError(f"line {above + reader.line_num}: {error}") from None
-    return Log(rows)
+    return rows
 
 
-def find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
-    """The line and separator that give the most required columns."""
+def _find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
+    """Return the index of the line, and the separator, that give the most required columns."""
     scores = {
         (index, separator): len({_column(title) for title in line.split(separator)} & set(required))
         for index, line in enumerate(lines)
@@ -77,28 +87,30 @@ def find_header(lines: list[str], required: tuple[str, ...]) -> tuple[int, str]:
 
 
 @lru_cache(maxsize=64)
-def _positions(header: tuple[str, ...]) -> dict[str, int]:
-    """Where each known column is. A title that is nearly a known one is an error, not an extra column."""
+def _positions(header: tuple[str, ...], columns: Columns) -> dict[str, int]:
+    """Return where each column that is read stands. A title that is nearly a known one is taken for a typing error."""
+    checked = columns.required + columns.optional
     names = [_column(title) for title in header]
-    if typos := near_misses(dict.fromkeys(names), COLUMNS):
+    if typos := near_misses(dict.fromkeys(names), checked):
         raise ValueError(typos[0])
-    if missing := [name for name in REQUIRED if name not in names]:
+    if missing := [name for name in columns.required if name not in names]:
         raise ValueError(f"has no column {', '.join(missing)}")
-    if twice := [name for name in COLUMNS if names.count(name) > 1]:
+    if twice := [name for name in checked if names.count(name) > 1]:
         raise ValueError(f"has the column {twice[0]} twice")
-    return {name: names.index(name) for name in READ if name in names}
+    return {name: names.index(name) for name in checked + columns.extra if name in names}
 
 
 def _column(title: str) -> str:
-    """`Cell ID`, `cell-id` and `cellId` are all `cell_id`."""
+    """Return the column that a title names. `Cell ID`, `cell-id` and `cellId` all name `cell_id`."""
     return _BY_LETTERS.get(re.sub(r"[\W_]", "", title).lower(), title)
 
 
-def read_json_lines(text: str) -> Log:
-    return read_objects(_parsed_lines(text))
+def read_rolls_csv(text: str) -> Log:
+    return Log(read_csv(text, ROLLS, _row))
 
 
-def _parsed_lines(text: str) -> Iterator[tuple[str, Any]]:
+def json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    """Yield the place and the JSON value of each line that is not blank."""
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
             try:
@@ -125,11 +137,14 @@ def read_objects(items: Iterable[tuple[str, Any]]) -> Log:
 
 def _fields(item: dict[str, Any]) -> dict[str, str]:
     values = list(item.values())
-    return {name: _text(name, values[at]) for name, at in _positions(tuple(item)).items()}
+    return {name: _text(name, values[at]) for name, at in _positions(tuple(item), ROLLS).items()}
 
 
 def _review(place: str, item: dict[str, Any], seen: Counter[str]) -> Row:
-    """It needs no `roll`, being the next of its kind in the file, and a scene's `artifact` is by default `head`."""
+    """Read a row that holds findings or prose, or that names a scene.
+
+    Without `roll`, such rows are numbered in the file's order. A scene's `artifact` is `head` by default.
+    """
     scene = "" if item.get("cell_id") else _text("scene", item.get("scene")).strip()
     artifact = scene_side(_text("artifact", item.get("artifact")).strip()) if scene else item.get("artifact")
     kind = repr([item.get("run"), item.get("detector"), item.get("cell_id"), scene, artifact])
@@ -146,7 +161,8 @@ def _text(name: str, value: Any) -> str:
 
 
 def _row(place: str, fields: dict[str, str], scene: str = "") -> Row:
-    cell_id, artifact, raised, roll, detector, class_id, run, stated = (fields.get(n, "").strip() for n in COLUMNS)
+    cell_id, artifact, raised, roll = (fields[name].strip() for name in ROLLS.required)
+    detector, class_id, run, stated = (fields.get(name, "").strip() for name in ROLLS.optional)
     if not cell_id:
         raise ValueError("`cell_id` is empty")
     if raised.lower() not in YES_OR_NO:
@@ -164,12 +180,11 @@ def _row(place: str, fields: dict[str, str], scene: str = "") -> Row:
     outcome = (error or NO_ANSWER) if answer is None else answer
     where = {"scene": scene, "artifact": artifact} if scene else {"cell_id": cell_id, "artifact": side(artifact)}
     scan = storable(_label(fields.get("scan", "").strip())) or None
-    return Row(
-        place, number[1], draft(outcome, stated.lower(), run=_label(run), scan=scan, **where), detector, class_id
-    )
+    drafted = draft(outcome, stated.lower(), run=_label(run), scan=scan, **where)
+    return Row(place, number[1], drafted, detector, class_id)
 
 
 def _label(text: str) -> str:
-    """1, 01 and 1.0 name one run, or one scan."""
+    """Return one spelling for the name of a run or a scan: 1, 01 and 1.0 are all 1."""
     numbered = WHOLE_NUMBER.fullmatch(text)
     return numbered[1] if numbered else text

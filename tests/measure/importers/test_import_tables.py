@@ -161,3 +161,25 @@ def test_two_branches_import_different_tables_of_one_name(project, tmp_path, the
     assert new_rolls(bring("111")) == 0
     assert new_rolls(bring(theirs)) == 0
     assert project.check().passed
+
+
+def accented_table(*classes):
+    rows = [f"café,vuln,{number},true,{name}\n" for number, name in enumerate(classes, 1)]
+    return HEADER.replace("\n", ",class\n") + "".join(rows)
+
+
+def test_a_class_in_two_unicode_forms_is_the_class_that_the_domain_has(project):
+    joined, apart = "s\u00e9curit\u00e9", "se\u0301curite\u0301"
+    project.cell("old", apart)
+    bring(project, accented_table(joined, apart, joined), create=True, assume_current=True)
+    assert project.head().domain.cells["café"].class_id == apart
+    assert project.counts("recall") == {"café": (3, 3)}
+
+
+def test_an_accent_is_imported_and_read_under_an_ascii_locale(project):
+    table = project.root.parent / "année.csv"
+    table.write_text(accented_table("S1", "S1", "S1"), encoding="utf-8")
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    project.spawn("import", str(table), "--create", "--assume-current", env=ascii_only)
+    assert project.counts("recall") == {"café": (3, 3)}
+    assert "café" in project.spawn("show", "café", env=ascii_only)
