@@ -1,5 +1,7 @@
 """The parts of the verification record, which the notebook shows. Its data comes from `rategate.load`."""
 
+# ruff: noqa: F401 (the notebook uses these names)
+
 from typing import NoReturn
 
 from rategate.gate.errors import RategateError
@@ -9,33 +11,9 @@ from rategate.report.header import verdict
 from rategate.report.sections import caveats, comments, comparison, ranking, recheck, scenes, the_judge
 from rategate.report.tables import detectors, drill, gates, inputs, ledger, pending, table
 
-__all__ = [
-    "NOT_LOADED",
-    "caveats",
-    "comments",
-    "comparison",
-    "coverage_map",
-    "detectors",
-    "drill",
-    "gates",
-    "inputs",
-    "intervals",
-    "ledger",
-    "pending",
-    "pictures",
-    "ranking",
-    "recheck",
-    "run_drill",
-    "scenes",
-    "table",
-    "the_judge",
-    "trade_off",
-    "verdict",
-]
-
 
 class _NotLoaded:
-    """Stands in for the analysis while a new one loads, so that a load which fails leaves no old one to be shown."""
+    """This stands in for the analysis during a load. If the load fails, no cell can show the previous analysis."""
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):

@@ -41,7 +41,7 @@ class Digest(NamedTuple):
 
 
 def digest_of(check: Check) -> Digest:
-    """Wording is left out, so that a new rategate does not date every record."""
+    """Return the digest of a check. It leaves out all wording, so that an upgrade does not outdate every page."""
     head = check.snapshot
     changes = check.diff.changes if check.diff else []
     facts = [
@@ -61,6 +61,7 @@ def digest_of(check: Check) -> Digest:
 
 
 def digest_in(page: bytes) -> Digest | None:
+    """Return the digest that a written page carries, or None if it has none."""
     found = re.search(rb'<header [^>]*data-digest="([0-9a-f]{64})" data-verdict="(green|red)"', page)
     return Digest(found[1].decode(), found[2] == b"green") if found else None
 
@@ -70,5 +71,5 @@ def _ids(pair: Pair) -> list[str]:
 
 
 def _ledger_facts(row: Row) -> object:
-    """The first release called a class with no flawed side pending."""
+    """Return a row as the digest takes it. Stored digests count a class with no flawed side as pending."""
     return _ledger_columns(replace(row, recall="pending") if row.recall == NO_FLAWED_SIDE else row)

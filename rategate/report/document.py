@@ -35,10 +35,10 @@ _AUTOLINK = re.compile(r"(?i)@|:(?=//|[\w+-]+:)|www(?=\.)|#")
 
 
 class Block(Struct, frozen=True):
-    """A part of a document. One with nothing to say is empty in every form, so callers need not leave it out."""
+    """A part of a document. A block with no content is empty in every form, so callers need not leave it out."""
 
     def lines(self) -> list[str]:
-        """For `terminal`, which escapes them."""
+        """Return the block's lines, unescaped. The function `terminal` escapes them."""
         raise NotImplementedError
 
     def markdown(self) -> str:
@@ -64,7 +64,7 @@ class Heading(Block, frozen=True):
 
 
 class Paragraph(Block, frozen=True):
-    """It begins with a word of ours, as a list's items do, so that users' text cannot open a block of Markdown."""
+    """A paragraph. Begin it, and each item of a list, with our own word: users' text could open a block of Markdown."""
 
     text: str
     look: str = ""  # a class of record.css
@@ -128,11 +128,11 @@ class Table(Block, frozen=True):
         return "\n".join(lines)
 
     def html(self) -> str:
-        """A column that says nothing is dropped."""
-        telling = [column for column in zip(*self.grid, strict=True) if any(column[1:])]
-        if not telling:
+        """Return the table without its empty columns. The later rows of a long table are folded."""
+        with_content = [column for column in zip(*self.grid, strict=True) if any(column[1:])]
+        if not with_content:
             return aside(self.empty).html()
-        names, *body = zip(*telling, strict=True)
+        names, *body = zip(*with_content, strict=True)
         rows = [f"<tr>{''.join(map(_table_cell, row))}</tr>\n" for row in body]
         if len(rows) <= WHOLE:
             return _table(names, rows)
@@ -151,7 +151,7 @@ class Quoted(Block, frozen=True):
         return [f"| {line}" for line in self.quoted]
 
     def markdown(self) -> str:
-        """The fence is longer than any run of backticks inside, so nothing in the text can close it."""
+        """Return a fenced block. The fence is longer than any run of backticks inside, so the text cannot close it."""
         body = terminal(clip("\n".join(self.quoted), 2500).splitlines())
         longest_run = max(map(len, re.findall("`+", body)), default=0)
         fence = "`" * max(3, longest_run + 1)
@@ -196,7 +196,7 @@ class Fold(Block, frozen=True):
 
 
 class Html(Block, frozen=True):
-    """A part that only a page can have, which a notebook shows as it is. `page` and `filled` make it."""
+    """Finished markup, which a page or a notebook shows as it is. The functions `page` and `filled` make it."""
 
     markup: str
 
@@ -211,7 +211,7 @@ class Html(Block, frozen=True):
 
 
 def aside(text: str) -> Paragraph:
-    """A remark in small print, with its `commands` set as code."""
+    """Return a remark in small print, with its `commands` set as code."""
     return Paragraph(text, "aside")
 
 
@@ -223,12 +223,12 @@ def alarm(text: str) -> Paragraph:
 
 
 def plain(text: str) -> str:
-    """One line that no terminal obeys. The other forms start from this too."""
+    """Return the text as one line, with its control codes made visible. Markdown and HTML start from this too."""
     return _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], text.translate(_SPACES))
 
 
 def terminal(lines: Iterable[str]) -> str:
-    """Lines that no CI runner obeys either: GitHub reads `::` at a line's start, and `##[` anywhere."""
+    """Join lines for printing. GitHub obeys `::` at a line's start and `##[` anywhere, so both are escaped."""
     return "".join(re.sub(r"^(\s*):(?=:)", r"\1\\:", plain(line)).replace("##[", "##\\[") + "\n" for line in lines)
 
 
@@ -237,7 +237,7 @@ def clip(text: str, most: int) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    """A review ends with its conclusion, so the cut is in the middle, and says so."""
+    """Cut the middle out of a long text, and say so. The end stays, since a review ends with its conclusion."""
     if len(text) <= most + 50:
         return text
     half = most // 2
@@ -263,7 +263,7 @@ def failures(causes: list[RategateError]) -> list[str]:
 
 
 def new_failures(causes: list[RategateError], told: set[RategateError]) -> list[str]:
-    """A cause that fails several gates is told under the first, and added to `told`."""
+    """Return a line for each cause that is not in `told`, and add it there. So a cause is printed only once."""
     new = [cause for cause in causes if cause not in told]
     told.update(new)
     return failures(new) if new or not causes else ["[FAIL] for the cause above"]
@@ -281,7 +281,7 @@ def markdown(*blocks: Block) -> str:
 
 
 def _as_markdown(text: str) -> str:
-    """Inline text that makes no markup, link or mention. A command stays code, so that it can be pasted."""
+    """Escape text so that it makes no markup, link or mention. A command stays code, so that it can be pasted."""
     parts = _COMMAND.split(plain(text))
     return "".join(part if index % 2 else _inert(part) for index, part in enumerate(parts))
 
@@ -291,7 +291,7 @@ def _inert(text: str) -> str:
 
 
 def _unlinked(text: str) -> str:
-    """With a zero-width space in whatever would become a link or a mention."""
+    """Put a zero-width space into whatever GitHub would turn into a link or a mention."""
     return _AUTOLINK.sub(r"\g<0>&#8203;", text)
 
 
@@ -303,13 +303,13 @@ def page(*blocks: Block) -> Html:
 
 
 def filled(template: str, *values: Block | str, most: int = 2000) -> Html:
-    """Markup of our own, with a block or a text in place of each `{}`."""
+    """Fill each `{}` of our own markup with a block, or with an escaped text."""
     parts = [value.html() if isinstance(value, Block) else _as_html(value, most) for value in values]
     return Html(template.format(*parts))
 
 
 def anchor(title: str) -> str:
-    """As the notebook's own headings get theirs."""
+    """Return a heading's id, by the rule that the notebook's Markdown headings follow."""
     return title.replace(" ", "-")
 
 
@@ -318,7 +318,7 @@ def _as_html(text: str, most: int = 2000) -> str:
 
 
 def _with_code(text: str) -> str:
-    """Text with its `commands` and hashes set as code."""
+    """Escape the text, and set its `commands` and hashes as code."""
     return re.sub(r"`([^`]+)`|^([0-9a-f]{64})$", r"<code>\1\2</code>", _as_html(text))
 
 
@@ -331,7 +331,7 @@ def _details(summary: str, markup: str, is_open: bool = False) -> str:
 
 
 def _table(names: Sequence[str], rows: list[str]) -> str:
-    """The table carries its columns' names as variables, which a narrow screen shows in place of the header."""
+    """Return a table. It carries its columns' names as CSS variables, which a narrow screen shows as labels."""
     labels = "".join(f"--c{n}:'{re.sub(r'[^A-Za-z0-9 _]', ' ', name)}: ';" for n, name in enumerate(names, 1))
     head = "".join(f"<th>{_as_html(name)}</th>" for name in names)
     body = f"<thead><tr>{head}</tr></thead><tbody>\n{''.join(rows)}</tbody>"
@@ -344,7 +344,7 @@ def _table_cell(text: str) -> str:
 
 
 def _fitted(rows: list[str], room: int, gap: str) -> list[str]:
-    """What does not fit is cut from the middle, so that both the worst and the best stay."""
+    """Cut rows from the middle until the rest fit in `room` bytes, so that both the worst and the best stay."""
     size = len("".join(rows).encode())
     if size <= room:
         return rows

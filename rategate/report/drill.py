@@ -19,7 +19,7 @@ EDIT = b"\nOne more line, for the drift drill.\n"
 
 
 class Drill(Struct, frozen=True):
-    """One axis. Counts are of the records that were valid before the drill."""
+    """The drill's result on one axis. It counts only the records that were valid before the drill."""
 
     axis: Axis
     valid: int
@@ -28,10 +28,8 @@ class Drill(Struct, frozen=True):
     incomplete: str  # why some records could not take part
 
     @property
-    def outcome(self) -> str:
-        if not self.valid:
-            return "not demonstrated"
-        return "demonstrated" if self.valid == self.stale == self.restored else "failed"
+    def demonstrated(self) -> bool:
+        return 0 < self.valid == self.stale == self.restored
 
 
 def run_drill(head: Snapshot) -> list[Drill]:
@@ -55,7 +53,7 @@ def run_drill(head: Snapshot) -> list[Drill]:
 
 
 def _edits(domain: Domain, originals: dict[str, bytes]) -> dict[str, bytes]:
-    """A longer prompt for each detector; a pinned one gets a prompt file put in place."""
+    """Return the files to write so that every prompt changes. A pinned detector gets a prompt file."""
     edits = {}
     for detector in domain.detectors.values():
         if detector.prompt_path:

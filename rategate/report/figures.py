@@ -22,16 +22,7 @@ from rategate.compare.results import Diff
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Pair, Status, decimal, plural, some
 from rategate.gate.verdicts import GateResult
-from rategate.report.document import (
-    Block,
-    Fold,
-    Html,
-    aside,
-    clip,
-    filled,
-    page,
-    plain,
-)
+from rategate.report.document import Block, Fold, Html, aside, clip, filled, page, plain
 
 State = Literal["failed", "below floor", "pending", "measured"]
 GREEN, AMBER, RED, GREY, RULE = "#15693c", "#b97a00", "#b3261e", "#566170", "#e4e8ed"
@@ -65,7 +56,7 @@ class Picture(NamedTuple):
 
 
 def states_of(result: GateResult) -> dict[Pair, State]:
-    """Each routed pair under the gate's own lists, for a picture or a count."""
+    """Return the state of each routed pair, as the gate found it."""
     states: dict[Pair, State] = dict.fromkeys(result.expected, "pending")
     states.update(dict.fromkeys(result.failed, "failed"))
     for pair in states.keys() & result.rates.keys():
@@ -74,7 +65,7 @@ def states_of(result: GateResult) -> dict[Pair, State]:
 
 
 def cohorts(head: Snapshot) -> list[Cohort]:
-    """The detectors that share the most-measured cell, then the same among the rest, and so on."""
+    """Group the detectors that can be ranked together: those that share the most-measured cell, then the rest."""
     rates = head.rates()
     measured = defaultdict(set)
     for pair in head.recall.rates:
@@ -96,12 +87,12 @@ def cohorts(head: Snapshot) -> list[Cohort]:
 
 
 def ranked(head: Snapshot) -> set[str]:
-    """The detectors that are routed to any cell."""
+    """Return the detectors that are routed to any cell."""
     return {pair.detector for result in head.results for pair in result.expected}
 
 
 def coverage_map(check: Check) -> Picture | None:
-    """Cells down and detectors across, or the other way round when detectors are the many."""
+    """Draw the state of every pair. Cells go down and detectors across, unless there are more detectors."""
     states = states_of(check.snapshot.recall) | states_of(check.snapshot.precision)
     if not states:
         return None
@@ -136,7 +127,7 @@ def coverage_map(check: Check) -> Picture | None:
 
 
 def intervals(result: GateResult) -> Picture | None:
-    """A row for each rate or, when they are many, for each distinct count."""
+    """Draw each rate with its interval. When there are many rates, equal counts share a row."""
     if not result.rates:
         return None
     rates = sorted(result.rates.values(), key=lambda rate: (rate.record.rate, rate.record.k))
@@ -158,7 +149,7 @@ def intervals(result: GateResult) -> Picture | None:
 
 
 def trade_off(check: Check) -> Picture | None:
-    """Recall against green-on-safe, over the cells that every detector shown has measured on both axes."""
+    """Draw recall against green-on-safe, over the cells that every detector shown has measured on both axes."""
     found = cohorts(check.snapshot)
     if not found:
         return None
@@ -231,7 +222,7 @@ def _marks(panel: Axes, points: list[tuple[float, int]] | list[tuple[int, int]],
 
 
 def _worst_first(check: Check, states: dict[Pair, State], name_of: Callable[[Pair], str]) -> list[str]:
-    """By failed records, then by the mean of what is measured. How much is pending says nothing of quality."""
+    """Sort names by their failed records, then by their mean rate. What is pending says nothing of quality."""
     failed = Counter(name_of(pair) for pair, state in states.items() if state == "failed")
     rates = defaultdict(list)
     for pair, rate in check.snapshot.rates().items():
@@ -241,7 +232,7 @@ def _worst_first(check: Check, states: dict[Pair, State], name_of: Callable[[Pai
 
 
 def _names(pairs: list[Pair]) -> list[str]:
-    """With the detector only where there are several."""
+    """Return a label for each pair. It names the detector only if there are several."""
     several = len({pair.detector for pair in pairs}) > 1
     return [clip(pair.cell_id, 28) + (f" · {clip(pair.detector, 28)}" if several else "") for pair in pairs]
 
@@ -262,7 +253,7 @@ def pictures(
 
 
 def _picture(picture: Picture) -> Block:
-    """With a fixed salt and no date, so that the same data gives the same page."""
+    """Render a picture as SVG, with a fixed salt and no date, so that the same data gives the same page."""
     svg = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "rategate", "svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts

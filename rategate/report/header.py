@@ -60,7 +60,7 @@ FEW_CLAIMS = 3
 
 
 def verdict(check: Check) -> Html:
-    """The style travels in this first output, so that Jupyter shows what the record shows."""
+    """Return the first screen. It carries the style sheet, so that Jupyter shows what the record shows."""
     head = check.snapshot
     style = Path(__file__).with_name("record.css").read_text("utf-8")
     claims = Group([Heading("Claimed", 3), Items(list(claimed(check)))])
@@ -153,7 +153,7 @@ def _banner(check: Check) -> Block:
 
 
 def _causes(check: Check) -> Iterator[str]:
-    """Every cause once: first what cannot be read, then failing records by status over both axes, then the rest."""
+    """Yield each cause of red once: unreadable files, then failing records by their status, then the rest."""
     by_status, files = defaultdict(list), {}
     for result in check.snapshot.results:
         files[result.axis] = result.path
@@ -198,7 +198,7 @@ def _limits(check: Check) -> Iterator[str]:
 
 
 def _excused(check: Check) -> Iterator[str]:
-    """What has no part in green or red, since a person's word took it out."""
+    """Yield what a person waived, overruled or skipped, and so took out of the verdict."""
     accepted: dict[str, set[str]] = defaultdict(set)
     for result in check.diff.results if check.diff else ():
         if result.state == "accepted":
@@ -212,7 +212,7 @@ def _excused(check: Check) -> Iterator[str]:
 
 
 def extent(result: GateResult) -> str:
-    """Such as "n=1: one of 17 safe twins is measured; no corpus rate is claimed"."""
+    """Say how much is measured, such as "n=1: one of 17 safe twins is measured; no corpus rate is claimed"."""
     cells = {pair.cell_id for pair in result.expected}
     n = len({pair.cell_id for pair in result.expected if pair in result.rates})
     if not cells:

@@ -22,7 +22,7 @@ SUFFIX = re.compile(r"([-_@:](\d{4}-\d\d-\d\d|\d\d-\d\d(\d\d)?|\d{8}|\d{6}|\d{3,
 
 
 def marks_of(verdict: Verdict) -> Iterator[str]:
-    """What must stand beside a rate, wherever it is shown."""
+    """Yield the marks that must stand beside a rate, wherever it is shown."""
     if verdict.pinned:
         yield "pinned"
     if verdict.waived:
@@ -40,7 +40,7 @@ def doubts(count: Verdict | Tally) -> Iterator[str]:
 
 
 def incomplete(problems: list[RategateError], *other_reasons: str) -> str:
-    """What a table or a frame says if it rests on files that cannot be read."""
+    """Return the warning for a table or a frame that rests on unreadable files, or nothing if there are none."""
     reasons = [*dict.fromkeys(problem.brief for problem in problems), *other_reasons]
     return f"Incomplete, so it may look better than it is: {some(reasons, 3)}." if reasons else ""
 
@@ -50,7 +50,7 @@ def ledger_blocks(ledger: Ledger, gaps: list[str]) -> list[Block]:
 
 
 def ledger_notes(ledger: Ledger) -> list[Block]:
-    """What must stand beside its rates."""
+    """Return the notes that must stand beside the ledger's rates."""
     notes = []
     if ledger.overruled:
         notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
@@ -72,8 +72,8 @@ def ledger_table(ledger: Ledger) -> Grid:
         recall = row.recall + (" (waived)" if row.recall_waived else "") + _failed(row.recall_failed)
         pending = f"{row.pending} of {row.routed_pairs}{_failed(row.failed)}"
         detectors = some(row.detectors, 3) or "-"
-        table.append([row.class_id, str(row.n_cells), row.sample, row.coverage, precision, detectors])
-        table[-1] += [recall, pending, row.resolution]
+        about_class = [row.class_id, str(row.n_cells), row.sample, row.coverage]
+        table.append([*about_class, precision, detectors, recall, pending, row.resolution])
     return table
 
 
@@ -82,7 +82,7 @@ def _failed(count: int) -> str:
 
 
 def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> list[str]:
-    """A warning for each detector whose rolls name another model."""
+    """Return a warning for each detector that was answered by another model than the one it asked for."""
     served: dict[str, set[str]] = defaultdict(set)
     for pair, tally in tallies.items():
         served[pair.detector].update(tally.models)
@@ -95,7 +95,7 @@ def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> list[str]:
 
 
 def mixed_versions(tallies: Mapping[Pair, Tally]) -> list[str]:
-    """A warning for each agent with a record whose rolls come from several versions of its program."""
+    """Return a warning for each agent with a record whose rolls come from several versions of its program."""
     pooled: dict[str, set[str]] = defaultdict(set)
     for pair, tally in tallies.items():
         if len(tally.versions) > 1:
@@ -108,7 +108,7 @@ def mixed_versions(tallies: Mapping[Pair, Tally]) -> list[str]:
 
 
 def is_same(asked: str, served: str) -> bool:
-    """A dated or prefixed form of a name is the same model. Two dates are two models."""
+    """Tell whether two names mean the same model. A date or a prefix may be added, but two dates must agree."""
     wanted, got = (_bare(name).removesuffix("-latest").removesuffix(":latest") for name in (asked, served))
     return wanted == got or SUFFIX.sub("", got) == wanted or SUFFIX.sub("", wanted) == got
 

@@ -30,7 +30,7 @@ INLINE = "module://matplotlib_inline.backend_inline"  # so that a cell's plot is
 
 
 def write_record(tree: Tree, domain: str, floor: Fraction, base: str | None, path: Path, name: str) -> bool:
-    """Whether the page that it wrote is green. `name` is the path as messages give it."""
+    """Write the page, and return whether it is green. `name` is the path as messages give it."""
     parameters = {"root": str(tree.root), "domain": domain, "floor": str(floor), "base": base}
     page = _executed(record_cells(), parameters)
     write_file(path, page, name)
@@ -39,9 +39,10 @@ def write_record(tree: Tree, domain: str, floor: Fraction, base: str | None, pat
 
 
 def is_current(page: bytes, check: Check) -> bool:
-    """An installed notebook changes with rategate, and an upgrade must not date a user's records.
+    """Tell whether a written page still says what the check says.
 
-    So the notebook counts only where it is a file of the same repository. The first records name no notebook.
+    An edit of the notebook outdates the page only if the notebook is a file of the same repository. An installed
+    notebook changes with rategate, and an upgrade must not outdate a user's pages. The oldest pages name no notebook.
     """
     if digest_in(page) != digest_of(check):
         return False
@@ -51,7 +52,7 @@ def is_current(page: bytes, check: Check) -> bool:
 
 
 def record_cells() -> list[NotebookCell]:
-    """The parameters, and each cell with a tag `record:NAME`. An analyst's own cells have none."""
+    """Return the cells to publish: the parameters, and each cell with a tag `record:NAME`."""
     path = IN_A_WHEEL if IN_A_WHEEL.exists() else IN_A_CHECKOUT
     cells: list[NotebookCell] = parse(path.read_bytes(), strict=False)["cells"]
     # A pasted copy of a cell keeps its tags, but not its id.
@@ -72,7 +73,7 @@ def source(cell: NotebookCell) -> str:
 
 
 def fingerprint(cells: list[NotebookCell]) -> str:
-    """Of what the published cells say. Outputs, and the values tried in the parameters, are left out."""
+    """Hash the source of the published cells. Their outputs and the parameters are left out."""
     return digest([[cell["cell_type"], source(cell)] for cell in cells if not is_parameters(cell)])
 
 
@@ -110,7 +111,7 @@ def _executed(cells: list[NotebookCell], parameters: dict[str, str | None]) -> b
 
 
 def _execute(notebook: Any) -> None:
-    """In this very Python, in an empty folder, with none of the user's kernels or start-up files."""
+    """Run the notebook with this Python, in an empty folder, and with none of the user's kernels or start-up files."""
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
     from nbclient import NotebookClient

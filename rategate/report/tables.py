@@ -1,6 +1,6 @@
 """The verification record's tables of words, and `table`, which shows any DataFrame as a part of the page.
 
-These are DataFrames because the notebook hands them to `table`, and users' copies may filter them on the way.
+These are DataFrames because the notebook hands them to `table`, and an analyst may filter them on the way.
 The tables of numbers are the notebook's own pandas.
 """
 
@@ -33,7 +33,7 @@ LIMITS = (
 
 
 def gates(check: Check) -> DataFrame:
-    """A row for each gate that passes, and for each cause of one that fails, under the first that it fails."""
+    """Return a row for each gate that passes, and for each cause of a failure. No cause is listed twice."""
     rows, told = [], set[RategateError]()
     for gate in check.gates:
         new = [cause for cause in gate.causes if cause not in told]
@@ -47,7 +47,7 @@ def gates(check: Check) -> DataFrame:
 
 
 def detectors(check: Check) -> DataFrame:
-    """Every detector, with a mean where all its cells are measured, and else the range of those that are."""
+    """Return a row for each detector. It has a mean if all its cells are measured, and otherwise a range."""
     texts = [_standings(result) for result in check.snapshot.results]
     noise = noise_by_detector(check.domain, check.snapshot.counts.speaking())
     rows = []
@@ -91,7 +91,7 @@ def ledger(check: Check) -> DataFrame:
 
 
 def pending(check: Check) -> DataFrame:
-    """For each detector and cell, the axes that have no record; those with errors first."""
+    """Return the axes that have no record, for each detector and cell. Pairs with errors come first."""
     lacking = defaultdict(list)
     errors: Counter[tuple[str, str]] = Counter()
     for result in reversed(check.snapshot.results):
@@ -112,17 +112,17 @@ def drill(drills: list[Drill]) -> DataFrame:
     rows = []
     for one in drills:
         if one.valid:
-            result = f"{BAD if one.outcome == 'failed' else GOOD} {one.outcome}"
+            result = f"{GOOD} demonstrated" if one.demonstrated else f"{BAD} failed"
             rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
         else:
-            rows.append([one.axis.value, "0", "-", "-", f"{one.outcome}: no valid record"])
+            rows.append([one.axis.value, "0", "-", "-", "not demonstrated: no valid record"])
     frame = _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
     frame.attrs["incomplete"] = drills[0].incomplete
     return frame
 
 
 def inputs(check: Check) -> DataFrame:
-    """The prompts' hashes, then every file that was read, the corpus last."""
+    """Return the hash of each prompt and of every file that was read, with the corpus last."""
     prompts = [
         [f"prompt of {detector.id}" + (" (pinned)" if detector.pinned else ""), detector.prompt_sha256]
         for detector in check.domain.detectors.values()
@@ -135,7 +135,7 @@ def inputs(check: Check) -> DataFrame:
 
 
 def marked(frame: DataFrame, check: Check, *parts: str) -> DataFrame:
-    """`parts` are those of the domain that it needs besides the rates. pandas carries `attrs` through a filter."""
+    """Note on the frame which of its sources cannot be read: the rates, and the named `parts` of the domain."""
     own = [problem for part in parts for problem in check.domain.problems[part]]
     frame.attrs["incomplete"] = incomplete(check.snapshot.problems + own)
     return frame
@@ -146,7 +146,7 @@ def _frame(table: Grid) -> DataFrame:
 
 
 def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) -> Html:
-    """The first rows in the open, and the rest behind a fold. A column that says nothing is dropped."""
+    """Show a frame as a table, without its empty columns. The later rows of a long table are folded."""
     columns = [[str(name), *(_word(name, value) for value in frame[name].tolist())] for name in frame.columns]
     lacking = frame.attrs.get("incomplete", "")
     rows = Table([list(row) for row in zip(*columns, strict=True)], "" if lacking else empty, open_rows)
