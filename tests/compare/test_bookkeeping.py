@@ -67,7 +67,8 @@ def assumed_unchanged(project):
 def test_alone_it_is_green_and_with_a_collapse_red(main, server, change):
     project = change(main)
     found = project.diff()
-    assert (found.headline, [len(one.cells) for one in found.comparisons]) == ("no regression detected", [2, 2])
+    assert found.headline == "no regression detected"
+    assert [len(one.cells) for one in found.comparisons] == [2, 2]
     worsen(project, server)
     assert project.diff().headline == "precision regression"
 
@@ -255,7 +256,8 @@ def test_the_bases_rolls_keep_the_lines_of_the_bases_artifact(chat, server):
     measure(1, flagged=True)
     chat.commit()
     measure(50, flagged=True)
-    assert (chat.diff().passed, chat.diff().changes) == (True, [])
+    assert chat.diff().passed
+    assert chat.diff().changes == []
 
 
 def rewrite(project, *cells):
@@ -268,7 +270,8 @@ def test_renamed_and_rewritten_cells_are_followed_by_their_rolls(main, server):
     rewrite(cells_renamed(main), "x", "y")
     worsen(main, server)
     found = main.diff()
-    assert (found.headline, found.notes) == ("precision regression", ["compared under a new cell name: a -> x, b -> y"])
+    assert found.headline == "precision regression"
+    assert found.notes == ["compared under a new cell name: a -> x, b -> y"]
 
 
 def test_a_cell_that_became_two_is_ambiguous(main):
@@ -293,4 +296,5 @@ def test_a_twin_that_goes_with_its_record_is_lost_coverage(main):
 
 def test_an_unreadable_file_makes_the_comparison_incomplete(main):
     main.write("corpus/a/canonical.json", "{")
-    assert (main.diff().passed, main.diff().headline) == (False, "the comparison is incomplete")
+    assert not main.diff().passed
+    assert main.diff().headline == "the comparison is incomplete"

@@ -35,10 +35,14 @@ def test_a_collapse_is_green_alone_and_red_against_the_base(branch):
     assert branch.check().passed
     assert all(words in branch.why_red("main") for words in ("b 3/3 -> 0/3", "rategate waive b --axis precision"))
     recall, precision = branch.diff().comparisons
-    assert (recall.axis, recall.p_value, recall.regressed) == ("recall", 1, False)
-    assert (precision.p_value, precision.regressed) == (pytest.approx(0.05), True)
+    assert recall.axis == "recall"
+    assert recall.p_value == 1
+    assert not recall.regressed
+    assert precision.p_value == pytest.approx(0.05)
+    assert precision.regressed
     lenient = branch.diff(alpha=0.01)
-    assert (lenient.passed, lenient.headline) == (True, "no regression detected, but 1 cell SUSPECT")
+    assert lenient.passed
+    assert lenient.headline == "no regression detected, but 1 cell SUSPECT"
 
 
 def test_one_flaky_roll_passes_and_rising_errors_are_listed(branch):
@@ -46,13 +50,16 @@ def test_one_flaky_roll_passes_and_rising_errors_are_listed(branch):
     found = branch.diff()
     worst = found.changes[0]
     assert branch.check("main").passed
-    assert (found.headline, worst.before.errors, worst.after.errors) == ("no regression detected", 0, 1)
+    assert found.headline == "no regression detected"
+    assert worst.before.errors == 0
+    assert worst.after.errors == 1
 
 
 def test_a_waiver_accepts_one_drop_only(branch):
     remeasure(branch, "0" * 5 + "1" * 5)
     branch.edit("precision", "b", waiver=ACCEPT)
-    assert (branch.diff().passed, branch.diff().changes[0].left_out) == (True, "waived")
+    assert branch.diff().passed
+    assert branch.diff().changes[0].left_out == "waived"
     branch.commit()
     branch.prompt("Catch even more.\n")
     remeasure(branch, "0" * 10, "three")
@@ -67,14 +74,16 @@ def test_a_stale_record_is_no_pass_and_nor_is_deleting_it(branch):
     branch.records("recall")
     branch.records("precision")
     assert branch.check().passed
-    assert (branch.diff().passed, len(listed(branch.diff(), "lost"))) == (False, 4)
+    assert not branch.diff().passed
+    assert len(listed(branch.diff(), "lost")) == 4
 
 
 def test_turning_the_detector_deterministic_is_lost_coverage(branch):
     branch.write("detectors/rev/detector.json", {})
     branch.records("recall")
     branch.records("precision")
-    assert (branch.diff().passed, branch.diff().headline) == (False, "lost coverage of 4 pairs")
+    assert not branch.diff().passed
+    assert branch.diff().headline == "lost coverage of 4 pairs"
 
 
 def test_a_pair_that_only_errored_is_lost_until_it_is_skipped(branch):
@@ -84,14 +93,16 @@ def test_a_pair_that_only_errored_is_lost_until_it_is_skipped(branch):
     assert "every roll under the current hashes errored" in branch.why_red("main")
     branch.detector(skip={"b": "the filter blocks it"})
     found = branch.check("main", require_measured=True)
-    assert (found.passed, reasons(listed(found.diff, "dropped"))) == (True, {"b": "skipped: the filter blocks it"})
+    assert found.passed
+    assert reasons(listed(found.diff, "dropped")) == {"b": "skipped: the filter blocks it"}
 
 
 def test_becoming_transcribed_is_lost_coverage(branch):
     branch.measure("two", a_vuln="111", b_vuln="111", a_safe="111")
     branch.records("precision", branch.stored("precision")[0], record(cell="b", measured_against=sha("Catch more.\n")))
     found = branch.diff()
-    assert (found.passed, reasons(listed(found, "lost"))) == (False, {"b": "it was imported and is now transcribed"})
+    assert not found.passed
+    assert reasons(listed(found, "lost")) == {"b": "it was imported and is now transcribed"}
 
 
 def test_deleting_bad_rolls_is_lost_coverage(project):
@@ -116,7 +127,8 @@ def test_replacing_only_the_hash_is_a_restamp(project):
     assert not project.diff().passed
     project.edit("precision", "a", measured_when=None)
     assert project.check().passed
-    assert (project.diff().passed, list(reasons(listed(project.diff(), "restamped")))) == (False, ["a"])
+    assert not project.diff().passed
+    assert list(reasons(listed(project.diff(), "restamped"))) == ["a"]
     project.edit("precision", "a", measured_when="2027-01-01")
     assert project.diff().passed
 
@@ -129,7 +141,8 @@ def test_replacing_the_hash_in_the_evidence_too_is_a_restamp(project):
     [path] = project.evidence()
     path.write_text(path.read_text().replace(sha(PROMPT), sha("new")))
     project.rebuild()
-    assert (project.diff().passed, project.diff().headline) == (False, "2 re-stamped records")
+    assert not project.diff().passed
+    assert project.diff().headline == "2 re-stamped records"
 
 
 def test_new_rolls_under_an_old_runs_name_are_not_the_same_rolls(branch):
@@ -144,7 +157,8 @@ def test_a_teammates_later_record_is_not_lost(project):
     project.measure("theirs", a_safe="111")
     project.commit()
     project.git("switch", "mine")
-    assert (project.diff().passed, listed(project.diff(), "lost")) == (True, [])
+    assert project.diff().passed
+    assert listed(project.diff(), "lost") == []
 
 
 def test_removed_cells_and_narrowed_routing_are_listed(branch):
@@ -153,10 +167,8 @@ def test_removed_cells_and_narrowed_routing_are_listed(branch):
     branch.records("recall")
     branch.records("precision")
     found = branch.diff()
-    assert (found.passed, reasons(listed(found, "dropped"))) == (
-        True,
-        {"a": "the cell was removed", "b": "routing was narrowed"},
-    )
+    assert found.passed
+    assert reasons(listed(found, "dropped")) == {"a": "the cell was removed", "b": "routing was narrowed"}
 
 
 def test_the_same_rolls_are_left_out(branch):
@@ -190,20 +202,23 @@ def test_bad_bases(branch, tmp_path):
     branch.git("clone", "--depth", "1", branch.root.as_uri(), str(tmp_path / "shallow"))
     assert "--unshallow" in Project(tmp_path / "shallow").why_red("HEAD")
     found = Project.standard(branch.root, "new").diff()
-    assert (found.passed, "no such domain" in found.notes[0]) == (True, True)
+    assert found.passed
+    assert "no such domain" in found.notes[0]
 
 
 def test_replacing_the_hash_of_imported_rolls_is_a_restamp(branch):
     [path] = branch.evidence()
     path.write_text(path.read_text().replace(sha(PROMPT), sha("Catch more.\n")))
     branch.rebuild()
-    assert (branch.diff().passed, branch.diff().headline) == (False, "4 re-stamped records")
+    assert not branch.diff().passed
+    assert branch.diff().headline == "4 re-stamped records"
 
 
 def test_bad_rolls_among_errors_are_not_only_errors(branch):
     branch.records("precision")
     remeasure(branch, "00e")
-    assert (branch.diff().passed, branch.diff().headline) == (False, "lost coverage of 1 pair")
+    assert not branch.diff().passed
+    assert branch.diff().headline == "lost coverage of 1 pair"
 
 
 def test_a_removed_domain_is_named(project):
@@ -211,7 +226,8 @@ def test_a_removed_domain_is_named(project):
     project.commit()
     shutil.rmtree(other.domain)
     found = project.diff()
-    assert (found.passed, found.headline) == (True, "nothing to compare, but 1 domain removed")
+    assert found.passed
+    assert found.headline == "nothing to compare, but 1 domain removed"
     assert "the domain other was removed" in found.notes[0]
 
 
@@ -230,4 +246,5 @@ def test_a_new_test_reaches_every_output_from_its_one_function(branch, monkeypat
     told += [notebook.comparison(rategate.load(branch.root, base="main").check).markup]
     assert all("it got slower" in output for output in told)
     found = branch.json("diff", "--base", "main", code=1)
-    assert (found["verdict"], found["speed"]) == ("too slow", [4])
+    assert found["verdict"] == "too slow"
+    assert found["speed"] == [4]

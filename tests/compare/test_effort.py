@@ -28,7 +28,8 @@ def test_an_edit_that_triples_the_bill_is_told_and_passes(priced):
     [row] = effort(priced)
     assert row["detector"] == "rev"
     assert (row["before"]["cost"], row["after"]["cost"]) == pytest.approx((0.1, 0.3))
-    assert (row["before"]["tokens"], row["after"]["tokens"]) == (102, 302)
+    assert row["before"]["tokens"] == 102
+    assert row["after"]["tokens"] == 302
     assert row["after"]["seconds"] >= 0
     for flags in ([], ["--md"]):
         said = priced.run("diff", "--base", "main", *flags).replace("&gt;", ">")

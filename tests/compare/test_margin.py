@@ -39,7 +39,9 @@ def miss_under_the_new_prompt(server, bad):
 @pytest.mark.parametrize(("cells", "state", "rolls", "reach"), [(20, "held", 6, 0.0798), (50, "held", 3, 0.0917)])
 def test_the_designs_figures(cells, state, rolls, reach):
     found = margin_of(lambda n: [[(n, n, n, n)]] * cells, lambda n: True, 3, 0.1)
-    assert (found.state, found.rolls, round(-found.low, 4)) == (state, rolls, reach)
+    assert found.state == state
+    assert found.rolls == rolls
+    assert round(-found.low, 4) == reach
 
 
 def test_a_scenes_cells_are_one_block():
@@ -55,7 +57,8 @@ def test_it_is_open_until_both_sides_are_rolled_to_a_look_that_holds(edited):
     ]
     assert "120 calls" in edited.paste(edited.run("check", "--base", "main", code=1), "roll")
     assert "a fall of 0.1 or more is ruled out" in edited.run("check", "--base", "main")
-    assert (margins(edited)[0]["rolls"], edited.roll(base="main").spent.calls) == (6, 0)
+    assert margins(edited)[0]["rolls"] == 6
+    assert edited.roll(base="main").spent.calls == 0
 
 
 @pytest.mark.parametrize("bad", [completion("[]"), completion("")])
@@ -79,7 +82,8 @@ def test_with_no_margin_a_pass_says_what_it_could_not_have_seen(chat):
     chat.roll()
     one = chat.json("diff", "--base", "main")["comparisons"][0]
     words = f"mean change +0.00; a fall of up to {-one['net_interval'][0]:.2f} is not ruled out"
-    assert (one["margin"], one["net_interval"][0] < -0.3) == (None, True)
+    assert one["margin"] is None
+    assert one["net_interval"][0] < -0.3
     assert all(words in chat.run("diff", "--base", "main", *form) for form in ([], ["--md"]))
 
 

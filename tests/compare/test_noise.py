@@ -33,7 +33,9 @@ def chatty(chat, server):
 
 def test_a_rise_fails_shows_the_new_findings_and_is_accepted_once(chatty, server):
     output = chatty.run("check", "--base", "main", code=1)
-    assert ("from 1.00 to 12.00" in output, "nit number 1" in output, "nit number 0" in output) == (True, True, False)
+    assert "from 1.00 to 12.00" in output
+    assert "nit number 1" in output
+    assert "nit number 0" not in output
     expected = {"detector": "rev", "before": 1, "after": 12, "allowed": 0.5, "failed": True}
     assert holds(chatty.json("diff", "--base", "main", code=1)["noise"], [expected])
     chatty.paste(output, "waive")
@@ -89,4 +91,5 @@ def test_a_verdict_has_no_known_noise(chatty, server):
     chatty.detector(**chatty.manifest, noise=0.5)
     saying(server, 12)
     chatty.roll()
-    assert (listed(chatty.diff(), "noise"), chatty.diff().passed) == ([], True)
+    assert listed(chatty.diff(), "noise") == []
+    assert chatty.diff().passed

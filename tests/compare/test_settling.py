@@ -52,7 +52,8 @@ def test_too_many_splits_are_sampled_with_a_seed():
     before, after = ({str(n): (n < good, 1) for n in range(10)} for good in (8, 4))
     block = [((8, 10, 4, 10), before, after)] * 2
     p = p_value([], [([(8, 10, 4, 10)] * 2, block_null(block))])
-    assert (p, block_null(block)) == (pytest.approx(p_value([(8, 10, 4, 10)]), abs=0.02), block_null(block))
+    assert p == pytest.approx(p_value([(8, 10, 4, 10)]), abs=0.02)
+    assert block_null(block) == block_null(block)
 
 
 def test_the_nets_interval_is_students():

@@ -37,7 +37,10 @@ def test_unusable_answers_are_bad_rolls(measured, server, bad):
     assert "10/10 -> 10/10, and 10 more answers were unusable" in output
     [comparison] = measured.json("diff", "--base", "main", code=1)["comparisons"]
     [cell] = comparison["cells"]
-    assert (cell["after"]["k"], cell["before_errors"], cell["after_errors"], comparison["net"]) == (10, 0, 10, -0.5)
+    assert cell["after"]["k"] == 10
+    assert cell["before_errors"] == 0
+    assert cell["after_errors"] == 10
+    assert comparison["net"] == -0.5
 
 
 @pytest.mark.parametrize(
