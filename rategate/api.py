@@ -73,7 +73,7 @@ def load(
     if check.diff and check.diff.before:  # the base reads its unchanged files from the working tree
         then = check.diff.before.past.domain
         _freeze(then.tree, [f"{then.folder}/rolls"])
-    return Analysis(check, [run_gates(tree, name, policy, base, lean=True) for name in others])
+    return Analysis(check, [run_gates(tree, name, policy, base) for name in others])
 
 
 def _freeze(tree: Tree, folders: list[str]) -> None:
@@ -88,12 +88,11 @@ def _freeze(tree: Tree, folders: list[str]) -> None:
     def read_lines(name: str, limit: int) -> Iterator[list[bytes]]:
         return iter(partial(BytesIO(read(name, limit)).readlines, BATCH), [])
 
-    vars(tree).update(entries=cache(tree.entries), stamp=cache(tree.stamp), read=read, read_lines=read_lines)
+    vars(tree).update(entries=cache(tree.entries), read=read, read_lines=read_lines)
     for folder in folders:
         with suppress(FileError):  # whoever needs the folder or the file tells its fault
             for name in tree.walk(folder):
                 with suppress(FileError):
-                    tree.stamp(f"{folder}/{name}")
                     read(f"{folder}/{name}", LOG_BYTES)
 
 

@@ -17,7 +17,7 @@ from rategate.compare.check import Check, add_staged_gate, outside_gate, run_gat
 from rategate.gate.errors import FOLLOWS, RategateError
 from rategate.gate.terms import DEFAULT_ALPHA, Pair, Status, plural, some
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import GateResult, Policy, fails
+from rategate.gate.verdicts import GateResult, Policy
 from rategate.report.document import (
     Heading,
     Items,
@@ -56,9 +56,8 @@ def run(
 ) -> int:
     """`outside` names the gates that the caller ran itself, and whether each passed."""
     tree = Tree.find(root)
-    tree.hashed = False
     policy = Policy(floor, strict_floor, require_measured)
-    checks = [run_gates(tree, name, policy, base, alpha, lean=True) for name in tree.pick(domain)]
+    checks = [run_gates(tree, name, policy, base, alpha) for name in tree.pick(domain)]
     for check in checks:
         if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
             add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), base, alpha)
@@ -78,7 +77,6 @@ def run(
         from rategate.history.writing import write_file  # noqa: PLC0415
 
         write_file(junit, junit_xml(checks), str(junit))
-    console.abandon(checks)
     return int(not all(check.passed for check in checks))
 
 
@@ -173,7 +171,7 @@ def _pairs(group: str, result: GateResult) -> Iterator[Element]:
             facts += [verdict.record.counts, verdict.record.provenance]
         facts += [*marks_of(verdict), *verdict.notes]
         outcome = "system-out" if verdict.status is Status.OK else "skipped"
-        if fails(verdict, result.policy):
+        if verdict.fails(result.policy):
             outcome, facts = "failure", [*facts, f"fix: {verdict.fix}"]
         yield _case(group, _name(verdict.pair), outcome, "; ".join(filter(None, facts)))
     for pair, errors in result.unmeasured.items():

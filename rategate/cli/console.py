@@ -14,7 +14,7 @@ FULL_INSTALL = "run `pip install SOURCE` without --no-deps, where SOURCE is the 
 
 
 def exit_code(command: Callable[[], int]) -> int:
-    """0 green, 1 red or bad data, 2 wrong usage, 130 interrupted."""
+    """Run a command, and return 0 for green, 1 for red or bad data, 2 for wrong usage and 130 if interrupted."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -33,12 +33,6 @@ def exit_code(command: Callable[[], int]) -> int:
     return 1
 
 
-def abandon(results: object) -> None:
-    """Leave them to the cycle collector, which the command has off. Freeing each record would only delay the exit."""
-    cycle: list[object] = [results]
-    cycle.append(cycle)
-
-
 def say(lines: Iterable[str]) -> None:
     write(terminal(lines))
 
@@ -48,12 +42,12 @@ def complain(line: str) -> None:
 
 
 def write_json(data: object) -> None:
-    """ASCII only, so any console takes it; and with no `##[`, which GitHub would obey."""
+    """Print JSON in ASCII, which any console takes. `##[` is escaped, since GitHub would obey it as a command."""
     write(json.dumps(data, indent=2).replace("##[", "##\\u005b") + "\n")
 
 
 def write(text: str) -> None:
-    """For text that its renderer has already escaped."""
+    """Print text that its renderer has already escaped."""
     _write(sys.stdout, text)
 
 

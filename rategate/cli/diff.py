@@ -28,7 +28,6 @@ def run(
     *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
 ) -> int:
     tree = Tree.find(root)
-    tree.hashed = False
     if detectors:
         heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
         first, second = detectors
@@ -47,5 +46,4 @@ def run(
             if net := net_line(diff):
                 console.say([net])
             console.say([f"== {name} ==", *diff_lines(diff), pass_or_fail("diff", diff.passed)])
-    console.abandon((heads, diffs))
     return int(not all(diff.passed for diff in diffs.values()))

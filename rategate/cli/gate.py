@@ -17,7 +17,7 @@ from rategate.gate.model import Domain
 from rategate.gate.snapshot import take, validate_named_file
 from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict, fails
+from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
 from rategate.report.json_forms import Data, gate_data
 from rategate.report.notes import marks_of
@@ -48,7 +48,7 @@ def run(
                 raise UsageError(f"{records} is not a {axis} file")
         gated = [gate_file(tree, records, domain, policy)]
     else:
-        heads = [take(tree, name, policy, lean=True) for name in tree.pick(domain)]
+        heads = [take(tree, name, policy) for name in tree.pick(domain)]
         gated = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
     if json:
         data: Data = {}
@@ -101,7 +101,7 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
 
 
 def _passing(result: GateResult) -> Iterator[str]:
-    rates = [rate for rate in result.rates.values() if not fails(rate.verdict, result.policy)]
+    rates = [rate for rate in result.rates.values() if not rate.verdict.fails(result.policy)]
     worst = heapq.nsmallest(MOST, rates, key=lambda rate: (rate.record.rate, -rate.verdict.errors))
     for rate in worst:
         yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")

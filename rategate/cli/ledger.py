@@ -29,7 +29,7 @@ def flags(parser: ArgumentParser) -> None:
 
 def run(*, root: str | Path | None, domain: str | None, md: bool, json: bool, check: bool) -> int:
     tree = Tree.find(root)
-    ledgers = {name: ledger_of(take(tree, name, Policy(), lean=True)) for name in tree.pick(domain)}
+    ledgers = {name: ledger_of(take(tree, name, Policy())) for name in tree.pick(domain)}
     failed = any(ledger.gaps if check else ledger.unreadable for ledger in ledgers.values())
     if json:
         console.write_json({name: ledger_data(ledger) for name, ledger in ledgers.items()})

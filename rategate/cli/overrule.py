@@ -79,8 +79,8 @@ def _refuse_unfit(roll: Roll, decision: Correction, domain: Domain) -> None:
         what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
         again = domain.command("roll", "--cell", roll.cell_id)
         raise RategateError(what, f"make another with {again}; if it was nobody's answer, give --as void")
-    if was.kind == "unjudged":
-        raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.why))
+    if was.doubt:
+        raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.doubt))
 
 
 def _effect(roll: Roll, detector: str, before: Domain, session: Session) -> Iterator[str]:

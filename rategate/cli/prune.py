@@ -131,8 +131,8 @@ def _judgements(domain: Domain, files: Iterable[str], going: set[str], before: B
     staying: set[str] = set()
     leaving: set[str] = set()
     for file in files if domain.judge else ():
-        for batch in reading.batches(file, Roll) if file.endswith(".jsonl") else ():
-            (leaving if file in going else staying).update(_judged_by(batch, domain))
+        if file.endswith(".jsonl"):
+            (leaving if file in going else staying).update(_judged_by(reading.lines(file, Roll), domain))
     for rolls in before.rolls(list(before.pairs)).values() if before else ():
         staying.update(_judged_by(rolls, domain))
     judges = domain.judge.hashes.values() if domain.judge else ()
@@ -144,12 +144,12 @@ def _judgements(domain: Domain, files: Iterable[str], going: set[str], before: B
 
     needed = {}
     for file in domain.judgements.files:
-        lines = (line for batch in reading.batches(file, Judgement) for line in batch)
+        lines = reading.lines(file, Judgement)
         needed[file] = any(line.judge in judges and is_needed(line) for line in lines)
     return needed
 
 
-def _judged_by(rolls: list[Roll], domain: Domain) -> Iterator[str]:
+def _judged_by(rolls: Iterable[Roll], domain: Domain) -> Iterator[str]:
     """The hashes under which the judge's word on these rolls is stored."""
     for roll in rolls:
         yield roll.prose or ""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from rategate.compare.effort import money
 from rategate.gate.model import Domain
+from rategate.gate.outcome import Doubt
 from rategate.gate.status import how_to_judge
 from rategate.gate.terms import plural, some
 from rategate.measure.adapters.cost import BYTES_A_TOKEN
@@ -42,7 +43,7 @@ def fault_lines(spent: Spent) -> Iterator[str]:
         yield f"the judge was asked no more: {spent.judge_failure}"
 
 
-def unjudged_lines(spent: Spent, left: dict[str, list[str]], domain: Domain) -> Iterator[str]:
+def unjudged_lines(spent: Spent, left: dict[Doubt, list[str]], domain: Domain) -> Iterator[str]:
     yield from fault_lines(spent)
     for doubt, cells in left.items():
         yield f"FAIL: no record for {some(cells)}: {doubt}. Fix: {how_to_judge(domain, doubt)}"

@@ -260,7 +260,6 @@ def _is_gone(home: Path) -> bool:
 def _load(commit: Commit, home: Path, head: Domain) -> Domain:
     """A cell that has the same files with the same bytes is today's, and is not read again."""
     tree = CommitTree(home.parent.parent, commit)
-    tree.kept = head.tree.kept  # so that a command which opens the base again finds it read
     differing = tree.prepare(f"domains/{home.name}", head.sources)
     touched = {"/".join(name.split("/")[:CELL_DEPTH]) for name in differing}
     same = [cell for cell in head.cells.values() if touched.isdisjoint([cell.folder, (cell.scene or cell).folder])]

@@ -239,7 +239,7 @@ def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
     for roll in evidence.rolls(detector, lambda roll: roll.provenance == "rolled" and not is_current(roll), files):
         pair = roll.pair(detector)
         was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and (was.tally.flat or was.tally.unjudged) and not was.tally.has(roll):
+        if was and was.binding == roll.binding and (was.tally.marks or was.tally.unjudged) and not was.tally.has(roll):
             was.tally.add(roll, before.outcome(pair, roll), evidence.file_number)
             before.later.add(pair)
 

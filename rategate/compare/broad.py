@@ -147,10 +147,10 @@ def _scanned(change: Change, table: Table) -> Scanned:
 def _scans(tally: Tally, n: int) -> Scans:
     """The good and the answered rolls of each scan, among the first n."""
     scans: Scans = {}
-    for _, found, scan in tally.marks()[:n]:
-        if scan:
-            good, answered = scans.get(scan, (0, 0))
-            scans[scan] = good + (found.kind == "good"), answered + 1
+    for mark in tally.marks[:n]:
+        if mark.scan:
+            good, answered = scans.get(mark.scan, (0, 0))
+            scans[mark.scan] = good + (mark.outcome.kind == "good"), answered + 1
     return scans
 
 

@@ -41,12 +41,9 @@ class Check(Struct, frozen=True):
         return all(gate.passed for gate in self.gates)
 
 
-def run_gates(
-    tree: Tree, name: str, policy: Policy, base: str | None = None, alpha: float = DEFAULT_ALPHA, lean: bool = False
-) -> Check:
-    """Without a base, a `lean` count will do for whoever only wants the statuses."""
+def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, alpha: float = DEFAULT_ALPHA) -> Check:
     if base is None:
-        head, diff = take(tree, name, policy, lean), None
+        head, diff = take(tree, name, policy), None
     else:
         from rategate.compare.diff import take_and_compare  # noqa: PLC0415 (numpy)
 

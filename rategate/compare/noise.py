@@ -83,13 +83,11 @@ def noise_series(tallies: Sequence[Tally], most: int | None = None) -> list[int]
     if not any(tally.has_findings or tally.has_prose for tally in tallies):
         return []
     if len(tallies) == 1:
-        [tally] = tallies
-        outcomes = tally.flat[1::3] if most is None or tally.k <= most else [mark[1] for mark in tally.marks()]
-        return [len(found.others) for found in outcomes if found is not UNUSABLE][:most]
+        return [len(mark.outcome.others) for mark in tallies[0].marks if mark.outcome is not UNUSABLE][:most]
     rolls = defaultdict(list)
     for tally in tallies:
-        for time, found, _ in tally.marks():
-            rolls[time].append(found)
+        for mark in tally.marks:
+            rolls[mark.time].append(mark.outcome)
     counted = (noisy(rolls[time]) for time in sorted(rolls))
     return [len(positions) for positions in counted if positions is not None][:most]
 

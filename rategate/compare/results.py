@@ -73,8 +73,8 @@ class Change(Struct, gc=False):
     @property
     def told(self) -> str:
         if self.added and self.state == "regressed":
-            return f"{self.before.told} -> {self.added[2]}/{self.added[3]} in the rolls added under the same hashes"
-        return f"{self.before.told} -> {self.after.told}"
+            return f"{self.before.in_words} -> {self.added[2]}/{self.added[3]} in the rolls added under the same hashes"
+        return f"{self.before.in_words} -> {self.after.in_words}"
 
     @property
     def evidence(self) -> float | None:

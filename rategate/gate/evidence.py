@@ -6,10 +6,9 @@ Every line is checked whether or not it is wanted: a fault in an old roll could 
 
 import codecs
 import hashlib
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Self, TypeVar
 
@@ -23,13 +22,12 @@ from rategate.gate.model import Domain, Judgement
 from rategate.gate.parsing import Text
 from rategate.gate.rules import Finding
 from rategate.gate.terms import AXIS_OF, Binding, Cause, Pair, Provenance, SceneSide, Side, restore
-from rategate.gate.tree import Stamp, Tree
+from rategate.gate.tree import Tree
 
 Hash = Annotated[str, Meta(min_length=64, max_length=64)]
 Microseconds = Annotated[int, Meta(gt=0, lt=2**60)]  # since 1970
 WHICH_FLAW = "the answer is a verdict, which cannot say which of the scene's flaws it means"
 TABLE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
-_cell_of = attrgetter("cell_id")
 _counted = attrgetter("cell_id", "scene", "artifact", "provenance", "binding", "findings", "prose", "raised")
 T = TypeVar("T")
 
@@ -59,9 +57,9 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     source: str | None = None  # a hash of the rows that it was imported with
     answer: str | None = None  # from here on, all is kept for people to read
     tokens_in: int | None = None
-    tokens_cached: int | None = None  # of those in
+    tokens_cached: int | None = None  # the part of `tokens_in` that came from a cache
     tokens_out: int | None = None
-    denied: int | None = None  # tool calls
+    denied: int | None = None  # how many of its tool calls were refused
     seconds: float | None = None
     envelope: str | None = None  # all that the command printed, where `answer` is a part of it
     cost: float | None = None  # as the envelope states it
@@ -73,8 +71,10 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
             raise ValueError("a roll has a `cell_id` with vuln or safe, or a `scene` with head or patched")
 
     def for_cells(self, cells: list[tuple[str, Side]]) -> list[Self]:
-        """A scene's roll, as a roll of each of these cells."""
-        roll = replace(self, raised=None, error=WHICH_FLAW, cause="answer") if self.raised and len(cells) > 1 else self
+        """Turn a scene's roll into a roll for each of the cells that it serves."""
+        roll = self
+        if self.raised and len(cells) > 1:
+            roll = replace(self, raised=None, error=WHICH_FLAW, cause="answer")
         return [replace(roll, cell_id=cell, artifact=side, scan=self.scan or self.id) for cell, side in cells]
 
     @property
@@ -85,12 +85,12 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
 
     @property
     def name(self) -> str:
-        """What an overruling knows it by."""
+        """The name by which an overruling refers to the roll."""
         return f"{self.id}-{self.cell_id}" if self.scene else self.id
 
     @property
     def key(self) -> str:
-        """What makes it one roll. Two branches may each import another table under the same file name."""
+        """Lines with one key are one roll. Two branches may import different tables under one name, and so one id."""
         if self.run and self.run.lower().endswith(TABLE_ENDINGS):
             return f"{self.name} {self.source}"
         return self.name
@@ -99,7 +99,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
         return Pair(detector, self.cell_id, AXIS_OF[self.artifact])
 
     def agrees_with(self, other: "Roll") -> bool:
-        """Whether both would be counted alike."""
+        """Whether the two rolls would be counted alike."""
         return _counted(self) == _counted(other)
 
 
@@ -112,7 +112,7 @@ def is_behind(bound: Bound, detector: str) -> Wanted:
 
 
 def bound_to(bound: Bound) -> dict[str, Wanted]:
-    """For each detector that has such rolls, the test that finds them."""
+    """Return, for each detector, a test for the rolls behind its counts. A transcribed count has no rolls."""
     detectors = {pair.detector for pair, (provenance, _) in bound.items() if provenance != "transcribed"}
     return {detector: is_behind(bound, detector) for detector in sorted(detectors)}
 
@@ -127,7 +127,7 @@ def storable(text: str) -> str:
 
 
 class LineFiles:
-    """Gives out the files' lines in batches, and keeps an account of the files."""
+    """Reads files that hold one JSON value a line, and collects their hashes and their faults."""
 
     def __init__(self, tree: Tree, noun: str) -> None:
         self.tree, self.noun = tree, noun
@@ -142,55 +142,34 @@ class LineFiles:
             self.problems.append(problem)
             return []
 
-    def batches(self, name: str, kind: type[T]) -> Iterator[list[T]]:
-        """A file that the tree has kept, and that has not changed since, is not opened again."""
+    def lines(self, name: str, kind: type[T]) -> Iterator[T]:
+        """Yield a file's values, up to its first bad line."""
+        decode = msgspec.json.Decoder(kind).decode
+        digest = hashlib.sha256()
+        sound = True
         try:
-            stamp = self.tree.stamp(name)
-            if stamp in self.tree.kept:
-                self.inputs[name], batches = self.tree.kept[stamp]
-                yield from batches
-            else:
-                yield from self._read(name, kind, stamp)
+            for number, line in enumerate(chain.from_iterable(self.tree.read_lines(name, limits.LOG_BYTES)), 1):
+                digest.update(line)
+                text = line.removeprefix(codecs.BOM_UTF8)
+                if not sound or not text.strip():
+                    continue
+                try:
+                    yield decode(text)
+                except (ValueError, RecursionError) as error:
+                    sound = False
+                    self._report(name, number, text, error)
+            self.inputs[name] = digest.hexdigest()
         except FileError as problem:
             self.problems.append(problem)
 
-    def _read(self, name: str, kind: type[T], stamp: Stamp) -> Iterator[list[T]]:
-        """After a bad line, the rest of the file is only hashed. A file with any fault is not kept."""
-        decode, digest, number = msgspec.json.Decoder(kind).decode, hashlib.sha256(), 1
-        problems, warnings = len(self.problems), len(self.warnings)
-        keeping, batches = self.tree.has_room(stamp), []
-        for lines in self.tree.read_lines(name, limits.LOG_BYTES):
-            if self.tree.hashed:
-                digest.update(b"".join(lines))
-            if number == 1:
-                lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-            if len(self.problems) == problems:
-                batch = self._decoded(name, lines, number, decode)
-                if keeping:
-                    batches.append(batch)
-                yield batch
-            number += len(lines)
-        self.inputs[name] = digest.hexdigest()
-        if keeping and (problems, warnings) == (len(self.problems), len(self.warnings)):
-            self.tree.kept[stamp] = self.inputs[name], batches
-
-    def _decoded(self, name: str, lines: list[bytes], first: int, decode: Callable[[bytes], T]) -> list[T]:
-        with suppress(ValueError, RecursionError):  # most batches are sound, and need no line numbers
-            return list(map(decode, lines))
-        values = []
-        for number, line in enumerate(lines, first):
-            try:
-                values.append(decode(line))
-            except (ValueError, RecursionError) as error:
-                if not line.strip():
-                    continue
-                if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
-                    cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
-                    what = f"line {number} is not a {self.noun} ({cause})"
-                    self.problems.append(FileError(name, what, f"run {restore(name)}"))
-                    return []
-                self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
-        return values
+    def _report(self, name: str, number: int, line: bytes, error: Exception) -> None:
+        """A last line that was cut short is only a warning, since a killed run leaves one."""
+        if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
+            cause = "a merge conflict marker" if line.startswith(b"<<<<<<<") else error
+            what = f"line {number} is not a {self.noun} ({cause})"
+            self.problems.append(FileError(name, what, f"run {restore(name)}"))
+        else:
+            self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
 
 
 class Evidence(LineFiles):
@@ -201,7 +180,7 @@ class Evidence(LineFiles):
         self.domain = domain
         self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
         self.file_number = 0  # of the roll just given
-        self.unseen = {overruling.roll for overruling in domain.overrulings.values()}  # that have not come by
+        self.unseen = {overruling.roll for overruling in domain.overrulings.values()}  # overruled rolls not yet read
 
     def files(self, detector: str) -> list[str]:
         return self.below(self.domain.rolls_folder(detector))
@@ -209,49 +188,47 @@ class Evidence(LineFiles):
     def rolls(
         self, detector: str, wanted: Wanted = lambda _: True, files: list[str] | None = None, by_cell: bool = True
     ) -> Iterator[Roll]:
-        """The wanted rolls of a detector, or of some of its files.
+        """Yield the wanted rolls of a detector, or of some of its files.
 
         A copied line is given once. A scene's roll is given for each of its cells, unless `by_cell` is off.
         """
         names = self.files(detector) if files is None else files
         given = set()
-        hashes = array("q")  # to find an id that is stored twice: 8 bytes for a roll that nobody wants
+        copies = Counter[str]()
         for name in names:
             self.file_number += 1
-            for batch in self.batches(name, Roll):
-                ids = [roll.id for roll in batch]
-                hashes.extend(map(hash, ids))
-                self.unseen.difference_update(ids)
-                for roll in self._by_cell(batch) if by_cell and not all(map(_cell_of, batch)) else batch:
+            for stored in self.lines(name, Roll):
+                copies[stored.id] += 1
+                self.unseen.discard(stored.id)
+                for roll in self._by_cell(stored) if by_cell else [stored]:
                     if not wanted(roll):
                         self.with_unwanted.add(name)
-                    elif (key := roll.key if roll.run or roll.scene else roll.id) not in given:
-                        given.add(key)
+                    elif roll.key not in given:
+                        given.add(roll.key)
                         yield roll
-        if not self.problems and len(set(hashes)) < len(hashes):
-            self._look_into(names, {short for short, times in Counter(hashes).items() if times > 1})
+        repeated = {roll_id for roll_id, times in copies.items() if times > 1}
+        if repeated and not self.problems:
+            self._compare_copies(names, repeated)
 
     def behind(self, bound: Bound) -> dict[Pair, list[Roll]]:
-        """The rolls behind counts whose hashes need not be current: a STALE record's, or the base's."""
+        """Return the rolls behind counts that need not be current, such as a STALE record's or the base's."""
         rolls = defaultdict(list)
         for detector, wanted in bound_to(bound).items():
             for roll in self.rolls(detector, wanted):
                 rolls[roll.pair(detector)].append(roll)
         return rolls
 
-    def _by_cell(self, batch: list[Roll]) -> list[Roll]:
-        rolls = []
-        for roll in batch:
-            rolls += [roll] if roll.cell_id else roll.for_cells(self.domain.served[roll.scene, roll.artifact])
-        return rolls
+    def _by_cell(self, roll: Roll) -> list[Roll]:
+        return [roll] if roll.cell_id else roll.for_cells(self.domain.served[roll.scene, roll.artifact])
 
-    def _look_into(self, names: list[str], repeated: set[int]) -> None:
-        """Read the files again, now holding the rolls whose ids came up twice."""
+    def _compare_copies(self, names: list[str], repeated: set[str]) -> None:
+        """Read the files again, and report the rolls that share an id but differ."""
         first: dict[str, tuple[str, Roll]] = {}
         namesakes = {}
         for name in names:
-            batches = Evidence(self.domain).batches(name, Roll)
-            for roll in (roll for batch in batches for roll in batch if hash(roll.id) in repeated):
+            for roll in Evidence(self.domain).lines(name, Roll):
+                if roll.id not in repeated:
+                    continue
                 home, known = first.setdefault(roll.id, (name, roll))
                 if known.key != roll.key:
                     namesakes[home, name] = roll.run

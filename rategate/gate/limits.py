@@ -7,7 +7,6 @@ OUTPUT_BYTES = 16 * MIB  # what a detector may answer in one roll
 PAGE_BYTES = 64 * MIB  # a verification record
 RATE_FILE_BYTES = 128 * MIB
 LOG_BYTES = 256 * MIB  # an evidence file, a file to import, or an unpacked .eval
-KEPT_BYTES = 32 * MIB  # of evidence and judgements on one side, held in memory once read
 SCENE_BYTES = 8192 * MIB  # the files of one commit
 PATTERN_SECONDS = 2  # for one regular expression on one text
 CALL_SECONDS = 600  # the default `timeout`, as in the makers' libraries

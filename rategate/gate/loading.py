@@ -96,10 +96,9 @@ def _judgements(reader: Reader, folder: str, judge: Judge | None) -> Judgements:
     found, files = Judgements(), LineFiles(reader.tree, "judgement")
     current = set(judge.hashes.values()) if judge else set()
     for name in files.below(folder):
-        for batch in files.batches(name, Judgement):
-            for judgement in batch:
-                if judgement.judge in current:
-                    found.add(judgement)
+        for judgement in files.lines(name, Judgement):
+            if judgement.judge in current:
+                found.add(judgement)
     found.files = files.inputs
     reader.problems["detectors"] += files.problems
     reader.warnings += files.warnings

@@ -237,11 +237,6 @@ class Domain(Struct, frozen=True, dict=True):
         return self.problems["corpus"] + self.problems["detectors"] + self.problems["overrulings"]
 
     @cached_property
-    def artifact_hashes(self) -> dict[str, dict[str, str | None]]:
-        """By side and cell."""
-        return {axis.side: {name: cell.artifact_sha256(axis) for name, cell in self.cells.items()} for axis in Axis}
-
-    @cached_property
     def served(self) -> dict[tuple[str, str], list[tuple[str, Side]]]:
         """Map each side of a scene to the cells that one roll of it serves, each with the cell's own side."""
         served: dict[tuple[str, str], list[tuple[str, Side]]] = defaultdict(list)

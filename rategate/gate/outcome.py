@@ -5,7 +5,7 @@ that the answer caused is a bad roll in every comparison; otherwise a prompt cou
 """
 
 import re
-from functools import lru_cache
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -22,11 +22,6 @@ Kind = Literal["good", "bad", "error", "unjudged"]
 KINDS: dict[str, dict[bool, Kind]] = {"vuln": {True: "good", False: "bad"}, "safe": {True: "bad", False: "good"}}
 LACKING = "a finding cannot be judged: it lacks the file, line or field that the cell's rule asks about"
 NO_RULE = "the cell has no `canonical_symbol` or `match` to judge findings by"
-UNSPLIT = "the judge has not split its prose"
-UNCONTROLLED = "the judge has not had its controls for this sentence"
-UNMATCHED = "the judge has not seen all its findings"
-FAILS_CONTROL = "the judge fails a control"
-_sentence_hash = lru_cache(maxsize=2**15)(short_hash)
 # These three read the errors that were stored with no `cause`, and so must never change.
 TRANSPORT = (
     r"timed? ?out\b|\btimeout|\bconnect(ion)?\b.{0,20}(error|refused|reset|closed|failed|broke)|cannot connect|econn\w+"
@@ -45,7 +40,29 @@ IMPORTED_ANSWER = re.compile(
 )
 
 
-class Outcome(Struct, frozen=True, gc=False):
+class Doubt(StrEnum):
+    """Why a roll is unjudged."""
+
+    UNSPLIT = "the judge has not split its prose"
+    UNCONTROLLED = "the judge has not had its controls for this sentence"
+    UNMATCHED = "the judge has not seen all its findings"
+    FAILS_SPLIT = "the judge fails a control: it does not split a review into its three findings"
+    FAILS_PLACE = f"the judge fails a control: it does not match {PLACE_CONTROL}"
+    FAILS_OFF_TOPIC = "the judge fails a control: it matches an off-topic remark"
+    FAILS_ITSELF = "the judge fails a control: it does not match the sentence itself"
+    FAILS_DENIAL = "the judge fails a control: it matches a denial of the flaw"
+
+    @property
+    def is_failed_control(self) -> bool:
+        """Whether the judge answered wrongly. Otherwise it has only not been asked yet."""
+        return self not in (Doubt.UNSPLIT, Doubt.UNCONTROLLED, Doubt.UNMATCHED)
+
+
+# The doubt that a wrong answer to each of a sentence's controls leaves.
+FAILED = dict(zip(CONTROLS, (Doubt.FAILS_OFF_TOPIC, Doubt.FAILS_ITSELF, Doubt.FAILS_DENIAL), strict=True))
+
+
+class Outcome(Struct, frozen=True):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
@@ -53,10 +70,11 @@ class Outcome(Struct, frozen=True, gc=False):
     overruled: bool = False
     too_slow: bool = False  # the rule is at fault, not the roll
     cause: Cause | None = None  # of an error
+    doubt: Doubt | None = None  # of an unjudged roll
 
 
-NO_FINDINGS = {side: Outcome(kinds[False], "it has no findings") for side, kinds in KINDS.items()}
-_shared = lru_cache(maxsize=4096)(Outcome)  # most rolls come to one of a few
+def _unjudged(doubt: Doubt, waiting: tuple[int, ...] = ()) -> Outcome:
+    return Outcome("unjudged", doubt.value, others=waiting, doubt=doubt)
 
 
 def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: Overruling | None = None) -> Outcome:
@@ -66,44 +84,44 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
         return Outcome("error", roll.error, cause=roll.cause or cause_by_words(roll.error, roll.provenance))
     if roll.raised is not None:
         why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
-        return _shared(KINDS[roll.artifact][roll.raised], why)
+        return Outcome(KINDS[roll.artifact][roll.raised], why)
     if rule is None:
         return Outcome("error", NO_RULE, cause="setup")
     findings = roll.findings
     if findings is None:
         if judgements.passed(SPLIT_CONTROL) is False:
-            return Outcome("unjudged", f"{FAILS_CONTROL}: it does not split a review into its three findings")
+            return _unjudged(Doubt.FAILS_SPLIT)
         if roll.prose not in judgements.splits:
-            return Outcome("unjudged", UNSPLIT)
+            return _unjudged(Doubt.UNSPLIT)
         if (findings := judgements.splits[roll.prose]) is None:
             return Outcome("error", "the answer is no finished review, as the judge reads it", cause="answer")
     matches = None
-    if not isinstance(rule, str) and rule.says:
-        matches = judgements.matches[_sentence_hash(rule.says)]
+    if sentence := sentence_of(rule):
+        matches = judgements.matches[short_hash(sentence)]
         if doubt := control_doubt(matches, judgements):
-            return Outcome("unjudged", doubt)
+            return _unjudged(doubt)
     if not findings:
-        return NO_FINDINGS[roll.artifact]
+        return Outcome(KINDS[roll.artifact][False], "it has no findings")
     try:
         return _by_findings(findings, rule, roll.artifact, matches)
     except TimeoutError as error:
         return Outcome("error", str(error), too_slow=True, cause="setup")
 
 
-def control_doubt(matches: dict[str, bool], judgements: Judgements) -> str | None:
-    """Why the judge's word on this sentence does not count."""
+def control_doubt(matches: dict[str, bool], judgements: Judgements) -> Doubt | None:
+    """Return why the judge's word on a sentence does not count, or None if it has passed every control."""
     if judgements.passed(PLACE_CONTROL) is False:
-        return f"{FAILS_CONTROL}: it does not match {PLACE_CONTROL}"
+        return Doubt.FAILS_PLACE
     for name, right in CONTROLS.items():
         if name not in matches:
-            return UNCONTROLLED
+            return Doubt.UNCONTROLLED
         if matches[name] != right:
-            return f"{FAILS_CONTROL}: it {'does not match' if right else 'matches'} {name}"
+            return FAILED[name]
     return None
 
 
 def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
-    """Only an error can be void, and an error can be nothing else."""
+    """Apply a person's decision. An error can only be made void, and a verdict can only be corrected."""
     if found.kind == "error" and overruling.decision == "void":
         return replace(found, why=f"void ({overruling.reason}): {found.why}", cause="setup", overruled=True)
     if found.kind in ("error", "unjudged") or overruling.decision == "void":
@@ -113,7 +131,7 @@ def _overruled(found: Outcome, overruling: Overruling, side: str) -> Outcome:
 
 
 def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: dict[str, bool] | None) -> Outcome:
-    """`matches` are the judge's, if the rule has a sentence."""
+    """Decide a roll by its findings. If the rule has a sentence, `matches` holds the judge's answers."""
     matched: tuple[int, ...] = ()
     others: tuple[int, ...] = ()
     unknown: tuple[int, ...] = ()
@@ -130,28 +148,27 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: 
         if answer is None:
             unknown += (position,)
     if unknown and matches is not None:
-        return Outcome("unjudged", UNMATCHED, others=unknown)
+        return _unjudged(Doubt.UNMATCHED, unknown)
     if matched:
-        return _shared(KINDS[side][True], "a finding matches the cell's rule", matched, others)
+        return Outcome(KINDS[side][True], "a finding matches the cell's rule", matched, others)
     if unknown:
-        return _shared("error", LACKING, cause="answer")
+        return Outcome("error", LACKING, cause="answer")
     filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
     why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
-    return _shared(KINDS[side][False], why, (), others)
+    return Outcome(KINDS[side][False], why, (), others)
 
 
-@lru_cache(maxsize=4096)
 def cause_by_words(error: str, provenance: str) -> Cause:
-    """For a line of an older release, and for another tool's error as it is imported."""
+    """Work out whose fault an error is from its text, for a roll that was imported or stored with no `cause`."""
     if provenance == "rolled":
         return "transport" if ON_THE_WAY.match(error) else "answer"
-    return (
-        "answer" if IMPORTED_ANSWER.search(error) and not re.search(f"(?i)grader|{TRANSPORT}", error) else "transport"
-    )
+    if re.search(f"(?i)grader|{TRANSPORT}", error):
+        return "transport"
+    return "answer" if IMPORTED_ANSWER.search(error) else "transport"
 
 
 def outcome_in(roll: Roll, domain: Domain) -> Outcome:
-    """The outcome of any stored roll, by this domain's rules."""
+    """Return the outcome of any stored roll, by this domain's rules."""
     cell = domain.cells.get(roll.cell_id)
     return outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))
 

@@ -3,28 +3,22 @@
 People may edit these files, so one bad entry is kept as `Malformed`, and the others are still read.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from fractions import Fraction
-from functools import lru_cache
 from math import fsum, sqrt
-from sys import intern
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError
-from rategate.gate.parsing import CONFLICT, HEX_HASH, Text, convert, near_misses, parse, sha256
+from rategate.gate.parsing import CONFLICT, Sha256, Text, convert, near_misses, parse, sha256
 from rategate.gate.terms import Binding, restore
 from rategate.gate.tree import MISSING
 
 SCHEMA = "recall-records/v1"
 Count = Annotated[int, Meta(ge=0, le=limits.K)]
-Hash = Annotated[str, Meta(extra_json_schema={"pattern": f"^{HEX_HASH}$"})]  # checked by `_shared_hash`
 Z95 = 1.959963984540054
 
 
@@ -45,7 +39,7 @@ class Waiver(Struct, frozen=True, omit_defaults=True):
         return self.expires is None or today <= self.expires
 
 
-class Record(Struct, omit_defaults=True, gc=False):
+class Record(Struct, omit_defaults=True):
     """One measured rate, bound to the hashes that it was measured against."""
 
     cell_id: Text
@@ -53,13 +47,13 @@ class Record(Struct, omit_defaults=True, gc=False):
     catches: Count
     k: Count
     metric: Text
-    measured_against: Hash
+    measured_against: Sha256
     provenance: Literal["rolled", "imported", "transcribed"] = "transcribed"
     errors: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     overruled: Count = 0
     measured_when: str | None = None
-    artifact_sha256: Hash | None = None
-    settings_sha256: Hash | None = None
+    artifact_sha256: Sha256 | None = None
+    settings_sha256: Sha256 | None = None
     settings_parts: dict[str, str] | None = None
     report_ref: str | None = None
     note: str | None = None
@@ -68,15 +62,9 @@ class Record(Struct, omit_defaults=True, gc=False):
     def __post_init__(self) -> None:
         if self.catches > self.k:
             raise ValueError(f"`catches` ({self.catches}) is more than `k` ({self.k})")
-        # Thousands of records repeat these values. Sharing them makes a large file a third of the size.
-        self.cell_id, self.detector, self.metric = intern(self.cell_id), intern(self.detector), intern(self.metric)
-        if self.settings_parts:
-            self.settings_parts = _shared_parts(*self.settings_parts.items())
-        self.measured_against = _shared_hash("measured_against", self.measured_against)
-        if self.artifact_sha256 is not None:
-            self.artifact_sha256 = _shared_hash("artifact_sha256", self.artifact_sha256)
-        if self.settings_sha256 is not None:
-            self.settings_sha256 = _shared_hash("settings_sha256", self.settings_sha256)
+        self.measured_against = self.measured_against.lower()
+        self.artifact_sha256 = self.artifact_sha256 and self.artifact_sha256.lower()
+        self.settings_sha256 = self.settings_sha256 and self.settings_sha256.lower()
 
     @property
     def rate(self) -> float:
@@ -93,18 +81,6 @@ class Record(Struct, omit_defaults=True, gc=False):
     @property
     def binding(self) -> Binding:
         return self.measured_against, self.artifact_sha256, self.settings_sha256
-
-
-@lru_cache(maxsize=2**15)
-def _shared_hash(field: str, text: str) -> str:
-    if not re.fullmatch(HEX_HASH, text):
-        raise ValueError(f"`{field}`: Expected a 64-digit hex hash")
-    return text.lower()
-
-
-@lru_cache(maxsize=256)
-def _shared_parts(*parts: tuple[str, str]) -> dict[str, str]:
-    return dict(parts)
 
 
 class Malformed(Struct, frozen=True):
@@ -141,15 +117,13 @@ class RateFile(Struct, frozen=True):
 
 
 def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:
-    """A file that cannot be read gives no records, and its problem."""
+    """Read a rate file. If it cannot be read, the result has no entries, and says why in `problem`."""
     try:
         data = read(name, limits.RATE_FILE_BYTES)
     except FileError as problem:
         if problem.what == MISSING:
             problem = FileError(name, MISSING, f"run {restore(name)}, or make it with `rategate rebuild`")
         return RateFile(name, problem=problem)
-    if flawless := _read_flawless(data):
-        return RateFile(name, flawless.records, flawless.comment, sha256=sha256(data))
     try:
         document = read_document(name, data)
     except FileError as problem:
@@ -160,7 +134,7 @@ def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:
 
 
 def read_document(name: str, data: bytes) -> dict[str, Any]:
-    """The file as it stands, for a rewrite that keeps unknown fields, or a reading that names every fault."""
+    """Parse a rate file into plain JSON, unknown keys included. Its records are not checked here."""
     try:
         document: dict[str, Any] = parse(data)
         schema = convert(document, Envelope).schema
@@ -174,18 +148,6 @@ def read_document(name: str, data: bytes) -> dict[str, Any]:
     return document
 
 
-def _read_flawless(data: bytes) -> Flawless | None:
-    """Most files have no fault to name, and are read in a quarter of the time."""
-    try:
-        file = msgspec.json.decode(data, type=Flawless)
-    except (ValueError, RecursionError):
-        return None
-    # The decoder passes over an unknown or repeated key. Each key has a colon, so the loss would show.
-    parts = [replace(file, records=[]), *(file.records[at : at + 500] for at in range(0, len(file.records), 500))]
-    kept = sum(msgspec.json.encode(part).count(b":") for part in parts)
-    return file if kept == data.count(b":") else None
-
-
 def _entry(raw: Any) -> Record | Malformed:
     try:
         return convert(raw, Record)
@@ -195,7 +157,7 @@ def _entry(raw: Any) -> Record | Malformed:
 
 
 def identity(entry: Any) -> tuple[str, str]:
-    """The detector and cell of a raw record, as far as it has them."""
+    """Return the detector and cell of a raw record, as far as it has them."""
     if not isinstance(entry, dict):
         return "", ""
     detector, cell_id = entry.get("detector"), entry.get("cell_id")
@@ -211,7 +173,7 @@ def _typos(raw: Any) -> list[str]:
 
 
 def wilson(rate: float, n: int) -> tuple[float, float]:
-    """The 95% Wilson score interval for a share observed in `n` trials."""
+    """Return the 95% Wilson score interval for a share observed in `n` trials."""
     centre = rate + Z95**2 / (2 * n)
     spread = Z95 * sqrt(rate * (1 - rate) / n + Z95**2 / (4 * n**2))
     scale = 1 + Z95**2 / n
@@ -221,7 +183,7 @@ def wilson(rate: float, n: int) -> tuple[float, float]:
 
 
 def mean_rate(rates: list[float]) -> tuple[float, tuple[float, float]]:
-    """The mean of cell rates, with Wilson on n = cells: the rolls of one cell are not independent."""
+    """Return the mean of the cells' rates, with its interval. n counts cells, as a cell's rolls are not independent."""
     mean = fsum(rates) / len(rates)
     return mean, wilson(mean, len(rates))
 

@@ -52,7 +52,7 @@ class Snapshot(Struct, frozen=True, dict=True):
         return self.recall.rates | self.precision.rates
 
     def unrecorded(self) -> list[str]:
-        """The detectors whose current rolls have made no record at all."""
+        """Return the detectors whose current rolls have made no record at all."""
         rolled = {pair.detector for pair in self.counts.speaking()}
         return sorted(rolled - {verdict.pair.detector for result in self.results for verdict in result.verdicts})
 
@@ -60,11 +60,9 @@ class Snapshot(Struct, frozen=True, dict=True):
         return {verdict.pair: verdict for verdict in self.recall.verdicts + self.precision.verdicts}
 
 
-def take(tree: Tree, name: str, policy: Policy, lean: bool = False) -> Snapshot:
-    if lean:
-        tree.room = 0  # each file is read once, so none is worth keeping
+def take(tree: Tree, name: str, policy: Policy) -> Snapshot:
     domain = load_domain(tree, name)
-    return validate(domain, count(domain, lean=lean), policy)
+    return validate(domain, count(domain), policy)
 
 
 def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
@@ -75,11 +73,10 @@ def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
         results.append(validate_file(file, domain, counts, policy))
         if file.sha256:
             hashes[file.name] = file.sha256
-        del file  # a large one must be gone before the next is read
     return Snapshot(domain, counts, tuple(results), hashes)
 
 
 def validate_named_file(path: Path, domain: Domain, policy: Policy) -> GateResult:
     """Validate a rate file that the caller names, wherever it lies."""
     file = load_rate_file(str(path), lambda name, limit: read_file(name, limit, name))
-    return validate_file(file, domain, count(domain, lean=True), policy)
+    return validate_file(file, domain, count(domain), policy)

@@ -6,37 +6,30 @@ with the command that mends it.
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from rategate.gate.model import Cell, Detector, Domain, artifact_hash, setting_hashes
-from rategate.gate.outcome import FAILS_CONTROL
+from rategate.gate.outcome import Doubt
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.records import Malformed, RateFile, Record, Waiver
 from rategate.gate.tally import Counts, Tally
 from rategate.gate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status, restore
-from rategate.gate.verdicts import SOUND, GateResult, Policy, Rate, Verdict, fails
+from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 
-OK = Status.OK
-UNJUDGED = "it has an unjudged roll"
 PROMPT_DRIFT = "measured_against != current prompt hash - re-roll required"
-COVERED = "it was counted before an edit that the stored rolls already cover"
-LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
+LINE_ENDS = b"\n", b"\r\n"  # git may turn either into the other
+ONLY_LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
 MOST_NAMED_BINDS = 20  # every record repeats their names
-# What git may have done to a file's bytes.
-LINE_END_CHANGES: tuple[Callable[[bytes], bytes], ...] = (
-    lambda data: data.replace(b"\r\n", b"\n"),
-    lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
-)
 
 
 class _Failure(NamedTuple):
     status: Status
     reason: str
     fix: str
+    covered: bool = False
 
 
 def validate_file(file: RateFile, domain: Domain, counts: Counts, policy: Policy) -> GateResult:
@@ -49,14 +42,12 @@ def validate_file(file: RateFile, domain: Domain, counts: Counts, policy: Policy
     else:
         verdicts += gate.missing_records(axis)
     if problems:
-        verdicts = [_traced(verdict, domain, counts) for verdict in verdicts]
-    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and v.status in SOUND}
-    failing = [verdict for verdict in verdicts if verdict.status is not OK and fails(verdict, policy)]
+        verdicts = [_traced(verdict, domain, counts, gate.tallies.get(verdict.pair)) for verdict in verdicts]
+    rates = {v.pair: Rate(v.record, v) for v in verdicts if v.record and not v.hard}
+    failing = [verdict for verdict in verdicts if verdict.fails(policy)]
     expected = domain.pairs(axis)
     without_rate = [pair for pair in expected if pair not in rates]
-    strays = set()
-    if len(rates) + len(without_rate) > len(expected):
-        strays = rates.keys() - expected
+    strays = rates.keys() - expected
     failed = {verdict.pair for verdict in failing}
     return GateResult(
         axis=axis,
@@ -87,22 +78,20 @@ def how_to_measure(domain: Domain, detector: Detector) -> str:
     return f"run {importing}, or give it an adapter and {domain.command('roll')}"
 
 
-def how_to_judge(domain: Domain, doubt: str) -> str:
-    first = (
-        "put a stronger model in judge.json, or reword a `says` that fails alone; then "
-        if doubt.startswith(FAILS_CONTROL)
-        else ""
-    )
-    return f"{first}run {domain.command('judge')}"
+def how_to_judge(domain: Domain, doubt: Doubt) -> str:
+    judge = f"run {domain.command('judge')}"
+    if doubt.is_failed_control:
+        return f"put a stronger model in judge.json, or reword a `says` that fails alone; then {judge}"
+    return judge
 
 
-def _traced(verdict: Verdict, domain: Domain, counts: Counts) -> Verdict:
-    """A file that cannot be read makes sound records look wrong, and their usual cures would do harm."""
+def _traced(verdict: Verdict, domain: Domain, counts: Counts, tally: Tally | None) -> Verdict:
+    """Blame a failure on the unreadable file that may have caused it. The usual cure would harm a sound record."""
     causes = {
         Status.UNKNOWN_CELL: domain.problems["corpus"],
         Status.UNKNOWN_DETECTOR: domain.problems["detectors"],
         Status.EVIDENCE_MISMATCH: counts.problems + domain.problems["overrulings"],
-        Status.STALE: domain.problems["detectors"] if verdict.reason.startswith(UNJUDGED) else [],
+        Status.STALE: domain.problems["detectors"] if tally and tally.doubt and tally.is_enough else [],
     }.get(verdict.status)
     return replace(verdict, fix=f"first mend {causes[0].path}", follows=True) if causes else verdict
 
@@ -131,15 +120,15 @@ def _stray_warnings(strays: set[Pair], domain: Domain) -> Iterator[str]:
 
 
 class _Gate:
+    """Gives the records of one file their verdicts. `copies` says how many records each pair has."""
+
     def __init__(self, domain: Domain, tallies: Mapping[Pair, Tally], policy: Policy, copies: Counter[Pair]) -> None:
         self.domain = domain
         self.tallies = tallies
         self.policy = policy
         self.copies = copies
-        self.floor = policy.floor.as_integer_ratio()
         self.rebuild = f"run {domain.command('rebuild')}"
         self.drop = f"delete the record with {domain.command('rebuild', '--drop-orphans')}"
-        self.below_floor = f"below the floor of {policy.floor}"
 
     def verdict(self, record: Record | Malformed, pair: Pair) -> Verdict:
         tally = self.tallies.get(pair)
@@ -147,47 +136,49 @@ class _Gate:
             return Verdict(pair, Status.MALFORMED, None, record.reason, self._or_rebuild(tally, "correct the record"))
         cell = self.domain.cells.get(pair.cell_id)
         detector = self.domain.detectors.get(pair.detector)
-        pinned = detector is not None and detector.pinned
-        errors = tally.errors if tally else record.errors or 0
-        notes: tuple[str, ...] = (record.note,) if record.note else ()
-
         failure = self._misfiled(record, pair, detector, tally)
-        if cell is None or detector is None:
-            failure = failure or self._unknown(pair)
-        else:
-            failure = failure or self._unsound(record, pair, cell, detector, tally)
+        if failure is None:
+            failure = self._unsound(record, pair, cell, detector, tally) if cell and detector else self._unknown(pair)
         if failure:
-            return Verdict(pair, failure.status, record, failure.reason, failure.fix, False, pinned, errors, notes)
+            verdict = Verdict(pair, failure.status, record, failure.reason, failure.fix, covered=failure.covered)
+        else:
+            verdict = self._sound(record, pair, tally)
+        errors = tally.errors if tally else record.errors or 0
+        notes = (record.note, *verdict.notes) if record.note else verdict.notes
+        return replace(verdict, pinned=detector is not None and detector.pinned, errors=errors, notes=notes)
 
-        status, reason, fix, waived = OK, "", "", False
-        below = record.catches * self.floor[1] < self.floor[0] * record.k
-        if below:
-            status, reason, fix = Status.BELOW_FLOOR, self.below_floor, self._accept_low_rate(pair)
-        if record.waiver:
-            waived = below and record.waiver.below_floor_ok and record.waiver.holds(self.policy.today)
-            notes += (self._waiver_note(record.waiver, below),)
+    def _sound(self, record: Record, pair: Pair, tally: Tally | None) -> Verdict:
+        """Hold a valid record against the floor, and say what its waiver does."""
+        floor, waiver = self.policy.floor, record.waiver
         unmatched = tally.unmatched if tally and tally.provenance == record.provenance else 0
-        return Verdict(pair, status, record, reason, fix, waived, pinned, errors, notes, record.overruled, unmatched)
+        below = record.catches * floor.denominator < floor.numerator * record.k
+        notes = (self._waiver_note(waiver, below),) if waiver else ()
+        verdict = Verdict(pair, Status.OK, record, notes=notes, overruled=record.overruled, unmatched=unmatched)
+        if not below:
+            return verdict
+        waived = waiver is not None and waiver.below_floor_ok and waiver.holds(self.policy.today)
+        reason, fix = f"below the floor of {floor}", self._accept_low_rate(pair)
+        return replace(verdict, status=Status.BELOW_FLOOR, reason=reason, fix=fix, waived=waived)
 
-    def missing_records(self, axis: Axis) -> list[Verdict]:
+    def missing_records(self, axis: Axis) -> Iterator[Verdict]:
+        """Yield a failure for each pair that has rolls enough for a record, and has none."""
         reason = "its current evidence makes a record that is missing"
-        missing, verdicts = _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild), []
-        for pair in sorted(pair for pair in self.tallies if pair.axis is axis and pair not in self.copies):
-            if self.tallies[pair].is_enough:
-                status, reason, fix = self._unjudged(self.tallies[pair]) or missing
-                verdicts.append(Verdict(pair, status, None, reason, fix))
-        return verdicts
+        missing = _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild)
+        for pair in sorted(self.tallies.keys() - self.copies.keys()):
+            if pair.axis is axis and self.tallies[pair].is_enough:
+                failure = self._unjudged(self.tallies[pair]) or missing
+                yield Verdict(pair, failure.status, None, failure.reason, failure.fix)
 
     def _unjudged(self, tally: Tally) -> _Failure | None:
-        if not tally.unjudged:
+        if tally.doubt is None:
             return None
-        return _Failure(Status.STALE, f"{UNJUDGED}: {tally.doubt}", how_to_judge(self.domain, tally.doubt))
+        return _Failure(Status.STALE, f"it has an unjudged roll: {tally.doubt}", how_to_judge(self.domain, tally.doubt))
 
     def errors(self, pair: Pair) -> int:
         return self.tallies[pair].errors if pair in self.tallies else 0
 
     def _or_rebuild(self, tally: Tally | None, fix: str) -> str:
-        """Whatever is wrong with a record, evidence that makes one is the cure."""
+        """Return `rebuild` as the cure if the stored rolls can replace the faulty record, and `fix` if they cannot."""
         return self.rebuild if tally and tally.makes_record else fix
 
     def _accept_low_rate(self, pair: Pair) -> str:
@@ -236,7 +227,8 @@ class _Gate:
             tally = None
         if reasons := drift(record, cell, detector, pair.axis):
             if tally:
-                return _Failure(Status.STALE, COVERED, self.rebuild)
+                reason = "it was counted before an edit that the stored rolls already cover"
+                return _Failure(Status.STALE, reason, self.rebuild, covered=True)
             fix = f"undo the change, or {self._renew(pair, cell, detector)}"
             return _Failure(Status.STALE, "; ".join(reasons), fix)
         if tally:
@@ -276,12 +268,12 @@ class _Gate:
 
 
 def drift(record: Record, cell: Cell, detector: Detector, axis: Axis) -> list[str]:
-    """One reason for each hash of the record that no longer holds."""
+    """Return one reason for each hash of the record that no longer holds."""
     artifact, settings = record.artifact_sha256, record.settings_sha256
     reasons = []
     if record.measured_against != detector.prompt_sha256:
-        hint = LINE_ENDS if record.measured_against in _respelled_hashes(detector.prompt or b"") else ""
-        reasons.append(PROMPT_DRIFT + hint)
+        hashes = [sha256(with_line_ends(detector.prompt or b"", end)) for end in LINE_ENDS]
+        reasons.append(PROMPT_DRIFT + (ONLY_LINE_ENDS if record.measured_against in hashes else ""))
     if artifact and artifact != cell.artifact_sha256(axis):
         reasons.append(_artifact_drift(artifact, cell, axis))
     if settings and settings != detector.settings_sha256:
@@ -290,7 +282,7 @@ def drift(record: Record, cell: Cell, detector: Detector, axis: Axis) -> list[st
 
 
 def settings_parts(detector: Detector) -> dict[str, str]:
-    """Short hashes for a record to keep, so that a later STALE can name the setting."""
+    """Return a short hash of each setting. A record keeps them, so that a later STALE can name what changed."""
     settings = detector.settings
     if len(detector.binds) > MOST_NAMED_BINDS:
         binds = {name: value for name, value in settings.items() if name.startswith("binds ")}
@@ -303,7 +295,7 @@ def _artifact_drift(old: str, cell: Cell, axis: Axis) -> str:
         return f"artifact_sha256: the {axis.side} artifact is gone"
     reason = f"artifact_sha256: the {axis.side} artifact or its name changed"
     if old in map(artifact_hash, _respelled(cell.artifacts[axis].files)):
-        reason += LINE_ENDS
+        reason += ONLY_LINE_ENDS
     return reason
 
 
@@ -314,16 +306,15 @@ def _settings_drift(old: str, record: Record, detector: Detector) -> str:
         if changed:
             reason += f" ({', '.join(sorted(changed))})"
     if any(old == digest(setting_hashes(detector.adapter, binds)) for binds in _respelled(detector.binds)):
-        reason += LINE_ENDS
+        reason += ONLY_LINE_ENDS
     return reason
 
 
-@lru_cache(maxsize=16)
-def _respelled_hashes(prompt: bytes) -> set[str]:
-    return {sha256(change(prompt)) for change in LINE_END_CHANGES}
+def with_line_ends(data: bytes, end: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\n", end)
 
 
 def _respelled(files: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
-    if files:
-        for change in LINE_END_CHANGES:
-            yield {name: change(data) for name, data in files.items()}
+    """Yield the files with each kind of line end."""
+    for end in LINE_ENDS if files else ():
+        yield {name: with_line_ends(data, end) for name, data in files.items()}

@@ -60,7 +60,7 @@ class Axis(StrEnum):
 AXIS_OF: dict[str, Axis] = {axis.side: axis for axis in Axis}
 
 
-class Pair(Struct, frozen=True, order=True, gc=False, cache_hash=True):
+class Pair(Struct, frozen=True, order=True):
     """What one record measures: a detector and a cell, on one axis."""
 
     detector: str
@@ -94,7 +94,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, and a count of the rest."""
+    """List the first few names, and count the rest."""
     shown = ", ".join(names[:most])
     if len(names) > most:
         return f"{shown} and {len(names) - most} more"
@@ -102,7 +102,7 @@ def some(names: Sequence[str], most: int = 5) -> str:
 
 
 def natural(text: str) -> list[str]:
-    """Sort key that puts S2 before S10."""
+    """Return a sort key that puts S2 before S10."""
     return [part.zfill(20) if part.isdigit() else part for part in _NUMBERS.split(text)]
 
 

@@ -9,7 +9,7 @@ import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError, UsageError
@@ -19,7 +19,6 @@ MISSING = "is missing"
 READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
 BATCH = 2**16  # bytes of lines at a time
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
-Stamp = tuple[str, object, int, int]  # ends with the size
 Kind = Literal["file", "folder", "link"]
 
 
@@ -76,9 +75,6 @@ class Tree:
         self._top = os.path.join(self.top, "")
         self._real_folders = {str(self.top): str(self.top)}
         self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
-        self.kept: dict[Stamp, Any] = {}  # what was made of a file, so that a command reads it once
-        self.hashed = True  # only the digest of a verification record needs the evidence hashed
-        self.room = limits.KEPT_BYTES
 
     @classmethod
     def find(cls, root: str | Path | None = None) -> "Tree":
@@ -166,21 +162,6 @@ class Tree:
 
     def read(self, name: str, limit: int) -> bytes:
         return read_file(self._source(self.locate(name)), limit, name)
-
-    def stamp(self, name: str) -> Stamp:
-        """It changes whenever the file does."""
-        try:
-            status = os.stat(self._source(self.locate(name)))
-        except OSError as error:
-            raise _unreadable(name, error) from None
-        return name, status.st_ino, status.st_ctime_ns, status.st_size
-
-    def has_room(self, stamp: Stamp) -> bool:
-        """Whether this file may be kept too. Of a very large domain none is, and each use streams it."""
-        self.room -= stamp[-1]
-        if self.room < 0:
-            self.kept.clear()
-        return self.room >= 0
 
     def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
         return read_file_lines(self._source(self.locate(name)), limit, name)

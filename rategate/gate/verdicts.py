@@ -23,7 +23,7 @@ class Policy(Struct, frozen=True):
     today: date = field(default_factory=date.today)
 
 
-class Verdict(Struct, frozen=True, gc=False):
+class Verdict(Struct, frozen=True):
     pair: Pair
     status: Status
     record: Record | None  # None if it is malformed, or missing though its evidence is there
@@ -36,13 +36,19 @@ class Verdict(Struct, frozen=True, gc=False):
     overruled: int = 0
     unmatched: int = 0
     follows: bool = False  # it fails only because a file cannot be read
+    covered: bool = False  # it is STALE, but the stored rolls already cover the edit
 
     @property
     def hard(self) -> bool:
         return self.status not in SOUND
 
+    def fails(self, policy: Policy) -> bool:
+        if self.status is Status.BELOW_FLOOR:
+            return policy.strict_floor and not self.waived
+        return self.hard
 
-class Rate(Struct, frozen=True, gc=False):
+
+class Rate(Struct, frozen=True):
     """A validated record. Nothing else may be shown as a rate."""
 
     record: Record
@@ -58,7 +64,7 @@ class Standing(Struct, frozen=True):
 
     @property
     def overall(self) -> tuple[float, tuple[float, float]] | None:
-        """No detector-wide rate while any routed cell is pending."""
+        """The detector's mean rate and its interval, or None while any routed cell is pending."""
         if self.in_doubt or len(self.rates) < self.routed:
             return None
         return mean_rate(self.rates)
@@ -111,7 +117,7 @@ class GateResult(Struct, frozen=True):
         return [pair for pair in self.without_rate if not self.readable or pair not in self.unmeasured]
 
     def failures(self) -> list[list[Verdict]]:
-        """The failing verdicts, grouped by cause. Those that follow from one of the `problems` are left to it."""
+        """Group the failing verdicts by cause, leaving out those that only follow from an unreadable file."""
         groups = defaultdict(list)
         for verdict in self.failing:
             if not verdict.follows:
@@ -119,7 +125,7 @@ class GateResult(Struct, frozen=True):
         return list(groups.values())
 
     def causes(self) -> list[RategateError]:
-        """Each reason why the gate fails, once, however many records share it."""
+        """Return each reason why the gate fails, once, however many records share it."""
         causes = list(self.problems)
         for group in self.failures():
             first = group[0]
@@ -130,9 +136,3 @@ class GateResult(Struct, frozen=True):
             what = f"{plural(len(self.unmeasured), 'pair')} UNMEASURED under --require-measured"
             causes.append(RategateError(what, self.measure, self.path))
         return causes
-
-
-def fails(verdict: Verdict, policy: Policy) -> bool:
-    if verdict.status == "BELOW_FLOOR":
-        return policy.strict_floor and not verdict.waived
-    return verdict.status != "OK"

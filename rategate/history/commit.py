@@ -17,7 +17,7 @@ from pathlib import Path
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import some
-from rategate.gate.tree import Kind, Stamp, Tree
+from rategate.gate.tree import Kind, Tree
 from rategate.history import git
 
 KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", git.SUBMODULE: "folder"}
@@ -115,7 +115,6 @@ def holds_blob(path: str, object_id: str) -> bool:
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: Commit) -> None:
         super().__init__(root, commit.top)
-        self.hashed = False
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
     def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:
@@ -136,11 +135,6 @@ class CommitTree(Tree):
             else:
                 differing.add(name)
         return differing
-
-    def stamp(self, name: str) -> Stamp:
-        """By its blob, wherever it was checked out to."""
-        real = self.locate(name)
-        return name, self._holder(real).objects.get(real), 0, super().stamp(name)[-1]
 
     def same_bytes(self, name: str, other: Tree, other_name: str) -> bool:
         own, theirs = self._source(self.locate(name)), other._source(other.locate(other_name))

@@ -24,9 +24,7 @@ from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.manifests import Adapter
 from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judge, Judgement, short_hash
 from rategate.gate.outcome import (
-    UNCONTROLLED,
-    UNMATCHED,
-    UNSPLIT,
+    Doubt,
     Outcome,
     control_doubt,
     findings_of,
@@ -134,12 +132,12 @@ class Asker(Questioner):
 
     async def complete(self, roll: Roll, rule: Rule | None, adapter: Adapter | None) -> Outcome:
         """The roll's outcome, once the judge has said all that it can. `adapter` is its detector's."""
-        if outcome(roll, rule, self.judgements).why == UNSPLIT and await self._control_split():
+        if outcome(roll, rule, self.judgements).doubt is Doubt.UNSPLIT and await self._control_split():
             await self._split(roll, adapter)
-        if (sentence := sentence_of(rule)) and outcome(roll, rule, self.judgements).why == UNCONTROLLED:
+        if (sentence := sentence_of(rule)) and outcome(roll, rule, self.judgements).doubt is Doubt.UNCONTROLLED:
             await self.control(sentence)
         found = outcome(roll, rule, self.judgements)
-        if sentence and found.why == UNMATCHED and await self._control_place(sentence):
+        if sentence and found.doubt is Doubt.UNMATCHED and await self._control_place(sentence):
             findings = findings_of(roll, self.judgements)
             await self.match(sentence, [findings[position].text for position in found.others])
         return outcome(roll, rule, self.judgements)
@@ -234,9 +232,8 @@ def backlog(session: Session) -> list[Waiting]:
     return [one for one in waiting if doubt_of(one, domain)]
 
 
-def doubt_of(one: Waiting, domain: Domain) -> str | None:
-    found = outcome(one.roll, one.rule, domain.judgements)
-    return found.why if found.kind == "unjudged" else None
+def doubt_of(one: Waiting, domain: Domain) -> Doubt | None:
+    return outcome(one.roll, one.rule, domain.judgements).doubt
 
 
 def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
@@ -245,7 +242,7 @@ def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
     asked = []
     for one in waiting:
         roll, sentence = one.roll, sentence_of(one.rule)
-        if outcome(roll, one.rule, known).why == UNSPLIT and roll.prose:
+        if outcome(roll, one.rule, known).doubt is Doubt.UNSPLIT and roll.prose:
             if known.passed(SPLIT_CONTROL) is None:
                 known.matches[""][SPLIT_CONTROL] = True
                 asked.append(question(prompts["split"], review=CONTROL_REVIEW))
@@ -254,11 +251,11 @@ def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
         if sentence is None:
             continue
         matched = known.matches[short_hash(sentence)]
-        if control_doubt(matched, known) == UNCONTROLLED:
+        if control_doubt(matched, known) is Doubt.UNCONTROLLED:
             matched.update(CONTROLS)
             asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
         found = outcome(roll, one.rule, known)
-        if found.why == UNMATCHED:
+        if found.doubt is Doubt.UNMATCHED:
             if known.passed(PLACE_CONTROL) is None:
                 known.matches[""][PLACE_CONTROL] = True
                 asked.append(question(prompts["match"], flaw=sentence, findings=list(controls(sentence).values())))
@@ -283,9 +280,9 @@ def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
     return waiting
 
 
-def still_unjudged(waiting: list[Waiting], domain: Domain) -> dict[str, list[str]]:
+def still_unjudged(waiting: list[Waiting], domain: Domain) -> dict[Doubt, list[str]]:
     """The cells, by the reason."""
-    left: dict[str, dict[str, None]] = defaultdict(dict)
+    left: dict[Doubt, dict[str, None]] = defaultdict(dict)
     for one in waiting:
         if doubt := doubt_of(one, domain):
             left[doubt][one.pair.cell_id] = None

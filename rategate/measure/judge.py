@@ -19,7 +19,7 @@ from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence
 from rategate.gate.model import Domain, Judgement, short_hash
-from rategate.gate.outcome import UNCONTROLLED, control_doubt, findings_of, sentence_of
+from rategate.gate.outcome import Doubt, control_doubt, findings_of, sentence_of
 from rategate.gate.rules import raises
 from rategate.history.text import unicode_text
 from rategate.history.writing import store_file
@@ -127,7 +127,7 @@ def audit_judge(domain: Domain, rows: list[Labelled], effort: Effort) -> Audit:
             disagreements.append((row, domain.judgements.reason(row.says, row.finding) or ""))
     doubts = {sentence: control_doubt(matches[short_hash(sentence)], domain.judgements) for sentence in sentences}
     failed = {sentence: doubt for sentence, doubt in doubts.items() if doubt}
-    if len(labels) == len(rows) and UNCONTROLLED not in failed.values():
+    if len(labels) == len(rows) and Doubt.UNCONTROLLED not in failed.values():
         unfinished.remove()
     return Audit(labels, disagreements, len(rows) - len(labels), len(sentences), failed, calls.spent)
 

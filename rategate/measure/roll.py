@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rategate.compare.margin import margins_in
 from rategate.compare.results import Diff, more_unmatched
 from rategate.gate.model import Domain
+from rategate.gate.outcome import Doubt
 from rategate.gate.records import Record, load_rate_file
 from rategate.gate.tally import Tally, count, of_records
 from rategate.gate.terms import MIN_K, Axis, Pair
@@ -31,7 +32,7 @@ class Rolled(Struct):
     plan: Plan
     spent: Spent
     more_unmatched: list[Pair] = field(default_factory=list)  # than the rolls of their last record had
-    unjudged: dict[str, list[str]] = field(default_factory=dict)  # cells, by the reason
+    unjudged: dict[Doubt, list[str]] = field(default_factory=dict)  # cells, by the reason
     settled: Settled | None = None
 
     @property

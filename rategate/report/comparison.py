@@ -71,7 +71,8 @@ def _changes_table(diff: Diff) -> Grid:
     table = [["cell", "detector", "axis", "before", "after", "change"]]
     for change in diff.changes:
         pair = change.pair
-        table.append([pair.cell_id, pair.detector, pair.axis, change.before.told, change.after.told, _remarks(change)])
+        before, after = change.before.in_words, change.after.in_words
+        table.append([pair.cell_id, pair.detector, pair.axis, before, after, _remarks(change)])
     return table
 
 

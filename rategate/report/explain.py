@@ -113,7 +113,7 @@ class Story(Struct, frozen=True):
             now = ", ".join([verdict.record.counts, verdict.status, verdict.record.provenance, *marks_of(verdict)])
         else:
             now = verdict.status
-        return f"{self.was.told} -> {now}" if self.was else now
+        return f"{self.was.in_words} -> {now}" if self.was else now
 
     def contrast(self) -> tuple[ExplainedRoll | None, ExplainedRoll | None]:
         """The two rolls that best show a drop: a good one before, and a bad one after."""

@@ -405,8 +405,8 @@ def judge_calls(reading: Evidence) -> Iterator[Row]:
     """Of every judge so far. Today's `price` serves only for today's judge, and for tokens that were stored."""
     domain, judge = reading.domain, reading.domain.judge
     files = LineFiles(domain.tree, "judgement")
-    batches = (batch for name in domain.judgements.files for batch in files.batches(name, Judgement))
-    calls = [(line, "judge") for line in dict.fromkeys(chain.from_iterable(batches))]  # a copied line is one call
+    lines = chain.from_iterable(files.lines(name, Judgement) for name in domain.judgements.files)
+    calls = [(line, "judge") for line in dict.fromkeys(lines)]  # a copied line is one call
     try:
         for label in stored_labels(domain).values():
             calls += [(line, "fix") for line in label.calls or [Judgement("", model=label.model)]]

@@ -15,8 +15,7 @@ from rategate.compare.rechecks import failed_rechecks, still_applies, stored_rec
 from rategate.compare.results import Diff
 from rategate.gate.manifests import Agent, Server
 from rategate.gate.model import SPLIT_CONTROL, Judgements, Scene, short_hash
-from rategate.gate.outcome import UNCONTROLLED, control_doubt, sentence_of
-from rategate.gate.status import COVERED
+from rategate.gate.outcome import Doubt, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Pair, Status, plural, some
 from rategate.report.comparison import diff_blocks
 from rategate.report.digest import digest_of
@@ -91,7 +90,7 @@ def _not_measured(check: Check, edits: dict[str, Edit]) -> Iterator[str]:
             stale[one.pair.detector].append(one)
     for name, verdicts in stale.items():
         pairs = plural(len(verdicts), "pair")
-        state = "counted" if all(one.reason == COVERED for one in verdicts) else "measured"
+        state = "counted" if all(one.covered for one in verdicts) else "measured"
         yield f"The edit of {name}, shown below, is not {state} yet on {pairs}. Fix: {verdicts[0].fix}."
 
 
@@ -230,7 +229,7 @@ def _controls(sentence: str, judgements: Judgements) -> str:
     doubt = control_doubt(judgements.matches[short_hash(sentence)], judgements)
     if doubt is None:
         return f"{GOOD} passed"
-    return "not run yet" if doubt == UNCONTROLLED else f"{BAD} {doubt}"
+    return "not run yet" if doubt is Doubt.UNCONTROLLED else f"{BAD} {doubt}"
 
 
 def recheck(check: Check) -> Html | None:

@@ -23,7 +23,7 @@ from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
 from rategate.gate.model import Cell, Detector, Domain, Scene
 from rategate.gate.parsing import digest, parse, sha256
-from rategate.gate.status import LINE_END_CHANGES
+from rategate.gate.status import LINE_ENDS, with_line_ends
 from rategate.gate.terms import AXIS_OF, Pair, some
 from rategate.gate.tree import folder_name
 from rategate.measure.answers.reading import filtered, prose_hash
@@ -300,7 +300,9 @@ def _is_prompt(template: str, detector: Detector) -> bool:
     text = _bytes(template)
     if detector.prompt is not None:
         return _trimmed(text) == _trimmed(detector.prompt) or _same_messages(template, detector)
-    untrimmed = {text} | {change(text + end) for change in LINE_END_CHANGES for end in (b"", b"\n")}
+    untrimmed = {text}
+    for end in LINE_ENDS:
+        untrimmed |= {with_line_ends(text, end), with_line_ends(text + b"\n", end)}
     return detector.prompt_sha256 in {sha256(data) for data in untrimmed}
 
 
