@@ -3,16 +3,16 @@
 The JSON Schemas are made here, from the very types that read the files, so the two cannot drift apart.
 """
 
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from rategate.cli.check import run as run_check
+from rategate.cli import check, gate, ledger, report
 from rategate.cli.console import exit_code
-from rategate.cli.gate import run as run_gate
-from rategate.cli.ledger import run as run_ledger
-from rategate.cli.report import run as run_report
 from rategate.gate.evidence import Roll
 from rategate.gate.manifests import (
     Canonical,
@@ -28,7 +28,8 @@ from rategate.gate.model import Judgement
 from rategate.gate.parsing import dump
 from rategate.gate.records import Flawless, share
 from rategate.gate.rules import Match
-from rategate.gate.terms import DEFAULT_FLOOR
+from rategate.gate.terms import DEFAULT_ALPHA, DEFAULT_FLOOR
+from rategate.gate.tree import Tree
 
 __all__ = [
     "DEFAULT_FLOOR",
@@ -42,6 +43,21 @@ __all__ = [
     "share",
 ]
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+
+
+def _with_keywords(command: Callable[[Tree, Namespace], int], **defaults: Any) -> Callable[..., int]:
+    """Return a function that runs a command, and takes the command's flags as keyword arguments."""
+
+    def run(*, root: str | Path | None, **flags: Any) -> int:
+        return command(Tree.find(root), Namespace(**defaults | flags))
+
+    return run
+
+
+run_check = _with_keywords(check.run, alpha=DEFAULT_ALPHA, outside={})
+run_gate = _with_keywords(gate.run, require_measured=False)
+run_ledger = _with_keywords(ledger.run)
+run_report = _with_keywords(report.run)
 
 
 def all_schemas() -> dict[str, dict[str, Any]]:

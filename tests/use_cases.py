@@ -79,8 +79,7 @@ class UseCases:
         return import_files(Tree(self.root), self.name, list(paths), Options(**options))
 
     def rebuild(self, orphans=False):
-        session, _ = rebuild(Tree(self.root), self.name, orphans)
-        return session
+        return rebuild(Tree(self.root), self.name, orphans)
 
     def waive(self, *cells, **waiver):
         return waive(Tree(self.root), [self.name], list(cells), Axis.PRECISION, None, Waiver(**waiver))

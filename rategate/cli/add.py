@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from rategate.cli import console, options
-from rategate.cli.spending import fault_lines, spent_line
+from rategate.cli.spending import effort_of, fault_lines, spent_line
 from rategate.corpus.cells import Added, NewCell, add_cell, from_files
 from rategate.corpus.excerpt import ExcerptOptions
 from rategate.corpus.fixes import from_fix
@@ -26,10 +26,8 @@ from rategate.corpus.from_history import (
 )
 from rategate.corpus.scenes import AddedToScene, NewScene, add_in_scene, add_scene
 from rategate.gate.errors import RategateError, UsageError
-from rategate.gate.terms import Axis, Side, plural, some
+from rategate.gate.terms import Axis, plural, some
 from rategate.gate.tree import Tree
-from rategate.measure.adapters.cost import Budget
-from rategate.measure.calls import Effort
 from rategate.measure.plan import Selection, planned
 from rategate.report.document import capped, clip, columns
 
@@ -39,7 +37,7 @@ FORMS: list[tuple[set[str], set[str]]] = [  # the flags that each way to add nee
     ({"safe"}, set()),
     ({"scene", "from_fix"}, {"repo", "path", "introduced_by"}),
     ({"scene", "head"}, {"repo", "path", "base", "from_fix"}),
-    ({"in"}, {"path"}),
+    ({"in_scene"}, {"path"}),
     ({"from_history"}, {"repo", "path", "per_scene", "dry_run", "json"}),
 ]
 OF_ONE_CELL = "cell_id", "symbol", "says", "match", "context", "form", "trap"
@@ -49,29 +47,18 @@ PER_SCENE = 4
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("cell_id", metavar="ID", nargs="?", type=options.name, help="the new cell's id")
-    add(
-        "--class",
-        dest="class_id",
-        metavar="CLASS",
-        type=options.words,
-        help="its kind of flaw (default: the judge picks)",
-    )
+    add("--class", dest="class_id", metavar="CLASS", type=options.words, help="its class (default: the judge picks)")
     add("--from-history", metavar="N", type=options.within(1, 10**4), help="in place of ID: N cells from past fixes")
-    add(
-        "--per-scene",
-        metavar="N",
-        type=options.within(1, 100),
-        help=f"how many may share a scene (default: {PER_SCENE})",
-    )
+    add("--per-scene", metavar="N", type=options.within(1, 100), help=f"most cells in a scene (default: {PER_SCENE})")
     add("--dry-run", action="store_true", help="with --from-history: only list the candidates")
     add("--json", action="store_true", help="with --dry-run: print JSON alone")
-    add("--from-fix", metavar="SHA", help="the commit that fixed it")
+    add("--from-fix", metavar="SHA", help="the commit that fixed the flaw")
     add("--repo", metavar="DIR", help="the commit's repository (default: this one); for a scene, also a URL")
     add("--scene", action="store_true", help="make a scene: a checkout for a reviewer of whole changes")
     add("--introduced-by", metavar="SHA", help="with --scene: review this commit, with the fix carried onto it")
     add("--head", metavar="SHA", help="with --scene: review this commit")
     add("--base", metavar="SHA", help="with --head: as a change from this commit")
-    add("--in", metavar="SCENE", help="one more cell in this scene")
+    add("--in", dest="in_scene", metavar="SCENE", help="one more cell in this scene")
     add("--trap", action="store_true", help="the cell looks like a flaw in the scene's head, and is none")
     add("--path", action="append", default=[], help="take only this file or folder; may be repeated")
     add("--vuln", metavar="FILE", type=Path, help="in place of --from-fix: a flaw that was missed")
@@ -85,30 +72,34 @@ def flags(parser: ArgumentParser) -> None:
     options.effort(parser)
 
 
-def run(*, root: str | None, domain: str | None, jobs: int, budget: float | None, **given: Any) -> int:
-    _refuse_mixed(given)
-    args, tree = Namespace(**given), Tree.find(root)
-    name, effort = tree.pick_one(domain), Effort(jobs, Budget(budget) if budget else None)
+def run(tree: Tree, args: Namespace) -> int:
+    _refuse_mixed(vars(args))
+    name, effort = tree.pick_one(args.domain), effort_of(args)
     excerpt = ExcerptOptions(args.context, args.form == "diff", args.strip_comments)
     wanted = NewScene(args.repo, args.from_fix, args.introduced_by, args.head, args.base, args.path)
     if args.from_history:
         harvest = Harvest(args.from_history, args.per_scene or PER_SCENE, args.class_id, args.strip_comments)
         if args.dry_run:
             return _list_candidates(find_candidates(tree, name, wanted, harvest), args.json)
-        return _report(add_from_history(tree, name, wanted, harvest, effort), harvest.cells)
+        found = add_from_history(tree, name, wanted, harvest, effort)
+        console.say(_harvest_lines(found, harvest.cells))
+        if found.fault:
+            raise found.fault
+        return 0
     cell = NewCell(args.cell_id, args.class_id or "", args.symbol, args.match == "lines", excerpt, args.trap, args.says)
     cell = completed(tree, name, cell, wanted, effort, insist=not args.class_id or bool(args.scene and args.form))
-    if given["in"]:
-        lines = scene_lines(add_in_scene(tree, name, cell, given["in"], args.path))
+    if args.in_scene:
+        lines = scene_lines(add_in_scene(tree, name, cell, args.in_scene, args.path))
     elif args.scene:
         lines = scene_lines((add_from_fix_alone if args.form else add_scene)(tree, name, cell, wanted))
     elif args.from_fix:
         sources = from_fix(Path(args.repo or tree.root), args.from_fix, args.path)
         lines = added_lines(add_cell(tree, name, cell, sources))
     else:
-        files: dict[Side, Path] = {axis.side: given[axis.side] for axis in Axis if given[axis.side]}
+        files = {axis.side: path for axis in Axis if (path := getattr(args, axis.side))}
         lines = added_lines(add_cell(tree, name, cell, from_files(files, cell.id)))
-    console.say([f"the judge's sentence, of class {cell.class_id}: {cell.says}"] if cell.labelled else [])
+    if cell.labelled:
+        console.say([f"the judge's sentence, of class {cell.class_id}: {cell.says}"])
     console.say(lines)
     return 0
 
@@ -127,7 +118,7 @@ def _refuse_mixed(values: dict[str, Any]) -> None:
         raise UsageError("give the new cell's ID, or --from-history N")
     if values["json"] and not values["dry_run"]:
         raise UsageError("--json goes only with --dry-run")
-    in_a_scene = bool(given & {"scene", "in"})
+    in_a_scene = bool(given & {"scene", "in_scene"})
     is_fix_alone = given - {"repo", "path"} == {"scene", "from_fix"}
     if in_a_scene and (values["context"] is not None or (values["form"] and not is_fix_alone)):
         raise UsageError(
@@ -149,24 +140,22 @@ def _list_candidates(found: Found, as_json: bool) -> int:
     return 0
 
 
-def _report(found: Found, wanted: int) -> int:
-    """Each sentence has a line of its own, whole, since it is what a person must check."""
+def _harvest_lines(found: Found, wanted: int) -> Iterator[str]:
+    """List the new cells. The judge's sentences are printed whole, since a person must check them."""
     for scene, cells in found.scenes.items():
-        console.say([f"scene {scene}"])
+        yield f"scene {scene}"
         for fix, cell in cells:
-            console.say(
-                [f"  {cell.id}  [{cell.class_id}]  {fix.commit[:10]} {clip(fix.title, 72)}", f"      {cell.says}"]
-            )
-    console.say(_passed_over(found))
-    console.say([spent_line(found.spent), *fault_lines(found.spent)] if found.spent.judge_calls else [])
-    console.say([f"created {plural(len(found.fixes), 'model-labelled cell')} in {plural(len(found.scenes), 'scene')}"])
+            yield f"  {cell.id}  [{cell.class_id}]  {fix.commit[:10]} {clip(fix.title, 72)}"
+            yield f"      {cell.says}"
+    yield from _passed_over(found)
+    if found.spent.judge_calls:
+        yield spent_line(found.spent)
+        yield from fault_lines(found.spent)
+    yield f"created {plural(len(found.fixes), 'model-labelled cell')} in {plural(len(found.scenes), 'scene')}"
     if found.scenes:
         if len(found.fixes) < wanted and not found.fault:
-            console.say([f"that is fewer than {wanted}; the same command goes on, if the history has more"])
-        console.say(_next_steps(found))
-    if found.fault:
-        raise found.fault
-    return 0
+            yield f"that is fewer than {wanted}; the same command goes on, if the history has more"
+        yield from _next_steps(found)
 
 
 def _passed_over(found: Found) -> Iterator[str]:

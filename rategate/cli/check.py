@@ -1,13 +1,12 @@
-"""`rategate check`: run the gates of every domain, and tell a terminal, GitHub Actions and a JUnit reader.
+"""`rategate check`: run the gates of every domain, and report to the terminal, GitHub Actions and JUnit.
 
 This is what CI runs, so without `--base` it loads neither numpy nor git. GitHub gets a summary, and an annotation
 for each cause, however many records share it. In JUnit, what is pending or below the floor is skipped, not passed.
 """
 
 import os
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -15,19 +14,10 @@ from rategate.cli import console, options
 from rategate.cli.gate import gate_lines
 from rategate.compare.check import Check, add_staged_gate, outside_gate, run_gates
 from rategate.gate.errors import FOLLOWS, RategateError
-from rategate.gate.terms import DEFAULT_ALPHA, Pair, Status, plural, some
+from rategate.gate.terms import Pair, Status, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy
-from rategate.report.document import (
-    Heading,
-    Items,
-    Table,
-    clip,
-    markdown,
-    new_failures,
-    pass_or_fail,
-    plain,
-)
+from rategate.report.document import Heading, Items, Table, clip, markdown, new_failures, pass_or_fail, plain
 from rategate.report.json_forms import check_data
 from rategate.report.notes import ledger_notes, marks_of
 
@@ -39,44 +29,32 @@ def flags(parser: ArgumentParser) -> None:
     options.alpha(parser)
     options.policy(parser)
     parser.add_argument("--junit", metavar="FILE", type=Path, help="also write JUnit XML")
+    parser.set_defaults(outside={})  # tasks.py gives the gates that it ran itself, and whether each passed
 
 
-def run(
-    *,
-    root: str | Path | None,
-    domain: str | None,
-    base: str | None,
-    floor: Fraction,
-    strict_floor: bool,
-    require_measured: bool,
-    junit: Path | None,
-    json: bool,
-    alpha: float = DEFAULT_ALPHA,
-    outside: dict[str, bool] | None = None,
-) -> int:
-    """`outside` names the gates that the caller ran itself, and whether each passed."""
-    tree = Tree.find(root)
-    policy = Policy(floor, strict_floor, require_measured)
-    checks = [run_gates(tree, name, policy, base, alpha) for name in tree.pick(domain)]
+def run(tree: Tree, args: Namespace) -> int:
+    policy = Policy(args.floor, args.strict_floor, args.require_measured)
+    checks = [run_gates(tree, name, policy, args.base, args.alpha) for name in tree.pick(args.domain)]
     for check in checks:
         if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
-            add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), base, alpha)
-        check.gates.extend(outside_gate(name, passed) for name, passed in (outside or {}).items())
-    if json:
+            add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), args.base, args.alpha)
+        check.gates.extend(outside_gate(name, passed) for name, passed in args.outside.items())
+    if args.json:
         console.write_json({check.domain.name: check_data(check) for check in checks})
     else:
         for check in checks:
             console.say([*_domain_lines(check), ""])
         console.say([verdict_line(checks)])
     if os.environ.get("GITHUB_ACTIONS"):
-        console.write("" if json else annotations(checks))
+        if not args.json:
+            console.write(annotations(checks))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(path, "a", encoding="utf-8") as file:
                 file.writelines(f"\n{summary(check)}" for check in checks)
-    if junit:
+    if args.junit:
         from rategate.history.writing import write_file  # noqa: PLC0415
 
-        write_file(junit, junit_xml(checks), str(junit))
+        write_file(args.junit, junit_xml(checks), str(args.junit))
     return int(not all(check.passed for check in checks))
 
 
@@ -102,6 +80,7 @@ def _domain_lines(check: Check) -> Iterator[str]:
 
 
 def verdict_line(checks: list[Check]) -> str:
+    """Return the last line of `check`, which names the gates that failed."""
     failed = [gate.name for gate in checks[0].gates if gate.outside and not gate.passed]
     unrecorded = []
     for check in checks:
@@ -113,6 +92,7 @@ def verdict_line(checks: list[Check]) -> str:
 
 
 def summary(check: Check) -> str:
+    """Return the Markdown for the summary page of a GitHub job."""
     gates = [[gate.name, "PASS" if gate.passed else "FAIL", gate.summary] for gate in check.gates]
     causes = [f"error: {cause}" for cause in check.causes if not (check.diff and cause in check.diff.causes)]
     title = Heading(f"rategate, {check.domain.name}: {'green' if check.passed else 'RED'}")
@@ -125,6 +105,7 @@ def summary(check: Check) -> str:
 
 
 def annotations(checks: list[Check]) -> str:
+    """Return GitHub's `::error` lines, one for each cause of a failure."""
     lines: dict[str, str] = {}
     for check in checks:
         tree = check.domain.tree

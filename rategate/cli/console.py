@@ -52,7 +52,7 @@ def write(text: str) -> None:
 
 
 def _write(stream: TextIO, text: str) -> None:
-    """A reader that left, such as `head`, changes neither the work nor the exit code."""
+    """Print at once. If the reader has gone, as `head` does, the command goes on and keeps its exit code."""
     try:
         print(text, end="", file=stream, flush=True)
     except OSError as error:

@@ -3,7 +3,7 @@
 Only `--md` reads the answers of the cells that fell, since a pull request's reader cannot run `show`.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 
 from rategate.cli import console, options
 from rategate.compare.diff import in_each_domain, take_and_compare
@@ -24,20 +24,17 @@ def flags(parser: ArgumentParser) -> None:
     options.forms(parser)
 
 
-def run(
-    *, root: str | None, domain: str | None, base: str, detectors: list[str] | None, alpha: float, md: bool, json: bool
-) -> int:
-    tree = Tree.find(root)
-    if detectors:
-        heads = [take(tree, name, Policy()) for name in tree.pick(domain)]
-        first, second = detectors
-        diffs = in_each_domain(heads, first, second, alpha)
+def run(tree: Tree, args: Namespace) -> int:
+    if args.detectors:
+        heads = [take(tree, name, Policy()) for name in tree.pick(args.domain)]
+        first, second = args.detectors
+        diffs = in_each_domain(heads, first, second, args.alpha)
     else:
-        both = [take_and_compare(tree, name, Policy(), base, alpha) for name in tree.pick(domain)]
+        both = [take_and_compare(tree, name, Policy(), args.base, args.alpha) for name in tree.pick(args.domain)]
         heads, diffs = [head for head, _ in both], {head.domain.name: diff for head, diff in both}
-    if json:
+    if args.json:
         console.write_json({name: diff_data(diff) for name, diff in diffs.items()})
-    elif md:
+    elif args.md:
         compared = [head for head in heads if head.domain.name in diffs]
         accounts = {head.domain.name: of_drops(head, diffs[head.domain.name], EXPLAINED) for head in compared}
         console.write(comment_markdown(diffs, accounts))

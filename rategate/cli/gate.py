@@ -1,13 +1,12 @@
 """`rategate gate`: give each record of the rate files its verdict.
 
-Failures come first, and records that fail for one reason share its telling. Past a screenful there are only
+Failures come first, and a reason that several records share is printed once. Past a screenful there are only
 counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines.
 """
 
 import heapq
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 
 from rategate.cli import console, options
@@ -24,47 +23,37 @@ from rategate.report.notes import marks_of
 
 
 def flags(parser: ArgumentParser) -> None:
-    options.axis(parser, "judge this axis alone (default: both)")
-    parser.add_argument("--records", metavar="FILE", type=Path, help="judge this rate file instead")
+    options.axis(parser, "check this axis alone (default: both)")
+    parser.add_argument("--records", metavar="FILE", type=Path, help="check this rate file instead")
     options.policy(parser)
 
 
-def run(
-    *,
-    root: str | Path | None,
-    domain: str | None,
-    axis: str | None,
-    records: Path | None,
-    floor: Fraction,
-    strict_floor: bool,
-    json: bool,
-    require_measured: bool = False,
-) -> int:
-    tree = Tree.find(root)
-    policy = Policy(floor, strict_floor, require_measured)
-    if records:
+def run(tree: Tree, args: Namespace) -> int:
+    policy = Policy(args.floor, args.strict_floor, args.require_measured)
+    if args.records:
         for other in Axis:
-            if records.name == other.filename and axis not in (None, other):
-                raise UsageError(f"{records} is not a {axis} file")
-        gated = [gate_file(tree, records, domain, policy)]
+            if args.records.name == other.filename and args.axis not in (None, other):
+                raise UsageError(f"{args.records} is not a {args.axis} file")
+        gated = [gate_file(tree, args.records, args.domain, policy)]
     else:
-        heads = [take(tree, name, policy) for name in tree.pick(domain)]
-        gated = [(head.domain, result) for head in heads for result in head.results if axis in (None, result.axis)]
-    if json:
+        heads = [take(tree, name, policy) for name in tree.pick(args.domain)]
+        gated = [(head.domain, result) for head in heads for result in head.results if args.axis in (None, result.axis)]
+    if args.json:
         data: Data = {}
         for one, result in gated:
             data.setdefault(one.name, {})[result.axis.value] = gate_data(result, one)
-        console.write_json(data[one.name][result.axis.value] if records else data)
+        console.write_json(data[one.name][result.axis.value] if args.records else data)
     else:
         told: set[RategateError] = set()
         for number, (one, result) in enumerate(gated):
-            console.say([""] if number else [])
+            if number:
+                console.say([""])
             console.say(gate_lines(result, one, told))
     return int(not all(result.passed for _, result in gated))
 
 
 def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple[Domain, GateResult]:
-    """Validate a rate file against the domain that holds it, or else against the only one."""
+    """Validate a rate file against the domain that holds it. A file elsewhere needs a single or a named domain."""
     for known in tree.pick(name):
         if path.resolve().is_relative_to(tree.root / "domains" / known):
             name = known
@@ -112,7 +101,7 @@ def _passing(result: GateResult) -> Iterator[str]:
 
 
 def _below(rates: list[Rate]) -> int:
-    return sum(rate.verdict.status == "BELOW_FLOOR" for rate in rates)
+    return sum(rate.verdict.status is Status.BELOW_FLOOR for rate in rates)
 
 
 def _pending(result: GateResult, brief: bool) -> Iterator[str]:

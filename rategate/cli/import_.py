@@ -1,13 +1,14 @@
 """`rategate import`: take in rolls made elsewhere, rebuild, and say what was taken in and what was left out."""
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+
+import msgspec
 
 from rategate.cli import console, options
-from rategate.cli.rebuild import error_lines, rebuilt_lines, tally_lines
+from rategate.cli.rebuild import error_lines, rebuilt_lines, still_red_lines, tally_lines
 from rategate.gate.parsing import HEX_HASH
 from rategate.gate.terms import MIN_K, pinned_note, plural
 from rategate.gate.tree import Tree
@@ -18,11 +19,11 @@ from rategate.measure.importers.importing import Imported, import_files, validat
 def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("files", nargs="+", metavar="FILE", type=Path, help="CSV, JSON Lines, promptfoo or Inspect")
-    add("--detector", metavar="ID", help="whose rolls these are; rows of others are left out")
+    add("--detector", metavar="ID", help="the detector that made the rolls; rows of other detectors are left out")
     add("--run", metavar="NAME", help="the run's name (default: the log's id, or the file's name)")
     prompt = parser.add_mutually_exclusive_group()
-    prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the prompt that they were made with")
-    prompt.add_argument("--assume-current", action="store_true", help="vouch that it was the current prompt")
+    prompt.add_argument("--prompt-sha256", metavar="HASH", type=_hash, help="the hash of the rolls' prompt")
+    prompt.add_argument("--assume-current", action="store_true", help="vouch that the rolls used today's prompt")
     add("--pick", metavar="N", type=options.within(1, 10**6), help="one of a log's prompts, models or scorers")
     add("--rescored", action="store_true", help="the run was scored again: replace its stored verdicts")
     add("--create", action="store_true", help="make the missing domain, cells and detectors")
@@ -30,12 +31,12 @@ def flags(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="validate and count, but write nothing")
 
 
-def run(*, root: str | None, domain: str | None, files: list[Path], dry_run: bool, **chosen: Any) -> int:
-    tree = Tree.find(root)
-    if dry_run:
-        console.say(batch_lines(validate(tree, domain, files, Options(**chosen)), "would import"))
+def run(tree: Tree, args: Namespace) -> int:
+    chosen = msgspec.convert(args, Options, from_attributes=True)
+    if args.dry_run:
+        console.say(batch_lines(validate(tree, args.domain, args.files, chosen), "would import"))
     else:
-        console.say(imported_lines(import_files(tree, domain, files, Options(**chosen))))
+        console.say(imported_lines(import_files(tree, args.domain, args.files, chosen)))
     return 0
 
 
@@ -72,3 +73,4 @@ def imported_lines(imported: Imported) -> Iterator[str]:
     if imported.pinned:
         yield pinned_note(imported.pinned)
     yield from rebuilt_lines(imported.session)
+    yield from still_red_lines(imported.session)

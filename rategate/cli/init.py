@@ -4,7 +4,7 @@ The steps are printed in full, since whoever runs this has not read the manual y
 """
 
 import shlex
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 
 from rategate.cli import console, options
 from rategate.corpus.init import init
@@ -38,13 +38,11 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--model", help="the model that --agent runs")
 
 
-def run(
-    *, root: str | None, domain: str | None, name: str | None, github: bool, agent: str | None, model: str | None
-) -> int:
-    tree, name, reviewer = Tree.find(root), name or domain, _reviewer(agent, model)
-    done = init(tree, name, github, reviewer)
+def run(tree: Tree, args: Namespace) -> int:
+    name, reviewer = args.name or args.domain, _reviewer(args.agent, args.model)
+    done = init(tree, name, args.github, reviewer)
     steps = _agents_steps(reviewer, tree, name or DEFAULT_DOMAIN) if reviewer else NEXT_STEPS
-    if github:
+    if args.github:
         steps = [*steps, ON_GITHUB]
     lines = [f"created {path}" for path in done.created]
     lines += [f"kept {path}, which exists" for path in done.kept]

@@ -7,20 +7,21 @@ It calls no detector. `--sample` and `--audit` change no evidence and no rate.
 import csv
 import io
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import asdict
+
 from rategate.cli import console, options
-from rategate.cli.rebuild import rebuilt_lines
-from rategate.cli.spending import estimate_lines, fault_lines, spent_line, unjudged_lines
+from rategate.cli.rebuild import rebuilt_lines, still_red_lines
+from rategate.cli.spending import effort_of, estimate_lines, fault_lines, spent_line, unjudged_lines
 from rategate.gate.errors import UsageError
 from rategate.gate.model import Domain
 from rategate.gate.terms import decimal, plural
 from rategate.gate.tree import Tree
 from rategate.history.session import Session, open_session, sound_domain
-from rategate.measure.adapters.cost import Budget
 from rategate.measure.asking import backlog, still_unjudged
 from rategate.measure.calls import Effort
 from rategate.measure.estimate import estimate
@@ -49,34 +50,23 @@ def flags(parser: ArgumentParser) -> None:
     one = parser.add_mutually_exclusive_group()
     one.add_argument("--dry-run", action="store_true", help="only say how many calls it would make")
     one.add_argument("--sample", metavar="N", type=options.within(1, 10**6), help="print a CSV of N findings to label")
-    one.add_argument("--audit", metavar="FILE", type=Path, help="hold the judge against the labels in such a CSV")
+    one.add_argument("--audit", metavar="FILE", type=Path, help="compare the judge with the labels in such a CSV")
     add("--json", action="store_true", help="with --audit: print JSON alone")
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    base: str | None,
-    jobs: int,
-    budget: float | None,
-    dry_run: bool,
-    sample: int | None,
-    audit: Path | None,
-    json: bool,
-) -> int:
-    if (json and not audit) or (base is not None and (sample or audit)):
+def run(tree: Tree, args: Namespace) -> int:
+    if (args.json and not args.audit) or (args.base is not None and (args.sample or args.audit)):
         raise UsageError("--json goes only with --audit, and --base with neither --audit nor --sample")
-    tree, effort = Tree.find(root), Effort(jobs, Budget(budget) if budget else None)
-    if sample:
-        console.write(sample_csv(draw_sample(sound_domain(tree, tree.pick_one(domain)), sample)))
+    effort = effort_of(args)
+    if args.sample:
+        console.write(sample_csv(draw_sample(sound_domain(tree, tree.pick_one(args.domain)), args.sample)))
         return 0
-    if audit:
-        return _audit(sound_domain(tree, tree.pick_one(domain), may_be_empty=True), audit, effort, json)
+    if args.audit:
+        return _audit(sound_domain(tree, tree.pick_one(args.domain), may_be_empty=True), args.audit, effort, args.json)
     passed = True
-    for name in tree.pick(domain):
-        with open_session(tree, name, base=base, dry_run=dry_run) as session:
-            if dry_run:
+    for name in tree.pick(args.domain):
+        with open_session(tree, name, base=args.base, dry_run=args.dry_run) as session:
+            if args.dry_run:
                 cost = estimate(session.domain, [], backlog(session))
                 console.say([f"== {name} ==", *(estimate_lines(cost) if cost.judge_calls else ["would make 0 calls"])])
             else:
@@ -85,13 +75,15 @@ def run(
 
 
 def _judge(session: Session, effort: Effort) -> bool:
-    """Whether nothing is left unjudged."""
+    """Judge what is waiting, rebuild, and return whether every roll is now judged."""
     domain, waiting, calls = session.domain, backlog(session), Run(session, effort)
     calls.judge(waiting)
     session.rebuild()
     left = still_unjudged(waiting, domain)
     lines = [f"== {domain.name} ==", spent_line(calls.spent), *rebuilt_lines(session)]
     console.say([*lines, *unjudged_lines(calls.spent, left, domain)])
+    if not left:
+        console.say(still_red_lines(session))
     if calls.spent.halt:
         raise calls.spent.halt
     return not left
@@ -129,9 +121,9 @@ def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
         yield f"left out, with no label: {unlabelled}"
     if audit.labels:
         beyond_chance = kappa(audit.labels)
-        told = "undefined, as every label is the same" if beyond_chance is None else f"{beyond_chance:.2f}"
+        shown = "undefined, as every label is the same" if beyond_chance is None else f"{beyond_chance:.2f}"
         rows = plural(len(audit.labels), "row")
-        yield f"agreement {decimal(agreement(audit.labels))} on {rows}; Cohen's kappa {told}"
+        yield f"agreement {decimal(agreement(audit.labels))} on {rows}; Cohen's kappa {shown}"
     yield f"controls: not passed on {len(audit.failed_controls)} of {plural(audit.sentences, 'sentence')}"
     for doubt, times in Counter(audit.failed_controls.values()).most_common():
         yield f"    {times}: {doubt}"
@@ -140,13 +132,13 @@ def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
 
 
 def _guarded(text: str) -> str:
-    """No terminal obeys it, and no spreadsheet takes it for a formula."""
+    """Escape a text, so that a terminal finds no command in it, and a spreadsheet no formula."""
     shown = re.sub(r"[^\t\n]+", lambda words: plain(words[0]), text)
     return re.sub(r"^(?=\s*[-+=@])", "'", shown)
 
 
 def _as_stored(rows: list[Labelled], domain: Domain) -> list[Labelled]:
-    """A sample escapes what a terminal would obey, and a spreadsheet may change white space. This undoes both."""
+    """Give the rows their stored texts back, since a sample escapes them and a spreadsheet may change white space."""
 
     def printed(texts: tuple[str, str]) -> tuple[str, ...]:
         return tuple(" ".join(_guarded(text).lstrip("'").split()) for text in texts)
@@ -163,19 +155,13 @@ def _as_stored(rows: list[Labelled], domain: Domain) -> list[Labelled]:
 
 
 def audit_data(audit: Audit) -> Data:
+    disagreements = []
+    for row, why in audit.disagreements:
+        disagreements.append(asdict(row) | {"judge": not row.match, "why": why})
     return {
         "agreement": agreement(audit.labels) if audit.labels else None,
         "kappa": kappa(audit.labels) if audit.labels else None,
-        "disagreements": [
-            {
-                "says": row.says,
-                "finding": row.finding,
-                "match": row.match,
-                "judge": not row.match,
-                "why": why,
-            }
-            for row, why in audit.disagreements
-        ],
+        "disagreements": disagreements,
         "rows": len(audit.labels),
         "unanswered": audit.unanswered,
         "sentences": audit.sentences,

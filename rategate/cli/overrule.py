@@ -5,13 +5,14 @@ which can be deleted again. An error has no outcome to correct, but can be void:
 """
 
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
 
 from rategate.cli import console, options
+from rategate.cli.rebuild import still_red_lines
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.manifests import Overruling
@@ -30,31 +31,26 @@ Correction = Literal["raised", "clear", "void"]
 
 
 def flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "rolls", nargs="+", metavar="ROLL", type=options.words, help="a roll's id from `show`, or a unique start"
-    )
-    text = "whether its answer really raises the cell's flaw; or void, for an error that was nobody's answer"
+    parser.add_argument("rolls", nargs="+", metavar="ROLL", type=options.words, help="a roll's id, or a start of it")
+    text = "whether its answer really raises the cell's flaw; or void, for an error that was not the detector's"
     parser.add_argument("--as", dest="decision", choices=["raised", "clear", "void"], required=True, help=text)
     parser.add_argument("--cell", metavar="ID", help="the cell that is meant, where a scene's roll serves several")
     options.reason(parser)
 
 
-def run(
-    *, root: str | None, domain: str | None, rolls: list[str], decision: Correction, reason: str, cell: str | None
-) -> int:
-    tree = Tree.find(root)
-    console.say(overrule(tree, tree.pick(domain), rolls, decision, reason, cell))
+def run(tree: Tree, args: Namespace) -> int:
+    console.say(overrule(tree, tree.pick(args.domain), args.rolls, args.decision, args.reason, args.cell))
     return 0
 
 
 def overrule(
     tree: Tree, names: list[str], starts: list[str], decision: Correction, reason: str, cell: str | None = None
 ) -> list[str]:
-    """Nothing is written unless every roll can take it. Returns what to tell the user."""
+    """Correct the rolls, and return the lines to print. If one roll cannot be corrected, nothing is written."""
     domains = [sound_domain(tree, name) for name in names]
     found = [one for start in dict.fromkeys(starts) for one in _find(domains, start, cell, decision == "void")]
     if len({name for name, _, _ in found}) > 1:
-        raise UsageError("these rolls are of several domains", "overrule those of one at a time")
+        raise UsageError("these rolls belong to several domains", "overrule the rolls of one domain at a time")
     with open_session(tree, found[0][0]) as session:
         domain, files = session.domain, {}
         for _, detector, roll in found:
@@ -68,7 +64,8 @@ def overrule(
     lines = [line for _, detector, roll in found for line in _effect(roll, detector, domain, session)]
     lines = capped(list(dict.fromkeys(lines))) + [f"wrote {file}" for file in session.written]
     those = "that file" if len(files) == 1 else "those files"
-    return [*lines, f"wrote {some(list(files))}; to undo it, delete {those} and run `rategate rebuild`"]
+    lines.append(f"wrote {some(list(files))}; to undo it, delete {those} and run `rategate rebuild`")
+    return [*lines, *still_red_lines(session)]
 
 
 def _refuse_unfit(roll: Roll, decision: Correction, domain: Domain) -> None:
@@ -78,7 +75,7 @@ def _refuse_unfit(roll: Roll, decision: Correction, domain: Domain) -> None:
     if decision != "void" and was.kind == "error":
         what = f"roll {roll.id} is an error ({was.why}), so it has no verdict to correct"
         again = domain.command("roll", "--cell", roll.cell_id)
-        raise RategateError(what, f"make another with {again}; if it was nobody's answer, give --as void")
+        raise RategateError(what, f"make another with {again}; if the detector was not at fault, give --as void")
     if was.doubt:
         raise RategateError(f"roll {roll.id} is unjudged: {was.why}", how_to_judge(domain, was.doubt))
 
@@ -98,9 +95,9 @@ def _effect(roll: Roll, detector: str, before: Domain, session: Session) -> Iter
 
 
 def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> list[tuple[str, str, Roll]]:
-    """The domain, detector and roll. A whole id wins over the longer ids that start with it.
+    """Find the roll whose id begins with `start`, with its domain and detector. An exact id wins over longer ones.
 
-    A scene's roll is void for each cell on which it is an error, and is otherwise overruled for one cell.
+    A scene's roll serves several cells. Voiding applies to each cell where it is an error; any other correction to one.
     """
     found = []
     for domain in domains:
@@ -125,6 +122,6 @@ def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> li
 
 
 def _file_name(roll_id: str) -> str:
-    """An id that was written by another tool may be anything."""
+    """Return a safe file name for a roll's id. An imported id may hold any character."""
     tame = re.fullmatch(r"[0-9a-z][0-9a-z-]{0,63}", roll_id)
     return f"{roll_id if tame else digest(roll_id)[:32]}.json"

@@ -1,12 +1,12 @@
-"""`rategate prune`: delete the evidence that backs nothing.
+"""`rategate prune`: delete the stored rolls and judgements that nothing needs.
 
 Rolls were paid for, so a file goes only if the last commit holds it byte for byte, and git can give it back.
 A file stays whole if any roll in it is current, stands behind a record, or is needed at the base.
-So does each detector's last recheck, and a file with a word of today's judge that a roll which stays may need.
+Each detector's last recheck stays too, and so do the current judge's answers about the rolls that stay.
 """
 
 import re
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -36,16 +36,15 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what it would delete")
 
 
-def run(*, root: str | None, domain: str | None, base: str | None, dry_run: bool) -> int:
-    tree = Tree.find(root)
-    for name in tree.pick(domain):
-        console.say([f"== {name} ==", *pruned_lines(prune(tree, name, base, dry_run), dry_run)])
+def run(tree: Tree, args: Namespace) -> int:
+    for name in tree.pick(args.domain):
+        console.say([f"== {name} ==", *pruned_lines(prune(tree, name, args.base, args.dry_run), args.dry_run)])
     return 0
 
 
 class Pruned(Struct):
     deleted: list[str] = field(default_factory=list)
-    size: int = 0  # of those, in bytes
+    size: int = 0  # of the deleted files, in bytes
     needed: int = 0
     uncommitted: list[str] = field(default_factory=list)  # not needed, but git could not give them back
 
@@ -82,7 +81,7 @@ def prune(tree: Tree, name: str, base: str | None, dry_run: bool) -> Pruned:
 
 
 def _rolls(head: Snapshot, before: Before | None) -> dict[str, bool]:
-    """Each evidence file, and whether a roll in it is needed."""
+    """Map each evidence file to whether one of its rolls is needed."""
     domain = head.domain
     records = of_records({pair: verdict.record for pair, verdict in head.verdicts().items() if verdict.record})
     reading = Evidence(domain)
@@ -115,7 +114,7 @@ def _has_wanted_roll(reading: Evidence, detector: str, file: str, tests: list[Wa
 
 
 def _rechecks(domain: Domain) -> dict[str, bool]:
-    """A detector's last summary is needed, and its rolls since the one before that."""
+    """Map each recheck file to whether it is needed: only a detector's last summary and its rolls are."""
     folder, concluded = f"{domain.folder}/rechecks", summaries(domain)
     last = {files[-1] for files in concluded.values()}
     needed = {file: file in last for files in concluded.values() for file in files}
@@ -126,7 +125,11 @@ def _rechecks(domain: Domain) -> dict[str, bool]:
 
 
 def _judgements(domain: Domain, files: Iterable[str], going: set[str], before: Before | None) -> dict[str, bool]:
-    """A control names no roll. So a split goes only with its roll, and a match only if it is of findings alone."""
+    """Map each file of judgements to whether it is needed.
+
+    The judge's controls belong to no roll, and must stay. So a split is deleted only along with its roll, and a
+    match only if it is about nothing but findings that no remaining roll has.
+    """
     reading = Evidence(domain)
     staying: set[str] = set()
     leaving: set[str] = set()
@@ -150,7 +153,7 @@ def _judgements(domain: Domain, files: Iterable[str], going: set[str], before: B
 
 
 def _judged_by(rolls: Iterable[Roll], domain: Domain) -> Iterator[str]:
-    """The hashes under which the judge's word on these rolls is stored."""
+    """Yield the hashes under which the judge's answers about these rolls are stored."""
     for roll in rolls:
         yield roll.prose or ""
         yield from (short_hash(finding.text) for finding in findings_of(roll, domain.judgements))

@@ -1,15 +1,17 @@
 """`rategate rebuild`: write the rate files from the evidence, and merge them if git could not.
 
-Most writing commands end in a rebuild, so the words for what was written and counted are here for all of them.
+Most commands that write end in a rebuild, so they share these lines about what was written and counted.
+A rebuild that did its job exits 0 even if the gate stays red, so that a script can go on to commit the rate files.
 """
 
 import heapq
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from rategate.cli import console
-from rategate.gate.errors import RategateError
+from rategate.gate.gates import gates_of
+from rategate.gate.ledger import ledger_of
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MIN_K, Pair, decimal, plural, some
 from rategate.gate.tree import Tree
@@ -23,38 +25,43 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--drop-orphans", action="store_true", help=text)
 
 
-def run(*, root: str | None, domain: str | None, drop_orphans: bool) -> int:
-    tree = Tree.find(root)
-    for name in tree.pick(domain):
-        console.say([f"== {name} ==", *rebuilt_lines(*rebuild(tree, name, drop_orphans))])
+def run(tree: Tree, args: Namespace) -> int:
+    for name in tree.pick(args.domain):
+        session = rebuild(tree, name, args.drop_orphans)
+        console.say([f"== {name} ==", *rebuilt_lines(session), *still_red_lines(session)])
     return 0
 
 
-def rebuild(tree: Tree, name: str, drop_orphans: bool = False) -> tuple[Session, list[RategateError]]:
-    """Also gives what still fails the gate."""
+def rebuild(tree: Tree, name: str, drop_orphans: bool = False) -> Session:
     with open_session(tree, name, checked=False) as session:
         session.mend_conflicts()
         session.rebuild()
         if drop_orphans:
             session.drop_orphans()
-        return session, [cause for result in session.snapshot().results for cause in result.causes()]
+    return session
 
 
-def rebuilt_lines(session: Session, unmended: Sequence[RategateError] = ()) -> Iterator[str]:
+def rebuilt_lines(session: Session) -> Iterator[str]:
     yield from capped([f"warning: {warning}" for warning in session.warnings])
     for name in session.merged:
         yield f"merged both sides of {name}; now `git add` it"
     for name in session.written:
         yield f"wrote {name}"
-    if unmended:
-        yield "the gate is still red, for what the evidence cannot mend:"
-        yield from failures(list(unmended))
-    elif not session.written and not session.merged:
+    if not session.written and not session.merged:
         yield "the rate files already match the evidence"
 
 
+def still_red_lines(session: Session) -> Iterator[str]:
+    """Say why `check` would still fail, in any of its five gates. Each cause names its cure."""
+    head = session.snapshot()
+    causes = [cause for gate in gates_of(head, ledger_of(head)) for cause in gate.causes]
+    if causes:
+        yield "the gate is still red, for what the evidence cannot mend:"
+        yield from failures(list(dict.fromkeys(causes)))
+
+
 def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
-    """The pairs' counts, those without a record first, then the lowest."""
+    """Tabulate the pairs' counts. Pairs with no record come first, and then the lowest rates."""
 
     def standing(pair: Pair) -> tuple[float, Pair]:
         return tallies[pair].rate if tallies[pair].makes_record else -1, pair

@@ -3,18 +3,16 @@
 Its result is a diff, and is printed as one. Where a pair fell, a recorded answer is shown beside a fresh one.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from msgspec.structs import asdict, replace
 
 from rategate.cli import console, options
 from rategate.cli.show import said_lines
-from rategate.cli.spending import estimate_lines, spent_line
+from rategate.cli.spending import effort_of, estimate_lines, spent_line
 from rategate.gate.terms import plural
 from rategate.gate.tree import Tree
-from rategate.measure.adapters.cost import Budget
-from rategate.measure.calls import Effort
 from rategate.measure.estimate import estimate
 from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
@@ -34,30 +32,18 @@ def flags(parser: ArgumentParser) -> None:
     options.forms(parser)
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    detector: str | None,
-    alpha: float,
-    jobs: int,
-    budget: float | None,
-    dry_run: bool,
-    md: bool,
-    json: bool,
-) -> int:
-    tree = Tree.find(root)
-    with planned(tree, tree.pick(domain), Selection(detector=detector), dry_run) as plans:
+def run(tree: Tree, args: Namespace) -> int:
+    with planned(tree, tree.pick(args.domain), Selection(detector=args.detector), args.dry_run) as plans:
         chosen = to_recheck(plans)
-        if dry_run:
-            _foretell([due.plan for due in chosen], json)
+        if args.dry_run:
+            _dry_run([due.plan for due in chosen], args.json)
             return 0
-        effort = Effort(jobs, Budget(budget) if budget else None)
-        done = recheck(chosen, effort, alpha)
+        effort = effort_of(args)
+        done = recheck(chosen, effort, args.alpha)
     diffs = {name: one.diff for name, one in done.items()}
-    if json:
+    if args.json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})
-    elif md:
+    elif args.md:
         console.write(comment_markdown(diffs, {name: _contrasts(one) for name, one in done.items()}))
     else:
         for one in done.values():
@@ -65,7 +51,7 @@ def run(
     return int(not all(diff.passed for diff in diffs.values()))
 
 
-def _foretell(plans: list[Plan], json: bool) -> None:
+def _dry_run(plans: list[Plan], json: bool) -> None:
     costs = {plan.domain.name: (plan.calls, estimate(plan.domain, plan.jobs)) for plan in plans}
     if json:
         console.write_json({name: {"calls": calls, **asdict(cost)} for name, (calls, cost) in costs.items()})
@@ -89,6 +75,7 @@ def rechecked_lines(done: Rechecked) -> Iterator[str]:
 
 
 def _contrasts(done: Rechecked) -> Account:
+    """For the first pairs that fell, set the fresh rolls beside the recorded ones."""
     head, diff, landed = done.head, done.diff, done.landed
     fell = {change.pair: change for change in diff.changes if change.drop > 0}
     stories = []

@@ -1,9 +1,9 @@
-"""`rategate report`: write the verification record, or see that it is current.
+"""`rategate report`: write the verification record, or check that it is up to date.
 
-Writing fails when the page is red. `--check` asks only whether the page is true, so a current red page passes.
+Writing fails when the page is red. `--check` asks only whether the page is up to date, so a red page can pass it.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from fractions import Fraction
 from pathlib import Path
 
@@ -22,18 +22,15 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--check", action="store_true", help="write nothing; fail if the page is out of date")
 
 
-def run(
-    *, root: str | Path | None, domain: str | None, output: Path | None, floor: Fraction, base: str | None, check: bool
-) -> int:
-    tree = Tree.find(root)
+def run(tree: Tree, args: Namespace) -> int:
     passed = True
-    for one in [tree.pick_one(domain)] if output else tree.pick(domain):
-        name = str(output or f"docs/validation/{one}.html")
-        path = output or Path(tree.locate(name))
-        if check:
-            fine, line = _verify(tree, one, floor, base, path, name)
+    for one in [tree.pick_one(args.domain)] if args.output else tree.pick(args.domain):
+        name = str(args.output or f"docs/validation/{one}.html")
+        path = args.output or Path(tree.locate(name))
+        if args.check:
+            fine, line = _verify(tree, one, args.floor, args.base, path, name)
         else:
-            fine = write_record(tree, one, floor, base, path, name)
+            fine = write_record(tree, one, args.floor, args.base, path, name)
             line = f"wrote {name}: green" if fine else f"wrote {name}: RED; its first lines say why"
         console.say([line])
         passed &= fine

@@ -6,14 +6,13 @@ Calls cost money and time, so it says how many it will make before the first. Wi
 
 import re
 import shlex
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
-from typing import Any
 
 from rategate.cli import console, options
 from rategate.cli.check import verdict_line
-from rategate.cli.rebuild import error_lines, rebuilt_lines, tally_lines
-from rategate.cli.spending import estimate_lines, left_out, spent_line, unjudged_lines
+from rategate.cli.rebuild import error_lines, rebuilt_lines, still_red_lines, tally_lines
+from rategate.cli.spending import effort_of, estimate_lines, left_out, spent_line, unjudged_lines
 from rategate.compare.broad import unmatched_warning
 from rategate.compare.check import Check, run_gates
 from rategate.compare.effort import money
@@ -23,9 +22,8 @@ from rategate.gate.model import Domain
 from rategate.gate.terms import MIN_K, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.measure.adapters.cost import Budget
 from rategate.measure.against import Settled
-from rategate.measure.calls import EarlyStop, Effort
+from rategate.measure.calls import EarlyStop
 from rategate.measure.estimate import SETTLING_CALLS
 from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.roll import Rolled, foresee, roll
@@ -37,7 +35,7 @@ def flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--detector", metavar="ID", help="roll this detector alone")
     add("--cell", dest="cells", metavar="ID", action="append", help="roll this cell or scene alone; may be repeated")
-    add("--k", type=options.within(MIN_K, limits.K), help="usable rolls a pair (default: the detector's, or 3)")
+    add("--k", type=options.within(MIN_K, limits.K), help="usable rolls for each pair (default: the detector's, or 3)")
     add("--base", metavar="REF", help="then roll the pairs that look worse than at REF, on both prompts, until settled")
     options.alpha(parser)
     options.effort(parser)
@@ -45,23 +43,23 @@ def flags(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="only say how many calls it would make, and roughly at what cost")
 
 
-def run(*, root: str | None, domain: str | None, jobs: int, budget: float | None, dry_run: bool, **chosen: Any) -> int:
-    tree = Tree.find(root)
-    names, selection = tree.pick(domain), Selection(**chosen)
-    if dry_run:
+def run(tree: Tree, args: Namespace) -> int:
+    names, base = tree.pick(args.domain), args.base
+    selection = Selection(args.k, args.detector, args.cells, args.shard, base, args.alpha)
+    if args.dry_run:
         with planned(tree, names, selection, dry_run=True) as plans:
             for plan in plans:
                 console.say(dry_run_lines(plan))
         return 0
     passed = True
-    for step in roll(tree, names, selection, Effort(jobs, Budget(budget) if budget else None)):
+    for step in roll(tree, names, selection, effort_of(args)):
         if isinstance(step, Plan):
             console.say(plan_lines(step))
         else:
             console.say(rolled_lines(step))
             passed &= step.passed
-    if (base := selection.base) is not None:
-        console.say(foreseen_lines([run_gates(tree, name, Policy(), base, selection.alpha) for name in names], base))
+    if base is not None:
+        console.say(foreseen_lines([run_gates(tree, name, Policy(), base, args.alpha) for name in names], base))
     return int(not passed)
 
 
@@ -87,22 +85,19 @@ def dry_run_lines(plan: Plan) -> Iterator[str]:
         names = some([f"{pair.cell_id} ({pair.axis})" for pair in still_open]) or "none so far"
         yield f"would then settle each open pair, in about {SETTLING_CALLS} calls and at most 80: {names}"
     if foreseen.margin_calls and most:
-        cost = (
-            f", at a cost of {money(foreseen.estimate.cost)} to {money(most.cost)}{left_out(most)}"
-            if most.priced
-            else ""
-        )
-        yield "with the margin, at least {} and at most {} calls in all".format(*foreseen.margin_calls) + cost
+        line = "with the margin, at least {} and at most {} calls in all".format(*foreseen.margin_calls)
+        if most.priced:
+            line += f", at a cost of {money(foreseen.estimate.cost)} to {money(most.cost)}{left_out(most)}"
+        yield line
     yield from estimate_lines(foreseen.estimate)
 
 
 def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent, domain, tallies = rolled.spent, rolled.plan.domain, rolled.tallies
+    selection = rolled.plan.selection
     yield from tally_lines(tallies)
     noise = noise_by_detector(domain, tallies)
-    yield from capped(
-        [f"noise of {name}: {mean:.2f} findings a roll that raise no cell" for name, mean in noise.items()]
-    )
+    yield from capped([f"noise of {name}: {n:.2f} findings a roll that raise no cell" for name, n in noise.items()])
     yield spent_line(spent)
     yield from error_lines(spent.errors)
     for detector, end in spent.early_stops.items():
@@ -114,7 +109,7 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
     if repeating := spent.repeating():
         why = "a cache, or sampling that is off, makes k rolls worth one"
         yield f"warning: every long answer of {some(repeating)} repeats exactly: {why}"
-    if not rolled.plan.selection.shard:
+    if not selection.shard:
         yield from rebuilt_lines(rolled.plan.session)
     else:
         yield f"wrote evidence only; once every shard's is here, run {domain.command('rebuild')}"
@@ -127,6 +122,8 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
         yield f"warning: {plural(rolled.short, 'pair')} ended below their k; roll again to top up"
     if rolled.failed:
         yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls. Fix: {_ways_out(rolled)}"
+    if rolled.passed and not selection.shard and selection.base is None:
+        yield from still_red_lines(rolled.plan.session)
 
 
 def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:

@@ -5,7 +5,7 @@ stands behind a bar, so that it cannot pass for rategate's words.
 """
 
 import textwrap
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
@@ -51,38 +51,25 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("cell", metavar="CELL", help="the id of a cell, or of a scene")
     parser.add_argument("--detector", metavar="ID", help="show this detector alone")
     options.axis(parser, "show this axis alone")
-    parser.add_argument(
-        "--base", metavar="REF", help="also show what changed, and the rolls at the merge base with REF"
-    )
-    parser.add_argument("--full", action="store_true", help="fold nothing: every roll, and all that is stored of it")
+    parser.add_argument("--base", metavar="REF", help="also show the edit and the rolls at the merge base with REF")
+    parser.add_argument("--full", action="store_true", help="show every roll and every answer in full")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    cell: str,
-    detector: str | None,
-    axis: str | None,
-    base: str | None,
-    full: bool,
-    json: bool,
-) -> int:
-    tree = Tree.find(root)
-    found = show(tree, tree.pick(domain), cell, detector, axis, base)
-    if json:
+def run(tree: Tree, args: Namespace) -> int:
+    found = show(tree, tree.pick(args.domain), args.cell, args.detector, args.axis, args.base)
+    if args.json:
         console.write_json(shown_by_domain(found))
     else:
         for shown in found:
-            console.say(shown_lines(shown, full))
+            console.say(shown_lines(shown, args.full))
     return 0
 
 
 def show(
     tree: Tree, names: list[str], name: str, detector: str | None, axis: str | None, base: str | None
 ) -> list[Shown]:
-    """The cell, or the scene's cells, in each of these domains that has it."""
+    """Explain the named cell, or each cell of the named scene, in every domain that has it."""
     domains = [replace(load_domain(tree, one), base=base) for one in names]
     holders = [domain for domain in domains if _named(domain, name, axis)]
     if not holders:
@@ -101,7 +88,7 @@ def show(
 
 
 def _named(domain: Domain, name: str, axis: str | None) -> list[Cell]:
-    """A scene often has the id of its first cell. With an axis, that means the cell."""
+    """Return the cells that a name means. If a cell and a scene share the name, --axis narrows it to the cell."""
     own = [domain.cells[name]] if name in domain.cells else []
     if own and axis:
         return own
@@ -194,7 +181,7 @@ def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
 
 
 def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
-    """Rolls that say the same stand together, above what they say."""
+    """List the rolls. Those with the same answer are grouped, and the answer is printed once."""
     alike = defaultdict(list)
     for explained in rolls if full else rolls[:MOST_ROLLS]:
         alike[explained.outcome.kind, explained.roll.answer, repr(explained.roll.findings)].append(explained)
@@ -208,7 +195,7 @@ def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
 
 
 def _about(roll: Roll) -> str:
-    """What an agent's roll says of its run."""
+    """Return the version and the denied tool calls of an agent's run, in brackets."""
     facts = []
     if roll.version:
         facts.append(f"version {clip(roll.version, 40)}")
@@ -218,7 +205,7 @@ def _about(roll: Roll) -> str:
 
 
 def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
-    """Its findings, the judge's reasons, and the answer."""
+    """Return a roll's findings, the judge's reasons and the answer, shortened unless `full`."""
     findings, reasons = explained.finding_lines(), explained.reason_lines()
     answer = (explained.answer or "").strip().splitlines()
     if not full:
@@ -235,7 +222,7 @@ def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
 
 
 def _folded(lines: list[str], most: int) -> list[str]:
-    """An answer ends with its conclusion, so the fold is in the middle."""
+    """Shorten a long text by cutting its middle, since an answer ends with its conclusion."""
     if len(lines) <= most + 1:
         return lines
     half = most // 2
@@ -263,7 +250,7 @@ def _next_steps(shown: Shown) -> Iterator[str]:
 
 
 def shown_by_domain(found: list[Shown]) -> Data:
-    """A scene gives its first cell's keys, and all of its cells under `cells`."""
+    """Return the JSON of `show`. For a scene it has the first cell's keys, and every cell under `cells`."""
     domains: Data = {}
     for shown in found:
         data = shown_data(shown)

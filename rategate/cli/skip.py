@@ -3,10 +3,10 @@
 The reason goes into the detector's manifest, where a reviewer sees it, so the gap is declared and not hidden.
 """
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 
 from rategate.cli import console, options
-from rategate.cli.rebuild import rebuilt_lines
+from rategate.cli.rebuild import rebuilt_lines, still_red_lines
 from rategate.gate.tree import Tree
 from rategate.history.session import Session, detector_in, domain_with, open_session
 
@@ -17,14 +17,14 @@ def flags(parser: ArgumentParser) -> None:
     options.reason(parser)
 
 
-def run(*, root: str | None, domain: str | None, cells: list[str], detector: str | None, reason: str) -> int:
-    tree = Tree.find(root)
-    console.say(rebuilt_lines(skip(tree, tree.pick(domain), cells, detector, reason)))
+def run(tree: Tree, args: Namespace) -> int:
+    session = skip(tree, tree.pick(args.domain), args.cells, args.detector, args.reason)
+    console.say([*rebuilt_lines(session), *still_red_lines(session)])
     return 0
 
 
 def skip(tree: Tree, names: list[str], cells: list[str], detector: str | None, reason: str) -> Session:
-    """The pairs' STALE records go, since no roll will renew them."""
+    """Take the detector off the cells, and delete their STALE records, which no roll would renew."""
     with open_session(tree, domain_with(tree, names, cells, detector)) as session:
         chosen = detector_in(session.domain, detector)
         session.set_key(chosen, "skip", chosen.manifest.skip | dict.fromkeys(cells, reason))

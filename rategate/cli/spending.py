@@ -1,8 +1,9 @@
-"""What calls will cost or did cost, and what the judge left undone, in the same words for every command that calls.
+"""Say what calls will cost or did cost, and what the judge left undone. Every command that calls a model uses this.
 
 A figure that leaves something out says so.
 """
 
+from argparse import Namespace
 from collections.abc import Iterator
 
 from rategate.compare.effort import money
@@ -10,10 +11,15 @@ from rategate.gate.model import Domain
 from rategate.gate.outcome import Doubt
 from rategate.gate.status import how_to_judge
 from rategate.gate.terms import plural, some
-from rategate.measure.adapters.cost import BYTES_A_TOKEN
-from rategate.measure.calls import Spent
+from rategate.measure.adapters.cost import BYTES_A_TOKEN, Budget
+from rategate.measure.calls import Effort, Spent
 from rategate.measure.estimate import Estimate
 from rategate.report.document import FEW, capped
+
+
+def effort_of(args: Namespace) -> Effort:
+    """Return the limits that --jobs and --budget set."""
+    return Effort(args.jobs, Budget(args.budget) if args.budget else None)
 
 
 def spent_line(spent: Spent) -> str:
@@ -50,7 +56,7 @@ def unjudged_lines(spent: Spent, left: dict[Doubt, list[str]], domain: Domain) -
 
 
 def left_out(estimate: Estimate) -> str:
-    """What must follow its cost."""
+    """Return the clause that names the detectors whose cost the estimate leaves out."""
     names = [*estimate.unknown, *estimate.unpriced]
     return f", which leaves out {some(names)}" if names else ""
 

@@ -4,7 +4,7 @@ A waiver accepts a measurement, and never stands in for one: a record that is ST
 A waiver of cells is stored in their records, and one of a whole detector in its manifest.
 """
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator
 from datetime import date
 
@@ -33,35 +33,22 @@ def flags(parser: ArgumentParser) -> None:
     kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
     kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
     options.reason(parser)
-    parser.add_argument("--expires", metavar="DATE", type=_day, help="its last day, as 2027-03-31")
+    parser.add_argument("--expires", metavar="DATE", type=_day, help="the waiver's last day, as 2027-03-31")
 
 
-def run(
-    *,
-    root: str | None,
-    domain: str | None,
-    cells: list[str],
-    axis: str | None,
-    key: str | None,
-    detector: str | None,
-    regression: bool,
-    below_floor: bool,
-    reason: str,
-    expires: date | None,
-) -> int:
-    tree = Tree.find(root)
-    if key:
-        if cells or axis or expires:
-            raise UsageError(f"--{key} is about a whole detector and one change, so give no cell, --axis or --expires")
-        with open_session(tree, domain_with(tree, tree.pick(domain), [], detector), checked=False) as session:
-            chosen = detector_in(session.domain, detector)
-            session.set_key(chosen, "waivers", chosen.manifest.waivers | {key: reason})
-        console.say([f"accepted for this change, and no later one: {reason}", f"wrote {session.written[0]}"])
+def run(tree: Tree, args: Namespace) -> int:
+    if args.key:
+        if args.cells or args.axis or args.expires:
+            raise UsageError(f"--{args.key} covers a whole detector for one change: give no cell, --axis or --expires")
+        with open_session(tree, domain_with(tree, tree.pick(args.domain), [], args.detector), checked=False) as session:
+            chosen = detector_in(session.domain, args.detector)
+            session.set_key(chosen, "waivers", chosen.manifest.waivers | {args.key: args.reason})
+        console.say([f"accepted for this change, and no later one: {args.reason}", f"wrote {session.written[0]}"])
         return 0
-    if not cells or axis is None:
+    if not args.cells or args.axis is None:
         raise UsageError("name the cells, and give --axis")
-    waiver = Waiver(reason, below_floor, regression, expires)
-    console.say(waive(tree, tree.pick(domain), cells, Axis(axis), detector, waiver))
+    waiver = Waiver(args.reason, args.below_floor, args.regression, args.expires)
+    console.say(waive(tree, tree.pick(args.domain), args.cells, Axis(args.axis), args.detector, waiver))
     return 0
 
 
@@ -75,7 +62,7 @@ def _day(text: str) -> date:
 def waive(
     tree: Tree, names: list[str], cells: list[str], axis: Axis, detector: str | None, waiver: Waiver
 ) -> list[str]:
-    """Returns what to tell the user. `waiver` is of one kind. Nothing is written unless every record is valid."""
+    """Add the waiver to the cells' records, and return the lines to print. If one is invalid, nothing is written."""
     today = Policy().today
     if not waiver.holds(today):
         raise UsageError(f"--expires {waiver.expires} has passed, so the waiver would accept nothing")
@@ -116,9 +103,10 @@ def _records(domain: Domain, result: GateResult, cells: list[str], detector: str
 
 
 def _added(old: Waiver | None, new: Waiver, today: date) -> Waiver:
-    """A waiver of the other kind stays, with its reason. The earlier of two last days holds for both.
+    """Combine a record's old waiver with a new one.
 
-    One that has both kinds already is being renewed, and takes the new last day.
+    An old waiver of the other kind is kept with its reason, and the earlier expiry then holds for both.
+    If the old waiver already has both kinds, this is a renewal, and the new expiry holds.
     """
     if old is None or not old.holds(today):
         return new

@@ -67,7 +67,9 @@ def test_a_second_waiver_keeps_the_first_and_does_not_renew_it(red):
     red.roll(k=4)
     red.waive("a", "b", reason="known", below_floor_ok=True, expires=date(2999, 1, 1))
     waiver = red.stored("precision")[0]["waiver"]
-    assert (waiver["reason"], waiver["regression_ok"], waiver["below_floor_ok"]) == ("known / meant", True, True)
+    assert waiver["reason"] == "known / meant"
+    assert waiver["regression_ok"]
+    assert waiver["below_floor_ok"]
     assert red.diff().comparisons[1].cells[0].left_out is None
     red.prompt("Another.\n")
     red.roll()

@@ -43,7 +43,10 @@ def test_a_long_answer_is_folded_and_stays_text(chat, server):
     server.answer = lambda _: completion(f"<think>{reasoning}::error::x</think>\n[]")
     chat.roll("a")
     folded, whole = chat.run("show", "a"), chat.run("show", "a", "--full")
-    assert ("step 50" in folded, "--full" in folded, "| []" in folded, "step 50" in whole) == (False, True, True, True)
+    assert "step 50" not in folded
+    assert "--full" in folded
+    assert "| []" in folded
+    assert "step 50" in whole
     assert "\x1b" not in folded + whole
 
 
@@ -67,7 +70,9 @@ def test_the_comment_explains_the_worst_cells_and_fits(chat, server):
     html = mistune.create_markdown(escape=False)(comment)
     assert len(comment.encode()) < 65_536
     assert html.count("<details>") == html.count("</details>") == 2 * 5  # each cell, and its long answer
-    assert ("<img" in html, "[MATCH] runQuery" in html, "<code>rategate waive a b c0" in html) == (False, True, True)
+    assert "<img" not in html
+    assert "[MATCH] runQuery" in html
+    assert "<code>rategate waive a b c0" in html
 
 
 def test_unmatched_findings_stand_beside_the_rate_and_warn_when_they_rise(chat, server):

@@ -64,7 +64,9 @@ def test_import_says_what_makes_no_record(project):
 def test_import_lists_the_twenty_lowest_pairs_and_counts_the_rest(project):
     rows = [f"c{cell},safe,{n},{cell >= 5}\n" for cell in range(25) for n in range(3)]
     output = project.run("import", saved(project, HEADER + "".join(rows)), "--assume-current", "--create")
-    assert (output.count(" 0/3 "), " 3/3 " in output, "... and 5 more\n" in output) == (20, False, True)
+    assert output.count(" 0/3 ") == 20
+    assert " 3/3 " not in output
+    assert "... and 5 more\n" in output
 
 
 def test_import_picks_a_prompt_and_replaces_verdicts(project):
