@@ -18,7 +18,7 @@ from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
 from rategate.report.comparison import comment_markdown, diff_lines
 from rategate.report.document import clip, pass_or_fail
-from rategate.report.explain import Account, account, told
+from rategate.report.explain import Account, account, explain_rolls
 from rategate.report.json_forms import recheck_data
 
 EXPLAINED = 5  # cells
@@ -80,6 +80,6 @@ def _contrasts(done: Rechecked) -> Account:
     fell = {change.pair: change for change in diff.changes if change.drop > 0}
     stories = []
     for story in account(head, None, list(fell)[:EXPLAINED]).stories:
-        fresh = told(landed[story.pair], head.domain, story.pair, current=True)
+        fresh = explain_rolls(landed[story.pair], head.domain, story.pair, current=True)
         stories.append(replace(story, rolls=fresh, was=fell[story.pair].before, before=story.rolls))
     return Account(stories)

@@ -1,7 +1,7 @@
 """A diff as a document: its tables, what its tests found, and the answers before and after.
 
-`diff_blocks` and `answer_blocks` are the same in a terminal, a pull request's comment and the verification record.
-Each form adds only its own opening. Results are told by their state, so a new kind of test needs no word here.
+`diff_blocks` gives the same body in a terminal, a pull request's comment and the verification record.
+Each form adds only its own opening. Results are shown by their state, so a new kind of test needs no word here.
 """
 
 from collections import Counter
@@ -24,7 +24,7 @@ from rategate.report.document import (
     new_failures,
     pass_or_fail,
 )
-from rategate.report.explain import Account, ExplainedRoll, Story
+from rategate.report.explain import Account
 from rategate.report.notes import doubts
 
 CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
@@ -33,7 +33,7 @@ EXPLAINED = 5  # cells whose answers a comment shows
 
 
 def diff_blocks(diff: Diff, failures: Sequence[str] = (), unmoved: str = "") -> list[Block]:
-    """`failures` are those that the form has not told already, and `unmoved` is a page's word for no change."""
+    """Return a diff's body. It lists the given `failures`, and a page says `unmoved` if no rate has moved."""
     shown = [result.text for result in diff.results if result.state == "passed"]
     to_be_seen = [result.text for result in diff.results if result.text and result.state in ("accepted", "noted")]
     has_suspects = any(change.suspect and not change.left_out for change in diff.changes)
@@ -49,7 +49,7 @@ def diff_blocks(diff: Diff, failures: Sequence[str] = (), unmoved: str = "") -> 
 
 
 def _axes_table(diff: Diff) -> Grid:
-    """Both axes side by side, one row a detector, regressions first."""
+    """Return a row for each detector, with both axes side by side. Regressions come first."""
     rows: dict[str, dict[Axis, str]] = {}
     for comparison in sorted(diff.comparisons, key=lambda comparison: comparison.p_value):
         rows.setdefault(comparison.detector, {})[comparison.axis] = _outcome(comparison)
@@ -85,8 +85,7 @@ def _remarks(change: Change) -> str:
     rose = change.after.errors > change.before.errors
     if rose:
         remarks.append(f"errors rose from {change.before.errors} to {change.after.errors}")
-    remarks += [doubt for doubt in doubts(change.after) if not (rose and "error" in doubt)]
-    return ", ".join(remarks)
+    return ", ".join([*remarks, *doubts(change.after, with_errors=not rose)])
 
 
 def _direction(change: Change) -> str:
@@ -100,7 +99,7 @@ def _direction(change: Change) -> str:
 
 
 def net_line(diff: Diff) -> str:
-    """Which of two detectors is better, on each axis. Empty for a diff against a base."""
+    """Say which of two detectors is better, on each axis. A diff against a base has no such line."""
     parts = []
     for one in diff.comparisons if diff.between else ():
         if net := one.net:
@@ -109,24 +108,14 @@ def net_line(diff: Diff) -> str:
     return f"{diff.title}: {'; '.join(parts)}" if parts else ""
 
 
-def answer_blocks(story: Story, most: int) -> Block:
-    """A good roll from before beside a bad one from after, each with at most `most` characters of its answer."""
-    before, after = story.contrast()
-    return Group([_side("Before", before, most), _side("After", after, most)], "two")
-
-
-def _side(title: str, explained: ExplainedRoll | None, most: int) -> Block:
-    return explained.block(title, most) if explained else Paragraph(f"{title}: no stored roll", "side")
-
-
 def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> list[str]:
-    """In a terminal, where the failures come first."""
+    """Return a diff for a terminal, with the failures first. Those in `told` are not printed again."""
     opening = [f"diff {diff.title}: {diff.headline}", *new_failures(diff.causes, told or set())]
     return opening + Group(diff_blocks(diff)).lines()
 
 
 def comment_blocks(name: str, diff: Diff) -> list[Block]:
-    """On GitHub, in a comment or a job's summary."""
+    """Return a diff for GitHub, as a comment or a job's summary."""
     return [
         Heading(net_line(diff)),
         Heading(pass_or_fail(diff.headline, diff.passed)),
@@ -136,7 +125,7 @@ def comment_blocks(name: str, diff: Diff) -> list[Block]:
 
 
 def comment_markdown(diffs: dict[str, Diff], accounts: dict[str, Account]) -> str:
-    """All domains, the red ones first, in the size of one comment."""
+    """Return the diffs of all domains, the red ones first, within the size of one comment."""
     parts = []
     for name in sorted(diffs, key=lambda name: diffs[name].passed):
         blocks = [*comment_blocks(name, diffs[name]), *_why_folds(accounts.get(name, Account()))]
@@ -151,13 +140,13 @@ def _why_folds(account: Account) -> Iterator[Block]:
         if edit and edit.lines:
             blocks += [Paragraph("What changed:"), Quoted(edit.lines, "diff")]
         if any(story.contrast()):
-            blocks.append(answer_blocks(story, 2500))
+            blocks.append(story.side_by_side(2500))
         if blocks:
             yield Fold(f"Why: {pair.cell_id} ({pair.detector}, {pair.axis})", blocks)
 
 
 def _within(blocks: list[Block], room: int) -> list[Block]:
-    """Whole blocks are left out, so that no fence or fold stays open. The first heading always stays."""
+    """Return the heading and the blocks that fit in `room` bytes. None is cut, so no fence or fold stays open."""
     first, *others = [block for block in blocks if block.markdown()]
     kept = [first]
     room -= len(first.markdown()) + 100

@@ -1,6 +1,6 @@
 """Why a pair has its count: its rolls with their outcomes, now and at the base, and what changed in its detector.
 
-`show`, a diff's comment, the verification record and the frames all tell this, so it is gathered here, once.
+`show`, a diff's comment, the verification record and the frames all need this, so it is gathered here, once.
 Nothing is decided here: each outcome comes from the gate's own function.
 """
 
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from rategate.compare.before import Before
     from rategate.compare.results import Diff
 
-MATCH = "[MATCH]"
 WORST_FIRST = ["bad", "error", "unjudged", "good"]
 MOST_FINDINGS = 3
 SHORT = 600  # characters; a longer answer is folded
@@ -58,28 +57,30 @@ class ExplainedRoll(Struct, frozen=True):
         return self.roll.envelope or (self.roll.answer if self.roll.answer != self.answer else None)
 
     def finding_lines(self) -> list[str]:
-        """Each finding behind its mark, those that match first."""
+        """Return a line for each finding, with its mark. The findings that match come first."""
         lines = []
-        for position, (finding, _) in enumerate(self.findings):
+        for position, (finding, _) in self._matches_first():
             mark = "[the rest]" if finding.rest else "[other]"
             if finding.dropped:
                 mark = "[dropped]"
             if position in self.outcome.matched:
-                mark = MATCH
+                mark = "[MATCH]"
             lines.append(f"{mark} {_place(finding)}{' · '.join(finding.text.splitlines())}")
-        return sorted(lines, key=lambda line: not line.startswith(MATCH))
+        return lines
 
     def reason_lines(self) -> list[str]:
-        """The judge's reasons, those for a match first."""
-        in_order = sorted(enumerate(self.findings), key=lambda one: one[0] not in self.outcome.matched)
-        return list(dict.fromkeys(f"[the judge] {why}" for _, (_, why) in in_order if why))
+        """Return a line for each of the judge's reasons. The reasons for a match come first."""
+        return list(dict.fromkeys(f"[the judge] {why}" for _, (_, why) in self._matches_first() if why))
+
+    def _matches_first(self) -> list[tuple[int, tuple[Finding, str | None]]]:
+        return sorted(enumerate(self.findings), key=lambda one: one[0] not in self.outcome.matched)
 
     def block(self, title: str, most: int) -> Block:
-        """What decided it, and then at most `most` characters of its answer."""
+        """Return what decided the roll's outcome, and then at most `most` characters of its answer."""
         findings, answer = self.finding_lines(), (self.answer or "").strip()
         listed = findings[: MOST_FINDINGS if len(answer) <= most else 1]
         brief = min(most, SHORT // 2)
-        said = [Paragraph(shortened(line, most // 2), "match") for line in listed if line.startswith(MATCH)]
+        said = [Paragraph(shortened(line, most // 2), "match") for line in listed[: len(self.outcome.matched)]]
         remarks = self.reason_lines()[:1] + listed[len(said) :]
         if left_out := len(findings) - len(listed):
             remarks.append(f"{plural(left_out, 'more finding')} not listed.")
@@ -116,9 +117,18 @@ class Story(Struct, frozen=True):
         return f"{self.was.in_words} -> {now}" if self.was else now
 
     def contrast(self) -> tuple[ExplainedRoll | None, ExplainedRoll | None]:
-        """The two rolls that best show a drop: a good one before, and a bad one after."""
+        """Return the two rolls that best show a drop: a good one before, and a bad one after."""
         bad = [one for one in self.rolls if one.outcome.kind == "bad" or one.outcome.cause == "answer"]
         return self.before[-1] if self.before else None, next(iter(bad or self.rolls), None)
+
+    def side_by_side(self, most: int) -> Block:
+        """Show the contrasting rolls, each with at most `most` characters of its answer. A base adds the first."""
+        before, after = self.contrast()
+        sides = {"Before": before, "After": after} if self.was else {"Example": after}
+        blocks = []
+        for title, roll in sides.items():
+            blocks.append(roll.block(title, most) if roll else Paragraph(f"{title}: no stored roll", "side"))
+        return Group(blocks, "two")
 
 
 class Account(Struct, frozen=True):
@@ -136,13 +146,15 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     for pair in pairs:
         if was := before.pairs.get(pair):
             rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
-            stories[pair] = replace(stories[pair], was=was.tally, before=told(rolls, before.yardstick, was.pair, False))
+            stories[pair] = replace(
+                stories[pair], was=was.tally, before=explain_rolls(rolls, before.yardstick, was.pair, False)
+            )
     detectors = sorted({pair.detector for pair in pairs} & before.versions.keys())
     return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
 
 def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
-    """The pairs that fell furthest, and every edit of a detector."""
+    """Explain the `most` pairs that fell furthest, and list every edit of a detector."""
     if diff.before is None:
         return Account()
     found = account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
@@ -153,7 +165,7 @@ def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
 
 
 def with_bad_rolls(head: Snapshot) -> list[Pair]:
-    """The worst first. An unusable answer is a bad roll, and a transcribed count has bad rolls that are not stored."""
+    """Return the pairs with a bad roll, the worst first. Unusable answers and transcribed counts are included."""
     shares = {pair: tally.catches / tally.answered for pair, tally in head.counts.speaking().items() if tally.answered}
     shares |= {pair: rate.record.rate for pair, rate in head.rates().items() if rate.record.provenance == "transcribed"}
     bad = [pair for pair in shares if shares[pair] < 1]
@@ -161,7 +173,7 @@ def with_bad_rolls(head: Snapshot) -> list[Pair]:
 
 
 def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[ExplainedRoll]]:
-    """The current rolls, and those of a STALE record."""
+    """Return each pair's current rolls, and also its old rolls if its record is STALE."""
     domain, tallies = head.domain, head.counts.speaking()
     current, stale = {}, {}
     for pair in pairs:
@@ -172,14 +184,14 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
     new, old = Evidence(domain).behind(current), Evidence(domain).behind(of_records(stale))
-    rolls = {pair: told(new[pair], domain, pair, current=True) for pair in pairs}
+    rolls = {pair: explain_rolls(new[pair], domain, pair, current=True) for pair in pairs}
     for pair in stale:
-        rolls[pair] += told(old[pair], domain, pair, current=False)
+        rolls[pair] += explain_rolls(old[pair], domain, pair, current=False)
     return rolls
 
 
-def told(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:
-    """With all that is known of each, the worst first."""
+def explain_rolls(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:
+    """Return each roll with its outcome, answer and findings, the worst first."""
     detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
     explained = []
     for roll in rolls:
@@ -231,7 +243,7 @@ def edit_between(old: Detector, new: Detector) -> Edit:
 
 
 def _unified(name: str, old: bytes, new: bytes) -> list[str]:
-    before, after = (data.decode(errors="replace").splitlines() for data in (old, new))
+    before, after = (data.decode(errors="backslashreplace").splitlines() for data in (old, new))
     if before == after and old != new:
         return [f"{name}: only its line ends or its encoding changed"]
     return list(difflib.unified_diff(before, after, f"before/{name}", f"after/{name}", lineterm=""))
@@ -243,7 +255,7 @@ def _settings(detector: Detector) -> dict[str, str]:
 
 
 def resting_on_judge(head: Snapshot) -> set[Pair]:
-    """The pairs whose rate rests on the judge's split of prose, or on its word for a sentence."""
+    """Return the pairs whose rate rests on the judge's split of prose, or on its word for a sentence."""
     if head.domain.judge is None:
         return set()
     counts, pairs = head.counts, set()

@@ -5,7 +5,7 @@ The types allow missing values, since pandas would otherwise turn a count of 3 i
 """
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -22,11 +22,12 @@ from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence, LineFiles, storable
 from rategate.gate.ledger import rows_of
 from rategate.gate.model import Domain, Judgement
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally, current_for
 from rategate.gate.terms import UNMEASURED, Pair, plural
-from rategate.gate.verdicts import GateResult, Verdict
+from rategate.gate.verdicts import Verdict
 from rategate.report.document import Paragraph, page, plain
-from rategate.report.explain import ExplainedRoll, resting_on_judge, told
+from rategate.report.explain import ExplainedRoll, explain_rolls, resting_on_judge
 from rategate.report.notes import incomplete
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
@@ -122,7 +123,7 @@ CALLS = (
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
 Row = dict[str, Any]
 MOST_SHOWN = 10
-UNREADABLE = "UNREADABLE"  # its rate file is, so nothing is known of its record
+UNREADABLE = "UNREADABLE"  # the status of a pair whose rate file cannot be read
 
 pd.set_option("display.html.use_mathjax", False)  # or Jupyter takes the code between two `$` for a formula
 
@@ -146,7 +147,7 @@ class Incomplete(pd.DataFrame):
 
 
 class Analysis:
-    """Each frame is built on first use, and has its columns even when empty. `attrs["incomplete"]` is what it lacks."""
+    """A domain as frames. Each is built on first use, and says in `attrs["incomplete"]` what it lacks."""
 
     def __init__(self, check: Check, others: Iterable[Check] = ()) -> None:
         """`others` are the domains that `check` would gate too. They are only read for `passed` and `problems`."""
@@ -175,7 +176,7 @@ class Analysis:
 
     @cached_property
     def problems(self) -> pd.DataFrame:
-        """A row for each cause that it names."""
+        """A row for each cause of a failure that `rategate check` names."""
         rows = []
         for check in self._checks:
             rows += [{"domain": check.domain.name, "message": one.brief, "fix": one.fix} for one in check.causes]
@@ -185,8 +186,7 @@ class Analysis:
     def records(self) -> pd.DataFrame:
         """A row for each record, and for each routed pair with none (status UNMEASURED)."""
         head = self.check.snapshot
-        classes = {cell.id: cell.class_id for cell in head.domain.cells.values()}
-        return self._marked(records_frame(head.results, classes, resting_on_judge(head)), head.problems)
+        return self._marked(frame_of(record_rows(head), RECORDS), head.problems)
 
     @cached_property
     def rolls(self) -> pd.DataFrame:
@@ -221,7 +221,7 @@ class Analysis:
 
     @cached_property
     def calls(self) -> pd.DataFrame:
-        """A row for each stored call that rategate made, of a detector or the judge. An import is none."""
+        """A row for each stored call that rategate made, of a detector or the judge. Imported rolls are not calls."""
         reading = Evidence(self.check.domain)
         frame = frame_of([*detector_calls(reading), *judge_calls(reading)], CALLS)
         unknown = frame.cost.isna().sum()
@@ -229,7 +229,7 @@ class Analysis:
         return self._marked(frame, reading.domain.problems["detectors"] + reading.problems, *notes)
 
     def _rolls(self, reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
-        """With the columns that both frames have. `at_base` is missing if no base was given, or it cannot be read."""
+        """Yield each roll with the columns that `rolls` and `findings` share. `at_base` needs a readable base."""
         before, diff = self._before, self.check.diff
         old_side = before.rolls(list(before.pairs)) if before else {}
         at_base = {(pair, roll.id, roll.source) for pair, rolls in old_side.items() for roll in rolls}
@@ -268,21 +268,21 @@ def _column(values: list[Any], kind: str) -> "pd.Series[Any]":
     return pd.Series(values, dtype=kind)
 
 
-def records_frame(
-    results: Iterable[GateResult], classes: dict[str, str], on_judge: Collection[Pair] = ()
-) -> pd.DataFrame:
+def record_rows(head: Snapshot) -> list[Row]:
+    classes = {cell.id: cell.class_id for cell in head.domain.cells.values()}
+    on_judge = resting_on_judge(head)
     rows: list[Row] = []
-    for result in results:
+    for result in head.results:
         rows += [_record_row(verdict) | {"judged": verdict.pair in on_judge} for verdict in result.verdicts]
         status = UNMEASURED if result.readable else UNREADABLE
         for pair, errors in result.unmeasured.items():
             marks = {"waived": False, "pinned": pair.detector in result.pinned, "judged": False}
             rows.append(ids_of(pair) | {"status": status, "errors": errors} | marks)
-    return frame_of([row | {"class": classes.get(row["cell_id"])} for row in rows], RECORDS)
+    return [row | {"class": classes.get(row["cell_id"])} for row in rows]
 
 
 def change_rows(comparison: Comparison) -> Iterator[Row]:
-    """The test's result is that of the pair's detector and axis."""
+    """Yield a row for each pair. Every row repeats the test's result for the whole detector and axis."""
     margin = comparison.data.get("margin", {}).get("state")
     test = {"p_value": comparison.p_value, "regressed": comparison.regressed, "margin": margin}
     for change in comparison.cells:
@@ -291,7 +291,7 @@ def change_rows(comparison: Comparison) -> Iterator[Row]:
 
 
 def uncompared_rows(before: Before, compared: set[Pair]) -> Iterator[Row]:
-    """The pairs with no valid record today, or whose old rolls wait for the judge."""
+    """Yield a row for each pair that has no valid record today, or whose old rolls wait for the judge."""
     tallies = before.head.counts.speaking()
     for pair, was in before.pairs.items():
         if pair in compared:
@@ -306,7 +306,7 @@ def uncompared_rows(before: Before, compared: set[Pair]) -> Iterator[Row]:
 
 
 def _side(side: str, tally: Tally) -> Row:
-    """An answer that was unusable is a bad roll."""
+    """Return the columns of one side. Its rate counts an unusable answer as a bad roll."""
     rate = tally.catches / tally.answered if tally.answered and not tally.unjudged else None
     return {side: rate, f"{side}_catches": tally.catches, f"{side}_k": tally.k, f"{side}_errors": tally.unusable}
 
@@ -341,7 +341,7 @@ def _remarks(verdict: Verdict) -> Iterator[str]:
 
 
 def all_rolls(reading: Evidence) -> Iterator[tuple[Pair, ExplainedRoll]]:
-    """A scene's roll comes once for each cell that is routed."""
+    """Yield every stored roll. A scene's roll comes once for each routed cell."""
     domain = reading.domain
     for name in domain.tree.folders(f"{domain.folder}/rolls"):
         detector = domain.detectors.get(name)
@@ -350,7 +350,7 @@ def all_rolls(reading: Evidence) -> Iterator[tuple[Pair, ExplainedRoll]]:
             if roll.scene and detector and not detector.routed_to(domain.cells[roll.cell_id]):
                 continue
             pair, current = roll.pair(name), is_current is not None and is_current(roll)
-            yield pair, told([roll], domain, pair, current)[0]
+            yield pair, explain_rolls([roll], domain, pair, current)[0]
 
 
 def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
@@ -374,7 +374,7 @@ def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
 
 
 def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
-    """The rest of a prose answer is a finding only where it raises the flaw."""
+    """Yield a row for each finding. The unquoted rest of a review has a row only if it raises the flaw."""
     is_known = explained.outcome.kind in ("good", "bad")
     for position, (finding, why) in enumerate(explained.findings):
         matched = position in explained.outcome.matched
@@ -384,7 +384,7 @@ def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
 
 
 def detector_calls(reading: Evidence) -> Iterator[Row]:
-    """A scene's roll is one call, and so is a roll that was copied along with its detector."""
+    """Yield a row for each call of a detector. A scene's roll, or a roll that was copied, counts once."""
     domain, seen = reading.domain, set()
     for kind, folder in (("roll", f"{domain.folder}/rolls"), ("recheck", f"{domain.folder}/rechecks")):
         for name in domain.tree.folders(folder):
@@ -402,7 +402,7 @@ def detector_calls(reading: Evidence) -> Iterator[Row]:
 
 
 def judge_calls(reading: Evidence) -> Iterator[Row]:
-    """Of every judge so far. Today's `price` serves only for today's judge, and for tokens that were stored."""
+    """Yield a row for each call of any judge. Today's `price` applies only to today's judge, and to stored tokens."""
     domain, judge = reading.domain, reading.domain.judge
     files = LineFiles(domain.tree, "judgement")
     lines = chain.from_iterable(files.lines(name, Judgement) for name in domain.judgements.files)

@@ -30,8 +30,8 @@ def marks_of(verdict: Verdict) -> Iterator[str]:
     yield from doubts(verdict)
 
 
-def doubts(count: Verdict | Tally) -> Iterator[str]:
-    if count.errors:
+def doubts(count: Verdict | Tally, with_errors: bool = True) -> Iterator[str]:
+    if count.errors and with_errors:
         yield plural(count.errors, "error")
     if count.overruled:
         yield f"{count.overruled} overruled"

@@ -14,7 +14,7 @@ from rategate.compare.check import Check
 from rategate.compare.rechecks import failed_rechecks, still_applies, stored_rechecks
 from rategate.compare.results import Diff
 from rategate.gate.manifests import Agent, Server
-from rategate.gate.model import SPLIT_CONTROL, Judgements, Scene, short_hash
+from rategate.gate.model import SPLIT_CONTROL, Scene, short_hash
 from rategate.gate.outcome import Doubt, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Pair, Status, plural, some
 from rategate.report.comparison import diff_blocks
@@ -25,7 +25,6 @@ from rategate.report.document import (
     LONGEST,
     Block,
     Fold,
-    Group,
     Heading,
     Html,
     Items,
@@ -60,7 +59,7 @@ MOST_DIFF_LINES = 300
 
 
 def comparison(check: Check) -> Html | None:
-    """Before and after, when there is a base, and then the bad rolls."""
+    """Show the comparison with the base, if there is one, and then the bad rolls."""
     blocks = [*(_before_and_after(check, check.diff) if check.diff else ()), *_bad_rolls(check)]
     return page(*blocks) if blocks else None
 
@@ -83,7 +82,7 @@ def _before_and_after(check: Check, diff: Diff) -> list[Block]:
 
 
 def _not_measured(check: Check, edits: dict[str, Edit]) -> Iterator[str]:
-    """For each detector that was edited, and still has STALE records. The cure is the gate's own."""
+    """Yield a sentence, with the gate's cure, for each detector that was edited and still has STALE records."""
     stale = defaultdict(list)
     for one in check.snapshot.verdicts().values():
         if one.status is Status.STALE and one.pair.detector in edits:
@@ -129,7 +128,7 @@ def _one_for_each_cell(pairs: list[Pair]) -> list[Pair]:
 
 
 def _fitted(check: Check, stories: list[Story]) -> list[Block]:
-    """The more cells there are, the less of each answer is shown, so that a browser can still open the page."""
+    """Return a fold for each story that fits. With more stories each answer is cut shorter, to keep the page small."""
     most = min(LONGEST, ROOM // len(stories))
     while True:
         folds = [page(_story(check, story, most, number < OPEN_CELLS)) for number, story in enumerate(stories)]
@@ -140,16 +139,14 @@ def _fitted(check: Check, stories: list[Story]) -> list[Block]:
 
 
 def _story(check: Check, story: Story, most: int, is_open: bool) -> Block:
-    pair, (before, after) = story.pair, story.contrast()
-    sides = [("Before", before), ("After", after)] if story.was else [("Example", after)]
-    rolls = [one.block(title, most) if one else Paragraph(f"{title}: no stored roll", "side") for title, one in sides]
+    pair = story.pair
     rule = Paragraph(f"Rule: {rule_line(check.domain.cells[pair.cell_id], [story])}.")
     summary = f"{pair.cell_id} · {pair.detector} · {pair.axis}: {story.standing(check.domain)}"
-    return Fold(summary, [rule, Group(rolls, "two")], is_open)
+    return Fold(summary, [rule, story.side_by_side(most)], is_open)
 
 
 def ranking(check: Check) -> Html | None:
-    """With several detectors: a table for each group that has cells in common."""
+    """Rank the detectors, if there are several, in a table for each group that has cells in common."""
     everyone = ranked(check.snapshot)
     if len(everyone) < 2:
         return None
@@ -203,37 +200,37 @@ def the_judge(check: Check) -> Html | None:
     if judge is None:
         return None
     resting = Counter(pair.cell_id for pair in resting_on_judge(check.snapshot))
-    rows, results = [], Counter[str]()
+    doubtful, passed, failed = [], [], 0
     for cell in domain.cells.values():
-        sentence = sentence_of(cell.rule)
-        controls = _controls(sentence, domain.judgements) if sentence else ""
-        results[controls[:1]] += 1
-        if sentence or resting[cell.id]:
-            rows.append([cell.id, controls, str(resting[cell.id]), sentence or "(it only splits the prose)"])
-    rows.sort(key=lambda row: row[1].startswith(GOOD))
+        sentence, rates = sentence_of(cell.rule), str(resting[cell.id])
+        if not sentence:
+            if resting[cell.id]:
+                doubtful.append([cell.id, "", rates, "(it only splits the prose)"])
+            continue
+        doubt = control_doubt(domain.judgements.matches[short_hash(sentence)], domain.judgements)
+        if doubt is None:
+            passed.append([cell.id, f"{GOOD} passed", rates, sentence])
+        elif doubt is Doubt.UNCONTROLLED:
+            doubtful.append([cell.id, "not run yet", rates, sentence])
+        else:
+            doubtful.append([cell.id, f"{BAD} {doubt}", rates, sentence])
+            failed += 1
     name = judge.adapter.model if isinstance(judge.adapter, Server | Agent) else "a command"
     summary = (
         f"The judge is {name}, with the hash {judge.hashes['match'][:12]}. Rates that rest on it: {resting.total()}. "
-        f"It passed its controls on {plural(results[GOOD], 'sentence')}, and failed them on {results[BAD]}."
+        f"It passed its controls on {plural(len(passed), 'sentence')}, and failed them on {failed}."
     )
     if (splits := domain.judgements.passed(SPLIT_CONTROL)) is not None:
         summary += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
-    cells = Table([["cell", "controls", "rates that rest on it", "says"], *rows], "No cell uses it.")
+    cells = Table([["cell", "controls", "rates that rest on it", "says"], *doubtful, *passed], "No cell uses it.")
     return page(
         Heading("The judge"), alarm(incomplete(check.snapshot.problems)), Paragraph(summary), aside(about), cells
     )
 
 
-def _controls(sentence: str, judgements: Judgements) -> str:
-    doubt = control_doubt(judgements.matches[short_hash(sentence)], judgements)
-    if doubt is None:
-        return f"{GOOD} passed"
-    return "not run yet" if doubt is Doubt.UNCONTROLLED else f"{BAD} {doubt}"
-
-
 def recheck(check: Check) -> Html | None:
-    """The last one of each detector."""
+    """Show the last recheck of each detector."""
     stored = stored_rechecks(check.domain)
     if not stored.by_file and not stored.unreadable:
         return None
@@ -269,7 +266,7 @@ def caveats(check: Check) -> Html:
 
 
 def comments(check: Check) -> Html:
-    """The rate files' own notes, and the digest that `report --check` compares."""
+    """Show the rate files' own notes, and the digest that `report --check` compares."""
     parts = []
     for result in reversed(check.snapshot.results):
         if result.comment:
