@@ -75,7 +75,11 @@ class Questioner:
     async def ask(
         self, asked: Question, read: Callable[[str], T], wasted: Callable[[Judgement], None]
     ) -> tuple[T, dict[str, Any], list[str]] | None:
-        """What `read` made of the answer, what is stored of its call, and the secrets that it may echo."""
+        """Ask until `read` can use the answer, or return None.
+
+        The result holds what `read` returned, the call's facts to store, and the secrets that the answer may echo.
+        `wasted` is given the cost of each unusable answer.
+        """
         spent = self.calls.spent
         for _ in range(TRIES):
             if spent.judge_failure or asked.artifact.sha256 in self._given_up:
@@ -123,7 +127,7 @@ class Questioner:
 
 
 class Asker(Questioner):
-    """A judge that fails stops no detector: the rolls are kept, to be judged later."""
+    """Asks what stored rolls need. A judge that fails stops no detector: the rolls are kept, to be judged later."""
 
     def __init__(self, domain: Domain, calls: Calls, store: Callable[[Judgement], None]) -> None:
         super().__init__(domain, calls)
@@ -131,7 +135,7 @@ class Asker(Questioner):
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # so that nothing is asked twice
 
     async def complete(self, roll: Roll, rule: Rule | None, adapter: Adapter | None) -> Outcome:
-        """The roll's outcome, once the judge has said all that it can. `adapter` is its detector's."""
+        """Ask all that the roll still needs, and return its outcome. `adapter` is that of the roll's detector."""
         if outcome(roll, rule, self.judgements).doubt is Doubt.UNSPLIT and await self._control_split():
             await self._split(roll, adapter)
         if (sentence := sentence_of(rule)) and outcome(roll, rule, self.judgements).doubt is Doubt.UNCONTROLLED:
@@ -149,7 +153,10 @@ class Asker(Questioner):
         await self._match(sentence, {short_hash(text): text for text in texts})
 
     async def _control_place(self, sentence: str) -> bool:
-        """A judge that always picks one place passes a sentence's controls by luck, and cannot pass them moved too."""
+        """Say whether the judge passes the controls in another order.
+
+        A judge that always picks one position can pass a single order by luck.
+        """
         texts = controls(sentence, moved=True)
 
         def passes(text: str) -> bool:
@@ -163,7 +170,7 @@ class Asker(Questioner):
         return await self._once(SPLIT_CONTROL, "split", asked, lambda text: is_apart(read_split(text, CONTROL_REVIEW)))
 
     async def _once(self, control: str, task: str, asked: Question, passes: Callable[[str], bool]) -> bool:
-        """Whether the judge passes a control that it has only once."""
+        """Say whether the judge passes a control that is put to it only once."""
 
         def read(text: str) -> Judgement:
             return Judgement(self.judge.hashes[task], findings=(control,), matches=(0,) if passes(text) else ())
@@ -215,7 +222,7 @@ class Waiting(Struct, frozen=True):
 
 
 def backlog(session: Session) -> list[Waiting]:
-    """Today's unjudged rolls, and the base's if the session has one."""
+    """Return today's unjudged rolls, and those of the base if the session has one."""
     domain, counts = session.domain, session.counts
     waiting = []
     for tallies in (counts.rolled, counts.imported):
@@ -237,7 +244,7 @@ def doubt_of(one: Waiting, domain: Domain) -> Doubt | None:
 
 
 def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
-    """What would be asked, if every control passed. Unsplit prose is taken as one finding."""
+    """Return what the judge would be asked if every control passed. Unsplit prose is taken as one finding."""
     prompts, known = judge_of(domain).prompts, deepcopy(domain.judgements)
     asked = []
     for one in waiting:
@@ -281,7 +288,7 @@ def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
 
 
 def still_unjudged(waiting: list[Waiting], domain: Domain) -> dict[Doubt, list[str]]:
-    """The cells, by the reason."""
+    """Return the cells that still have unjudged rolls, grouped by the reason."""
     left: dict[Doubt, dict[str, None]] = defaultdict(dict)
     for one in waiting:
         if doubt := doubt_of(one, domain):

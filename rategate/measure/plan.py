@@ -4,7 +4,7 @@ The unit is a job: one detector on one artifact. `roll`, `recheck` and their dry
 so a dry run cannot foresee other calls than the run then makes.
 """
 
-import json
+import codecs
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -259,7 +259,7 @@ def _refuse_unfit(cell: Cell, artifact: Artifact, adapter: Known) -> None:
 
 def _refuse_utf16(name: str, prompt: bytes) -> None:
     """Refuse a UTF-16 prompt, whose marks would go unfilled and whose artifact would be misread."""
-    if json.detect_encoding(prompt).startswith(("utf-16", "utf-32")):
+    if b"\0" in prompt or prompt.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise FileError(name, "is not UTF-8, but UTF-16 or UTF-32", "save it as UTF-8")
 
 

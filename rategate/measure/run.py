@@ -47,7 +47,7 @@ class Run:
     """The calls for one domain. `spent` adds up what they came to."""
 
     def __init__(self, session: Session, effort: Effort, apart: bool = False) -> None:
-        """Rolls that are made `apart` go under rechecks/, where no record counts them, and stay in `landed`."""
+        """With `apart`, rolls are stored under rechecks/, where no record counts them, and are kept in `landed`."""
         self.session, self.domain, self.apart = session, session.domain, apart
         self.landed: dict[Pair, list[Roll]] = defaultdict(list)
         self.calls = Calls(effort)
@@ -58,7 +58,7 @@ class Run:
         self._last_start = 0
 
     def judge(self, waiting: list[Waiting]) -> None:
-        """Rolls of different sentences go side by side."""
+        """Have the judge read stored rolls. Sentences take turns, since the questions on one sentence form a queue."""
         by_sentence = defaultdict(list)
         for one in waiting:
             by_sentence[sentence_of(one.rule)].append(partial(self._judge, one))
@@ -81,28 +81,29 @@ class Run:
         try_writing(self.domain.tree, folder)
         return Asker(self.domain, self.calls, lambda line: self._journal.add(folder, line))
 
-    async def _judge(self, one: Waiting) -> bool:
+    async def _judge(self, one: Waiting) -> None:
         await self._asker.complete(one.roll, one.rule, one.adapter)
-        return False
 
     async def _fill(self, job: Job) -> bool:
-        """Whether it must be tried again."""
+        """Make one roll, and say whether it must be tried again."""
         if not job.tries_left or job.detector.id in self.spent.early_stops:
             return False
         outcomes = await self._roll_side(job)
         return outcomes is not None and job.must_repeat(outcomes)
 
-    async def _settle(self, artifact: OpenArtifact) -> bool:
+    async def _settle(self, artifact: OpenArtifact) -> None:
         while jobs := artifact.next_jobs():
             for job in jobs:
                 outcomes = await self._roll_side(job)
                 if outcomes is None or any(found.kind == "unjudged" for found in outcomes.values()):
-                    return False
+                    return
                 artifact.count(job, outcomes)
-        return False
 
     async def _roll_side(self, job: Job) -> dict[Pair, Outcome] | None:
-        """A model of the base may be retired. That leaves its pairs open, and stops no other."""
+        """Make one roll, or return None if the base's model is retired.
+
+        That leaves its pairs open, and stops no other.
+        """
         if not job.at_base:
             return await self._roll(job)
         name = job.detector.id
@@ -166,7 +167,7 @@ class Run:
 
 
 class Watch:
-    """The first answers of each detector that has no usable roll under its hashes."""
+    """Watches the first answers of each detector that has no usable roll under its hashes."""
 
     def __init__(self, jobs: Iterable[Job]) -> None:
         self.cells: dict[str, set[str]] = defaultdict(set)  # of each detector that is still watched
@@ -175,7 +176,10 @@ class Watch:
             self.cells[job.detector.id].add(job.cell.id)
 
     def note(self, job: Job, line: Roll, found: Outcome) -> EarlyStop | None:
-        """One cell may be at fault by itself, so it takes two, where there are two."""
+        """Note an answer, and return why to stop the detector once enough have failed alike.
+
+        They must come from two cells, where there are two, since a single cell may itself be at fault.
+        """
         name = job.detector.id
         if name not in self.cells or (found.kind == "error" and found.cause != "answer"):
             return None
