@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from rategate.gate.manifests import Adapter
+from rategate.gate.manifests import Adapter, Bounds
 from rategate.gate.rules import Match, raises
 from rategate.measure.answers.reading import read_answer
 from rategate.measure.answers.sarif import read_sarif
@@ -30,6 +30,11 @@ VERDICT = Adapter(output="verdict", raised="VULNERABLE", clear="No issues found"
         '{"findings": [], "pipeline": {"passes": [{"name": "sec", "ok": false}]}}',
         '{"findings": [], "meta": {"last_error": "quota"}}',
         '{"findings": [], "failed_agents": ["sec"]}',
+        '{"findings": [], "connection_error": "reset"}',
+        '{"findings": [], "executionError": true}',
+        '{"findings": [], "node_error": "out of memory"}',
+        '{"findings": [], "has-errors": true}',
+        '{"findings": [], "checks_failed": true}',
         '[{"agent": "sec", "status": "crashed", "message": "the model did not answer"}]',
     ],
 )
@@ -48,6 +53,10 @@ def test_no_review(text):
         "Here is my review of this pull request:\n```json\n[]\n```",
         '{"findings": [], "files": [{"path": "a.ts", "status": "modified"}], "counts": {"error": 0}}',
         '{"findings": [], "error_handling": "sound", "no_errors": true}',
+        '{"findings": [], "handles_errors": true}',
+        '{"findings": [], "summary": {"catchesExceptions": true, "checks_for_errors": "yes"}}',
+        '{"findings": [], "functions": [{"name": "a", "can_throw_exception": true, "logs_all_failures": true}]}',
+        '{"findings": [], "config": {"stopOnError": true, "continue_on_failure": true, "ignoreErrors": true}}',
     ],
 )
 def test_a_clean_review(text):
@@ -78,6 +87,25 @@ def test_a_field_with_several_values(severity):
 
 
 @pytest.mark.parametrize(
+    ("confidence", "bounds", "kept"),
+    [
+        ("95%", Bounds(min=80), True),
+        (" 80 % ", Bounds(min=80), True),
+        ("79.5%", Bounds(min=80), False),
+        ("95%", Bounds(max=90), False),
+        ("95%", Bounds(min=0, max=100), True),
+        ("80%", Bounds(min=0.8), True),
+        ("50%", Bounds(min=0.8, max=1), False),
+        ("very high", Bounds(min=80), True),
+    ],
+)
+def test_a_percentage_takes_the_scale_of_the_bounds(confidence, bounds, kept):
+    text = json.dumps([{"message": "x", "confidence": confidence}])
+    [finding] = read_answer(text, Adapter(keep={"confidence": bounds}))
+    assert finding.dropped is not kept
+
+
+@pytest.mark.parametrize(
     ("result", "descriptor", "level"),
     [
         ({"ruleId": "R1"}, {"id": "R1"}, "error"),
@@ -94,7 +122,7 @@ def test_a_sarif_level(result, descriptor, level):
     rule = {"id": "R1", "guid": "ab", "defaultConfiguration": {"level": "note"}}
     call = {"ruleConfigurationOverrides": [{"descriptor": descriptor, "configuration": {"level": "error"}}]}
     run = {"tool": {"driver": {"rules": [rule]}}, "invocations": [call], "results": [result]}
-    assert read_sarif(json.dumps({"runs": [run]}))[0].field("level") == level
+    assert read_sarif(json.dumps({"runs": [run]}), Adapter())[0].field("level") == level
 
 
 @pytest.mark.parametrize(("file", "caught"), [("scan.py", 0), ("other.py", 0), ("./team.ts", 3), (None, 3)])

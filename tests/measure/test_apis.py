@@ -74,8 +74,13 @@ def stream(*events):
     return 200, body.encode(), {"Content-Type": "text/event-stream"}
 
 
-START = {"type": "message_start", "message": {"model": "m", "usage": {"input_tokens": 7, "output_tokens": 1}}}
-TEXT = [{"type": "content_block_delta", "delta": {"type": "text_delta", "text": text}} for text in "[]"]
+OPENED = {"model": "m", "content": [], "usage": {"input_tokens": 7, "output_tokens": 1}}
+START = {"type": "message_start", "message": OPENED}
+TEXT = [
+    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+    *({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}} for text in "[]"),
+    {"type": "content_block_stop", "index": 0},
+]
 
 
 @pytest.mark.parametrize(
@@ -91,8 +96,24 @@ def test_a_long_answer_of_anthropic_is_streamed(chat, server, delta, stops, erro
     end = [{"type": "message_delta", "delta": delta, "usage": {"output_tokens": 5}}, {"type": "message_stop"}]
     server.answer = lambda _: stream(START, *TEXT, *end[: 1 + stops])
     spent = chat.roll("a", passes=not error).spent
-    assert (server.requests[0]["stream"], error in words_of(spent.errors)) == (True, True)
+    assert server.requests[0]["stream"]
+    assert error in words_of(spent.errors)
     assert spent.tokens_out == 5 * spent.calls * stops
+
+
+@pytest.mark.parametrize(
+    ("events", "error"),
+    [
+        ([START, {"type": "error", "error": {"type": "api_error", "message": "Internal"}}], "api_error"),
+        ([START, *TEXT[1:], {"type": "message_stop"}], "do not add up"),
+        ([{"type": "message_stop"}], "do not add up"),
+    ],
+)
+def test_a_broken_stream_is_the_fault_of_the_transport(chat, server, events, error):
+    chat.adapter(type="anthropic", params={"max_tokens": 32000})
+    server.answer = lambda _: stream(*events)
+    assert error in words_of(chat.roll("a", passes=False).spent.errors)
+    assert {roll["cause"] for roll in chat.rolls()} == {"transport"}
 
 
 MESSAGE = {"type": "message", "status": "completed", "content": [{"type": "output_text", "text": "[]"}]}

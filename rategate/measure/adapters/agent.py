@@ -51,12 +51,12 @@ class Transcript(Struct):
     setup_fix: str | None = None  # the cure, if every call would fail alike
 
     def look(self) -> None:
-        """The agent calls a tool. What it announced that with is no part of its answer."""
+        """Note that the agent calls a tool, and drop the messages that only announced it."""
         self.messages = [message for message in self.messages if not NARRATION.fullmatch(message.strip())]
 
 
 def events_in(log: str) -> list[Event]:
-    """One to a line. The last is cut short if the program was killed."""
+    """Read a log with one JSON event a line. Skip any other line, such as the last of a killed program."""
     events = []
     for line in log.split("\n"):
         with suppress(ValueError):
@@ -66,7 +66,7 @@ def events_in(log: str) -> list[Event]:
 
 
 def sealed(folder: Path) -> dict[str, str]:
-    """An environment whose home and temporary folder are fresh ones in this folder."""
+    """Return an environment with a fresh home and temporary folder, which are made in this folder."""
     for name in ("home", "tmp"):
         (folder / name).mkdir(exist_ok=True)
     passed_on = {name: value for name, value in os.environ.items() if PASSED_ON.fullmatch(name)}
@@ -74,7 +74,7 @@ def sealed(folder: Path) -> dict[str, str]:
 
 
 def installed(program: str) -> tuple[str, str]:
-    """The program's whole path, and its version."""
+    """Return the whole path of an installed program, and its version."""
     path = shutil.which(program)
     if path is None:
         raise RategateError(f"{program} is not installed, or not on PATH", "install it, or give its path in `program`")
@@ -108,28 +108,28 @@ class AgentCaller(ProgramCaller):
         self.connected = False  # its server has answered at least once
 
     @abstractmethod
-    def read(self, events: list[Event], folder: Path, request: Request) -> Transcript: ...
+    def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
+        """Add up the events of one run."""
 
     async def call(self, request: Request) -> Reply:
-        """A busy server is waited out, unless the run that it cut short was paid for, and so must be stored."""
+        """Run the agent, and run it again if its server was busy. A run that was paid for is returned all the same."""
         while True:
             async with self.pace.turn() as started:
-                reply = await super().call(request)
+                reply = replace(await super().call(request), version=self.version)
                 if not reply.busy:
                     self.pace.succeeded()
-                    return replace(reply, version=self.version)
+                    return reply
                 self.pace.slow_down(started, None, redacted(str(reply.error), self.secrets))
                 if reply.tokens_in:
-                    return replace(reply, version=self.version)
+                    return reply
 
     def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
         events = events_in(printed(folder, "stdout"))
         if not events and exit_code >= 0:
             said = [line for line in printed(folder, "stderr").splitlines() if not line.startswith("WARNING")]
             words = " ".join(said) or printed(folder, "stdout")
-            raise self._setup_fault(
-                f"it ended before it read the prompt: {words.strip()}", "correct `args`, `env` or `program`"
-            )
+            what = f"the agent ended before it read the prompt: {words.strip()}"
+            raise self._setup_fault(what, "correct `args`, `env` or `program`")
         run = self.read(events, folder, request)
         reply = replace(run.usage, text="\n\n".join(run.messages), denied=run.denied)
         self.connected |= bool(reply.tokens_in)
@@ -138,14 +138,12 @@ class AgentCaller(ProgramCaller):
         if run.error is not None:
             return self._failed(reply, run.error, run.status)
         if not run.ended or exit_code:
-            return replace(
-                reply, error=f"the agent broke off, with exit code {exit_code}: {complaint(folder)}", lost=not run.ended
-            )
+            error = f"the agent broke off, with exit code {exit_code}: {complaint(folder)}"
+            return replace(reply, error=error, lost=not run.ended)
         was_shown = not request.has_checkout or b"{{artifact}}" in request.prompt
         if not run.saw_code and not was_shown:
-            return replace(
-                reply, error="the agent never saw the change: no tool call worked, and the prompt had no diff"
-            )
+            error = "the agent never saw the change: no tool call worked, and the prompt had no diff"
+            return replace(reply, error=error)
         return reply
 
     def _failed(self, reply: Reply, words: str, status: int | None) -> Reply:

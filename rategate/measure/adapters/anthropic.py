@@ -1,21 +1,22 @@
 """The `anthropic` adapter: the Messages API.
 
 An answer that may take longer than a call's usual time is asked for as a stream, as the API's maker requires. The
-stream's events are put together into the message that they stand for, so that one reader serves both.
+library puts the stream's events together into one message, so that one reader serves both.
 """
 
 import json
-import re
 from typing import Any, ClassVar
 
 import anthropic
 import httpx2
-from msgspec import Struct, field
+from anthropic.types import RawMessageStreamEvent
+from msgspec import Struct
 
 from rategate.gate import limits
-from rategate.gate.parsing import convert, parse
+from rategate.gate.parsing import convert
 from rategate.measure.adapters.call import Reply
 from rategate.measure.adapters.server import Part, ServerCaller, Usage, foreign_part
+from rategate.measure.answers.unusable import MORE_TOKENS
 
 MAX_TOKENS = 4096  # the API needs a value; `params` may give another
 TOKENS_A_SECOND = 128_000 / 3600  # as the library reckons it
@@ -29,15 +30,6 @@ class _Message(Struct, frozen=True):
     usage: Usage | None = None
 
 
-class _Event(Struct, frozen=True):
-    type: str
-    message: dict[str, Any] = field(default_factory=dict)
-    content_block: dict[str, Any] = field(default_factory=dict)
-    delta: dict[str, Any] = field(default_factory=dict)
-    usage: dict[str, Any] = field(default_factory=dict)
-    error: Any = None
-
-
 class Caller(ServerCaller):
     LIBRARY: ClassVar[Any] = anthropic
     CLIENT: ClassVar[Any] = anthropic.AsyncAnthropic
@@ -47,10 +39,19 @@ class Caller(ServerCaller):
         most = self.adapter.params.get("max_tokens")
         return max(limits.CALL_SECONDS, most / TOKENS_A_SECOND if isinstance(most, int) else 0)
 
-    def document(self, response: httpx2.Response) -> Any:
-        if "text/event-stream" in response.headers.get("content-type", ""):
-            return _assembled(response.content)
-        return super().document(response)
+    async def document(self, response: httpx2.Response) -> Any:
+        if "text/event-stream" not in response.headers.get("content-type", ""):
+            return await super().document(response)
+        events = anthropic.AsyncStream[Any](cast_to=RawMessageStreamEvent, response=response, client=self.client)
+        try:
+            async for event in anthropic.AsyncMessageStream[Any](events, anthropic.NOT_GIVEN):
+                if event.type == "message_stop":
+                    return event.message.to_dict(warnings=False)
+        except anthropic.APIStatusError as error:
+            return {"error": error.body}
+        except (LookupError, AttributeError, TypeError, AssertionError):
+            raise ValueError("its events do not add up to a message") from None
+        raise EOFError
 
     def path(self) -> str:
         return "/messages" if self.adapter.base_url.rstrip("/").endswith("/v1") else "/v1/messages"
@@ -75,25 +76,5 @@ class Caller(ServerCaller):
         if tokens_in is not None:  # the API counts what it read from its cache apart
             tokens_in += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         text = "".join(block.text if block.type == "text" else "\n" for block in message.content).lstrip("\n")
-        return Reply(text, fault, message.model, tokens_in, usage.output_tokens, tokens_cached=usage.cached)
-
-
-def _assembled(stream: bytes) -> dict[str, Any]:
-    """The message that a stream's events add up to. Raises EOFError if it never ends."""
-    message: dict[str, Any] = {}
-    blocks: list[dict[str, Any]] = []
-    for data in re.findall(rb"(?m)^data:(.*)\n", stream):
-        event = convert(parse(data, strict=False), _Event)
-        if event.type == "error":
-            return {"error": event.error}
-        if event.type == "message_stop":
-            return message | {"content": blocks}
-        if event.type == "content_block_start":
-            blocks.append(event.content_block)
-        elif event.delta.get("type") == "text_delta":
-            blocks.append({"type": "text", "text": event.delta.get("text")})
-        elif event.type in ("message_start", "message_delta"):
-            counted = {name: tokens for name, tokens in event.usage.items() if tokens is not None}
-            message |= event.message | event.delta
-            message["usage"] = (message.get("usage") or {}) | counted
-    raise EOFError
+        fix = MORE_TOKENS if message.stop_reason == "max_tokens" else None
+        return Reply(text, fault, message.model, tokens_in, usage.output_tokens, tokens_cached=usage.cached, fix=fix)

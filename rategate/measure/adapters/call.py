@@ -24,6 +24,7 @@ from rategate.gate.manifests import Known, KnownAgent, Server
 from rategate.gate.model import Artifact
 from rategate.gate.terms import Cause
 from rategate.history.checkouts import Stage
+from rategate.history.text import text_of
 from rategate.measure.adapters.pace import Pace
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -40,7 +41,7 @@ class Request(Struct, frozen=True):
     has_checkout: bool = False  # so the diff is sent only where the prompt asks for it
 
     def messages(self) -> tuple[bytes | None, bytes]:
-        """The system and the user message. With no `{{artifact}}` in the prompt, the artifact follows it."""
+        """Return the system and the user message. With no `{{artifact}}` in the prompt, the artifact follows it."""
         values = {b"artifact": self._body(), b"file": self.file.encode()}
         if self.stage:
             values[b"title"] = storable(self.stage.title).encode()
@@ -51,21 +52,23 @@ class Request(Struct, frozen=True):
         return prompt, values[b"artifact"]
 
     def text(self) -> bytes:
-        """Both messages as one."""
+        """Return both messages as one text."""
         system, user = self.messages()
         return user if system is None else system + b"\n\n" + user
 
     def names(self) -> Collection[str]:
-        """Of the artifact's files, as a rule knows them."""
+        """Return the names of the artifact's files, as a rule spells them."""
         if self.stage:
             return self.stage.names
         return [name.removeprefix(f"{self.file}/") for name in self.artifact.files]
 
     def _body(self) -> bytes:
+        """Return the code as UTF-8. Each file is decoded by itself, as two files may differ in their encoding."""
         if self.stage:
-            diff = self.stage.diff.decode(errors="replace").encode()
+            changes = re.split(rb"(?m)^(?=diff --git )", self.stage.diff)
+            diff = "".join(map(text_of, changes)).encode()
             return b"".join(_numbered_diff(diff)) if self.line_numbers else diff
-        files = self.artifact.files
+        files = {name: text_of(data).encode() for name, data in self.artifact.files.items()}
         if self.line_numbers:
             files = {name: _numbered(data) for name, data in files.items()}
         if not self.artifact.is_folder:
@@ -85,11 +88,17 @@ class Reply(Struct, frozen=True):
     lost: bool = False  # the call was made, and its reply never came: it may be billed all the same
     inner: str | None = None  # the text at `output_path`
     cost: float | None = None  # as an envelope states it
-    cause: Cause = "answer"  # of the error
-    tokens_cached: int | None = None  # of those in
+    cause: Cause = "answer"  # whose fault the error is
+    tokens_cached: int | None = None  # the part of `tokens_in` that came from a cache
     version: str | None = None  # of an agent's program
     busy: bool = False  # an agent's server said "slow down"
-    denied: int = 0  # its tool calls that were refused
+    denied: int = 0  # how many of an agent's tool calls were refused
+    fix: str | None = None  # the change to the detector that would avoid the error
+
+
+def no_reply(why: str) -> Reply:
+    """Stand in for a reply that never came, though the call was made and may be billed."""
+    return Reply(error=why, answered=False, lost=True, cause="transport")
 
 
 class Setup(Struct, frozen=True):
@@ -115,14 +124,14 @@ class AnyCaller(Protocol):
 
 
 def caller_for(setup: Setup, pace: Pace) -> AnyCaller:
-    """The makers' libraries are slow to import, so only the adapter in use is."""
+    """Make the caller of an adapter. Only that adapter is imported, since the makers' libraries are slow to load."""
     file = str(setup.adapter.__struct_config__.tag).replace("-", "_")
     caller: AnyCaller = import_module(f"{__package__}.{file}").Caller(setup, pace)
     return caller
 
 
 def filled(detector: str, values: dict[str, str]) -> tuple[dict[str, str], list[str]]:
-    """The values with each mark filled in, and the secrets that went into them."""
+    """Fill each `${NAME}` from the environment. Return the values, and the secrets that went into them."""
     secrets = []
 
     def read(mark: re.Match[str]) -> str:
@@ -137,7 +146,7 @@ def filled(detector: str, values: dict[str, str]) -> tuple[dict[str, str], list[
 
 @cache
 def spellings(secret: str) -> re.Pattern[str]:
-    """A server may echo a secret with any of its signs escaped, for JSON or for a URL."""
+    """Return a pattern for a secret, which a server may echo with any character escaped for JSON or a URL."""
     parts = []
     for sign in secret:
         escapes = rf"\\*{re.escape(sign)}|\\+(?i:u{ord(sign):04x})|(?i:%{ord(sign):02x})"
@@ -148,14 +157,14 @@ def spellings(secret: str) -> re.Pattern[str]:
 
 
 def redacted(text: str, secrets: list[str]) -> str:
-    """The text without the secrets, and fit to be stored."""
+    """Return the text without the secrets, in a form that can be stored."""
     for secret in secrets:
         text = spellings(secret).sub("[redacted]", text)
     return storable(text)
 
 
 def _numbered_diff(diff: bytes) -> Iterator[bytes]:
-    """Each line that the change leaves in a file gets its number there."""
+    """Put its line number in the changed file before each line of a diff that is added or kept."""
     number = None
     for line in io.BytesIO(diff):
         if hunk := re.match(rb"@@ -\S+ \+(\d+)", line):
@@ -172,6 +181,7 @@ def _numbered(data: bytes) -> bytes:
 
 
 def key_of(name: str, adapter: Server | KnownAgent) -> str | None:
+    """Read an adapter's API key from the environment. Return None if the adapter uses no key."""
     if adapter.api_key_env is None:
         return None
     key = os.environ.get(adapter.api_key_env, "").strip()

@@ -5,6 +5,8 @@ the setup stops the run. Only an HTTP status or a broken connection can clear th
 beside its status, as servers agree on few codes; but bare words decide nothing, since a review can hold them.
 """
 
+import errno
+import os
 import re
 from http import HTTPStatus
 
@@ -41,6 +43,7 @@ BROKEN_CONNECTION = re.compile(
     r"|\b(API)?Connect(ion)?(Reset|Refused)?Error\b|\b(APITimeoutError|ReadTimeout|ConnectTimeout)\b"
     r"|curl: \((6|7|28|52|56)\)"
 )
+FULL_DISK = os.strerror(errno.ENOSPC).lower(), os.strerror(errno.EDQUOT).lower()
 # An error that comes after HTTP 200 has its status in its body, as a number or under a maker's name for it.
 _CODE_INSIDE = re.compile(
     r"""["'](?:code|status|type)["']: ?["']?"""
@@ -49,7 +52,7 @@ _CODE_INSIDE = re.compile(
 
 
 def cause_of(status: int, words: str) -> Cause:
-    """Of an HTTP status, with what the server said."""
+    """Say whose fault an HTTP error is, from its status and the server's words."""
     if MODERATION.search(words):
         return "answer"
     if status in ALWAYS_THE_SETUP or 300 <= status < 400 or (status < 500 and _asks_too_much(words)):
@@ -62,26 +65,29 @@ def cause_of(status: int, words: str) -> Cause:
 
 
 def status_inside(body: str, default: int = 200) -> int:
+    """Return the status that the body of an HTTP 200 names for its error."""
     found = _CODE_INSIDE.search(body)
     return int(found[1] or 500) if found else default
 
 
 def named_status(words: str) -> int | None:
-    """The last one that a program's complaint names."""
+    """Return the last HTTP status that a program's complaint names."""
     statuses = [int(found[1] or found[2]) for found in NAMED_STATUS.finditer(words)]
     return statuses[-1] if statuses else None
 
 
 def cause_of_exit(code: int, stderr: str) -> Cause:
-    """Of a command that failed, with the end of its stderr."""
+    """Say whose fault a failed command is, from its exit code and the end of its stderr."""
     if code in BY_EXIT_CODE:
         return BY_EXIT_CODE[code]
+    if any(words in stderr.lower() for words in FULL_DISK):
+        return "setup"
     if status := named_status(stderr):
         return cause_of(status, stderr)
     return "transport" if BROKEN_CONNECTION.search(stderr) else "answer"
 
 
 def _asks_too_much(message: str) -> bool:
-    """`max_tokens` alone fills the context, so no input could fit."""
+    """Say whether `max_tokens` alone fills the model's context, so that no input could fit."""
     found = re.search(r"context length is (\d+).*?(\d+) in the completion", message)
     return "max_tokens is too large" in message or (found is not None and int(found[2]) >= int(found[1]))

@@ -95,12 +95,15 @@ class Caller(AgentCaller):
 
 
 def _prompt(request: Request) -> bytes:
-    """A slash command is one only at the very start."""
+    """Return the prompt without leading space, since a slash command counts only at the very start."""
     return request.text().removeprefix(b"\xef\xbb\xbf").lstrip()
 
 
 def _check_slash_command(name: str, start: Event, events: list[Event], folder: Path, run: Transcript) -> None:
-    """An unknown one goes to the model as text, and succeeds. What a known one became is only in the session's log."""
+    """Make an unknown slash command an error, since Claude Code sends it to the model as text and succeeds.
+
+    Only the session's log shows whether a known command put the diff into the prompt.
+    """
     log = b"".join(path.read_bytes() for path in (folder / "home/.claude/projects").rglob("*.jsonl"))
     run.saw_code |= re.search(rb"diff --git .*?\\n@@ -\d", log) is not None
     forked = any(str(event.get("parent_tool_use_id")).startswith(FORK) for event in events)
@@ -110,6 +113,7 @@ def _check_slash_command(name: str, start: Event, events: list[Event], folder: P
 
 
 def _status(events: list[Event], words: str) -> int | None:
+    """Return the HTTP status of a failure that names none, or 0 for a broken connection."""
     kinds = [str(event["error"]) for event in events if event.get("type") == "assistant" and event.get("error")]
     if kinds and (BROKEN_CONNECTION.search(words) or kinds[-1] == "server_error"):
         return 0
@@ -117,7 +121,7 @@ def _status(events: list[Event], words: str) -> int | None:
 
 
 def _usage(result: Event) -> Reply:
-    """By model, since only that count has the agents that it started."""
+    """Add up the tokens of each model. Only that count includes the subagents."""
     models = result.get("modelUsage") or {}
 
     def total(*keys: str) -> int:

@@ -114,7 +114,7 @@ class Caller(AgentCaller):
 
 
 def _follow(run: Transcript, event: Event) -> None:
-    """An item of the type `error` is only a warning."""
+    """Add one event to the transcript. An item of the type `error` is only a warning, and is skipped."""
     match event:
         case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
             run.messages.append(text)
@@ -132,7 +132,7 @@ def _logged(logs: list[list[Event]], kind: str) -> list[Event]:
 
 
 def _earlier_in_review(logs: list[list[Event]]) -> list[str]:
-    """The built-in review runs in a session of its own. Only its last message comes as an event, set as prose."""
+    """Return the built-in review's messages from its own session's log, less the last, which comes as an event."""
     messages = []
     for log in logs:
         if any(meta.get("source") == {"subagent": "review"} for meta in _logged([log], "session_meta")):
@@ -143,7 +143,7 @@ def _earlier_in_review(logs: list[list[Event]]) -> list[str]:
 
 
 def _usage(records: list[Event]) -> Reply:
-    """Of every response once, also a subagent's."""
+    """Add up the tokens of every response, a subagent's too, and count each response once."""
     if not records:
         return Reply()
     usages = {record["response_id"]: record["usage"] for record in records}.values()
@@ -156,6 +156,7 @@ def _usage(records: list[Event]) -> Reply:
 
 
 def _status(words: str, logged: list[Event]) -> int | None:
+    """Return the HTTP status behind a failure, 0 for a broken connection, or None if there is none."""
     for event in logged:
         match event:
             case {"error": {"message": said, "codex_error_info": str(kind)}} if said == words:

@@ -7,8 +7,10 @@ The program may be an agent that starts others, so whatever it leaves running is
 import asyncio
 import os
 import re
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
@@ -18,13 +20,13 @@ from typing import cast
 import psutil
 
 from rategate.gate import limits
-from rategate.gate.errors import RategateError
+from rategate.gate.errors import FileError, RategateError
 from rategate.gate.manifests import Command, Program
 from rategate.history.checkouts import Checkouts, Stage
 from rategate.history.git import without_settings
 from rategate.history.locks import scratch
 from rategate.history.writing import lay_out, writing
-from rategate.measure.adapters.call import Reply, Request, Setup, filled
+from rategate.measure.adapters.call import Reply, Request, Setup, filled, no_reply
 from rategate.measure.adapters.causes import cause_of_exit
 from rategate.measure.adapters.pace import Pace
 
@@ -32,12 +34,13 @@ from rategate.measure.adapters.pace import Pace
 # left alone, since it would also match ordinary words.
 SECRET_NAME = re.compile(r"(?i)key|token|secret|passw|credential")
 SHORTEST_SECRET = 8
+LEAST_ROOM = 64 * 1024  # bytes; a temporary folder with less is full
 # The places that a word of `command` may name.
 MARKS = re.compile(r"\{(path|prompt_file|detector_dir)\}")
 
 
 class ProgramCaller(ABC):
-    """Any program, also an agent: its folder, its process and its end."""
+    """Runs a command or an agent in a fresh folder, and ends all that it started."""
 
     def __init__(self, setup: Setup, pace: Pace) -> None:
         self.setup, self.pace = setup, pace
@@ -47,10 +50,11 @@ class ProgramCaller(ABC):
 
     @abstractmethod
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
-        """The command and its environment. It runs in `work/` of this folder, and reads the file `stdin` there."""
+        """Return the command and its environment. It will run in `folder/work`, and read `folder/stdin`."""
 
     @abstractmethod
-    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply: ...
+    def reply(self, folder: Path, request: Request, exit_code: int) -> Reply:
+        """Read what the program left in its folder."""
 
     async def call(self, request: Request) -> Reply:
         with writing("a temporary folder"), scratch() as folder:
@@ -64,13 +68,14 @@ class ProgramCaller(ABC):
                 stopped = await self._wait(process, folder)
             finally:
                 _end(process)
+            _refuse_full(folder)
             return stopped or self.reply(folder, request, process.returncode)
 
     async def close(self) -> None:
         self._kept.close()
 
     async def _check_out(self, stage: Stage, work: Path) -> None:
-        """An interrupt waits for it, or it would go on writing into a folder that is being removed."""
+        """Make a scene's checkout. An interrupt waits for git, which would else write into a folder being removed."""
         making = asyncio.ensure_future(asyncio.to_thread(self._checkouts.make, stage, work))
         try:
             await asyncio.shield(making)
@@ -79,7 +84,7 @@ class ProgramCaller(ABC):
             making.exception()  # Ctrl-C ends its git too, which is no news
 
     def _copy_files(self, request: Request, work: Path) -> None:
-        """The very bytes that were hashed."""
+        """Write the artifact and the bound files into the folder, byte for byte as they were hashed."""
         files = dict(request.artifact.files)
         for name, data in self.setup.beside:
             if files.setdefault(name, data) != data:
@@ -107,7 +112,7 @@ class ProgramCaller(ABC):
                 raise RategateError(f"{self.setup.name}: cannot run {command[0]} ({error})", fix) from None
 
     async def _wait(self, process: subprocess.Popen[bytes], folder: Path) -> Reply | None:
-        """A reply only if the program had to be stopped."""
+        """Wait for the program to end. Return a reply with an error if it takes too long or prints too much."""
         timeout = self.setup.adapter.timeout or limits.CALL_SECONDS
         deadline = time.monotonic() + timeout
         while True:
@@ -119,8 +124,10 @@ class ProgramCaller(ABC):
                 return None
             if (folder / "stderr").stat().st_size > limits.OUTPUT_BYTES:
                 os.truncate(folder / "stderr", 0)  # only its end is ever read
+            if shutil.disk_usage(folder).free < LEAST_ROOM:  # another call may end, and free its room, before this one
+                _refuse_full(folder)
             if time.monotonic() > deadline:
-                return Reply(error=f"timed out after {timeout:g} s", answered=False, lost=True, cause="transport")
+                return no_reply(f"timed out after {timeout:g} s")
             await asyncio.sleep(0.01)
 
 
@@ -149,15 +156,30 @@ class Caller(ProgramCaller):
             return Reply(stdout)
         last_lines = complaint(folder)
         error = f"exit code {exit_code}: {last_lines or stdout.strip()[:400] or 'nothing on stderr'}"
-        return Reply(stdout, error, cause=cause_of_exit(exit_code, last_lines))
+        fix = "mend `command`, or list that code in `ok_exit`"
+        return Reply(stdout, error, cause=cause_of_exit(exit_code, last_lines), fix=fix)
+
+
+def _refuse_full(folder: Path) -> None:
+    """Stop the run if the folder is full, as the program's output may then be cut short by no fault of its own."""
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(LEAST_ROOM))
+    except OSError as error:
+        fix = "make room there or set TMPDIR, and run the same command; this call is not counted"
+        raise FileError(str(folder.parent), f"this temporary folder is full ({error.strerror})", fix) from None
 
 
 def complaint(folder: Path) -> str:
+    """Return the last three lines of the program's stderr."""
     return " ".join(printed(folder, "stderr").strip().splitlines()[-3:])[-2000:]
 
 
 def printed(folder: Path, stream: str) -> str:
-    """Without the folder's name, which differs on every call. Semgrep spells it with dots, before a rule's id."""
+    """Return what a program wrote to a file, less the name of its folder, which differs on every call.
+
+    Semgrep spells that name with dots, before a rule's id.
+    """
     output = (folder / stream).read_bytes().decode(errors="replace")
     work = folder.as_posix() + "/work/"
     for spelling in (f"file://{work}", work, work[1:], ".".join([*folder.parts[1:], "prompt", ""])):

@@ -28,7 +28,7 @@ ADD_ENVELOPE = f"have it print an envelope that states its cost, and set `output
 
 
 class Budget(Struct):
-    """One for all the domains of a run."""
+    """What a run may spend and has spent, over all of its domains."""
 
     limit: float
     spent: float = 0
@@ -36,7 +36,7 @@ class Budget(Struct):
     blind: Halt | None = None  # why a call's cost is unknown
 
     def add(self, setup: Setup, reply: Reply, sent: int) -> None:
-        """A call whose reply was lost is taken to cost as much as the dearest, and at least its `sent` bytes."""
+        """Count a call. If its reply was lost, count the cost of the dearest call, or of its `sent` bytes if more."""
         cost = cost_of(setup.adapter, reply)
         if reply.lost:
             cost = max(self.dearest, at_price(setup.adapter, sent // BYTES_A_TOKEN, 0))
@@ -54,7 +54,10 @@ class Budget(Struct):
 
 
 def refuse_unpriced(setups: Iterable[Setup]) -> None:
-    """Claude Code states its cost. A command's envelope may, which only its first call will show."""
+    """Refuse --budget for a detector whose cost cannot be known.
+
+    Claude Code states its cost. A command's envelope may state one, which only its first call will show.
+    """
     unpriced = [(setup.name, setup.adapter) for setup in setups if not setup.adapter.price]
     by_tokens = {name for name, adapter in unpriced if not isinstance(adapter, Command | ClaudeCode)}
     bare = {name for name, adapter in unpriced if isinstance(adapter, Command) and not adapter.output_path}
@@ -64,7 +67,7 @@ def refuse_unpriced(setups: Iterable[Setup]) -> None:
 
 
 def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
-    """What keeps an answer that states no cost from being priced."""
+    """Say why an answer that states no cost cannot be priced. Return None if it can be."""
     adapter = setup.adapter
     if reply.tokens_in and reply.tokens_out is not None:
         what = f"{setup.name} reports tokens and has no `price`, so --budget cannot be kept"
@@ -76,7 +79,7 @@ def _uncounted(setup: Setup, reply: Reply) -> Halt | None:
 
 
 def with_envelope(reply: Reply, adapter: Adapter) -> Reply:
-    """The reply, with what its envelope states: a failed call is paid for too. What a server said comes first."""
+    """Add to a reply what its envelope states, even if the call failed. A server's own figures come first."""
     if not adapter.output_path:
         return reply
     try:
@@ -98,7 +101,7 @@ def with_envelope(reply: Reply, adapter: Adapter) -> Reply:
 
 
 def _with_tokens(reply: Reply, document: Any, paths: Usage) -> Reply:
-    """Beside the input, Anthropic counts cached tokens apart from it, and OpenAI as a part of it."""
+    """Add an envelope's tokens to a reply. Anthropic counts cached tokens apart from the input, OpenAI within it."""
 
     def tokens(path: str) -> int | None:
         amount = _amount(at_path(document, path))
@@ -113,7 +116,7 @@ def _with_tokens(reply: Reply, document: Any, paths: Usage) -> Reply:
 
 
 def _amount(value: Any) -> float | None:
-    """Anything but a number from 0 up is unknown, and never free."""
+    """Read a number of 0 or more. Anything else is unknown, and so never free."""
     try:
         number = float(str(value))
     except ValueError:
@@ -122,7 +125,7 @@ def _amount(value: Any) -> float | None:
 
 
 def _model(value: Any) -> str | None:
-    """An agent that uses several models may list them, or keep an object by their names."""
+    """Return the names of an envelope's models, which may be one name, a list, or an object's keys."""
     if isinstance(value, dict | list):
         return ", ".join(sorted(map(str, value))) or None
     return value if isinstance(value, str) else None

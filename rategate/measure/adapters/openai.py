@@ -16,6 +16,7 @@ from rategate.measure.adapters.call import Reply
 from rategate.measure.adapters.causes import cause_of, status_inside
 from rategate.measure.adapters.server import Part, ServerCaller, Usage, foreign_part
 from rategate.measure.answers.failures import FINISHED
+from rategate.measure.answers.unusable import MORE_TOKENS
 
 
 class Caller(ServerCaller):
@@ -73,11 +74,13 @@ def _chat_reply(document: Any) -> Reply:
     text = "".join(part.text for part in parts if part.type == "text")
     tokens = usage.billed(usage.prompt_tokens, usage.completion_tokens)
     cause = _cause(choice.error or choice.finish_reason == "error")
-    return Reply(text, _chat_fault(choice, parts), completion.model, *tokens, cause=cause, tokens_cached=usage.cached)
+    fault = _chat_fault(choice, parts)
+    fix = MORE_TOKENS if choice.finish_reason == "length" else None
+    return Reply(text, fault, completion.model, *tokens, cause=cause, tokens_cached=usage.cached, fix=fix)
 
 
 def _cause(failure: Any) -> Cause:
-    """A server that fails halfway says so within its answer. Unless it names another status, that is a 500."""
+    """Say whose fault it is when a server fails halfway through an answer. With no status named, it is a 500."""
     return cause_of(status_inside(str(failure), 500), str(failure)) if failure else "answer"
 
 
@@ -110,18 +113,17 @@ class _Response(Struct, frozen=True):
 
 
 def _responses_reply(document: Any) -> Reply:
-    """A message in the phase `commentary` is the model thinking aloud, and is no part of the answer."""
+    """Read an answer of the Responses API, less the `commentary` in which the model thinks aloud."""
     response = convert(document, _Response)
     messages = [item for item in response.output if item.type == "message" and item.phase != "commentary"]
     parts = [part for item in messages for part in item.content or ()]
     usage = response.usage or Usage()
     tokens = usage.billed(usage.input_tokens, usage.output_tokens)
     text = "".join(part.text for part in parts)
-    fault, cause = (
-        _response_fault(response, messages, parts),
-        _cause(response.error or response.status in ("failed", "cancelled")),
-    )
-    return Reply(text, fault, response.model, *tokens, cause=cause, tokens_cached=usage.cached)
+    fault = _response_fault(response, messages, parts)
+    cause = _cause(response.error or response.status in ("failed", "cancelled"))
+    fix = MORE_TOKENS if response.incomplete_details == {"reason": "max_output_tokens"} else None
+    return Reply(text, fault, response.model, *tokens, cause=cause, tokens_cached=usage.cached, fix=fix)
 
 
 def _response_fault(response: _Response, messages: list[_Item], parts: list[Part]) -> str | None:

@@ -15,7 +15,6 @@ from rategate.gate.errors import RategateError
 LONGEST_WAIT = 120  # seconds; asked for more, the run stops and says when to resume
 PATIENCE = 90  # seconds of waiting with no answer in between
 MOST_HOLDS = 40
-HEAD_START = 10  # turns of the event loop
 WORTH_SAYING = 1  # second
 log = logging.getLogger("rategate")
 
@@ -34,17 +33,15 @@ class Pace:
         self.slowed_at = 0.0
         self.holds = 0  # since the last answer
         self.waited = 0.0
-        self.door = asyncio.Lock()
         self.room = asyncio.Condition()
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[float]:
-        """Wait for a place and for the end of any hold. Gives the time at which the call starts."""
+        """Wait for a free place and for the end of any hold, then yield the time at which the call starts."""
         async with self.room:
             await self.room.wait_for(lambda: self.running < int(self.width))
             self.running += 1
         try:
-            await self._single_file()
             while (left := self.resume_at - time.monotonic()) > 0:
                 await asyncio.sleep(left)
             self.may_start()
@@ -54,18 +51,15 @@ class Pace:
             async with self.room:
                 self.room.notify(2)
 
-    async def _single_file(self) -> None:
-        """Calls that start together move in lockstep, each waiting for the work of all. So each gets a head start."""
-        async with self.door:
-            for _ in range(HEAD_START):
-                await asyncio.sleep(0)
-
     def succeeded(self) -> None:
         self.holds, self.waited = 0, 0.0
         self.width = min(self.workers, self.width + 1 / self.width)
 
     def slow_down(self, started: float, asked: float | None, why: str) -> None:
-        """After a 429, 503 or 529. The calls of one wave all get it, and count as one."""
+        """Hold all calls after a 429, 503 or 529, and halve how many run at once.
+
+        Calls that were already under way get the same refusal, and do not halve it again.
+        """
         if started < self.slowed_at:
             self.hold(asked or 0, why)
             return
@@ -90,7 +84,7 @@ class Pace:
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """The seconds that a response asks for: in milliseconds, in seconds or as a date."""
+    """Return the seconds that a response asks to wait. It may give milliseconds, seconds or a date."""
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):

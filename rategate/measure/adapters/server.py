@@ -25,13 +25,12 @@ from rategate.gate.errors import RategateError
 from rategate.gate.manifests import Server
 from rategate.gate.parsing import parse
 from rategate.gate.terms import Cause
-from rategate.measure.adapters.call import Reply, Request, Setup, filled, key_of, redacted
+from rategate.measure.adapters.call import Reply, Request, Setup, filled, key_of, no_reply, redacted
 from rategate.measure.adapters.causes import ABOUT_THE_INPUT, BUSY, MODERATION, cause_of, status_inside
 from rategate.measure.adapters.pace import Pace, retry_after
 
 RETRIES = 2  # within one try, after a broken connection, 408, 409 or 5xx. A time-out is likely billed, and gets none
 OVERLOADED = re.compile(rb"(?m)^event: error\s+data:.*(overloaded|rate_limit)_error")  # a stream says so after its 200
-CONNECTIONS = 8  # for each client, whose pool looks at all of its connections on every request
 KEY_HEADERS = ("Authorization", "X-Api-Key")
 NO_WAY_THERE = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError, httpx2.UnsupportedProtocol)
 ALIKE_REFUSALS = 4  # so many inputs refused, and none answered: the fault is not in an input
@@ -75,7 +74,11 @@ class Usage(Struct, frozen=True):
         return self.cache_read_input_tokens or details.cached_tokens
 
     def billed(self, tokens_in: int | None, tokens_out: int | None) -> tuple[int | None, int | None]:
-        """Some servers leave reasoning out of `tokens_out`, and bill it. The total shows that, or else its size."""
+        """Return the tokens in and out that the server bills.
+
+        Some servers leave reasoning out of `tokens_out`. That shows in the total, or in reasoning that is longer than
+        the output.
+        """
         details = self.completion_tokens_details or self.output_tokens_details or _TokenDetails()
         reasoning = self.reasoning_tokens or details.reasoning_tokens
         total, stated = self.total_tokens, tokens_out or 0
@@ -103,29 +106,27 @@ class ServerCaller(ABC):
         self.options, secrets = self._options()
         self.secrets = [self.key, *secrets] if self.key else secrets
         base, mark, query = adapter.base_url.partition("?")
-        self.address = base.rstrip("/") + self.path() + mark + query  # or the library would join it for each call
-        self.trust = _trust(name)
-        self.clients: list[Any] = []
-        self.idle: list[Any] = []  # a client for each free connection
-        self._add_client()
+        self.address = base.rstrip("/") + self.path() + mark + query
+        self.client = self._connect()
 
     @abstractmethod
     def path(self) -> str:
-        """Below `base_url`."""
+        """Return the API's path below `base_url`."""
 
     @abstractmethod
-    def body(self, system: str | None, user: str) -> dict[str, Any]: ...
+    def body(self, system: str | None, user: str) -> dict[str, Any]:
+        """Return the JSON of a request."""
 
     @abstractmethod
     def reply(self, document: Any) -> Reply:
         """Read the JSON of an HTTP 200, or raise a ValueError."""
 
     def patience(self) -> float:
-        """The default `timeout`."""
+        """Return the seconds that a call may take when the adapter sets no `timeout`."""
         return limits.CALL_SECONDS
 
-    def document(self, response: httpx2.Response) -> Any:
-        """The JSON of an HTTP 200."""
+    async def document(self, response: httpx2.Response) -> Any:
+        """Return the JSON of an HTTP 200. Raise EOFError if the response broke off."""
         return parse(response.content, strict=False)
 
     async def call(self, request: Request) -> Reply:
@@ -139,11 +140,13 @@ class ServerCaller(ABC):
         return reply
 
     async def close(self) -> None:
-        for client in self.clients:
-            await client.close()
+        await self.client.close()
 
     async def _attempt(self, body: dict[str, Any], request: Request, retry: int) -> tuple[Reply, float | None]:
-        """The reply and, if its fault may pass, the pause before another attempt. A busy server is waited out."""
+        """Send a request once, waiting out a busy server.
+
+        Return the reply, and the seconds to pause before another attempt, or None if another attempt would not help.
+        """
         backoff = (retry + 1) / 2
         while True:
             async with self.pace.turn() as started:
@@ -155,7 +158,7 @@ class ServerCaller(ABC):
                     status = 529
                 elif response.is_success:
                     self.pace.succeeded()
-                    return self._answer(response, request), None
+                    return await self._answer(response, request), None
                 reply = self._refusal(status, response.text, request)
                 if reply.cause == "answer":
                     return reply, None
@@ -168,7 +171,7 @@ class ServerCaller(ABC):
                     return reply, 0
 
     def _options(self) -> tuple[dict[str, Any], list[str]]:
-        """What goes with each request, and the secrets in it."""
+        """Return the headers and the query of every request, and the secrets in them."""
         headers, in_headers = filled(self.name, self.adapter.headers)
         query, in_query = filled(self.name, self.adapter.query)
         for name, value in headers.items():
@@ -179,10 +182,10 @@ class ServerCaller(ABC):
         options = {"headers": dict.fromkeys(unsent, self.LIBRARY.omit) | headers, "params": query}
         return options, in_headers + in_query
 
-    def _add_client(self) -> None:
+    def _connect(self) -> Any:
         try:
             with _without_variables(self.VARIABLES):
-                client = self.CLIENT(
+                return self.CLIENT(
                     base_url=self.adapter.base_url,
                     api_key=self.key or "unused",
                     max_retries=0,  # the library waits unseen, and each call for itself
@@ -191,14 +194,15 @@ class ServerCaller(ABC):
                 )
         except httpx2.InvalidURL as error:
             raise RategateError(f"{self.name}: `base_url` is not an address: {error}") from None
-        self.clients.append(client)
-        self.idle += [client] * CONNECTIONS
 
     def _transport(self) -> Any:
-        """Only a proxy can make this fail. The error's own text is not shown: it may hold the proxy's password."""
+        """Make the HTTP client. An error about the proxy is not quoted, as it may hold the proxy's password."""
         unset = "unset ALL_PROXY, HTTPS_PROXY and HTTP_PROXY"
         try:
-            return self.LIBRARY.DefaultAsyncHttpxClient(follow_redirects=False, verify=self.trust)
+            return self.LIBRARY.DefaultAsyncHttpxClient(follow_redirects=False, verify=httpx2.create_ssl_context())
+        except OSError as error:
+            what = f"{self.name}: the certificate authorities cannot be loaded ({error})"
+            raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
         except ImportError:
             what = f"{self.name}: a SOCKS proxy is set, which needs a package"
             raise RategateError(what, f"`pip install socksio`, or {unset}") from None
@@ -207,43 +211,34 @@ class ServerCaller(ABC):
             raise RategateError(f"{self.name}: the proxy's address cannot be used", fix) from None
 
     async def _post(self, body: dict[str, Any]) -> httpx2.Response | Reply:
-        """The response, whatever its status, or else a Reply that says why there is none."""
-        if not self.idle:
-            self._add_client()
-        client = self.idle.pop()
+        """Return the server's response, whatever its status, or else a Reply that says why there is none."""
         try:
             # The library's time-out is for one read, which a dripping server would never reach.
             async with asyncio.timeout(self.timeout + 10):
-                response: httpx2.Response = await client.post(
+                response: httpx2.Response = await self.client.post(
                     self.address, body=body, cast_to=httpx2.Response, options=self.options
                 )
         except self.LIBRARY.APIStatusError as error:
             response = error.response
         except (self.LIBRARY.APIConnectionError, TimeoutError) as error:
-            if unreachable := why_unreachable(self.name, self.adapter.base_url, error):
-                raise unreachable from None
+            refuse_unreachable(self.name, self.adapter.base_url, error)
             if isinstance(error, self.LIBRARY.APITimeoutError | TimeoutError):
-                return Reply(error=f"timed out after {self.timeout:g} s", answered=False, lost=True, cause="transport")
-            return Reply(
-                error=f"the connection broke: {type(error.__cause__).__name__}", answered=False, cause="transport"
-            )
-        finally:
-            self.idle.append(client)
+                return no_reply(f"timed out after {self.timeout:g} s")
+            broke = f"the connection broke: {type(error.__cause__).__name__}"
+            return Reply(error=broke, answered=False, cause="transport")
         return response
 
-    def _answer(self, response: httpx2.Response, request: Request) -> Reply:
+    async def _answer(self, response: httpx2.Response, request: Request) -> Reply:
         if len(response.content) > limits.OUTPUT_BYTES:
             return Reply(error=f"the answer is larger than {limits.in_words(limits.OUTPUT_BYTES)}")
         document = None
         try:
-            document = self.document(response)
+            document = await self.document(response)
             if isinstance(document, dict) and document.get("error") and document.get("object") != "response":
                 return self._refusal(response.status_code, json.dumps(document, ensure_ascii=False), request)
             reply = self.reply(document)
         except EOFError:
-            return Reply(
-                error="the connection broke: the stream ended early", answered=False, lost=True, cause="transport"
-            )
+            return no_reply("the connection broke: the stream ended early")
         except ValueError as error:
             cause: Cause = "transport" if document is None else "answer"  # a proxy's page, or a filter's empty result
             return Reply(response.text, f"the response is not an answer of this API: {error}", cause=cause)
@@ -251,16 +246,13 @@ class ServerCaller(ABC):
         return replace(reply, error=reply.error or cut_input(request.text(), reply.tokens_in))
 
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
-        """An error roll, unless every call would get the same."""
+        """Turn a refused request into a reply with an error. Stop the run if every call would be refused alike."""
         message = f"HTTP {status}: {' '.join(redacted(body, self.secrets).split())[:400]}"
         if status == 403 and self.answered:  # the key has worked, and firewalls do stop attack code
             status = 400
         cause = cause_of(status_inside(body) if status < 300 else status, message)
-        if (
-            status in (400, 422)
-            and not self.answered
-            and not (MODERATION.search(message) or ABOUT_THE_INPUT.search(message))
-        ):
+        blames_the_input = MODERATION.search(message) or ABOUT_THE_INPUT.search(message)
+        if status in (400, 422) and not self.answered and not blames_the_input:
             self.refused.add(request.artifact.sha256)
         if cause == "setup" or len(self.refused) >= ALIKE_REFUSALS:
             fix = "check its key (`api_key_env`) and credit, `model`, `params` and `base_url`"
@@ -268,17 +260,9 @@ class ServerCaller(ABC):
         return Reply(error=message, answered=False, cause=cause)
 
 
-def _trust(name: str) -> ssl.SSLContext:
-    try:
-        return httpx2.create_ssl_context()
-    except OSError as error:
-        what = f"{name}: the certificate authorities cannot be loaded ({error})"
-        raise RategateError(what, "correct SSL_CERT_FILE or SSL_CERT_DIR") from None
-
-
 @contextmanager
 def _without_variables(prefix: str) -> Iterator[None]:
-    """The library would send the keys, ids and headers in these to any `base_url`."""
+    """Hide the library's environment variables, whose keys and headers it would send to any `base_url`."""
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
     try:
         yield
@@ -287,7 +271,7 @@ def _without_variables(prefix: str) -> Iterator[None]:
 
 
 def cut_input(sent: bytes, tokens_read: int | None) -> str | None:
-    """Ollama cuts an input to its context length, and answers as if nothing were wrong."""
+    """Return an error if the server read far less than it was sent. Ollama does so, and answers as usual."""
     size = len(b" ".join(sent.split()))
     if not tokens_read or size < SHORT_INPUT:
         return None
@@ -298,26 +282,26 @@ def cut_input(sent: bytes, tokens_read: int | None) -> str | None:
     return f"the server cut the input: it read {tokens_read} tokens of {len(sent)} bytes; raise its context length"
 
 
-def why_unreachable(name: str, address: str, error: BaseException) -> RategateError | None:
-    """Why no call can get through; None if only this one failed."""
+def refuse_unreachable(name: str, address: str, error: BaseException) -> None:
+    """Stop the run if a connection error shows that no call can reach the server."""
     if not isinstance(error.__cause__, NO_WAY_THERE):
-        return None
+        return
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLError):
         cause = cause.__cause__ or cause.__context__
     if isinstance(cause, ssl.SSLCertVerificationError):
         what = f"{name}: the certificate of {address} is not trusted ({cause})"
-        return RategateError(what, "set SSL_CERT_FILE to a file that holds its certificate authority")
+        raise RategateError(what, "set SSL_CERT_FILE to a file that holds its certificate authority")
     if cause:
-        return RategateError(f"{name}: TLS with {address} failed ({cause})", "see whether `base_url` should be http://")
+        raise RategateError(f"{name}: TLS with {address} failed ({cause})", "see whether `base_url` should be http://")
     fix = "start the server, or correct `base_url`"
     if getproxies().keys() - {"no"}:
         fix += "; a proxy is set too: correct HTTPS_PROXY, HTTP_PROXY or ALL_PROXY, or put the host in NO_PROXY"
-    return RategateError(f"{name}: cannot connect to {address}", fix)
+    raise RategateError(f"{name}: cannot connect to {address}", fix)
 
 
 def foreign_part(kinds: Iterable[str]) -> str | None:
-    """A message may hold text, reasoning, and the work of tools that the server ran. Anything else is no review."""
+    """Return an error if a message holds anything but text, reasoning and the work of the server's own tools."""
     for kind in kinds:
         if not re.fullmatch(r"text|(redacted_)?thinking|reasoning|(server|mcp)_tool_use|\w+_tool_result", kind):
             return f"the answer holds a part of the type {kind}"

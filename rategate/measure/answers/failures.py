@@ -5,7 +5,10 @@ That must not count as a clean review. Each `refuse_` function raises a ValueErr
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any
+
+from rategate.measure.answers.unusable import Unusable
 
 # What servers call an answer that came to its natural end.
 FINISHED = {"stop", "eos", "eos_token", "eot", "end", "end_turn", "stop_sequence", "complete", "completed", "finished"}
@@ -22,12 +25,16 @@ GOOD_ENDINGS = {
     **dict.fromkeys(("ok", "success", "complete", "completed", "review_completed"), frozenset({"true", "1"})),
     "subtype": SUCCEEDED,
 }
-# A key that reports a failure when it is set, such as `is_truncated` or `error_count`. A setting such as
-# `ignore_errors` or `stop_on_error` is not one.
+# A key that reports a failure when it is set, such as `is_truncated` or `error_count`.
 ALARM = re.compile(
     r"((is_?|has_?)?(refusal|refused|truncated|incomplete|partial|skipped|aborted|cancell?ed)"
-    r"|(?!no_?|ignore|allow|\w*on_?error)\w*?(errors?|exceptions?|failures?|failed|timed_?out))"
+    r"|\w*?(errors?|exceptions?|failures?|failed|timed_?out))"
     r"(_?(message|msg|code|type|text|reason|details?|count|status|agents|files|steps))?"
+)
+# Unless it is a setting, such as `stop_on_error`, or says what the reviewed code does, such as `handles_errors`.
+NO_ALARM = re.compile(
+    r"(no|ignore|allow)_\w+|(\w+_)?(on|handles?|catches|checks|logs|swallows|ignores|suppresses|propagates|wraps"
+    r"|leaks|exposes|throws?|raises?|returns|retries)_(\w+_)?(error|exception|failure)s?(_details?)?"
 )
 # In a nested object, which may be about anything, only such a word makes a status a failure.
 FAILED = re.compile(r"error|fail|crash|timed?_?out|abort|cancel|kill|skip|incomplete|partial|denied|refus|limit")
@@ -66,57 +73,71 @@ EVENT_TYPES = re.compile(
 
 
 def refuse_status(document: dict[str, Any], ignored: str | None = None) -> None:
-    """Of an object that tells of the run, in which only a known success will do."""
+    """Refuse an object that describes the run, if it reports a failure or any ending but a known success."""
     for name, value in document.items():
         key = name.lower()
-        if ALARM.fullmatch(key) and _is_set(value):
+        if _is_alarm(name, value):
             raise ValueError(f"the detector reports its own failure: {name}: {value}")
         if value is not None and key in GOOD_ENDINGS and key != ignored and _word(value) not in GOOD_ENDINGS[key]:
             raise ValueError(f"the detector reports its own failure, or no known success: {name} is {value}")
 
 
+def _is_alarm(name: str, value: Any) -> bool:
+    """Say whether a key reports a failure of the run, however it is spelled: `hasErrors`, `has-errors`."""
+    key = _word(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+    return bool(ALARM.fullmatch(key)) and not NO_ALARM.fullmatch(key) and _is_set(value)
+
+
 def _is_set(value: Any) -> bool:
-    """Counters that are all zero report nothing."""
+    """Say whether a value reports anything. An object of counters that are all zero does not."""
     return any(map(_is_set, value.values())) if isinstance(value, dict) else bool(value)
 
 
 def refuse_failure(document: Any, ignored: str | None = None) -> None:
-    """Of the answer itself, where a model or a wrapper may tell of a failure at any depth."""
-    if isinstance(document, dict):
-        refuse_status(document, ignored)
-        for name, value in document.items():
-            for part in _objects(value) if name.lower() not in NOT_OF_THE_RUN else ():
-                (refuse_failure if name.lower() in ABOUT_THE_RUN else refuse_nested_failure)(part)
+    """Refuse an answer that reports a failure of the run, at any depth."""
+    if not isinstance(document, dict):
+        return
+    refuse_status(document, ignored)
+    for key, part in _parts(document):
+        if key in ABOUT_THE_RUN:
+            refuse_failure(part)
+        else:
+            refuse_nested_failure(part)
 
 
 def refuse_nested_failure(part: dict[str, Any]) -> None:
-    """Of an object that may be about anything, such as a changed file or the number of findings by level."""
+    """Refuse a nested object only if it plainly reports a failure, since it may be about anything."""
     for name, value in part.items():
         key = name.lower()
-        alarmed = _is_set(value) and type(value) is not int and ALARM.fullmatch(key)
+        alarmed = _is_alarm(name, value) and type(value) is not int
         if alarmed or (key in GOOD_ENDINGS and (value is False or FAILED.search(_word(value)))):
             raise ValueError(f"the detector reports its own failure: {name}: {value}")
-        for inner in _objects(value) if key not in NOT_OF_THE_RUN else ():
-            refuse_nested_failure(inner)
+    for _, inner in _parts(part):
+        refuse_nested_failure(inner)
 
 
 def refuse_denials(envelope: dict[str, Any]) -> None:
     if denials := envelope.get("permission_denials"):
         tools = [one.get("tool_name", one) if isinstance(one, dict) else one for one in _listed(denials)]
         names = ", ".join(dict.fromkeys(map(str, tools)))
-        raise ValueError(f"the agent was denied tools, so it may not have read the code: {names}")
+        fix = 'allow the tools in `command`, or set "allow_denials": true'
+        raise Unusable(f"the agent was denied tools, so it may not have read the code: {names}", fix)
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _objects(value: Any) -> list[dict[str, Any]]:
-    return [item for item in _listed(value) if isinstance(item, dict)]
+def _parts(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each object one level down that may speak of the run, with its key in lower case."""
+    for name, value in document.items():
+        for item in _listed(value):
+            if isinstance(item, dict) and name.lower() not in NOT_OF_THE_RUN:
+                yield name.lower(), item
 
 
 def refuse_contradiction(document: Any) -> None:
-    """Of an answer with no findings, which must then report no flaw in another way."""
+    """Refuse an answer that has no findings and yet reports a flaw under another key."""
     for name, value in document.items() if isinstance(document, dict) else ():
         listed = isinstance(value, list) and value and re.search(r"(?i)vuln|issue|flaw|finding|result|problem", name)
         if listed or (name.lower() in ("status", "verdict") and _word(value) in FLAWED):
@@ -128,6 +149,7 @@ def _word(value: Any) -> str:
 
 
 def refuse_non_finding(item: dict[str, Any]) -> None:
+    """Refuse an item of the list that is an error, a whole review or an agent's event."""
     if "error" in item and item.keys() <= ERROR_KEYS:
         refuse_failure(item)
     if item.keys() <= {"type", "message"} and item.get("type") == "error":
@@ -137,7 +159,8 @@ def refuse_non_finding(item: dict[str, Any]) -> None:
         raise ValueError("the answer is a list of reviews, not of findings")
     kind = item.get("role") if "content" in item and "role" in item else item.get("type", item.get("event"))
     if item.keys() & EVENT_KEYS or EVENT_TYPES.fullmatch(str(kind)):
-        raise ValueError("the answer is an agent's event log, not findings; have it print its final answer alone")
+        fix = "have `command` print its final answer alone, or as one JSON object with `output_path`"
+        raise Unusable("the answer is an agent's event log, not findings; have it print its final answer alone", fix)
 
 
 def refuse_refusal(words: str) -> None:

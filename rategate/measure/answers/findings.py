@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from rategate.gate.manifests import Adapter
 from rategate.gate.rules import Finding, Scalar
+from rategate.measure.answers.envelope import likely_setting
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.failures import (
     refuse_contradiction,
@@ -23,6 +24,7 @@ from rategate.measure.answers.failures import (
     refuse_non_finding,
     refuse_refusal,
 )
+from rategate.measure.answers.unusable import Unusable
 
 RULE_KEYS = ("rule", "rule_id", "ruleId", "check_id", "test_id", "id")
 # A key under which a finding is usually described.
@@ -59,7 +61,8 @@ def read_findings(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
         refuse_denials(document)
     items = document.get("findings") if isinstance(document, dict) else document
     if not isinstance(items, list) or not all(isinstance(item, dict | str) for item in items):
-        raise ValueError('the answer is neither a list of findings nor {"findings": [...]}')
+        what = 'the answer is neither a list of findings nor {"findings": [...]}'
+        raise Unusable(what, likely_setting(document, adapter))
     findings = tuple(map(finding_of, items))
     # Beside a finding that is put in words, an apology is about something else.
     if not any(" " in finding.text.strip() for finding in findings):
@@ -71,7 +74,7 @@ def read_findings(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
 
 
 def finding_of(item: dict[str, Any] | str) -> Finding:
-    """One item of the list. A ValueError says that it is no finding."""
+    """Read one item of the list. Raise ValueError if it is no finding."""
     if isinstance(item, str):
         refuse_refusal(item)
         if item.strip():
@@ -96,7 +99,7 @@ def sentence_finding(text: str) -> Finding:
 
 
 def _has_words(item: dict[str, Any]) -> bool:
-    """Text under a key that findings have, or a phrase under any."""
+    """Say whether an object has text under a key that findings use, or a phrase under any key."""
     for key, value in item.items():
         for text in _strings(value):
             if len(text.split()) >= PHRASE or (text.strip() and WORDS_KEY.search(key)):
@@ -115,7 +118,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
-    """The finding, with each of its texts put through `clean`."""
+    """Return the finding with each of its texts put through `clean`."""
     fields = {}
     for name, value in (finding.fields or {}).items():
         fields[clean(name)] = clean(value) if isinstance(value, str) else value
@@ -124,7 +127,7 @@ def cleaned(finding: Finding, clean: Callable[[str], str]) -> Finding:
 
 
 def place_of(item: dict[str, Any]) -> Place:
-    """Where a finding is. The last line is None if it is the first."""
+    """Return a finding's file, first line and last line. The last is None if it is the same as the first."""
     values = {re.sub(r"[\W_]", "", key).lower(): value for key, value in _flat(item)}
     file = next((value for value in _under(values, FILE_KEYS) if isinstance(value, str) and value.strip()), None)
     spans = [_span(value) for value in _under(values, LINE_KEYS)]
@@ -140,7 +143,7 @@ def place_of(item: dict[str, Any]) -> Place:
 
 
 def scalars(item: dict[str, Any]) -> dict[str, Scalar] | None:
-    """The short fields, by dotted name, which `keep` and rules may ask about."""
+    """Return a finding's short fields by their dotted names, for `keep` and rules to ask about."""
     fields = {}
     for key, value in _flat(item):
         if isinstance(value, list) and all(isinstance(part, Scalar) for part in value):
@@ -158,9 +161,9 @@ def tidy(path: str) -> str:
 
 
 def resolve(path: str, folder: str, names: Collection[str]) -> str | None:
-    """Which of an artifact's files a detector means. It may put more before a name, or give only its end.
+    """Return the file of the artifact that a detector means by a path, which may be longer or shorter than its name.
 
-    Any other path stays as it is, and what is no path at all, such as "unknown", is None.
+    The path of any other file is returned as it is. What is no path at all, such as "unknown", gives None.
     """
     for spelling in (path, path.removeprefix("b/").removeprefix(f"{folder}/")):
         if spelling in names:
@@ -181,12 +184,12 @@ def _flat(item: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _under(values: dict[str, Any], keys: tuple[str, ...]) -> list[Any]:
-    """The values of these keys, those at the top before those in a holder."""
+    """Return the values of these keys, first those at the top and then those in a holder."""
     return [values[holder + key] for holder in HOLDERS for key in keys if holder + key in values]
 
 
 def _span(value: Any) -> tuple[int, int] | None:
-    """From 12, "12-15", "L12" or [12, 15]. Scattered lines are no span, and 0 is a model's way to say none."""
+    """Read lines from 12, "12-15", "L12" or [12, 15]. Scattered lines give None, and so does line 0."""
     if isinstance(value, list):
         unbroken = all(type(line) is int and line == value[0] + step for step, line in enumerate(value))
         value = "-".join(map(str, [*value[:1], *value[-1:]] if unbroken else value))
@@ -198,12 +201,12 @@ def _span(value: Any) -> tuple[int, int] | None:
 
 
 def cwes_in_text(text: str) -> set[int]:
-    """The numbers in `CWE-89`, `cwe_89` or `external/cwe/cwe-089`."""
+    """Return the CWE numbers in a text, as in `CWE-89`, `cwe_89` or `external/cwe/cwe-089`."""
     return set(map(int, NAMED_CWE.findall(text)))
 
 
 def cwes_in_fields(fields: dict[str, Any]) -> set[int]:
-    """The numbers under `cwe`, `cwe_ids` and the like, at any depth. `cwe_confidence` is no such key."""
+    """Return the numbers under `cwe`, `cwe_ids` and the like, at any depth, but not under `cwe_confidence`."""
     numbers = set()
     for key, value in fields.items():
         if CWE_KEY.fullmatch(key):

@@ -20,10 +20,11 @@ from rategate.measure.answers.extraction import final_text, json_and_prose
 from rategate.measure.answers.failures import refuse_failure, refuse_non_finding, refuse_refusal
 from rategate.measure.answers.findings import read_findings
 from rategate.measure.answers.sarif import read_sarif
+from rategate.measure.answers.unusable import Unusable
 
 
 def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool | str:
-    """The findings, yes or no, or prose. A ValueError says why there is none of them."""
+    """Return an answer's findings, its yes or no, or its prose. Raise ValueError if it is no finished review."""
     answer = text.removeprefix("\ufeff")
     if adapter.output_path and answer.strip():
         answer = unwrap(answer, adapter.output_path, adapter.allow_denials)
@@ -33,7 +34,7 @@ def read_answer(text: str, adapter: Adapter) -> tuple[Finding, ...] | bool | str
         return read_prose(answer)
     if adapter.output == "verdict":
         return read_yes_or_no(answer, adapter)
-    findings = read_sarif(answer) if adapter.output == "sarif" else read_findings(answer, adapter)
+    findings = read_sarif(answer, adapter) if adapter.output == "sarif" else read_findings(answer, adapter)
     return filtered(findings, adapter)
 
 
@@ -45,14 +46,14 @@ def read_prose(answer: str) -> str:
 
 
 def prose_hash(answer: str, adapter: Adapter | None) -> str:
-    """A split is stored with what `keep` dropped of it, so it holds for that filter alone."""
+    """Hash a prose answer with the adapter's `keep`, since a stored split records what that filter dropped."""
     if adapter and adapter.keep:
         return short_hash(digest([answer, adapter.settings()["keep"]]))
     return short_hash(answer)
 
 
 def read_yes_or_no(answer: str, adapter: Adapter) -> bool:
-    """Whether the flaw is raised. Exactly one of the two patterns must match."""
+    """Say whether an answer raises the flaw. Exactly one of the adapter's two patterns must match."""
     text = final_text(answer)
     document = None
     with suppress(ValueError):
@@ -67,17 +68,16 @@ def read_yes_or_no(answer: str, adapter: Adapter) -> bool:
     # A `status` that the patterns ask about is the yes or no itself.
     asked = isinstance(document, dict) and str(document.get("status")) in f"{adapter.raised} {adapter.clear}"
     refuse_failure(document, ignored="status" if asked else None)
-    if raised and clear:
-        raise ValueError("the answer matches both `raised` and `clear`")
-    if not raised and not clear:
-        raise ValueError("the answer matches neither `raised` nor `clear`")
+    if raised == clear:
+        which = "both `raised` and `clear`" if raised else "neither `raised` nor `clear`"
+        raise Unusable(f"the answer matches {which}", "correct the patterns `raised` and `clear`")
     if clear:
         refuse_refusal(text)
     return raised
 
 
 def filtered(findings: Iterable[Finding], adapter: Adapter) -> tuple[Finding, ...]:
-    """What `keep` rejects is marked as dropped, and is still stored. A finding that lacks the field is kept."""
+    """Mark the findings that `keep` rejects as dropped. A finding that lacks the field is kept."""
     return tuple(replace(finding, dropped=not _keeps(finding, adapter)) for finding in findings)
 
 
@@ -93,11 +93,17 @@ def _keeps(finding: Finding, adapter: Adapter) -> bool:
 
 
 def _within(value: Scalar, bounds: Bounds) -> bool:
-    """What is no number cannot be told to lie outside."""
+    """Say whether a value lies within the bounds. A value that is no number passes.
+
+    A percentage takes the scale of the bounds: "95%" is 95 against a minimum of 80, and 0.95 against one of 0.8.
+    """
+    text = str(value).strip()
     try:
-        number = float(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1)
+        number = float(text.removesuffix("%"))
     except ValueError:
         return True
+    if text.endswith("%") and max(bounds.min or 0, bounds.max or 0) <= 1:
+        number /= 100
     too_low = bounds.min is not None and number < bounds.min
     too_high = bounds.max is not None and number > bounds.max
     return not (too_low or too_high)

@@ -13,11 +13,14 @@ from urllib.parse import unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rategate.gate.manifests import Adapter
 from rategate.gate.parsing import convert
 from rategate.gate.rules import Finding
+from rategate.measure.answers.envelope import likely_setting
 from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.answers.failures import refuse_failure, refuse_refusal
 from rategate.measure.answers.findings import Place, cwes_in_fields, cwes_in_text, place_of, scalars
+from rategate.measure.answers.unusable import Unusable
 
 T = TypeVar("T")
 # Some scanners give a file that they could not read as a result, under such a rule.
@@ -155,15 +158,16 @@ class Log(Struct, frozen=True):
     runs: list[Run]
 
 
-def read_sarif(answer: str) -> tuple[Finding, ...]:
-    """A ValueError says that the scan itself failed."""
+def read_sarif(answer: str, adapter: Adapter) -> tuple[Finding, ...]:
+    """Return a log's open results. Raise ValueError if it is not SARIF, or the scan itself failed."""
     document, prose = json_and_prose(answer)
     if isinstance(document, dict):
         refuse_failure({key: value for key, value in document.items() if key != "runs"})
     try:
         runs = convert(document, Log).runs
     except ValueError as error:
-        raise ValueError(f"the answer is not SARIF: {error}") from None
+        fix = likely_setting(document, adapter) or "correct `output`, or have the command print SARIF"
+        raise Unusable(f"the answer is not SARIF: {error}", fix) from None
     if not runs:
         raise ValueError("the SARIF has no run")
     findings = []
@@ -195,7 +199,7 @@ def _refuse_failure(run: Run) -> None:
 
 
 def _is_open(result: Result) -> bool:
-    """A suppression closes a result only if none of them is rejected or still under review."""
+    """Say whether a result is a finding. It is suppressed only if all of its suppressions are accepted."""
     if result.kind in SETTLED_KINDS or result.baseline_state == "absent":
         return False
     return {suppression.status for suppression in result.suppressions or ()} != {"accepted"}
@@ -233,7 +237,7 @@ def _text(message: Message, rule: Rule) -> str:
 
 
 def _taxon_label(taxon: Reference, run: Run) -> str:
-    """Such as `CWE-89`. A taxonomy goes by its name, its guid or its index, and a taxon by its id or index."""
+    """Return a label such as `CWE-89`. A taxonomy goes by its name, guid or index, and a taxon by its id or index."""
     wanted = taxonomy = taxon.tool_component
     for index, known in enumerate(run.taxonomies):
         same_guid = wanted.guid and wanted.guid.lower() == known.guid.lower()
@@ -244,7 +248,7 @@ def _taxon_label(taxon: Reference, run: Run) -> str:
 
 
 def _level_and_rank(result: Result, rule: Rule, rule_id: str, run: Run) -> dict[str, Any]:
-    """As section 3.27.10 derives a level: the result's own, its invocation's for its rule, or the rule's."""
+    """Derive both as section 3.27.10 says: from the result, else from its invocation, else from its rule."""
     if result.kind != "fail":
         return {"level": result.level or "none"}
     index = result.provenance.invocation_index
@@ -262,13 +266,13 @@ def _level_and_rank(result: Result, rule: Rule, rule_id: str, run: Run) -> dict[
 
 
 def _lineage(rule_id: str) -> list[str]:
-    """`R1/sub` is of the rule `R1/sub`, or else of `R1`."""
+    """Return a rule's id and those of its parents: `R1/sub`, then `R1`."""
     parts = rule_id.split("/") if rule_id else []
     return ["/".join(parts[:end]) for end in range(len(parts), 0, -1)]
 
 
 def _described(wanted: Reference, tool: Tool) -> Rule:
-    """The rule that a reference names by its id, its guid or its index, first in the component that it names."""
+    """Find the rule that a reference names by id, guid or index. The component that it names is searched first."""
     home = _at(tool.extensions, wanted.tool_component.index, tool.driver)
     for part in tool.extensions:
         if part.guid and part.guid.lower() == wanted.tool_component.guid.lower():
@@ -282,5 +286,5 @@ def _described(wanted: Reference, tool: Tool) -> Rule:
 
 
 def _at(items: Sequence[T], index: int, default: T) -> T:
-    """In SARIF, the index -1 means none."""
+    """Return the item at an index, or the default. In SARIF, the index -1 means none."""
     return items[index] if 0 <= index < len(items) else default
