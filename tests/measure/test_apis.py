@@ -137,3 +137,14 @@ def test_the_responses_api(chat, server, change, error):
     spent = chat.roll("a", passes=not error).spent
     assert (error in words_of(spent.errors), spent.tokens_out) == (True, 4 * spent.calls)
     assert (server.paths[0], server.requests[0]["instructions"]) == ("/v1/responses", "Find the flaws.\n")
+
+
+def test_source_in_another_encoding_reaches_the_model_as_text(chat, server):
+    sides = {
+        "vuln": "// 利用者の名前を確認しない\nrunQuery(raw);\n",
+        "safe": "// 利用者の名前を確認する\nrunQuery(escaped);\n",
+    }
+    for side, text in sides.items():
+        chat.write(f"corpus/a/{side}.ts", text.encode("shift_jis"))
+    chat.roll("a")
+    assert {request["messages"][-1]["content"] for request in server.requests} == set(sides.values())

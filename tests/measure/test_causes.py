@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -225,3 +226,31 @@ def test_a_closed_terminal_leaves_no_agent_and_no_folder(project, tmp_path, numb
     run.send_signal(number)
     assert (b"Traceback" in run.communicate(timeout=30)[1], run.returncode) == (False, 130)
     assert (psutil.pid_exists(int(pid)), list(temporary.iterdir())) == (False, [])
+
+
+@pytest.mark.parametrize("complaint", ["OSError: [Errno 28] No space left on device", "write: disk quota exceeded"])
+def test_a_full_disk_is_the_fault_of_the_setup(complaint):
+    assert cause_of_exit(1, complaint) == "setup"
+
+
+FILLS_THE_FOLDER = """
+import contextlib, os
+with contextlib.suppress(OSError), open("cache", "wb") as cache:
+    cache.write(bytes(2**21))
+with contextlib.suppress(OSError):
+    os.write(1, b"[]")
+"""
+
+
+def test_a_full_temporary_folder_stores_no_roll(project, tmp_path):
+    if not shutil.which("unshare") or subprocess.run(["unshare", "-rm", "true"]).returncode:
+        pytest.skip("a small file system needs user namespaces")
+    project.script(FILLS_THE_FOLDER)
+    small = tmp_path / "small"
+    small.mkdir()
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=1m none "$TMPDIR" && exec "$@"', "sh"]
+    env = os.environ | {"TMPDIR": str(small)}
+    done = subprocess.run([*mounted, *COMMAND, "roll", "--jobs", "1"], cwd=project.root, env=env, capture_output=True)
+    assert b"temporary folder is full" in done.stderr
+    assert b"set TMPDIR" in done.stderr
+    assert project.rolls() == []
