@@ -62,7 +62,7 @@ class Doubt(StrEnum):
 FAILED = dict(zip(CONTROLS, (Doubt.FAILS_OFF_TOPIC, Doubt.FAILS_ITSELF, Doubt.FAILS_DENIAL), strict=True))
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, gc=False):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical

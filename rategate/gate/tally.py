@@ -7,6 +7,7 @@ since short, clean answers land first.
 import shlex
 from bisect import insort
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Literal
 from zlib import crc32
 
@@ -20,10 +21,11 @@ from rategate.gate.records import Record
 from rategate.gate.terms import AXIS_OF, MIN_K, Pair, Provenance, plural
 
 ID_BITS = 2**32 - 1  # the part of a time that is the same wherever the roll's file lies
+BY_TIME = attrgetter("time")
 UNUSABLE = Outcome("bad", "its answer was unusable")
 
 
-class Mark(Struct, frozen=True):
+class Mark(Struct, frozen=True, gc=False):
     """One answered roll of a tally."""
 
     time: int  # when it was asked for
@@ -31,7 +33,7 @@ class Mark(Struct, frozen=True):
     scan: str | None
 
 
-class Tally(Struct):
+class Tally(Struct, gc=False):
     """A pair's rolls of one provenance and one set of hashes. An error is in neither `catches` nor `k`."""
 
     provenance: Provenance | Literal["transcribed"]
@@ -70,7 +72,7 @@ class Tally(Struct):
             self.catches += 1
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
-        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan), key=lambda mark: mark.time)
+        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan), key=BY_TIME)
         self.scanned |= bool(roll.scan)
 
     def _note_origin(self, roll: Roll) -> None:

@@ -23,7 +23,7 @@ class Policy(Struct, frozen=True):
     today: date = field(default_factory=date.today)
 
 
-class Verdict(Struct, frozen=True):
+class Verdict(Struct, frozen=True, gc=False):
     pair: Pair
     status: Status
     record: Record | None  # None if it is malformed, or missing though its evidence is there
@@ -48,7 +48,7 @@ class Verdict(Struct, frozen=True):
         return self.hard
 
 
-class Rate(Struct, frozen=True):
+class Rate(Struct, frozen=True, gc=False):
     """A validated record. Nothing else may be shown as a rate."""
 
     record: Record
