@@ -60,7 +60,8 @@ def scratch() -> Iterator[Path]:
         folder = Path(tempfile.mkdtemp(prefix=PREFIX)).resolve()
     lock = FileLock(folder / f"{OWNER}.new", thread_local=False)
     try:
-        lock.acquire()
+        with writing("a temporary folder"):
+            lock.acquire()
         with suppress(OSError):  # where an open file cannot be renamed, the folder is never swept
             os.rename(lock.lock_file, folder / OWNER)  # so that nobody sees it before it is locked
         yield folder

@@ -104,11 +104,9 @@ class Session:
             self.written.append(name)
 
     def set_key(self, detector: Detector, key: str, value: dict[str, str]) -> None:
-        """Write one key of a detector's manifest. A key of the owner's is never written over."""
+        """Write one key of a detector's manifest."""
         path = f"{detector.folder}/detector.json"
         manifest = parse(self.tree.read(path, limits.MANIFEST_BYTES))
-        if not isinstance(manifest.get(key) or {}, dict):
-            raise FileError(path, f"has a `{key}` of your own, which this would replace", "give yours another name")
         self.store(path, dump(manifest | {key: value}))
 
     def rebuild(self, just_imported: Set[Pair] = frozenset()) -> None:

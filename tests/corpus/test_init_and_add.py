@@ -17,16 +17,19 @@ def empty(tmp_path):
 
 def test_init_makes_a_green_domain_and_overwrites_nothing(empty):
     assert "domains/security" in init(Tree(empty.root), None, False).created
-    assert (empty.check().passed, empty.head().precision.progress) == (True, "0 of 1 measured")
+    assert empty.check().passed
+    assert empty.head().precision.progress == "0 of 1 measured"
     empty.write("detectors/reviewer/reviewer.prompt.txt", "mine")
     before = empty.files()
-    assert (init(Tree(empty.root), None, False).created, empty.files()) == ([], before)
+    assert init(Tree(empty.root), None, False).created == []
+    assert empty.files() == before
 
 
 def test_init_github_adds_only_the_workflow_to_a_project(project):
     project.run("init", "--github")
     workflow = (project.root / ".github/workflows/rategate.yml").read_text()
-    assert ("fetch-depth: 0" in workflow, "--base" in workflow) == (True, True)
+    assert "fetch-depth: 0" in workflow
+    assert "--base" in workflow
     assert [path.name for path in project.domain.parent.iterdir()] == ["sec"]
 
 
@@ -69,7 +72,8 @@ def test_add_takes_both_sides_from_a_fix(project):
     files = cell_files(project, "new")
     canonical = json.loads(files.pop("canonical.json"))
     assert files == {"vuln.py": "old find()\n", "safe.py": "new find()\n"}
-    assert (canonical["file"], canonical["fix_sha"]) == ("src/é b.py", project.git("rev-parse", "HEAD").strip())
+    assert canonical["file"] == "src/é b.py"
+    assert canonical["fix_sha"] == project.git("rev-parse", "HEAD").strip()
     assert project.head().precision.progress == "0 of 3 measured"
     with refused("exists already"):
         add(project)

@@ -101,7 +101,8 @@ def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
     (project.root / "a.py").rename(project.root / "b.py").write_text(around("ok()\n"))
     project.commit()
     added = add_head(project)
-    assert (added.files, added.sizes["vuln"]) == (["b.py"], 38)
+    assert added.files == ["b.py"]
+    assert added.sizes["vuln"] == 38
 
 
 def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
@@ -145,4 +146,5 @@ def test_a_false_alarm_becomes_a_cell_that_is_not_pending_on_recall(chat, server
     chat.prompt("Review {{file}}")
     chat.roll()
     assert "cells with no flawed side: 1" in chat.run("check", "--require-measured")
-    assert (chat.json("ledger")["classes"][-1]["recall"], "safe.ts" in str(server.requests)) == ("none", False)
+    assert chat.json("ledger")["classes"][-1]["recall"] == "none"
+    assert "safe.ts" not in str(server.requests)

@@ -31,11 +31,13 @@ def test_each_push_gets_its_base(project, base, branch, words):
     project.commit()
     workflow = yaml.safe_load((project.root / ".github/workflows/rategate.yml").read_text())
     *_, install, step = workflow["jobs"]["check"]["steps"]
-    assert ("--no-deps" in install["run"], step["run"].count("--require-measured")) == (True, 2)
+    assert "--no-deps" in install["run"]
+    assert step["run"].count("--require-measured") == 2
     assert "merge_group" in workflow[True]  # YAML reads `on` as true
     assert all(event in step["env"]["BASE"] for event in ("merge_group.base", "event.before"))
     done = run_step(project, GITHUB_EVENT_NAME="push", BASE=base, BRANCH=branch)
-    assert (words in done.stdout, done.returncode) == (True, int("green" not in words))
+    assert words in done.stdout
+    assert done.returncode == int("green" not in words)
 
 
 def run_step(project, **env):
@@ -64,7 +66,8 @@ def test_a_pull_request_is_held_against_the_first_parent_of_its_merge(project, a
     project.git("merge", "--no-ff", "proposal", "-m", "merge")
     merge = project.git("rev-parse", "HEAD").strip()
     done = run_step(project, GITHUB_EVENT_NAME="pull_request", GITHUB_SHA=merge, BASE=lagging, BRANCH="1/merge")
-    assert (done.returncode, "precision regression" in done.stdout) == (code, bool(code))
+    assert done.returncode == code
+    assert ("precision regression" in done.stdout) == bool(code)
     project.run("check", "--base", lagging, code=1 - code)
 
 
@@ -79,5 +82,6 @@ def test_the_recheck_has_a_budget_a_time_limit_and_a_key_for_the_judge(project):
     project.run("init", "--github")
     job = yaml.safe_load((project.root / ".github/workflows/rategate-recheck.yml").read_text())["jobs"]["recheck"]
     step = job["steps"][-1]
-    assert (job["timeout-minutes"], '--budget "$BUDGET"' in step["run"]) == (60, True)
+    assert job["timeout-minutes"] == 60
+    assert '--budget "$BUDGET"' in step["run"]
     assert {"BUDGET", "JUDGE_API_KEY"} <= step["env"].keys()

@@ -1,12 +1,14 @@
+import os
 import subprocess
 import tempfile
 import threading
 import time
 
 import pytest
+from kit import COMMAND
 
 from rategate.gate.tree import Tree
-from rategate.history.locks import writer_lock
+from rategate.history.locks import WAITING, writer_lock
 
 
 @pytest.mark.parametrize(
@@ -66,3 +68,20 @@ def test_the_locks_are_no_domain_and_git_ignores_them(tmp_path):
     with writer_lock(Tree(tmp_path), "sec"):
         assert Tree(tmp_path).domains() == []
         assert subprocess.check_output(["git", "status", "--porcelain"], cwd=tmp_path) == b""
+
+
+def test_a_roll_with_another_temporary_folder_waits_and_then_pays_for_nothing(chat, server, tmp_path):
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    rivals = []
+
+    def answer_once_the_rival_waits(body, answer=server.answer):
+        if not rivals:
+            rivals.append(subprocess.Popen([*COMMAND, "roll"], cwd=chat.root, env=env, stderr=subprocess.PIPE))
+            assert WAITING.encode() in rivals[0].stderr.readline()
+        return answer(body)
+
+    server.answer = answer_once_the_rival_waits
+    chat.run("roll", "--jobs", "1")
+    rivals[0].communicate(timeout=60)
+    assert rivals[0].returncode == 0
+    assert len(server.requests) == 12

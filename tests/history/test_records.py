@@ -8,7 +8,9 @@ def test_a_count_of_the_wrong_type_is_written_again(project, fields):
     project.measure("one", a_safe="100")
     project.edit("precision", "a", **fields)
     rebuilt = project.rebuild()
-    assert (len(rebuilt.written), rebuilt.snapshot().precision.causes(), project.statuses()) == (1, [], ["BELOW_FLOOR"])
+    assert len(rebuilt.written) == 1
+    assert rebuilt.snapshot().precision.causes() == []
+    assert project.statuses() == ["BELOW_FLOOR"]
 
 
 def test_what_the_evidence_cannot_mend_is_named(project):

@@ -7,7 +7,9 @@ def test_the_fix_is_carried_onto_the_change_that_brought_the_flaw(scene):
     manifest, patch = scene.manifest("scenes/pr/scene.json"), (scene.domain / "scenes/pr/safe.patch").read_text()
     parent = scene.git("rev-parse", f"{scene.flaw}^").strip()
     assert manifest == {"head": scene.flaw, "base": parent, "title": "Add search", "description": "By name."}
-    assert ("+query(clean)\n" in patch, "inject" in patch, "step(55)" in patch) == (True, False, False)
+    assert "+query(clean)\n" in patch
+    assert "inject" not in patch
+    assert "step(55)" not in patch
     assert "left out of the patch: tests/test_app.py" in scene.added
 
 
@@ -31,7 +33,8 @@ def test_a_fix_that_does_not_apply_leaves_no_safe_side(history):
 def test_a_clean_pull_request_is_a_trap_for_any_finding(history):
     history.add("c", "--scene", "--head", history.flaw, "--base", f"{history.flaw}^", "--trap")
     history.roll()
-    assert (history.counts("precision"), history.counts("recall")) == ({"c": (0, 3)}, {})
+    assert history.counts("precision") == {"c": (0, 3)}
+    assert history.counts("recall") == {}
 
 
 @pytest.mark.parametrize(
@@ -57,7 +60,8 @@ def test_a_url_is_fetched_once(history, tmp_path):
     )
     shutil.rmtree(tmp_path / "far.git")
     history.roll()
-    assert (history.manifest("scenes/c/scene.json")["repo"], history.counts("recall")) == (url, {"c": (3, 3)})
+    assert history.manifest("scenes/c/scene.json")["repo"] == url
+    assert history.counts("recall") == {"c": (3, 3)}
 
 
 def test_a_fix_that_also_touched_the_domain_leaves_that_out(history):

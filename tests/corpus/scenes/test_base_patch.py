@@ -50,7 +50,9 @@ def test_to_edit_or_delete_it_makes_both_sides_stale(patched, edit):
 def test_the_old_side_is_settled_on_the_patch_that_git_holds(patched):
     leave_send_in_the_base(patched)
     [change] = patched.roll(base="main").settled.changes
-    assert (change.pair.cell_id, change.state, change.rates) == ("send", "regressed", (1, 0))
+    assert change.pair.cell_id == "send"
+    assert change.state == "regressed"
+    assert change.rates == (1, 0)
     assert change.before.k > 3
 
 
@@ -62,7 +64,8 @@ def test_prune_keeps_its_rolls_until_it_is_another_patch(patched):
     patched.roll()
     patched.commit()
     assert "deleted 1 file" in patched.run("prune")
-    assert (first[0].exists(), patched.check().passed) == (False, True)
+    assert not first[0].exists()
+    assert patched.check().passed
 
 
 def test_a_renamed_cell_is_followed(patched):

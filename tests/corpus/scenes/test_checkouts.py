@@ -100,8 +100,12 @@ def test_the_files_are_the_commits_whatever_the_users_git_says(history, tmp_path
     found = {name[2:]: facts for name, facts in seen["files"].items()}
     del files["rules/old.md"]
     assert {name: found[name][2] for name in files} == files
-    assert (found["run.sh"][0][-3], found["out"][2], "rules/old.md" in found) == ("7", "../../outside", False)
-    assert (found["rules/new.md"][2], "rules" in seen["changed"], seen["traces"][0]) == ("new", False, "")
+    assert found["run.sh"][0][-3] == "7"
+    assert found["out"][2] == "../../outside"
+    assert "rules/old.md" not in found
+    assert found["rules/new.md"][2] == "new"
+    assert "rules" not in seen["changed"]
+    assert seen["traces"][0] == ""
     assert "a b/é.txt" in seen["changed"]
     assert all(name in words_of(warnings) for name in ("vendor", "big.bin"))
 
@@ -171,5 +175,6 @@ def test_ctrl_c_during_a_checkout_is_quiet_and_leaves_nothing(scene, tmp_path):
         time.sleep(0.02)
     (tmp_path / "bin/git").unlink()
     os.killpg(run.pid, signal.SIGINT)
-    assert (b"Traceback" in run.communicate(timeout=60)[1], run.returncode) == (False, 130)
+    assert b"Traceback" not in run.communicate(timeout=60)[1]
+    assert run.returncode == 130
     assert list((tmp_path / "temporary").iterdir()) == []

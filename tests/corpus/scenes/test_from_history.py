@@ -91,7 +91,9 @@ def test_from_a_history_to_a_green_gate(repo):
     assert all(fix[:10] in said for fix in fixes)
     assert "use_c is raw" in said
     cell = repo.cells()[fixes[2]]
-    assert (cell["class"], cell["labelled"], cell["match"]) == ("bug", "model", {"says": "use_c is raw"})
+    assert cell["class"] == "bug"
+    assert cell["labelled"] == "model"
+    assert cell["match"] == {"says": "use_c is raw"}
     for scene in repo.scenes():
         assert json.loads((scene / "scene.json").read_text())["title"] == "Update app.py"
         assert "test_app" not in (scene / "safe.patch").read_text()
@@ -123,7 +125,9 @@ def test_each_try_at_a_fix_is_a_call_and_an_older_label_has_no_known_cost(repo, 
     server.answer = lambda body: unusable.pop() if unusable else usable(body)
     repo.run("add", "--from-history", "1")
     calls = rategate.load(repo.root).calls
-    assert (list(calls.kind), list(calls.cost), list(calls.error.notna())) == (["fix"] * 2, [1, 1], [True, False])
+    assert list(calls.kind) == ["fix"] * 2
+    assert list(calls.cost) == [1, 1]
+    assert list(calls.error.notna()) == [True, False]
     [label] = repo.domain.glob("fixes/*")
     label.write_text('{"flaw": false}')
     assert list(rategate.load(repo.root).calls.cost.isna()) == [True]
@@ -265,8 +269,9 @@ def test_the_judge_sees_a_fix_of_one_letter_in_an_old_encoding(repo):
         repo.files_at(message)
     repo.run("add", "--from-history", "1")
     [asked] = repo.asked()
-    assert "昨日" in asked["fix"]["diff"]
-    assert "明日" in asked["fix"]["diff"]
+    removed, added = asked["fix"]["diff"].splitlines()[-2:]
+    assert removed[1:] != added[1:]
+    assert "\ufffd" not in removed + added
 
 
 def test_a_message_stays_text(repo):

@@ -12,13 +12,15 @@ ALL_GOOD = {"pr": (3, 3), "send": (3, 3)}
 def test_one_call_serves_every_cell_and_a_later_cell_needs_none(scene):
     assert "6 calls for 5 pairs" in scene.run("roll", "--dry-run")
     assert scene.roll().spent.calls == 6
-    assert (scene.counts("recall"), scene.counts("precision")) == (ALL_GOOD, ALL_GOOD | {"guarded": (3, 3)})
+    assert scene.counts("recall") == ALL_GOOD
+    assert scene.counts("precision") == ALL_GOOD | {"guarded": (3, 3)}
     assert {(roll["scene"], roll["artifact"], roll.get("cell_id")) for roll in scene.rolls()} == {
         ("pr", "head", None),
         ("pr", "patched", None),
     }
     scene.add("missed", "--in", "pr", "--symbol", "overflow")
-    assert (scene.roll().spent.calls, scene.counts("recall")["missed"]) == (0, (0, 3))
+    assert scene.roll().spent.calls == 0
+    assert scene.counts("recall")["missed"] == (0, 3)
     assert len(rategate.load(scene.root).rolls) == 3 * 7
     assert list(rategate.load(scene.root).calls.scene) == ["pr"] * 6
 
@@ -55,7 +57,8 @@ def test_a_scenes_cells_move_as_one(scene):
     scene.prompt("Be careless.\n")
     scene.roll()
     recall = scene.diff().comparisons[0]
-    assert (len(recall.fell), recall.p_value) == (2, pytest.approx(1 / 20))
+    assert len(recall.fell) == 2
+    assert recall.p_value == pytest.approx(1 / 20)
 
 
 def test_show_overrule_skip_and_prune(scene):
@@ -67,7 +70,8 @@ def test_show_overrule_skip_and_prune(scene):
     scene.run(*overrule, "--cell", "send")
     assert scene.counts("recall") == {"pr": (3, 3), "send": (2, 3)}
     scene.run("skip", "send", "--reason", "no")
-    assert (scene.counts("recall"), scene.check().passed) == ({"pr": (3, 3)}, True)
+    assert scene.counts("recall") == {"pr": (3, 3)}
+    assert scene.check().passed
     scene.prompt("Another.\n")
     scene.roll()
     scene.commit()
@@ -100,7 +104,8 @@ def test_rolls_of_a_scene_that_lives_elsewhere_are_imported(project, tmp_path):
     row = json.dumps({"scene": "far", "findings": [{"message": "query is unsafe"}, "Cannot read this name"]})
     (tmp_path / "rolls.jsonl").write_text(f"{row}\n" * 3)
     counts = [new_rolls(project.bring(tmp_path / "rolls.jsonl", assume_current=True)) for _ in range(2)]
-    assert (counts, project.counts("recall")) == ([3, 0], {"query": (3, 3), "send": (0, 3)})
+    assert counts == [3, 0]
+    assert project.counts("recall") == {"query": (3, 3), "send": (0, 3)}
 
 
 def test_golden_hashes(project):

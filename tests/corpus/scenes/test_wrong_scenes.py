@@ -116,7 +116,8 @@ def test_a_change_that_never_touches_the_fixs_files_gets_a_warning(scene):
 def test_a_conflict_offers_a_scene_from_the_fix_alone(history):
     fix = history.files_at("Fix", app="other()\n")
     output = add(history, "--from-fix", "HEAD", "--introduced-by", history.flaw)
-    assert (f"`rategate add c --scene --from-fix {fix} --as diff`" in output, "--path" in output) == (True, False)
+    assert f"`rategate add c --scene --from-fix {fix} --as diff`" in output
+    assert "--path" not in output
 
 
 def test_a_reworded_docstring_is_no_part_of_the_patch(history):
@@ -193,7 +194,8 @@ def test_blame_looks_past_a_listed_reformat_and_an_absent_list(history, tmp_path
     (tmp_path / "config").write_text("[blame]\nignoreRevsFile = absent\n")
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
     output = add(history, "--from-fix", fix, "--repo", "lib")
-    assert (flaw[:12] in output, reformat[:12] in output) == (True, False)
+    assert flaw[:12] in output
+    assert reformat[:12] not in output
 
 
 def test_a_first_commit_is_told_from_the_end_of_a_shallow_clone(history, tmp_path):
