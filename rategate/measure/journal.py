@@ -28,6 +28,7 @@ from rategate.history.writing import store_file, writing
 from rategate.measure.adapters.call import Reply, spellings
 from rategate.measure.answers.findings import cleaned, resolve
 from rategate.measure.answers.reading import prose_hash, read_answer
+from rategate.measure.answers.unusable import Unusable
 from rategate.measure.plan import Job
 
 ANSWER_KEPT = 4000  # characters; the findings are kept whole
@@ -117,9 +118,11 @@ def now() -> str:
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> Roll:
+def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: float) -> tuple[Roll, str | None]:
+    """Return the line to store, and the cure for an unusable answer if one is known."""
     clean, scene = _cleaner(job, secrets), job.cell.scene
-    findings, raised, prose, error = None, None, None, reply.error
+    findings, raised, prose = None, None, None
+    error, fix = reply.error, reply.fix
     whole = clean(reply.text)
     answer = whole if reply.inner is None else clean(reply.inner)
     if error is None:
@@ -127,6 +130,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
             said = read_answer(reply.text, job.adapter)
         except ValueError as unusable:
             error = str(unusable)
+            fix = unusable.fix if isinstance(unusable, Unusable) else None
         else:
             if isinstance(said, bool):
                 raised = said
@@ -136,7 +140,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
             else:
                 findings = tuple(_placed(cleaned(finding, clean), job) for finding in said)
     kept = whole if prose and reply.inner is None else _shortened(whole)  # of prose, the reasoning too
-    return Roll(
+    line = Roll(
         id=uuid.uuid4().hex,
         cell_id="" if scene else job.cell.id,
         scene=scene.id if scene else "",
@@ -163,6 +167,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         cost=reply.cost,
         seconds=round(seconds, 3),
     )
+    return line, fix
 
 
 def rolls_of(job: Job, line: Roll) -> dict[Pair, Roll]:

@@ -239,7 +239,7 @@ def job_for(cells: dict[Pair, Cell], detector: Detector, home: Path, k: int) -> 
         _refuse_unfit(cell, cell.artifacts[pair.axis], adapter)
     _refuse_utf16(str(detector.prompt_path), detector.prompt)
     if isinstance(adapter, Server):
-        _refuse_binary(detector.folder, detector.prompt)
+        _refuse_non_utf8(str(detector.prompt_path), detector.prompt)
     request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
     if cell.scene:
         request = replace(request, file=".", has_checkout=isinstance(adapter, Program))
@@ -252,9 +252,6 @@ def _refuse_unfit(cell: Cell, artifact: Artifact, adapter: Known) -> None:
         raise FileError(f"{cell.folder}/canonical.json", what, "add one")
     if not cell.scene and not any(artifact.files.values()):
         raise FileError(cell.folder, "has an empty artifact, which no detector could flag", "fill it")
-    if isinstance(adapter, Server):
-        for data in artifact.files.values():
-            _refuse_binary(cell.folder, data)
 
 
 def _refuse_utf16(name: str, prompt: bytes) -> None:
@@ -263,12 +260,11 @@ def _refuse_utf16(name: str, prompt: bytes) -> None:
         raise FileError(name, "is not UTF-8, but UTF-16 or UTF-32", "save it as UTF-8")
 
 
-def _refuse_binary(folder: str, data: bytes) -> None:
+def _refuse_non_utf8(name: str, prompt: bytes) -> None:
     try:
-        data.decode()
+        prompt.decode()
     except UnicodeDecodeError:
-        what = "holds a file that is not UTF-8, which a chat server cannot take"
-        raise FileError(folder, what, "save it as UTF-8") from None
+        raise FileError(name, "is not UTF-8, which a chat server needs", "save it as UTF-8") from None
 
 
 def _unversioned(jobs: list[Job]) -> list[str]:

@@ -5,14 +5,12 @@ early, before the whole corpus is paid for, with the name of the setting that wo
 """
 
 import logging
-import re
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cached_property, partial
 from itertools import chain, zip_longest
-from typing import Any
 
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Roll
@@ -21,7 +19,6 @@ from rategate.gate.terms import Pair
 from rategate.history.session import Session
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
-from rategate.measure.answers.extraction import json_and_prose
 from rategate.measure.asking import Asker, Waiting
 from rategate.measure.calls import Calls, EarlyStop, Effort, Step
 from rategate.measure.journal import Journal, line_of, rolls_of, try_writing
@@ -29,18 +26,6 @@ from rategate.measure.plan import Job, OpenArtifact
 
 log = logging.getLogger("rategate")
 ENOUGH_ALIKE = 8  # answers
-SETTINGS = {  # by words of the error
-    r"denied tools": 'allow the tools in `command`, or set "allow_denials": true',
-    r"exit code": "mend `command`, or list that code in `ok_exit`",
-    r"length|max_(output_)?tokens|cut off|never ends": "raise the limit of output tokens in `params`",
-    r"lacks the file": 'ask for each finding\'s place in the prompt, and set "line_numbers": true',
-    r"is a verdict": 'set "output": "findings" or "prose"',
-    r"`raised`": "correct the patterns `raised` and `clear`",
-    r"has no `": "correct `output_path`",
-    r"not SARIF": "correct `output`, or have the command print SARIF",
-    r"event log": "have `command` print its final answer alone, or as one JSON object with `output_path`",
-    r"holds no JSON": 'ask for JSON in the prompt, or set "output": "prose" (with a judge) or "verdict"',
-}
 
 
 class Run:
@@ -126,7 +111,7 @@ class Run:
         started = self._last_start = max(self._last_start + 1, time.time_ns() // 1000)
         clock = time.monotonic()
         reply, secrets = await self.calls.call(job.setup, job.request)
-        line = line_of(job, reply, secrets, started, time.monotonic() - clock)
+        line, fix = line_of(job, reply, secrets, started, time.monotonic() - clock)
         self._journal.add(self._folder(job.detector.id), line)
         self.spent.calls += 1
         outcomes = {}
@@ -138,7 +123,7 @@ class Run:
                 outcomes[pair] = await self._asker.complete(roll, job.cells[pair].rule, job.adapter)
         best = min(outcomes.values(), key=lambda found: found.kind == "error")
         self.spent.add(job, line, best)
-        if reply.answered and (early_stop := self._watch.note(job, line, best)):
+        if reply.answered and (early_stop := self._watch.note(job, line, best, fix)):
             self.spent.early_stops[job.detector.id] = early_stop
         for pair, found in outcomes.items():
             if found.too_slow:
@@ -175,7 +160,7 @@ class Watch:
         for job in jobs:
             self.cells[job.detector.id].add(job.cell.id)
 
-    def note(self, job: Job, line: Roll, found: Outcome) -> EarlyStop | None:
+    def note(self, job: Job, line: Roll, found: Outcome, fix: str | None) -> EarlyStop | None:
         """Note an answer, and return why to stop the detector once enough have failed alike.
 
         They must come from two cells, where there are two, since a single cell may itself be at fault.
@@ -189,30 +174,14 @@ class Watch:
             del self.cells[name]
         elif len(self.answers[name]) >= ENOUGH_ALIKE and len(cells) >= min(2, len(self.cells[name])):
             del self.cells[name]
-            fix = f"in {job.detector.folder}, {_setting(found.why, line, job)}"
-            return EarlyStop(found.why, line.answer or "", fix)
+            return EarlyStop(found.why, line.answer or "", f"in {job.detector.folder}, {fix or _likely_fix(line)}")
         return None
 
 
-def _setting(why: str, line: Roll, job: Job) -> str:
-    document = None
-    with suppress(ValueError):
-        document, _ = json_and_prose(line.answer or "")
-    if isinstance(document, dict) and re.search("neither a list|not SARIF", why):
-        if "runs" in document:
-            return 'set "output": "sarif"'
-        if path := _likely_answer(document):
-            return f'set "output_path": "{".".join(filter(None, [job.adapter.output_path, path]))}"'
-    fallback = "mend the prompt, or set `output` and `output_path` to the form that it answers in"
-    return next((fix for words, fix in SETTINGS.items() if re.search(words, why)), fallback)
-
-
-def _likely_answer(document: dict[str, Any]) -> str | None:
-    """The path of the first list, or of text that holds JSON; or else of the longest text."""
-    for key, value in document.items():
-        if key != "permission_denials" and (isinstance(value, list) or re.search(r"[\[{]", str(value)[:200])):
-            inner = _likely_answer(value) if isinstance(value, dict) else ""
-            if inner is not None:
-                return f"{key}.{inner}" if inner else key
-    texts = [key for key, value in document.items() if isinstance(value, str) and " " in value]
-    return max(texts, key=lambda key: len(document[key]), default=None)
+def _likely_fix(line: Roll) -> str:
+    """Name the change to the detector that would make an answer usable, where its error names none."""
+    if line.findings:  # they were read, so they lack what the cell's rule asks about
+        return 'ask for each finding\'s place in the prompt, and set "line_numbers": true'
+    if line.raised:  # a verdict cannot say which of a scene's flaws it means
+        return 'set "output": "findings" or "prose"'
+    return "mend the prompt, or set `output` and `output_path` to the form that it answers in"

@@ -239,4 +239,6 @@ FAILED = {"failureReason": 1, "success": False}
 def test_a_graders_failure_and_an_unmarked_replay_are_no_verdict(project, log, errors):
     bring(project, log)
     [stored] = project.stored("precision")
-    assert (stored["catches"], stored["k"], stored["errors"]) == (3, 3, errors)
+    assert stored["catches"] == 3
+    assert stored["k"] == 3
+    assert stored["errors"] == errors

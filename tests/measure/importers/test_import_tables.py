@@ -136,7 +136,9 @@ def test_published_rolls(tmp_path):
     recall, precision = between_detectors(project.head(), "gpt-4__S1__t0.2", "gpt-4__S6__t0.2", 0.05).comparisons
     assert sum(cell.before.catches for cell in recall.cells) == 10
     assert sum(cell.after.catches for cell in recall.cells) == 17
-    assert (recall.regressed, precision.regressed, precision.p_value) == (False, True, pytest.approx(21 / 1292))
+    assert not recall.regressed
+    assert precision.regressed
+    assert precision.p_value == pytest.approx(21 / 1292)
 
 
 def test_a_spreadsheets_numbers_and_a_rows_error_text(project, tmp_path):

@@ -27,7 +27,9 @@ def test_every_call_is_one_row_whether_or_not_its_answer_was_usable(judged, judg
     shutil.copy(stored, stored.with_stem("copy"))
     with_price(judged, judge, 10**6, model="dearer")
     calls = judge_calls(judged)
-    assert (len(calls), calls.cost.sum(), calls.error.count()) == (len(judge.asked), len(judge.asked), 4)
+    assert len(calls) == len(judge.asked)
+    assert calls.cost.sum() == len(judge.asked)
+    assert calls.error.count() == 4
 
 
 def test_a_later_price_serves_for_stored_tokens_and_older_lines_have_no_known_cost(judged, judge):
@@ -40,6 +42,8 @@ def test_a_later_price_serves_for_stored_tokens_and_older_lines_have_no_known_co
         older = [{key: line[key] for key in line.keys() - {"id", "tokens_in", "tokens_out"}} for line in lines]
         path.write_text("".join(json.dumps(line) + "\n" for line in older))
     calls = judge_calls(judged)
-    assert (len(calls), calls.cost.count(), judged.check().passed) == (len(judge.asked), 0, True)
+    assert len(calls) == len(judge.asked)
+    assert calls.cost.count() == 0
+    assert judged.check().passed
     assert f"the cost of {12 + len(calls)} calls is unknown" in repr(calls)
     assert "is unknown" in repr(calls.groupby("kind")[["cost"]].sum())

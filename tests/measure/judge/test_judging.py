@@ -21,7 +21,9 @@ def test_a_finding_is_judged_once_and_ci_only_reads(judged, judge):
     assert all(asked.keys() == {"flaw", "findings"} for asked in judge.asked)
     judge.asked.clear()
     judged.spawn("judge")
-    assert (judged.check().passed, judged.roll().spent.calls, judge.asked) == (True, 0, [])
+    assert judged.check().passed
+    assert judged.roll().spent.calls == 0
+    assert judge.asked == []
     assert "[the judge] it says so" in judged.run("show", "a")
 
 
@@ -70,7 +72,9 @@ def test_a_bad_answer_is_never_stored_and_costs_no_roll(judged, judge, server, b
 def test_a_judge_that_fails_a_control_gives_no_record(judged, judge, words, control):
     judge.rule = lambda asked: {"matches": [n for n, text in enumerate(asked["findings"]) if text.startswith(words)]}
     assert control in judged.run("roll", code=1)
-    assert (judged.stored("recall"), len(judge.asked), control in judged.why_red()) == ([], 1, True)
+    assert judged.stored("recall") == []
+    assert len(judge.asked) == 1
+    assert control in judged.why_red()
 
 
 def test_the_other_keys_narrow_first(judged, judge, server):
@@ -225,7 +229,9 @@ def test_real_reviews_give_the_published_counts(tmp_path, judge):
     noise = rolls.drop_duplicates("id").groupby("detector").noise.sum()
     expected = {row["detector"]: (int(row["caught"]), int(row["noise"])) for row in table("expected.csv")}
     assert {name: (caught[name], noise[name]) for name in expected} == expected
-    assert (len(rolls), caught.sum(), project.stored("recall")) == (1644, 613, [])
+    assert len(rolls) == 1644
+    assert caught.sum() == 613
+    assert project.stored("recall") == []
 
 
 def test_a_free_judge_that_reports_no_usage_leaves_the_budget_to_the_detector(judged, judge):

@@ -88,7 +88,9 @@ def test_one_quote_in_two_places_is_two_findings():
 
 @pytest.mark.parametrize("value", ["🟠 Major", "**MAJOR**", "_⚠️ Issue_ | _🟠 Major_", "[major]", "Major (blocking)"])
 def test_keep_reads_a_word_among_signs_and_a_rule_counts_as_it_did(value):
-    assert (is_among(value, ["major"]), is_among(value, ["minor"]), is_among("non-major", ["major"])) == (1, 0, 0)
+    assert is_among(value, ["major"]) == 1
+    assert is_among(value, ["minor"]) == 0
+    assert is_among("non-major", ["major"]) == 0
     assert raises(Finding("x", fields={"severity": value}), Match(fields={"severity": ["major"]}), "vuln") is False
 
 

@@ -78,7 +78,9 @@ def test_the_audit_of_a_sample_finds_every_stored_judgement(judged, judge, serve
         csv.writer(file).writerows([header, *([says, text, "no"] for says, text, _ in rows)])
     judge.asked.clear()
     audit = json.loads(judged.run("judge", "--audit", tmp_path / "labels.csv", "--json"))
-    assert (audit["rows"], judge.asked, "a\tb" in [row[1] for row in rows]) == (len(texts), [], True)
+    assert audit["rows"] == len(texts)
+    assert judge.asked == []
+    assert "a\tb" in [row[1] for row in rows]
 
 
 def test_an_audit_does_not_give_a_miss_the_reason_for_another_match(judged, server, tmp_path):
