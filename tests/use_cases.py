@@ -9,7 +9,7 @@ import pytest
 
 from rategate.cli.rebuild import rebuild
 from rategate.cli.waive import waive
-from rategate.compare.check import add_staged_gate, run_gates
+from rategate.compare.check import run_gates, with_staged_gate
 from rategate.compare.diff import against_base
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.records import Waiver
@@ -51,7 +51,7 @@ class UseCases:
     def check(self, base=None, hook=False, **policy):
         check = run_gates(Tree(self.root), self.name, Policy(**policy), base)
         if hook:
-            add_staged_gate(check, None, base, 0.05)
+            return with_staged_gate(check, None, base, 0.05)
         return check
 
     def why_red(self, *args, **options):

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rategate.cli import console, options
 from rategate.cli.gate import gate_lines
-from rategate.compare.check import Check, add_staged_gate, outside_gate, run_gates
+from rategate.compare.check import Check, outside_gate, run_gates, with_staged_gate
 from rategate.gate.errors import FOLLOWS, RategateError
 from rategate.gate.terms import Pair, Status, plural, some
 from rategate.gate.tree import Tree
@@ -35,10 +35,10 @@ def flags(parser: ArgumentParser) -> None:
 def run(tree: Tree, args: Namespace) -> int:
     policy = Policy(args.floor, args.strict_floor, args.require_measured)
     checks = [run_gates(tree, name, policy, args.base, args.alpha) for name in tree.pick(args.domain)]
-    for check in checks:
-        if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
-            add_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), args.base, args.alpha)
-        check.gates.extend(outside_gate(name, passed) for name, passed in args.outside.items())
+    if os.environ.get("GIT_INDEX_FILE") or os.environ.get("PRE_COMMIT"):
+        checks = [with_staged_gate(check, os.environ.get("GIT_INDEX_FILE"), args.base, args.alpha) for check in checks]
+    outside = [outside_gate(name, passed) for name, passed in args.outside.items()]
+    checks = [check.plus(*outside) for check in checks]
     if args.json:
         console.write_json({check.domain.name: check_data(check) for check in checks})
     else:

@@ -101,7 +101,7 @@ def _rolls(head: Snapshot, before: Before | None) -> dict[str, bool]:
 
 def _at_the_base(before: Before, detector: str) -> list[Wanted]:
     bound = before.bound(list(before.pairs))
-    tests = [is_behind(before.bound_today(before.later), detector)]
+    tests = [is_behind(before.later, detector)]
     for old in before.yardstick.detectors:
         if detector in (old, before.past.names.detector(old)):
             tests += [current_for(before.yardstick, old), is_behind(bound, old)]

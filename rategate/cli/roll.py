@@ -139,8 +139,8 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
         yield f"nothing to settle: none of these pairs is open against {domain.base}"
     lines = []
     for change in settled.changes:
-        pair, counts = change.pair, change.told
-        lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.evidence_text}")
+        pair, counts = change.pair, change.in_words
+        lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.e_text}")
     yield from capped(lines)
     if still_open := settled.still_open:
         waive = domain.waive_command([still_open[0].pair], "--regression")

@@ -4,252 +4,161 @@ One yardstick for both sides keeps a changed rule from passing for a changed det
 side, from its records, or a broken main would let every regression through.
 """
 
-import textwrap
-from collections import defaultdict
-from collections.abc import Iterable
-from functools import cached_property
-from itertools import chain
-from typing import cast
+from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.compare.base import Past
+from rategate.compare.deleted import DeletedEvidence, deleted_evidence, unchanged_files
 from rategate.gate.errors import RategateError
-from rategate.gate.evidence import Bound, Evidence, Roll
-from rategate.gate.manifests import Known
+from rategate.gate.evidence import Bound, Evidence, Roll, is_behind
 from rategate.gate.model import Cell, Detector, Domain
-from rategate.gate.outcome import Outcome, outcome_in
+from rategate.gate.outcome import outcome_in
 from rategate.gate.records import Record
 from rategate.gate.rules import Match, Rule
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.status import drift
-from rategate.gate.tally import Tally, count, current_for, of_records
-from rategate.gate.terms import MIN_K, Binding, Pair, plural, some
-from rategate.gate.verdicts import Verdict
-from rategate.history.commit import CommitTree
+from rategate.gate.tally import Counts, Tally, count, current_for, of_records
+from rategate.gate.terms import MIN_K, Binding, Pair, plural
 from rategate.history.rebuild import drop_reason
 
-MOST_CELLS, MOST_IDS, MOST_KINDS = 20, 30, 3  # in one fix
 STALE = "STALE"
-UNBACKED = "as recorded"  # its rolls are missing, or today's rule cannot judge them
+UNBACKED = "as recorded"  # the record's rolls are missing, or today's rule cannot judge them
 
 
-class Measured(Struct, frozen=True, gc=False):
+class Measured(Struct, frozen=True):
     """What the base had measured for one pair."""
 
     pair: Pair  # under its old names
     tally: Tally
     binding: Binding
     record: Record | None
-    label: str = ""
+    label: str = ""  # STALE or UNBACKED, if the count was in doubt at the base
+
+    @property
+    def hashes(self) -> tuple[str, Binding]:
+        return self.tally.provenance, self.binding
 
 
-class DeletedEvidence(Struct, frozen=True):
-    gone: set[Pair] = field(default_factory=set)  # a roll that would still count was deleted or edited
-    restamped: set[Pair] = field(default_factory=set)  # a roll counts now because its hashes were edited
+class Versions(NamedTuple):
+    """One detector, at the base and today. The stricter setting holds, so that no change loosens its own test."""
+
+    old: Detector
+    new: Detector
+
+    @property
+    def first_k(self) -> int | None:
+        """How many rolls are made whatever they show. None if `roll --base` never adds more."""
+        if self.old.manifest.rolls_on or self.new.manifest.rolls_on:
+            return min(self.old.manifest.k, self.new.manifest.k)
+        return None
+
+    def limit(self, key: str) -> float | None:
+        """Return the tighter of the two manifests' `margin` or `noise`."""
+        limits = [getattr(version.manifest, key) for version in self]
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def waived(self, key: str) -> str | None:
+        """Return the reason for waiving this limit. A waiver accepts one change, so the base's own does not count."""
+        old, new = (version.manifest.waivers.get(key) for version in self)
+        return None if new == old else new
 
 
-class Before(Struct, frozen=True, dict=True):
+class Before(Struct, frozen=True):
+    """Both sides of a comparison with the base. Pairs and detectors go by today's names."""
+
     past: Past
     yardstick: Domain  # the base's domain, with today's rules
-    pairs: dict[Pair, Measured]  # by today's names
-    kept: dict[str, str]  # its evidence files that are still there, unchanged, with their names today
-    notes: list[str]
-    versions: dict[str, tuple[Detector, Detector]]  # each detector at the base and today, by today's name
+    pairs: dict[Pair, Measured]
+    later: Bound  # the pairs for which `roll --base` has stored more rolls of the old side in the working tree
+    versions: dict[str, Versions]
+    settling: set[str]  # the detectors that have `settle` on either side
     head: Snapshot
+    after: dict[Pair, Tally]
+    records: dict[Pair, Record]  # today's validated records
+    drop_waivers: dict[Pair, str | None]  # the reason for each accepted drop, or None if the base had the same one
+    deleted: DeletedEvidence
+    notes: list[str]
     problems: list[RategateError]  # what could not be read at the base
-    later: set[Pair] = field(default_factory=set)  # those with rolls of the old side in the working tree
 
     @property
     def today(self) -> Domain:
         return self.head.domain
 
-    @cached_property
-    def verdicts(self) -> dict[Pair, Verdict]:
-        return self.head.verdicts()
-
-    @cached_property
-    def after(self) -> dict[Pair, Tally]:
-        return validated(self.head)
-
-    @cached_property
-    def deleted(self) -> DeletedEvidence:
-        return _deleted_evidence(self)
-
-    @cached_property
-    def drop_waivers(self) -> dict[Pair, str | None]:
-        """Each reason for a drop. A waiver accepts one drop, so a reason that the base had already is None."""
-        reasons = {}
-        for pair, verdict in self.verdicts.items():
-            waiver = verdict.record and verdict.record.waiver
-            if waiver and waiver.regression_ok and waiver.holds(self.head.policy.today):
-                was = self.pairs.get(pair)
-                old = was and was.record and was.record.waiver
-                reasons[pair] = None if old and drop_reason(old) == drop_reason(waiver) else drop_reason(waiver)
-        return reasons
-
-    def limit(self, detector: str, key: str) -> float | None:
-        """A number of its manifest. The tighter side holds, or one change could loosen a test and fail it too."""
-        limits = [getattr(version.manifest, key) for version in self.versions[detector]]
-        return min((limit for limit in limits if limit is not None), default=None)
-
-    def waived(self, detector: str, key: str) -> str | None:
-        """The reason in its manifest's `waivers`. That accepts one change, so it must be new since the base."""
-        old, new = (version.manifest.waivers.get(key) for version in self.versions[detector])
-        return None if new == old else new
-
-    def spent_on(self, detector: str, key: str) -> str:
-        """What to add to a failure that this waiver did not lift."""
-        spent = key in self.today.detectors[detector].manifest.waivers
-        return ". Its waiver repeats the base's reason, so it accepts nothing new" if spent else ""
-
-    def spent(self, pairs: list[Pair]) -> str:
-        """The same for the waivers of these pairs."""
-        cells = [pair.cell_id for pair in pairs if self.drop_waivers.get(pair, "") is None]
-        if not cells:
-            return ""
-        return f". The waiver of {some(cells)} repeats the base's reason, so it accepts no new drop: give a new reason"
-
-    def command(self, *words: str) -> str:
-        return self.today.command(*words, "--base", self.past.ref)
-
-    def show(self, pair: Pair) -> str:
-        return self.command("show", pair.cell_id, "--detector", pair.detector, "--axis", pair.axis)
-
-    def accept(self, pairs: list[Pair]) -> str:
-        return "accept it with " + self.today.waive_command(pairs[:MOST_CELLS], "--regression")
-
-    def void(self, pairs: list[Pair]) -> str:
-        """What to add to the fix of a failure that may rest on errors: the command for each kind of them."""
-        tallies = {pair: self.after[pair] for pair in pairs if self.after[pair].unusable}
-        bound = of_records({pair: record for pair in tallies if (record := self.verdicts[pair].record)})
-        kinds: dict[str, dict[str, None]] = defaultdict(dict)
-        for roll in chain.from_iterable(Evidence(self.today).behind(bound).values()):
-            if (found := outcome_in(roll, self.today)).cause == "answer":
-                kinds[textwrap.shorten(found.why, 100, placeholder="...")][roll.id[:12]] = None
-        fix = ""
-        for why, ids in sorted(kinds.items(), key=lambda kind: -len(kind[1]))[:MOST_KINDS]:
-            command = self.today.command("overrule", *list(ids)[:MOST_IDS], "--as", "void", "--reason", "WHY")
-            fix += f'. If "{why}" was nobody\'s answer, as after a broken wrapper, run {command}'
-        return fix
-
-    @cached_property
-    def settling(self) -> set[str]:
-        return {name for name, both in self.versions.items() if any(one.manifest.settle for one in both)}
-
-    @cached_property
-    def first_k(self) -> dict[str, int]:
-        """The detectors for which `roll --base` rolls on, by how the first rolls fell. Each with its smaller `k`."""
-        found = {}
-        for name, both in self.versions.items():
-            if any(one.manifest.rolls_on for one in both):
-                found[name] = min(one.manifest.k for one in both)
-        return found
-
     def can_roll(self, pair: Pair) -> bool:
-        """Whether the old side can get more rolls. Where only `version` changed, its model is gone."""
+        """Whether the old side can get more rolls. If only `version` changed, the old model is gone."""
         was, (old, new) = self.pairs[pair], self.versions[pair.detector]
         changed = {key for key, _ in old.settings.items() ^ new.settings.items()}
         gone = changed == {"version"} and old.prompt_sha256 == new.prompt_sha256
         return was.tally.provenance == "rolled" and bool(old.adapter) and not (was.label or old.pinned or gone)
 
     def bound(self, pairs: list[Pair]) -> Bound:
-        """The hashes behind these pairs' counts, under the base's names."""
-        known = (self.pairs[pair] for pair in pairs if pair in self.pairs)
-        return {was.pair: (was.tally.provenance, was.binding) for was in known}
+        """Return the hashes behind these pairs' old counts, under the base's names."""
+        return {self.pairs[pair].pair: self.pairs[pair].hashes for pair in pairs if pair in self.pairs}
 
     def rolls(self, pairs: list[Pair]) -> dict[Pair, list[Roll]]:
+        """Return the rolls behind each pair's old count: the base's, and those that `roll --base` added."""
         at_the_base = Evidence(self.yardstick).behind(self.bound(pairs))
-        since = Evidence(self.today).behind(self.bound_today(self.later.intersection(pairs)))
+        since = Evidence(self.today).behind({pair: self.later[pair] for pair in pairs if pair in self.later})
         rolls = {}
         for pair in pairs:
             found = at_the_base[self.pairs[pair].pair] + since[pair] if pair in self.pairs else []
             rolls[pair] = list({roll.key: roll for roll in found}.values())
         return rolls
 
-    def outcome(self, pair: Pair, roll: Roll) -> Outcome:
-        """Of a roll of this pair's old side, under whichever name it is stored."""
-        return outcome_in(replace(roll, cell_id=self.pairs[pair].pair.cell_id), self.yardstick)
-
-    def adapter(self, pair: Pair) -> Known | None:
-        old = self.yardstick.detectors.get(self.pairs[pair].pair.detector)
-        return old.adapter if old else None
-
-    def bound_today(self, pairs: Iterable[Pair]) -> Bound:
-        """The same hashes under today's names, as `roll --base` stores them."""
-        return {pair: (self.pairs[pair].tally.provenance, self.pairs[pair].binding) for pair in pairs}
-
-
-def validated(snapshot: Snapshot) -> dict[Pair, Tally]:
-    """The count behind each validated record."""
-    counts = snapshot.counts
-    tallies = {}
-    for result in snapshot.results:
-        for pair, rate in result.rates.items():
-            if rate.record.provenance == "transcribed":
-                tallies[pair] = Tally("transcribed", rate.record.catches, rate.record.k, rate.verdict.errors)
-            else:
-                tallies[pair] = counts.of(rate.record.provenance)[pair]
-    return tallies
+    def rolls_after(self, pairs: list[Pair]) -> dict[Pair, list[Roll]]:
+        """Return the rolls behind each pair's record of today."""
+        return Evidence(self.today).behind(of_records({pair: self.records[pair] for pair in pairs}))
 
 
 def before_of(past: Past, head: Snapshot) -> Before:
     yardstick = _with_todays_rules(past, head.domain)
     counts = count(yardstick)
-    records, notes = _records(past)
-    pairs = {}
-    for pair, tally in counts.speaking().items():
-        record, detector = records.get(pair), yardstick.detectors[pair.detector]
-        waits = tally.unjudged and tally.is_enough
-        if waits or tally.may_replace(record and record.provenance, record and record.measured_against, detector):
-            binding = detector.binding(yardstick.cells[pair.cell_id], pair.axis, tally.provenance)
-            pairs[pair] = Measured(pair, tally, binding, records.pop(pair, None))
-    others = [_as_recorded(pair, record, yardstick) for pair, record in records.items()]
-    for was in _recounted(others, yardstick):
-        pairs[was.pair] = was
+    old_records, notes = _records(past)
+    pairs = {past.names.pair(was.pair): was for was in _measured(yardstick, counts, old_records)}
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
-    kept = _kept_files(past, counts.files, head)
-    found = Before(
-        past, yardstick, past.names.rekeyed(pairs), kept, notes, _versions(past, head.domain), head, problems
+    unchanged = unchanged_files(past, counts, head)
+    versions, later = {}, {}
+    for old in past.domain.detectors.values():
+        if new := head.domain.detectors.get(past.names.detector(old.id)):
+            versions[new.id] = Versions(old, new)
+            if versions[new.id].first_k:
+                later |= _add_later_rolls(pairs, new.id, yardstick, head.domain, set(unchanged.values()))
+    return Before(
+        past=past,
+        yardstick=yardstick,
+        pairs=pairs,
+        later=later,
+        versions=versions,
+        settling={name for name, (old, new) in versions.items() if old.manifest.settle or new.manifest.settle},
+        head=head,
+        after=validated(head),
+        records={pair: rate.record for pair, rate in head.rates().items()},
+        drop_waivers=_drop_waivers(head, pairs),
+        deleted=deleted_evidence(past, yardstick, head.domain, unchanged),
+        notes=notes,
+        problems=problems,
     )
-    for name in found.first_k:
-        _add_later_rolls(found, head, name)
-    return found
 
 
-def _kept_files(past: Past, files: Iterable[str], head: Snapshot) -> dict[str, str]:
-    then, today = past.domain, head.domain
-    present = set(head.counts.files)
-    kept = {}
-    for name in files:
-        detector, _, inner = name.removeprefix(then.rolls_folder("")).partition("/")
-        twin = f"{today.rolls_folder(past.names.detector(detector))}/{inner}"
-        if twin in present and cast(CommitTree, then.tree).same_bytes(name, today.tree, twin):
-            kept[name] = twin
-    return kept
-
-
-def _add_later_rolls(before: Before, head: Snapshot, detector: str) -> None:
-    """`roll --base` stores rolls of the old prompt in the working tree. They belong to the before."""
-    evidence, is_current = Evidence(head.domain), current_for(head.domain, detector)
-    changed = head.counts.with_old_rolls.difference(before.kept.values())
-    files = [name for name in evidence.files(detector) if name in changed]
-    for roll in evidence.rolls(detector, lambda roll: roll.provenance == "rolled" and not is_current(roll), files):
-        pair = roll.pair(detector)
-        was = before.pairs.get(pair)
-        if was and was.binding == roll.binding and (was.tally.marks or was.tally.unjudged) and not was.tally.has(roll):
-            was.tally.add(roll, before.outcome(pair, roll), evidence.file_number)
-            before.later.add(pair)
+def validated(snapshot: Snapshot) -> dict[Pair, Tally]:
+    """Return the count behind each validated record."""
+    tallies = {}
+    for pair, rate in snapshot.rates().items():
+        if rate.record.provenance == "transcribed":
+            tallies[pair] = Tally("transcribed", rate.record.catches, rate.record.k, rate.verdict.errors)
+        else:
+            tallies[pair] = snapshot.counts.of(rate.record.provenance)[pair]
+    return tallies
 
 
 def _with_todays_rules(past: Past, today: Domain) -> Domain:
     cells = dict(past.domain.cells)
     for name, cell in cells.items():
-        now = today.cells.get(past.names.cell(name))
-        if now and (rule := _rule_for(cell, now)) != cell.rule:
-            cells[name] = replace(cell, rule=rule)
+        if now := today.cells.get(past.names.cell(name)):
+            cells[name] = replace(cell, rule=_rule_for(cell, now))
     for name, cell in today.cells.items():  # a new cell of an old scene is counted on the base's rolls too
         scene = cell.scene and past.domain.scenes.get(cell.scene.id)
         is_new = name not in cells and name not in past.names.cells.values()
@@ -260,7 +169,7 @@ def _with_todays_rules(past: Past, today: Domain) -> Domain:
 
 
 def _rule_for(old: Cell, now: Cell) -> Rule | None:
-    """Today's rule. But today's files and lines say nothing of an artifact that has changed since."""
+    """Return today's rule for the base's artifact. If the artifact has changed, the old files and lines hold."""
     placed = isinstance(now.rule, Match) and now.rule.placed
     if not placed or all(old.artifact_sha256(axis) == now.artifact_sha256(axis) for axis in old.artifacts):
         return now.rule
@@ -270,7 +179,7 @@ def _rule_for(old: Cell, now: Cell) -> Rule | None:
 
 
 def _records(past: Past) -> tuple[dict[Pair, Record], list[str]]:
-    """Of two records for one pair, the higher is the before: a duplicate must not hide a drop."""
+    """Return the base's usable records, and a note on the rest. The higher duplicate wins, so that it hides no drop."""
     records: dict[Pair, Record] = {}
     unusable = 0
     for axis, file in past.files.items():
@@ -286,74 +195,66 @@ def _records(past: Past) -> tuple[dict[Pair, Record], list[str]]:
     return records, []
 
 
-def _as_recorded(pair: Pair, record: Record, domain: Domain) -> Measured:
+def _measured(yardstick: Domain, counts: Counts, records: dict[Pair, Record]) -> list[Measured]:
+    """Take each pair's count from its current rolls. Failing that, use a STALE record's rolls, or else the record."""
+    counted = {}
+    for pair, tally in counts.speaking().items():
+        record, detector = records.get(pair), yardstick.detectors[pair.detector]
+        waits = tally.unjudged and tally.is_enough
+        if waits or tally.may_replace(record and record.provenance, record and record.measured_against, detector):
+            binding = detector.binding(yardstick.cells[pair.cell_id], pair.axis, tally.provenance)
+            counted[pair] = Measured(pair, tally, binding, record)
+    labels = {pair: _label(pair, record, yardstick) for pair, record in records.items() if pair not in counted}
+    stale = {pair: records[pair] for pair, label in labels.items() if label == STALE}
+    recounted = count(yardstick, of_records(stale)).speaking()
+    for pair, label in labels.items():
+        record = records[pair]
+        if pair in recounted and recounted[pair].is_enough:
+            tally = recounted[pair]
+        else:
+            tally = Tally(record.provenance, record.catches, record.k, record.errors or 0)
+        counted[pair] = Measured(pair, tally, record.binding, record, label)
+    return list(counted.values())
+
+
+def _label(pair: Pair, record: Record, domain: Domain) -> str:
     cell, detector = domain.cells.get(pair.cell_id), domain.detectors.get(pair.detector)
-    label = "" if record.provenance == "transcribed" else UNBACKED
     if cell and detector and drift(record, cell, detector, pair.axis):
-        label = STALE
-    tally = Tally(record.provenance, record.catches, record.k, record.errors or 0)
-    return Measured(pair, tally, record.binding, record, label)
+        return STALE
+    return "" if record.provenance == "transcribed" else UNBACKED
 
 
-def _recounted(recorded: list[Measured], yardstick: Domain) -> list[Measured]:
-    """A STALE record's rolls are most likely still there, and are counted like any others."""
-    stale = {was.pair: was.record for was in recorded if was.record and was.label == STALE}
-    tallies = count(yardstick, of_records(stale)).speaking()
-    pairs = []
-    for was in recorded:
-        tally = tallies.get(was.pair)
-        pairs.append(replace(was, tally=tally) if tally and tally.is_enough else was)
-    return pairs
+def _add_later_rolls(
+    pairs: dict[Pair, Measured], detector: str, yardstick: Domain, today: Domain, unchanged: set[str]
+) -> dict[Pair, tuple[str, Binding]]:
+    """Add to the old tallies the rolls that `roll --base` stored in the working tree. Return the pairs that grew."""
+    evidence, is_current = Evidence(today), current_for(today, detector)
+    bound = {pair: was.hashes for pair, was in pairs.items() if was.tally.provenance == "rolled"}
+    files = [name for name in evidence.files(detector) if name not in unchanged]
+    grown = {}
+    for roll in evidence.rolls(detector, is_behind(bound, detector), files):
+        pair = roll.pair(detector)
+        was = pairs[pair]
+        if not is_current(roll) and (was.tally.marks or was.tally.unjudged) and not was.tally.has(roll):
+            was.tally.add(roll, outcome_in(replace(roll, cell_id=was.pair.cell_id), yardstick), evidence.file_number)
+            grown[pair] = was.hashes
+    return grown
 
 
-def _versions(past: Past, today: Domain) -> dict[str, tuple[Detector, Detector]]:
-    found = {}
-    for old in past.domain.detectors.values():
-        if new := today.detectors.get(past.names.detector(old.id)):
-            found[new.id] = old, new
-    return found
-
-
-def _deleted_evidence(before: Before) -> DeletedEvidence:
-    """Evidence only grows, so this reads nothing unless a file went or changed."""
-    found = DeletedEvidence()
-    names = before.past.names
-    for old_name in before.yardstick.detectors:
-        detector = names.detector(old_name)
-        if detector not in before.today.detectors:
-            continue
-        evidence = Evidence(before.yardstick)
-        files = [name for name in evidence.files(old_name) if name not in before.kept]
-        old = {
-            roll.key: replace(roll, cell_id=names.cell(roll.cell_id)) for roll in evidence.rolls(old_name, files=files)
-        }
-        if old:
-            _follow(old, detector, before, found)
-    return found
-
-
-def _follow(old: dict[str, Roll], detector: str, before: Before, found: DeletedEvidence) -> None:
-    is_current = current_for(before.today, detector)
-    still_there: dict[str, list[Roll]] = {}
-    ids = {roll.id for roll in old.values()}
-    for roll in Evidence(before.today).rolls(detector, lambda roll: roll.id in ids):
-        heir = replace(roll, cell_id=before.past.names.cell(roll.cell_id))
-        still_there.setdefault(heir.name, []).append(heir)
-    for was in old.values():
-        heirs = still_there.get(was.name, [])
-        if any(map(was.agrees_with, heirs)):
-            continue
-        if is_current(was):
-            found.gone.add(was.pair(detector))
-        for roll in heirs:
-            if roll.source == was.source and is_current(roll) and not is_current(was):
-                found.restamped.add(roll.pair(detector))
+def _drop_waivers(head: Snapshot, pairs: dict[Pair, Measured]) -> dict[Pair, str | None]:
+    """Return each waived drop's reason. A waiver accepts one drop, so a reason that the base had already is None."""
+    reasons = {}
+    for pair, verdict in head.verdicts().items():
+        waiver = verdict.record and verdict.record.waiver
+        if waiver and waiver.regression_ok and waiver.holds(head.policy.today):
+            was = pairs.get(pair)
+            old = was and was.record and was.record.waiver
+            reasons[pair] = None if old and drop_reason(old) == drop_reason(waiver) else drop_reason(waiver)
+    return reasons
 
 
 def same_claim(old: Record, new: Record) -> bool:
-    """Taking the date or the source away does not make a new measurement."""
-    return (
-        old.counts == new.counts
-        and (not new.measured_when or new.measured_when == old.measured_when)
-        and (not new.report_ref or new.report_ref == old.report_ref)
-    )
+    """Whether two transcribed records report one measurement. Taking the date or the source away makes no new one."""
+    same_date = not new.measured_when or new.measured_when == old.measured_when
+    same_source = not new.report_ref or new.report_ref == old.report_ref
+    return old.counts == new.counts and same_date and same_source

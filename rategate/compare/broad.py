@@ -6,13 +6,13 @@ change with its interval.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
 from math import sqrt
 
 from msgspec.structs import replace
 
+from rategate.compare import advice
 from rategate.compare.before import Before
-from rategate.compare.permutation import Scanned, Scans, block_null, linked_blocks, p_value
+from rategate.compare.permutation import Scanned, Scans, linked_blocks, p_value_of_scanned
 from rategate.compare.results import TOLERANCE, WAIVED, Change, Comparison, Diff, Net, Result, Table
 from rategate.gate.records import Z95
 from rategate.gate.tally import Tally
@@ -23,7 +23,7 @@ BROAD_SHARE = 0.8
 
 
 def net_over_blocks(blocks: list[list[float]]) -> Net:
-    """Student's t on a cluster-robust standard error: the blocks are the sample, and most are one cell."""
+    """Return the mean change, with Student's interval on a cluster-robust standard error. The blocks are the sample."""
     cells, size = sum(map(len, blocks)), len(blocks)
     mean = sum(map(sum, blocks)) / cells
     if size == 1:
@@ -38,7 +38,7 @@ def net_over_blocks(blocks: list[list[float]]) -> Net:
 
 
 def net_on_these(blocks: list[list[Table]], z: float) -> Net:
-    """For these very cells, with the rolls as the sample. A block's cells are taken to move wholly as one."""
+    """Return the mean change of these very cells, with the rolls as the sample. A block's cells move wholly as one."""
     cells, change, variance = 0, 0.0, 0.0
     for block in blocks:
         before = after = 0.0
@@ -52,15 +52,14 @@ def net_on_these(blocks: list[list[Table]], z: float) -> Net:
     return Net(mean, max(-1, mean - reach), min(1, mean + reach))
 
 
-@lru_cache(maxsize=4096)
 def _deviation(good: int, n: int) -> float:
-    """Half a roll is added to each outcome, so that a few good rolls still leave room for a fall."""
+    """Return a rate's standard error. Each outcome gets half a roll more, so that 3/3 leaves room for a fall."""
     rate = (good + 0.5) / (n + 1)
     return sqrt(rate * (1 - rate) / n)
 
 
 def _t95(freedom: int) -> float:
-    """The Cornish-Fisher series, good to 0.001."""
+    """Return Student's t for a 95% interval, by the Cornish-Fisher series, which is good to 0.001."""
     z = Z95
     terms = [z, (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384]
     terms.append((79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160)
@@ -70,12 +69,14 @@ def _t95(freedom: int) -> float:
 def compare(
     changes: list[Change],
     alpha: float,
-    first_k: Mapping[str, int] | None = None,
+    first_k: Mapping[str, int | None],
     sharing: Collection[str] = (),
     share: float = BROAD_SHARE,
 ) -> list[Comparison]:
-    """The test takes only the `first_k` rolls of those detectors. The `sharing` ones split a `share` of alpha."""
-    first_k = first_k or {}
+    """Test each detector on each axis.
+
+    A detector in `first_k` is tested on only that many rolls a side. Those in `sharing` split a `share` of alpha.
+    """
     groups: dict[tuple[str, Axis], list[Change]] = defaultdict(list)
     for change in changes:
         groups[change.pair.detector, change.pair.axis].append(change)
@@ -86,12 +87,10 @@ def compare(
         k = first_k.get(detector)
         tables = [_first_rolls(change.before, k) + _first_rolls(change.after, k) for change in tested]
         varied += detector in sharing and any(map(varies, tables))
-        p = _p_value(tested, tables)
+        p = p_value_of_scanned(list(map(_scanned, tested, tables)))
         overall = net_on_these(blocks_of(tested, [change.table for change in tested]), Z95) if tested else None
         cells.sort(key=lambda change: (-change.drop, change.pair.cell_id))
-        fell = [change for change in cells if change.drop > 0]
-        rose = [change for change in cells if change.drop < 0]
-        comparisons.append(Comparison(detector, axis, cells, fell, rose, p, p <= alpha + TOLERANCE, overall))
+        comparisons.append(Comparison(detector, axis, cells, p, p <= alpha + TOLERANCE, overall))
     for comparison in comparisons:
         if comparison.detector in sharing:
             comparison.broad = broad_fails(comparison.p_value, varied, alpha, share)
@@ -99,20 +98,18 @@ def compare(
 
 
 def _first_rolls(tally: Tally, k: int | None) -> tuple[int, int]:
-    """Later rolls were made because of how the first ones fell, so a fixed-size test may not use them."""
+    """Count the first k rolls. Later ones depend on how those fell, so a fixed-size test may not use them."""
     return tally.first(k if k and tally.provenance == "rolled" else tally.answered)
 
 
 def net_between(cells: list[Change]) -> Net:
-    """Of two detectors, with the cells as the sample."""
+    """Return the mean difference between two detectors, with the cells as the sample."""
     blocks = linked_blocks([_scanned(change, change.table) for change in cells])
     return net_over_blocks([[after / m - before / n for (before, n, after, m), _, _ in block] for block in blocks])
 
 
 def blocks_of(changes: list[Change], tables: list[Table]) -> list[list[Table]]:
-    """The tables of cells that share a scene or their rolls, together."""
-    if not any(change.scene for change in changes) and not _share_scans(changes):
-        return [[table] for table in tables]
+    """Group the tables of cells that share a scene or their rolls."""
     scanned = list(map(_scanned, changes, tables))
     for change, (_, before, _) in zip(changes, scanned, strict=True):
         if change.scene:
@@ -121,23 +118,7 @@ def blocks_of(changes: list[Change], tables: list[Table]) -> list[list[Table]]:
 
 
 def counts_of(changes: list[Change]) -> str:
-    return some([f"{change.pair.cell_id} {change.told}" for change in changes])
-
-
-def _p_value(changes: list[Change], tables: list[Table]) -> float:
-    if not _share_scans(changes):
-        return p_value(tables)
-    alone, together = [], []
-    for block in linked_blocks(list(map(_scanned, changes, tables))):
-        if len(block) == 1:
-            alone.append(block[0][0])
-        else:
-            together.append(([table for table, _, _ in block], block_null(block)))
-    return p_value(alone, together)
-
-
-def _share_scans(changes: list[Change]) -> bool:
-    return any(change.before.scanned or change.after.scanned for change in changes)
+    return some([f"{change.pair.cell_id} {change.in_words}" for change in changes])
 
 
 def _scanned(change: Change, table: Table) -> Scanned:
@@ -145,7 +126,7 @@ def _scanned(change: Change, table: Table) -> Scanned:
 
 
 def _scans(tally: Tally, n: int) -> Scans:
-    """The good and the answered rolls of each scan, among the first n."""
+    """Count the good and the answered rolls of each scan, among the first n."""
     scans: Scans = {}
     for mark in tally.marks[:n]:
         if mark.scan:
@@ -160,12 +141,12 @@ def varies(cell: Table) -> bool:
 
 
 def broad_fails(p: float, groups: int, alpha: float, share: float = BROAD_SHARE) -> bool:
-    """`groups` counts the domain's detectors and axes that have a cell whose rolls vary."""
+    """Whether p is within its part of alpha. `groups` counts the detectors and axes with a cell whose rolls vary."""
     return max(1, groups) * p <= share * alpha + TOLERANCE
 
 
 def regressions(diff: Diff) -> Iterator[Result]:
-    """The caller adds the fix, which depends on what the two sides are."""
+    """Yield a failure for each regression. The caller adds the fix, which depends on what the two sides are."""
     regressed = [one for one in diff.comparisons if one.regressed]
     headline = ", ".join(f"{axis} regression" for axis in sorted({one.axis for one in regressed}))
     for one in regressed:
@@ -179,17 +160,16 @@ def regressions(diff: Diff) -> Iterator[Result]:
 def broad_test(diff: Diff, before: Before) -> Iterator[Result]:
     for result in regressions(diff):
         pairs = list(result.pairs)
-        fix = f"see why with {before.show(pairs[0])}; mend it, or {before.accept(pairs)}{before.void(pairs)}"
-        path = before.today.rate_file(pairs[0].axis)
-        yield replace(result, text=result.text + before.spent(pairs), fix=fix, path=path)
+        text, path = result.text + advice.spent_waivers(before, pairs), before.today.rate_file(pairs[0].axis)
+        fix = f"see why with {advice.show(before, pairs[0])}; mend it, or {advice.accept(before, pairs)}"
+        yield replace(result, text=text, fix=fix + advice.void(before, pairs), path=path)
 
 
 def unseen(one: Comparison) -> Iterator[Result]:
-    """What a pass could not have seen."""
+    """Say how large a fall this passing comparison could have missed."""
     if one.net and not one.regressed:
-        yield Result(
-            "broad", "passed", text=f"on {one.axis}, {one.detector}: {unseen_words(one.net.mean, one.net.low)}"
-        )
+        text = f"on {one.axis}, {one.detector}: {unseen_words(one.net.mean, one.net.low)}"
+        yield Result("broad", "passed", text=text)
 
 
 def unseen_words(net: float, low: float) -> str:
@@ -199,7 +179,7 @@ def unseen_words(net: float, low: float) -> str:
 
 
 def suspects(diff: Diff) -> Iterator[Result]:
-    """The table of changes marks them, so they need no words of their own."""
+    """Count the SUSPECT cells in the headline. The table of changes marks each, so the result has no text."""
     if pairs := [change.pair for change in diff.changes if change.suspect and change.left_out != WAIVED]:
         yield Result("broad", "noted", pairs, headline=f"{plural(len(pairs), 'cell')} SUSPECT")
 

@@ -1,6 +1,6 @@
 """The test of one cell, for detectors with `"settle": true` and for rolls added under unchanged hashes.
 
-It is a sequential test, so `roll --base` may look after every roll. E (`results.evidence`) is a likelihood ratio
+It is a sequential test, so `roll --base` may look after every roll. E (`results.e_value`) is a likelihood ratio
 against the best fit with no change, so with no change it rarely grows large, however often it is looked at. A fifth of
 alpha goes to the cells, and the rest to the broad test.
 """
@@ -8,19 +8,20 @@ alpha goes to the cells, and the rest to the broad test.
 from collections import defaultdict
 from collections.abc import Iterator
 
+from rategate.compare import advice
 from rategate.compare.before import Before
 from rategate.compare.broad import counts_of
-from rategate.compare.results import WAIVED, Change, Diff, Result, State, Table, evidence
+from rategate.compare.results import WAIVED, Change, Diff, Result, State, Table, e_value
 from rategate.gate.terms import DEFAULT_ALPHA, plural
 
 ENOUGH = 40  # rolls a side
 
 
 def cell_state(cell: Table, compared: int, alpha: float, rollable: bool = True) -> State:
-    """`compared` counts the pairs of the whole domain that take this test."""
+    """Decide one pair. `compared` counts the pairs of the whole domain that take this test."""
     good_before, k_before, good_after, k_after = cell
     drop = good_before * k_after - good_after * k_before  # in units of 1 / (k_before * k_after)
-    if drop > 0 and evidence(cell) >= 10 * compared / alpha:
+    if drop > 0 and e_value(cell) >= 10 * compared / alpha:
         return "regressed"
     if rollable and 3 * drop > k_before * k_after and min(k_before, k_after) < ENOUGH:
         return "open"
@@ -28,13 +29,13 @@ def cell_state(cell: Table, compared: int, alpha: float, rollable: bool = True) 
 
 
 def next_sides(cell: Table) -> tuple[bool, bool]:
-    """Whether to roll before, and after: the side with fewer usable rolls, or both."""
+    """Say whether to roll the old side, and the new one. The side with fewer usable rolls goes next."""
     _, k_before, _, k_after = cell
     return k_before <= k_after, k_after <= k_before
 
 
 def settled(changes: list[Change], before: Before) -> list[Change]:
-    """The pairs that take this test, and so share its part of alpha."""
+    """Return the pairs that take this test, and so share its part of alpha."""
     return [change for change in changes if change.pair.detector in before.settling and not change.left_out]
 
 
@@ -59,7 +60,7 @@ def settle(changes: list[Change], before: Before, alpha: float) -> None:
 
 
 def cell_test(diff: Diff, before: Before) -> Iterator[Result]:
-    """The pairs that are still open. One that regressed is told with its detector's broad test."""
+    """Fail the pairs that are still open. A pair that regressed is reported with its detector's broad test."""
     groups = defaultdict(list)
     for change in diff.open:
         groups[change.pair.detector, change.pair.axis].append(change)
@@ -68,9 +69,10 @@ def cell_test(diff: Diff, before: Before) -> Iterator[Result]:
     for (detector, axis), changes in groups.items():
         pairs = [change.pair for change in changes]
         text = f"open, {detector} {axis}: {counts_of(changes)}, on too few rolls to tell a drop from chance"
-        fix = f"run {roll}; or see {before.show(pairs[0])}, and {before.accept(pairs)}{before.void(pairs)}"
-        path = before.today.rate_file(axis)
-        yield Result("cell", "open", pairs, text + before.spent(pairs), fix, f"{headline} open", path)
+        text += advice.spent_waivers(before, pairs)
+        fix = f"run {roll}; or see {advice.show(before, pairs[0])}, and {advice.accept(before, pairs)}"
+        fix += advice.void(before, pairs)
+        yield Result("cell", "open", pairs, text, fix, f"{headline} open", before.today.rate_file(axis))
 
 
 def settling_notes(before: Before, changes: list[Change], alpha: float) -> list[str]:
@@ -93,6 +95,6 @@ def settling_notes(before: Before, changes: list[Change], alpha: float) -> list[
 
 
 def _rollable(change: Change, before: Before) -> bool:
-    old = before.yardstick.detectors.get(before.pairs[change.pair].pair.detector)
+    old, new = before.versions[change.pair.detector]
     rolled = change.before.provenance == change.after.provenance == "rolled"
-    return rolled and old is not None and not old.pinned and not before.today.detectors[change.pair.detector].pinned
+    return rolled and not old.pinned and not new.pinned

@@ -33,12 +33,15 @@ class Check(Struct, frozen=True):
 
     @property
     def causes(self) -> list[RategateError]:
-        """Each once, however many gates it fails."""
+        """Every reason why the check fails. A cause that fails several gates is listed once."""
         return list(dict.fromkeys(cause for gate in self.gates for cause in gate.causes))
 
     @property
     def passed(self) -> bool:
         return all(gate.passed for gate in self.gates)
+
+    def plus(self, *gates: Gate) -> "Check":
+        return Check(self.snapshot, self.ledger, self.diff, [*self.gates, *gates])
 
 
 def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, alpha: float = DEFAULT_ALPHA) -> Check:
@@ -55,19 +58,20 @@ def run_gates(tree: Tree, name: str, policy: Policy, base: str | None = None, al
     return Check(head, book, diff, gates)
 
 
-def add_staged_gate(check: Check, index: str | None, base: str | None, alpha: float) -> None:
-    """`index` is the one that git is about to commit, if it says so."""
+def with_staged_gate(check: Check, index: str | None, base: str | None, alpha: float) -> Check:
+    """Add a gate if the commit that is being made lacks some of the inputs. `index` is git's, if the hook names it."""
     from rategate.history.commit import left_out_of_commit  # noqa: PLC0415 (git)
 
     def passes(staged: Tree) -> bool:
         return run_gates(staged, check.domain.name, check.snapshot.policy, base, alpha).passed
 
     names, causes = left_out_of_commit(check.snapshot, index and os.path.abspath(index), passes)
-    if names:
-        check.gates.append(Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes))
+    if not names:
+        return check
+    return check.plus(Gate("staged", f"untracked or unstaged, so not in this commit: {some(names)}", causes))
 
 
 def outside_gate(name: str, passed: bool) -> Gate:
-    """A gate that the caller ran itself, such as pytest, to be part of the verdict in every form."""
+    """Return a gate for something that the caller ran itself, such as pytest, so that every output counts it."""
     causes = [] if passed else [RategateError(f"{name} failed", f"run `{name}`, and mend what it reports")]
     return Gate(name, "run before the other gates", causes, outside=True)

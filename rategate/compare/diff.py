@@ -10,14 +10,12 @@ from rategate.compare.base import open_base
 from rategate.compare.before import Before, Measured, before_of, same_claim, validated
 from rategate.compare.broad import broad_test, compare, net_between, regressions, suspects, unmatched
 from rategate.compare.cell import cell_test, settle, settling_notes
-from rategate.compare.coverage import (
-    coverage_test,
-    new_overrulings,
-)
+from rategate.compare.coverage import coverage_test
 from rategate.compare.effort import effort_changes
 from rategate.compare.margin import margin_test
 from rategate.compare.noise import Noise, noise_by_detector, noise_test
 from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Result
+from rategate.compare.yardstick import changed_rules, new_overrulings
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.loading import load_domain
 from rategate.gate.records import Record
@@ -27,7 +25,7 @@ from rategate.gate.terms import Pair, pinned_note, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
 
-TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test, effort_changes
+TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test, changed_rules, effort_changes
 
 
 def take_and_compare(tree: Tree, name: str, policy: Policy, ref: str, alpha: float) -> tuple[Snapshot, Diff]:
@@ -37,7 +35,7 @@ def take_and_compare(tree: Tree, name: str, policy: Policy, ref: str, alpha: flo
 
 
 def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
-    """When git cannot give the base, the diff fails and says why."""
+    """Compare the working tree with its merge base. If git cannot give the base, the diff fails and says why."""
     try:
         base = open_base(head, ref)
         if head.problems:
@@ -59,26 +57,28 @@ def _test(diff: Diff, before: Before) -> None:
     diff.before = before
     for pair, was in before.pairs.items():
         if pair in before.after and not was.tally.unjudged:
-            diff.cells.append(_change(pair, before.verdicts[pair].record, before))
+            diff.cells.append(_change(pair, before))
     settle(diff.cells, before, diff.alpha)
-    diff.comparisons = compare(diff.cells, diff.alpha, before.first_k, before.settling)
+    first_k = {name: versions.first_k for name, versions in before.versions.items()}
+    diff.comparisons = compare(diff.cells, diff.alpha, first_k, before.settling)
     diff.notes += before.notes + settling_notes(before, diff.cells, diff.alpha)
     diff.results += suspects(diff)
     for test in TESTS:
         diff.results += test(diff, before)
 
 
-def _change(pair: Pair, record: Record | None, before: Before) -> Change:
-    """One pair on both sides, and whether it is left out of the tests."""
-    was, after, scene = before.pairs[pair], before.after[pair], before.today.cells[pair.cell_id].scene
+def _change(pair: Pair, before: Before) -> Change:
+    """Put a pair's two counts side by side, and decide whether the tests leave it out."""
+    was, after, record = before.pairs[pair], before.after[pair], before.records[pair]
+    scene = before.today.cells[pair.cell_id].scene
     change = Change(pair, was.tally, after, label=was.label, scene=scene.id if scene else None)
-    change.rehashed = record is None or was.binding != record.binding
+    change.rehashed = was.binding != record.binding
     pooled = not change.rehashed and was.tally.provenance == after.provenance != "transcribed"
     whole = pair not in before.deleted.gone
     if pooled and whole and after.answered > was.tally.answered:
         good, n, all_good, answered = change.table
         change.added = good, n, min(max(0, all_good - good), answered - n), answered - n
-    if record and whole and _same_rolls(was, record, after):
+    if whole and _same_rolls(was, record, after):
         change.left_out = SAME_ROLLS
     elif pooled and pair.detector in before.settling:
         change.left_out = SAME_HASHES  # the after holds the rolls of the before, and more of the same
@@ -98,7 +98,7 @@ def _same_rolls(was: Measured, record: Record, after: Tally) -> bool:
 
 
 def in_each_domain(heads: list[Snapshot], first: str, second: str, alpha: float) -> dict[str, Diff]:
-    """A diff for each domain that has both."""
+    """Compare two detectors in each domain that has both."""
     if first == second:
         raise UsageError("--detectors needs two different detectors")
     diffs = {}
@@ -130,7 +130,7 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
         problems.append(RategateError(f"{first} and {second} have no validated cell in common", "measure both"))
     elif alone:
         notes.append(f"not compared: {plural(alone, 'record')} that only one of them has")
-    comparisons = [replace(one, net=net_between(one.cells)) for one in compare(changes, alpha)]
+    comparisons = [replace(one, net=net_between(one.cells)) for one in compare(changes, alpha, {})]
     diff = Diff(f"{second} against {first}", alpha, changes, comparisons, notes=notes, problems=problems, between=True)
     for result in regressions(diff):
         worst = result.pairs[0]
@@ -139,6 +139,6 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
     old = noise_by_detector(head.domain, {change.pair: change.before for change in changes})
     new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
     if old and new:
-        diff.results.append(Noise(second, old[second], new[second]).told())
+        diff.results.append(Noise(second, old[second], new[second]).result())
     diff.results += [*suspects(diff), *unmatched(diff)]
     return diff

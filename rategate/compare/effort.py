@@ -6,7 +6,6 @@ this never fails a diff. Both means are over the same cells, and a call that ser
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from statistics import fmean
 from typing import NamedTuple, Protocol
 
@@ -14,12 +13,9 @@ from msgspec.structs import astuple
 
 from rategate.compare.before import Before
 from rategate.compare.results import Diff, Result
-from rategate.gate.evidence import Evidence, Roll, is_behind
+from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Adapter
-from rategate.gate.tally import of_records
 from rategate.gate.terms import Pair
-
-MOST_ROLLS = 5000  # a side; more would only slow a large diff
 
 
 class Call(Protocol):
@@ -36,7 +32,7 @@ class Call(Protocol):
 
 
 class Means(NamedTuple):
-    """Of the calls that state each. None if none does."""
+    """The means over the calls that state each figure. A figure that no call states is None."""
 
     cost: float | None
     tokens: float | None
@@ -44,14 +40,14 @@ class Means(NamedTuple):
 
 
 def cost_of(adapter: Adapter | None, call: Call) -> float | None:
-    """A stated cost outranks the price. None if it is unknown."""
+    """Return what a call cost: as it states, or else by the adapter's price. Return None if that is unknown."""
     if call.cost is None and adapter and adapter.price and (call.tokens_in or is_free(adapter)):
         return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0, call.tokens_cached or 0)
     return call.cost
 
 
 def at_price(adapter: Adapter, tokens_in: int, tokens_out: int, cached: int = 0) -> float:
-    """`cached` are among the tokens in."""
+    """Return the price of these tokens. `cached` counts those of `tokens_in` that came from the cache."""
     if (price := adapter.price) is None:
         return 0
     saved = 0 if price.cached is None else min(cached, tokens_in) * (price.input - price.cached)
@@ -63,7 +59,7 @@ def is_free(adapter: Adapter) -> bool:
 
 
 def money(amount: float) -> str:
-    """In the currency of the manifest's `price`, and never a false 0."""
+    """Write an amount, in the currency of the manifest's `price`, with enough digits that it is never a false 0."""
     return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.{2 - math.floor(math.log10(amount))}f}"
 
 
@@ -72,30 +68,16 @@ def effort_changes(diff: Diff, before: Before) -> Iterator[Result]:
         pairs = [change.pair for change in diff.cells if change.pair.detector == name]
         if not pairs or (old.prompt_sha256, old.settings_sha256) == (new.prompt_sha256, new.settings_sha256):
             continue
-        was, now = _means(_rolls_before(before, pairs), old.adapter), _means(_rolls_after(before, pairs), new.adapter)
-        parts = [_told(*three) for three in zip(Means._fields, was, now, strict=True) if three[1:] != (None, None)]
+        was, now = _means(before.rolls(pairs), old.adapter), _means(before.rolls_after(pairs), new.adapter)
+        parts = [_in_words(*three) for three in zip(Means._fields, was, now, strict=True) if three[1:] != (None, None)]
         text = f"a roll of {name}, on average: {'; '.join(parts)}" if parts else ""
         row = {"detector": name, "before": was._asdict(), "after": now._asdict()}
         yield Result("effort", "noted", text=text, data={"effort": [row]})
 
 
-def _rolls_before(before: Before, pairs: list[Pair]) -> Iterator[Roll]:
-    old_name, name = before.pairs[pairs[0]].pair.detector, pairs[0].detector
-    yield from Evidence(before.yardstick).rolls(old_name, is_behind(before.bound(pairs), old_name))
-    if later := before.later.intersection(pairs):
-        yield from Evidence(before.today).rolls(name, is_behind(before.bound_today(later), name))
-
-
-def _rolls_after(before: Before, pairs: list[Pair]) -> Iterator[Roll]:
-    """The files that are new since the base come first, as the others seldom hold one."""
-    name, evidence, old_files = pairs[0].detector, Evidence(before.today), set(before.kept.values())
-    bound = of_records({pair: record for pair in pairs if (record := before.verdicts[pair].record)})
-    return evidence.rolls(name, is_behind(bound, name), sorted(evidence.files(name), key=old_files.__contains__))
-
-
-def _means(rolls: Iterable[Roll], adapter: Adapter | None) -> Means:
-    """A call that failed before anything was read or paid for is no review."""
-    calls = {roll.scan or roll.id: roll for roll in islice(rolls, MOST_ROLLS)}.values()
+def _means(rolls: dict[Pair, list[Roll]], adapter: Adapter | None) -> Means:
+    """Average over the reviews. A call that failed before anything was read or paid for is no review."""
+    calls = {roll.scan or roll.id: roll for of_pair in rolls.values() for roll in of_pair}.values()
     reviews = [roll for roll in calls if not roll.error or roll.tokens_in or roll.cost]
     costs = [cost_of(adapter, roll) for roll in reviews]
     tokens = [roll.tokens_in + (roll.tokens_out or 0) for roll in reviews if roll.tokens_in]
@@ -107,7 +89,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return round(fmean(known), 12) if known else None
 
 
-def _told(what: str, was: float | None, now: float | None) -> str:
+def _in_words(what: str, was: float | None, now: float | None) -> str:
     form = {"cost": money, "tokens": "{:,.0f}".format, "seconds": "{:,.1f}".format}[what]
     old, new = ("unknown" if value is None else form(value) for value in (was, now))
     times = f" ({now / was:.1f} times)" if was and now and old != new and what == "cost" else ""

@@ -1,7 +1,7 @@
 """The margin: pass only once it is shown that the mean rate fell by less than so much.
 
-The other tests pass when they find nothing, and this one only on evidence. It is looked at up to four times, each on
-twice the rolls of the last, and Z pays for those looks.
+The other tests pass when they find nothing, and this one only when the rolls show it. It is looked at up to four
+times, each on twice the rolls of the last, and Z pays for those looks.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from rategate.compare import advice
 from rategate.compare.before import Before
 from rategate.compare.broad import blocks_of, net_on_these, unseen, unseen_words
 from rategate.compare.results import Change, Comparison, Diff, Result, Table
@@ -37,7 +38,10 @@ class MarginResult(Result, frozen=True, kw_only=True):
 def margin_of(
     first: Callable[[int], list[list[Table]]], enough: Callable[[int], bool], k: int, allowed: float
 ) -> Margin:
-    """`first(n)` gives the blocks on each side's first n rolls, and `enough(n)` says whether all have that many."""
+    """Take each look in turn, until the margin is held or missed, or the rolls run out.
+
+    `first(n)` gives the blocks on each side's first n rolls, and `enough(n)` says whether all have that many.
+    """
     rolls = 0
     for n in (times * k for times in LOOKS):
         if not enough(n):
@@ -53,27 +57,23 @@ def margin_of(
 
 
 def look_unit(detector: str, before: Before) -> int:
-    """The base's `k`: a change that could move the looks could shop for one that holds."""
+    """Return the base's `k`. If today's `k` set the looks, a change could shop for a look that holds."""
     return before.versions[detector][0].manifest.k
 
 
 def reprompted(pair: Pair, before: Before) -> bool:
-    """Whether its prompt or settings changed. A count that was not rolled here knows only its prompt."""
+    """Whether the pair's prompt or settings changed. A count that was not rolled here knows only its prompt."""
     (prompt, _, settings), today = before.pairs[pair].binding, before.today.detectors[pair.detector]
     return prompt != today.prompt_sha256 or settings not in (None, today.settings_sha256)
 
 
-def under_margin(comparison: Comparison, before: Before) -> list[Change]:
-    return [change for change in comparison.cells if not change.left_out and reprompted(change.pair, before)]
-
-
 def margin_test(diff: Diff, before: Before) -> Iterator[Result]:
-    """Where a detector has no margin, it says what the broad test could not rule out."""
+    """Test each detector's margin. For a detector with none, say what the broad test could not rule out."""
     for one in diff.comparisons:
-        allowed = before.limit(one.detector, "margin") if one.detector in before.versions else None
-        changes = under_margin(one, before) if allowed else []
+        allowed = before.versions[one.detector].limit("margin") if one.detector in before.versions else None
+        changes = [change for change in one.cells if not change.left_out and reprompted(change.pair, before)]
         if allowed and changes:
-            margin = _weigh(changes, before, allowed)
+            margin = _margin(changes, before, allowed)
             one.data["margin"] = {key: getattr(margin, key) for key in ("allowed", "state", "net", "low", "rolls")}
             yield _result(one, margin, [change.pair for change in changes], before)
         else:
@@ -84,8 +84,8 @@ def margins_in(diff: Diff) -> list[MarginResult]:
     return [result for result in diff.results if isinstance(result, MarginResult)]
 
 
-def _weigh(changes: list[Change], before: Before, allowed: float) -> Margin:
-    """An old side that cannot be rolled stays at the rolls that it has, and its deviation stays as large."""
+def _margin(changes: list[Change], before: Before, allowed: float) -> Margin:
+    """Test the margin on these pairs. A side that cannot be rolled is not waited for, and keeps its wide interval."""
     growing = [change.before for change in changes if before.can_roll(change.pair)]
     growing += [change.after for change in changes if change.after.provenance != "transcribed"]
 
@@ -103,13 +103,13 @@ def _result(one: Comparison, margin: Margin, pairs: list[Pair], before: Before) 
     result = MarginResult("margin", "passed", pairs, line, margin=margin, line=line)
     if margin.state == "held":
         return result
-    if reason := before.waived(one.detector, "margin"):
+    if reason := before.versions[one.detector].waived("margin"):
         return replace(result, state="accepted", text=f"{line}; accepted: {reason}", headline="a margin waived")
     return replace(
         result,
         state="open" if margin.state == "open" else "failed",
-        text=f"{one.detector} {one.axis}: {_words(margin)}{before.spent_on(one.detector, 'margin')}",
-        fix=_fix(one, margin, before) + before.void(pairs),
+        text=f"{one.detector} {one.axis}: {_words(margin)}{advice.spent_waiver(before, one.detector, 'margin')}",
+        fix=_fix(one, margin, before) + advice.void(before, pairs),
         headline=f"margin {margin.state}",
         path=before.today.detectors[one.detector].manifest_path,
     )
@@ -119,10 +119,10 @@ def _fix(one: Comparison, margin: Margin, before: Before) -> str:
     domain, detector = before.today, before.today.detectors[one.detector]
     accept = "or accept it with " + domain.command("waive", "--detector", one.detector, "--margin", "--reason", "WHY")
     if margin.state == "missed":
-        show = before.command("show", one.cells[0].pair.cell_id, "--axis", one.axis)
+        show = advice.command(before, "show", one.cells[0].pair.cell_id, "--axis", one.axis)
         return f"see the cell that fell most with {show}; mend it, {accept}"
     if detector.adapter and not detector.pinned:
-        return f"run {before.command('roll')}; {accept}"
+        return f"run {advice.command(before, 'roll')}; {accept}"
     return f"{how_to_measure(domain, detector)}, up to {margin.wanted} rolls a pair; {accept}"
 
 

@@ -9,20 +9,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import fsum, sqrt
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from rategate.compare import advice
+from rategate.compare.before import Before
 from rategate.compare.results import TOLERANCE, Change, Diff, Result
-from rategate.gate.evidence import Evidence, Roll
+from rategate.gate.evidence import Roll
 from rategate.gate.model import Cell, Domain
 from rategate.gate.outcome import Outcome, findings_of, outcome_in
-from rategate.gate.tally import UNUSABLE, Tally, of_records
+from rategate.gate.tally import UNUSABLE, Tally
 from rategate.gate.terms import AXIS_OF, Pair, plural
-
-if TYPE_CHECKING:
-    from rategate.compare.before import Before
 
 Subject = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
 Z = 2.58  # one-sided, at about 0.005
@@ -31,7 +29,7 @@ MOST_ARTIFACTS, MOST_SHOWN = 20, 3
 
 
 class Noise(Struct, frozen=True):
-    """One detector's, in findings a roll. The fields are those of the JSON."""
+    """One detector's noise on both sides, in findings a roll. The fields are those of the JSON."""
 
     detector: str
     before: float
@@ -40,7 +38,7 @@ class Noise(Struct, frozen=True):
     failed: bool = False
     waived: str | None = None  # the reason, if it would have failed
 
-    def told(self) -> Result:
+    def result(self) -> Result:
         text = f"noise of {self.detector}: {self.before:.2f} -> {self.after:.2f} findings a roll"
         if self.allowed is not None:
             text += f", where a rise of {self.allowed:g} is allowed"
@@ -56,7 +54,7 @@ def subject_of(pair: Pair, cell: Cell) -> Subject:
 
 
 def noisy(outcomes: Iterable[Outcome]) -> set[int] | None:
-    """The positions of those findings, from one roll's outcome for each cell. None if it is not known."""
+    """Return the positions of a roll's noise, given its outcome for each cell. Return None if that is not known."""
     known = []
     for found in outcomes:
         if found.kind == "unjudged":
@@ -67,7 +65,7 @@ def noisy(outcomes: Iterable[Outcome]) -> set[int] | None:
 
 
 def noise_in(roll: Roll, detector: str, domain: Domain) -> set[int] | None:
-    """Of any stored roll. A verdict has no findings to count."""
+    """Return the positions of a stored roll's noise. Return None for a yes-or-no answer, which has no findings."""
     if roll.raised is not None:
         return None
     cell, known = domain.cells.get(roll.cell_id), domain.detectors.get(detector)
@@ -79,10 +77,10 @@ def noise_in(roll: Roll, detector: str, domain: Domain) -> set[int] | None:
 
 
 def noise_series(tallies: Sequence[Tally], most: int | None = None) -> list[int]:
-    """The noise of an artifact's first usable rolls, from the tallies of its cells. Empty if it is not known."""
+    """Count the noise in each of an artifact's first usable rolls. `tallies` are those of the artifact's cells."""
     if not any(tally.has_findings or tally.has_prose for tally in tallies):
         return []
-    if len(tallies) == 1:
+    if len(tallies) == 1:  # the rolls of one cell may share a time
         return [len(mark.outcome.others) for mark in tallies[0].marks if mark.outcome is not UNUSABLE][:most]
     rolls = defaultdict(list)
     for tally in tallies:
@@ -93,7 +91,7 @@ def noise_series(tallies: Sequence[Tally], most: int | None = None) -> list[int]
 
 
 def noise_by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str, float]:
-    """The mean noise a roll, over the artifacts whose rolls are all judged."""
+    """Return each detector's mean noise a roll, over the artifacts whose rolls are all judged."""
     places = defaultdict(list)
     for pair, tally in tallies.items():
         places[subject_of(pair, domain.cells[pair.cell_id])].append(tally)
@@ -105,14 +103,14 @@ def noise_by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str
 
 
 def mean_noise(samples: Sequence[Sample]) -> tuple[float, float]:
-    """Noise a roll on each side. Every artifact weighs the same."""
+    """Return the mean noise a roll on each side. Every artifact weighs the same."""
     before = fsum(sum(old) / len(old) for old, _ in samples)
     after = fsum(sum(new) / len(new) for _, new in samples)
     return before / len(samples), after / len(samples)
 
 
 def noise_rose(samples: Sequence[Sample], allowed: float) -> bool:
-    """By more than is allowed, and by more than chance."""
+    """Whether the noise rose by more than is allowed, and by more than chance."""
     before, after = mean_noise(samples)
     if after - before <= allowed + TOLERANCE:
         return False
@@ -126,46 +124,44 @@ def noise_rose(samples: Sequence[Sample], allowed: float) -> bool:
     return excess >= Z * sqrt(variance) - TOLERANCE
 
 
-def noise_test(diff: Diff, before: "Before") -> Iterator[Result]:
-    """On the artifacts whose hashes changed. With none, the noise is only told. The base's `k` holds."""
+def noise_test(diff: Diff, before: Before) -> Iterator[Result]:
+    """Test the noise of the artifacts whose hashes changed, on the base's `k` rolls. If none did, only report it."""
     by_detector: dict[str, dict[Subject, list[Change]]] = defaultdict(lambda: defaultdict(list))
     for change in diff.cells:
         pair = change.pair
         by_detector[pair.detector][subject_of(pair, before.today.cells[pair.cell_id])].append(change)
-    for name, (old, _) in before.versions.items():
+    for name, versions in before.versions.items():
         places = list(by_detector[name].values())
         changed = [together for together in places if together[0].rehashed]
-        samples = _samples(changed or places, old.manifest.k)
-        allowed, sizes = before.limit(name, "noise"), list(samples.values())
+        samples = _samples(changed or places, versions.old.manifest.k)
+        allowed, sizes = versions.limit("noise"), list(samples.values())
         if allowed is not None and (unknown := len(changed) - len(samples)) > 0:
-            text = (
-                f"noise of {name}: not tested on {plural(unknown, 'artifact')}, where a side has no findings to count"
-            )
-            yield Result("noise", "noted", text=text)
+            where = f"on {plural(unknown, 'artifact')}, where a side has no findings to count"
+            yield Result("noise", "noted", text=f"noise of {name}: not tested {where}")
         if not samples:
             continue
         noise = Noise(name, *mean_noise(sizes), allowed)
         if not changed or allowed is None or not noise_rose(sizes, allowed):
-            yield noise.told()
-        elif reason := before.waived(name, "noise"):
-            yield replace(replace(noise, waived=reason).told(), state="accepted", headline="more noise accepted")
+            yield noise.result()
+        elif reason := versions.waived("noise"):
+            yield replace(replace(noise, waived=reason).result(), state="accepted", headline="more noise accepted")
         else:
             yield _failure(noise, samples, before)
-            yield replace(noise, failed=True).told()
+            yield replace(noise, failed=True).result()
 
 
-def _failure(noise: Noise, samples: dict[Pair, Sample], before: "Before") -> Result:
+def _failure(noise: Noise, samples: dict[Pair, Sample], before: Before) -> Result:
     name, domain = noise.detector, before.today
     text = f"the noise of {name} rose from {noise.before:.2f} to {noise.after:.2f} findings a roll"
     text += f", by more than {noise.allowed:g}; new: {'; '.join(_new_findings(samples, before))}"
     waive = domain.command("waive", "--detector", name, "--noise", "--reason", "WHY")
     fix = f"mend the prompt or `keep`, add a cell for a finding that is right, or accept it with {waive}"
-    path = domain.detectors[name].manifest_path
-    return Result("noise", "failed", list(samples), text + before.spent_on(name, "noise"), fix, "noise rose", path)
+    text += advice.spent_waiver(before, name, "noise")
+    return Result("noise", "failed", list(samples), text, fix, "noise rose", domain.detectors[name].manifest_path)
 
 
 def _samples(places: list[list[Change]], k: int) -> dict[Pair, Sample]:
-    """By one pair of each artifact. Imported rolls have no order, and are taken whole."""
+    """Return each artifact's sample, under one of its pairs. Imported rolls have no order, and are taken whole."""
     samples = {}
     for together in places:
         first = together[0]
@@ -176,14 +172,14 @@ def _samples(places: list[list[Change]], k: int) -> dict[Pair, Sample]:
     return samples
 
 
-def _new_findings(samples: dict[Pair, Sample], before: "Before") -> list[str]:
-    """The commonest on the artifacts that rose most, of those that the base's rolls never had."""
+def _new_findings(samples: dict[Pair, Sample], before: Before) -> list[str]:
+    """Quote the commonest findings that the base's rolls never had, from the artifacts whose noise rose most."""
     pairs = sorted(samples, key=lambda pair: fmean(samples[pair][0]) - fmean(samples[pair][1]))[:MOST_ARTIFACTS]
-    domain, rates = before.today, before.head.rates()
+    domain = before.today
     old = [roll for rolls in before.rolls(pairs).values() for roll in rolls]
     known = {finding.text for roll in old for finding in findings_of(roll, domain.judgements)}
     texts: Counter[str] = Counter()
-    for pair, rolls in Evidence(domain).behind(of_records({pair: rates[pair].record for pair in pairs})).items():
+    for pair, rolls in before.rolls_after(pairs).items():
         for roll in rolls:
             findings = findings_of(roll, domain.judgements)
             texts.update(findings[position].text for position in sorted(noise_in(roll, pair.detector, domain) or ()))

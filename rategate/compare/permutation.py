@@ -8,7 +8,6 @@ A scan of a whole repository is one roll of many cells, which so rise and fall a
 block, and the null deals whole scans to the two sides.
 """
 
-import heapq
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -36,13 +35,25 @@ class _Distribution(NamedTuple):
     mass: NDArray[np.float64]  # of start, start + 1, ...
 
 
+def p_value_of_scanned(cells: Sequence[Scanned]) -> float:
+    """Return the p-value of cells of which some may share their scans."""
+    alone, together = [], []
+    for block in linked_blocks(cells):
+        tables = [table for table, _, _ in block]
+        if len(block) == 1:
+            alone += tables
+        else:
+            together.append((tables, block_null(block)))
+    return p_value(alone, together)
+
+
 def p_value(cells: Iterable[Table], blocks: Sequence[tuple[list[Table], Null]] = ()) -> float:
-    """The chance, under the null, of a statistic at least as large. A block of cells brings its own null."""
+    """Return the chance, under the null, of a statistic at least as large. A block of cells brings its own null."""
     observed = sum(_term(*cell) for tables, _ in blocks for cell in tables)
     totals: Counter[tuple[int, int, int]] = Counter()
-    for (good_before, k_before, good_after, k_after), times in Counter(cells).items():
-        observed += _term(good_before, k_before, good_after, k_after) * times
-        totals[good_before + good_after, k_before, k_after] += times
+    for good_before, k_before, good_after, k_after in cells:
+        observed += _term(good_before, k_before, good_after, k_after)
+        totals[good_before + good_after, k_before, k_after] += 1
     if observed == 0:
         return 1.0
     nulls = [(_null(*key), totals[key]) for key in sorted(totals)]
@@ -60,7 +71,7 @@ def _term(good_before: int, k_before: int, good_after: int, k_after: int) -> int
 
 
 def _null(good: int, k_before: int, k_after: int) -> Null:
-    """The chance of each term, over the ways to deal `good` good rolls to the two sides."""
+    """Return the chance of each term, over the ways to deal `good` good rolls to the two sides."""
     deals = range(max(0, good - k_after), min(good, k_before) + 1)
     logs = np.array([_log_choose(k_before, n) + _log_choose(k_after, good - n) for n in deals])
     weights = np.exp(logs - logs.max())
@@ -80,7 +91,7 @@ def _dense(null: Null, unit: int) -> _Distribution:
 
 
 def _repeat(one: _Distribution, times: int) -> _Distribution:
-    """The sum of `times` like cells, by squaring."""
+    """Return the distribution of the sum of `times` like cells, by squaring."""
     if times == 1:
         return one
     half = _repeat(one, times // 2)
@@ -88,13 +99,9 @@ def _repeat(one: _Distribution, times: int) -> _Distribution:
 
 
 def _sum(parts: list[_Distribution]) -> _Distribution:
-    """Add the shortest two until one is left."""
-    heap = sorted((len(part.mass), index, part) for index, part in enumerate(parts))
-    while len(heap) > 1:
-        (_, index, a), (_, _, b) = heapq.heappop(heap), heapq.heappop(heap)
-        both = _add(a, b)
-        heapq.heappush(heap, (len(both.mass), index, both))
-    return heap[0][2]
+    if len(parts) == 1:
+        return parts[0]
+    return _add(_sum(parts[::2]), _sum(parts[1::2]))
 
 
 def _add(a: _Distribution, b: _Distribution) -> _Distribution:
@@ -111,7 +118,7 @@ def _add(a: _Distribution, b: _Distribution) -> _Distribution:
 
 
 def linked_blocks(cells: Sequence[Scanned]) -> list[list[Scanned]]:
-    """Cells that a chain of shared scans links. A cell alone is a block of one."""
+    """Group the cells that a chain of shared scans links. A cell that shares none is a block of one."""
     leaders = list(range(len(cells)))
 
     def leader(index: int) -> int:
@@ -132,7 +139,7 @@ def linked_blocks(cells: Sequence[Scanned]) -> list[list[Scanned]]:
 
 
 def block_null(block: list[Scanned]) -> Null:
-    """The chance of each value of the block's statistic, over the ways to split its scans."""
+    """Return the chance of each value of the block's statistic, over the ways to split its scans."""
     chance = random.Random(0)
     before = _matrix([_all_scans(scans, *table[:2], chance) for table, scans, _ in block])
     after = _matrix([_all_scans(scans, *table[2:], chance) for table, _, scans in block])
@@ -148,7 +155,7 @@ def block_null(block: list[Scanned]) -> Null:
 
 
 def _all_scans(scans: Scans, good: int, k: int, chance: random.Random) -> dict[str | int, tuple[int, int]]:
-    """Rolls that name no scan are dealt at random into numbered ones, so that both sides have scans to trade."""
+    """Deal the rolls that name no scan into numbered scans at random, so that both sides have scans to trade."""
     good -= sum(counts[0] for counts in scans.values())
     k -= sum(counts[1] for counts in scans.values())
     marks = chance.sample([1] * good + [0] * (k - good), k)
@@ -156,13 +163,13 @@ def _all_scans(scans: Scans, good: int, k: int, chance: random.Random) -> dict[s
 
 
 def _matrix(cells: list[dict[str | int, tuple[int, int]]]) -> NDArray[np.float64]:
-    """Indexed by good or usable, then scan, then cell."""
+    """Return the counts as an array, indexed by good or usable, then by scan, then by cell."""
     names = sorted({name for scans in cells for name in scans}, key=repr)
     return np.array([[scans.get(name, (0, 0)) for name in names] for scans in cells], dtype=float).transpose(2, 1, 0)
 
 
 def _splits(scans: int, before: int, chance: random.Random) -> list[Sequence[int]]:
-    """Which scans fall before. A sample holds the real split too, so that p is never 0."""
+    """List the ways to choose the scans of the old side. A sample holds the real split too, so p is never 0."""
     if comb(scans, before) <= EVERY_SPLIT_UP_TO:
         return list(combinations(range(scans), before))
     return [range(before), *(chance.sample(range(scans), before) for _ in range(SAMPLED_SPLITS - 1))]
@@ -171,7 +178,7 @@ def _splits(scans: int, before: int, chance: random.Random) -> list[Sequence[int
 def _statistic(
     good_before: NDArray[np.float64], k_before: NDArray[np.float64], good: NDArray[np.float64], k: NDArray[np.float64]
 ) -> NDArray[np.int64]:
-    """The test's statistic for each split. A cell that a split leaves with an empty side adds nothing."""
+    """Return the statistic of each split. A cell that a split leaves with an empty side adds nothing."""
     drop = (good_before * (k - k_before) - (good - good_before) * k_before).clip(0)
     scale = (k_before * (k - k_before)).clip(1) ** 2
     terms: NDArray[np.int64] = ((2 * STEPS * drop**2 + scale) // (2 * scale)).astype(np.int64).sum(axis=1)

@@ -26,7 +26,7 @@ class Recheck(Struct, frozen=True):
     verdict: str
     pairs: int
     prompts: Annotated[dict[str, str], Meta(min_length=1)]  # by detector: the hash of its prompt and settings
-    cells: list[str] = []  # those that it failed on, or else those that fell
+    cells: list[str] = []  # the cells that it failed on, or else the cells that fell
     finished: bool = True  # if it is not, the next recheck goes on from its rolls
 
 
@@ -42,23 +42,23 @@ class Rechecks(Struct, frozen=True):
 
 
 def stored_rechecks(domain: Domain) -> Rechecks:
-    folder, found = f"{domain.folder}/rechecks", Rechecks({}, [])
+    folder, by_file, unreadable = f"{domain.folder}/rechecks", {}, []
     try:
         files = [f"{folder}/{name}" for name in domain.tree.entries(folder) if name.endswith(".json")]
     except FileError as error:
         return Rechecks({}, [error])
     for file in files:
         try:
-            found.by_file[file] = convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck)
+            by_file[file] = convert(parse(domain.tree.read(file, limits.MANIFEST_BYTES)), Recheck)
         except (ValueError, FileError) as error:
             why = error.what if isinstance(error, FileError) else error
             fix = f"run {restore(file)}, or delete it and run {domain.command('recheck')}"
-            found.unreadable.append(RategateError(f"A recheck is unreadable, in `{file}`: {why}", fix, file))
-    return found
+            unreadable.append(RategateError(f"A recheck is unreadable, in `{file}`: {why}", fix, file))
+    return Rechecks(by_file, unreadable)
 
 
 def summaries(domain: Domain) -> dict[str, list[str]]:
-    """The files of each detector's concluded rechecks, oldest first."""
+    """List the files of each detector's concluded rechecks, oldest first."""
     found = defaultdict(list)
     for file, one in stored_rechecks(domain).by_file.items():
         for detector in one.prompts:
@@ -67,7 +67,10 @@ def summaries(domain: Domain) -> dict[str, list[str]]:
 
 
 def still_applies(one: Recheck, name: str, head: Snapshot) -> bool:
-    """A pass says nothing of another prompt or settings. A failure stays until the records that it doubts are gone."""
+    """Whether a recheck still speaks for this detector.
+
+    A pass says nothing of another prompt or settings. A failure stays until the records that it doubts are gone.
+    """
     records = [verdict.record for pair, verdict in head.verdicts().items() if pair.detector == name]
     bindings: set[tuple[str | None, str | None]] = set()
     if not one.passed:
@@ -82,7 +85,7 @@ def hash_of(prompt: str | None, settings: str | None) -> str:
 
 
 def failed_rechecks(head: Snapshot) -> list[RategateError]:
-    """Each failure that is not cured yet. A file that cannot be read is no pass."""
+    """List each failed recheck that is not cured yet. A file that cannot be read is no pass."""
     domain, stored, failures = head.domain, stored_rechecks(head.domain), []
     for name, one in stored.last.items():
         if one.passed or not still_applies(one, name, head):
@@ -96,5 +99,5 @@ def failed_rechecks(head: Snapshot) -> list[RategateError]:
 
 
 def is_since(file: str, earlier: list[str]) -> bool:
-    """A file's name begins with its time."""
+    """Whether a file is newer than all of these. A file's name begins with its time."""
     return all(file.rpartition("/")[2] > other.rpartition("/")[2] for other in earlier)

@@ -5,7 +5,7 @@ yields `Result`s, which the `Diff` holds. Outputs read only this file, so it imp
 """
 
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import exp, log
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -40,7 +40,7 @@ class Net(NamedTuple):
         return "worse" if self.high < 0 else "no clear difference"
 
 
-class Change(Struct, gc=False):
+class Change(Struct):
     """One pair's count on both sides."""
 
     pair: Pair
@@ -49,21 +49,20 @@ class Change(Struct, gc=False):
     left_out: str | None = None  # why it is not in the test: SAME_ROLLS, SAME_HASHES or WAIVED
     label: str = ""  # what was wrong with the count before, such as STALE
     state: State | None = None  # only for a detector that settles
-    drop: float = 0
     scene: str | None = None
     rehashed: bool = True  # its prompt, settings or artifact changed
     added: Table | None = None  # the base's rolls, and those added since under the same hashes
     accepted: bool = False  # it fell, and a new waiver accepts that
 
-    def __post_init__(self) -> None:
+    @property
+    def drop(self) -> float:
         good_before, n, good_after, m = self.table
-        self.drop = (good_before * m - good_after * n) / (n * m)
+        return (good_before * m - good_after * n) / (n * m)
 
     @property
     def table(self) -> Table:
-        """An answer that was unusable is a bad roll."""
-        before, after = self.before, self.after
-        return before.catches, before.k + before.unusable, after.catches, after.k + after.unusable
+        """The good and the answered rolls of each side. An unusable answer is a bad roll."""
+        return self.before.catches, self.before.answered, self.after.catches, self.after.answered
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -71,23 +70,23 @@ class Change(Struct, gc=False):
         return good_before / n, good_after / m
 
     @property
-    def told(self) -> str:
+    def in_words(self) -> str:
         if self.added and self.state == "regressed":
             return f"{self.before.in_words} -> {self.added[2]}/{self.added[3]} in the rolls added under the same hashes"
         return f"{self.before.in_words} -> {self.after.in_words}"
 
     @property
-    def evidence(self) -> float | None:
-        return evidence(self.added or self.table) if self.state else None
+    def e_value(self) -> float | None:
+        return e_value(self.added or self.table) if self.state else None
 
     @property
-    def evidence_text(self) -> str:
-        evidence = self.evidence or 0
-        return f"E = {evidence:,.0f}" if 1000 <= evidence < 10**9 else f"E = {evidence:.3g}"
+    def e_text(self) -> str:
+        e = self.e_value or 0
+        return f"E = {e:,.0f}" if 1000 <= e < 10**9 else f"E = {e:.3g}"
 
     @property
     def unmatched_rose(self) -> bool:
-        return self.after.unmatched > 0 and more_unmatched(self.after, self.before)
+        return more_unmatched(self.after, self.before)
 
     @property
     def suspect(self) -> bool:
@@ -100,12 +99,18 @@ class Comparison(Struct):
     detector: str
     axis: Axis
     cells: list[Change]
-    fell: list[Change]
-    rose: list[Change]
     p_value: float
     broad: bool  # the test of all its cells together fails
     net: Net | None = None  # None if all its cells are left out
     data: dict[str, Any] = field(default_factory=dict)  # what the tests add to its JSON
+
+    @property
+    def fell(self) -> list[Change]:
+        return [change for change in self.cells if change.drop > 0]
+
+    @property
+    def rose(self) -> list[Change]:
+        return [change for change in self.cells if change.drop < 0]
 
     @property
     def regressed(self) -> bool:
@@ -135,7 +140,7 @@ class Result(Struct, frozen=True):
     pairs: Sequence[Pair] = ()
     text: str = ""
     fix: str = ""
-    headline: str = ""  # its few words in the diff's first line; results that share them are told once
+    headline: str = ""  # its few words in the diff's first line; results that share them show them once
     path: str | None = None  # the file that a failure points to
     follows: bool = False  # from a record that fails its own gate
     data: dict[str, list[Any]] = field(default_factory=dict)  # what it adds to the lists of the diff's JSON
@@ -145,7 +150,7 @@ class Result(Struct, frozen=True):
         return self.state in ("failed", "open")
 
 
-class Diff(Struct, dict=True):
+class Diff(Struct):
     title: str
     alpha: float
     cells: list[Change] = field(default_factory=list)  # every pair that both sides have
@@ -153,19 +158,19 @@ class Diff(Struct, dict=True):
     results: list[Result] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[RategateError] = field(default_factory=list)  # these kept it from comparing everything
-    before: "Before | None" = None  # for those who go on to explain it
-    between: bool = False  # two detectors
+    before: "Before | None" = None  # None unless there is a base that has the domain
+    between: bool = False  # whether the sides are two detectors
 
-    @cached_property
+    @property
     def changes(self) -> list[Change]:
         """Every pair whose rate moved, or whose errors rose, worst first."""
         cells = [change for comparison in self.comparisons for change in comparison.cells]
         moved = [change for change in cells if change.drop or change.after.errors > change.before.errors]
         return sorted(moved, key=lambda change: -change.drop)
 
-    @cached_property
+    @property
     def causes(self) -> list[RategateError]:
-        """Every reason why it fails, with its fix."""
+        """Every reason why the diff fails, with its fix."""
         causes = list(self.problems)
         for result in self.results:
             if result.fails:
@@ -182,20 +187,20 @@ class Diff(Struct, dict=True):
 
     @property
     def headline(self) -> str:
-        told = [result for result in self.results if result.headline]
-        faults = [result.headline for result in told if result.fails]
+        shown = [result for result in self.results if result.headline]
+        faults = [result.headline for result in shown if result.fails]
         if self.problems:
             faults.append("the comparison is incomplete")
         if faults:
             return ", ".join(dict.fromkeys(faults))
         passed = "no regression detected" if self.comparisons else "nothing to compare"
-        doubts = ", ".join(dict.fromkeys(result.headline for result in told))
+        doubts = ", ".join(dict.fromkeys(result.headline for result in shown))
         return f"{passed}, but {doubts}" if doubts else passed
 
 
 @lru_cache(maxsize=4096)
-def evidence(cell: Table) -> float:
-    """E: the mean likelihood of the three drops, over that of one common rate."""
+def e_value(cell: Table) -> float:
+    """Return E: how much likelier the rolls are under the three DROPS, on average, than under one common rate."""
     good_before, k_before, good_after, k_after = cell
     common = (good_before + good_after) / (k_before + k_after)
     no_change = _log_likelihood(cell, common, common)
@@ -213,5 +218,5 @@ def _log_chance(good: int, k: int, rate: float) -> float:
 
 
 def more_unmatched(after: Tally, before: Tally) -> bool:
-    """As a share, since k may differ."""
+    """Whether a larger share of the safe twin's rolls has findings that no rule matched."""
     return after.unmatched * max(1, before.k) > before.unmatched * after.k

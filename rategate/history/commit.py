@@ -3,7 +3,6 @@
 The index can be read in the same way, which tells a hook whether the commit is red as it is staged.
 """
 
-import filecmp
 import hashlib
 import os
 import shlex
@@ -11,7 +10,7 @@ import shutil
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from rategate.gate.errors import GitError, RategateError
@@ -117,28 +116,11 @@ class CommitTree(Tree):
         super().__init__(root, commit.top)
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
-    def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:
-        """Fetch a folder's files in one go. Return the names at which the commit and `in_hand` differ."""
+    def prepare(self, folder: str) -> None:
+        """Fetch all of a folder's files with one call of git."""
         real = os.path.join(self.locate(folder), "")
         commit = self._holder(real)
-        paths = [path for path in commit.objects if path.startswith(real) and commit.kind(path) != "folder"]
-        commit.fetch(paths)
-        differing = set(in_hand)
-        for path in paths:
-            name = f"{folder}/{path.removeprefix(real)}"
-            if (
-                name in in_hand
-                and commit.kind(path) == "file"
-                and Path(commit.source(path)).read_bytes() == in_hand[name]
-            ):
-                differing.remove(name)
-            else:
-                differing.add(name)
-        return differing
-
-    def same_bytes(self, name: str, other: Tree, other_name: str) -> bool:
-        own, theirs = self._source(self.locate(name)), other._source(other.locate(other_name))
-        return own == theirs or filecmp.cmp(own, theirs, shallow=False)
+        commit.fetch([path for path in commit.objects if path.startswith(real) and commit.kind(path) != "folder"])
 
     def _holder(self, real: str) -> Commit:
         return self._commits[max(filter(real.startswith, self._commits), key=len)]
@@ -193,5 +175,5 @@ def _red_as_staged(head: Snapshot, top: Path, index: str, passes: Callable[[Tree
         staged = CommitTree(head.domain.tree.root, Commit(top, git.line(top, "write-tree", index=copy)))
     if head.domain.name not in staged.domains():
         return False
-    staged.prepare(head.domain.folder, head.domain.sources)
+    staged.prepare(head.domain.folder)
     return not passes(staged)

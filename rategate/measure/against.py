@@ -90,7 +90,8 @@ def last_looks(plan: Plan, before: Before) -> dict[Pair, int]:
     """Return the most answers that a margin could ask of each pair."""
     wanted = {}
     for pair in plan.pairs.keys() & before.pairs.keys():
-        if pair.detector in before.versions and before.limit(pair.detector, "margin") and reprompted(pair, before):
+        versions = before.versions.get(pair.detector)
+        if versions and versions.limit("margin") and reprompted(pair, before):
             wanted[pair] = LOOKS[-1] * look_unit(pair.detector, before)
     return wanted
 

@@ -283,7 +283,7 @@ def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
     waiting = []
     for pair, rolls in before.rolls(pairs).items():
         rule = before.yardstick.cells[before.pairs[pair].pair.cell_id].rule
-        waiting += [Waiting(pair, roll, rule, before.adapter(pair)) for roll in rolls]
+        waiting += [Waiting(pair, roll, rule, before.versions[pair.detector].old.adapter) for roll in rolls]
     return waiting
 
 

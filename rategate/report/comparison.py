@@ -90,7 +90,7 @@ def _remarks(change: Change) -> str:
 
 def _direction(change: Change) -> str:
     if change.state in ("regressed", "open"):
-        return f"{change.state.upper()}, {change.evidence_text}"
+        return f"{change.state.upper()}, {change.e_text}"
     if change.suspect:
         return "SUSPECT"
     if change.drop > 0:

@@ -286,17 +286,17 @@ def change_rows(comparison: Comparison) -> Iterator[Row]:
     margin = comparison.data.get("margin", {}).get("state")
     test = {"p_value": comparison.p_value, "regressed": comparison.regressed, "margin": margin}
     for change in comparison.cells:
-        row = ids_of(change.pair) | {"left_out": change.left_out, "state": change.state, "evidence": change.evidence}
+        row = ids_of(change.pair) | {"left_out": change.left_out, "state": change.state, "evidence": change.e_value}
         yield row | _side("before", change.before) | _side("after", change.after) | test
 
 
 def uncompared_rows(before: Before, compared: set[Pair]) -> Iterator[Row]:
     """Yield a row for each pair that has no valid record today, or whose old rolls wait for the judge."""
-    tallies = before.head.counts.speaking()
+    tallies, verdicts = before.head.counts.speaking(), before.head.verdicts()
     for pair, was in before.pairs.items():
         if pair in compared:
             continue
-        after, verdict = before.after.get(pair) or tallies.get(pair), before.verdicts.get(pair)
+        after, verdict = before.after.get(pair) or tallies.get(pair), verdicts.get(pair)
         why = verdict.status.value if verdict else "no record"
         if was.tally.unjudged or (after and after.unjudged):
             why = "unjudged"

@@ -148,7 +148,7 @@ def _change(change: Change) -> Data:
         "suspect": change.suspect,
         "left_out": change.left_out,
         "state": change.state,
-        "evidence": change.evidence,
+        "evidence": change.e_value,
         "before_label": change.label or None,
     }
 

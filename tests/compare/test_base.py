@@ -47,8 +47,8 @@ def test_the_bases_cells_are_those_of_a_checkout(project, on_main):
     for since in EDITS:
         head = lay_out(since)
         past = open_base(head, "main").past.domain
-        assert (past.cells, len(past.blockers)) == (checked_out.cells, len(checked_out.blockers)), since
-        assert past.cells["b"] is head.domain.cells["b"]
+        assert past.cells == checked_out.cells, since
+        assert len(past.blockers) == len(checked_out.blockers), since
 
 
 def test_a_changed_file_comes_through_the_filters_that_the_base_names(project):
@@ -70,7 +70,7 @@ def test_reading_the_base_leaves_nothing_in_the_repository(project, setting):
     assert project.files() == before
 
 
-def test_evidence_is_kept_only_if_its_bytes_are_the_same(project):
+def test_only_the_edited_evidence_of_a_moved_domain_is_lost(project):
     project.measure("one", a_safe="111")
     [edited] = project.evidence()
     project.measure("two", b_safe="111")
@@ -79,6 +79,4 @@ def test_evidence_is_kept_only_if_its_bytes_are_the_same(project):
     project.rebuild()
     project.git("mv", "domains/sec", "domains/appsec")
     found = Project(project.root, "appsec").diff()
-    [(then, now)] = found.before.kept.items()
-    assert (now, edited.name in then) == (then.replace("/sec/", "/appsec/"), False)
     assert [entry["cell_id"] for entry in listed(found, "lost")] == ["a"]

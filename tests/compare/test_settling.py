@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rategate.compare.broad import net_over_blocks
 from rategate.compare.cell import cell_state
 from rategate.compare.permutation import block_null, linked_blocks, p_value
-from rategate.compare.results import evidence
+from rategate.compare.results import e_value
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from rategate.compare.results import evidence
     ],
 )
 def test_known_values_of_e(cell, expected):
-    assert evidence(cell) == pytest.approx(expected, rel=3e-4)
+    assert e_value(cell) == pytest.approx(expected, rel=3e-4)
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_a_collapse_is_open_and_then_named(main, server):
     on_twin_a(server, itertools.repeat(RAISED))
     main.roll(jobs=1)
     assert "run `rategate roll --base main`" in main.why_red("main")
-    assert (twin(main).state, twin(main).evidence) == ("open", pytest.approx(20.25, abs=0.01))
+    assert (twin(main).state, twin(main).e_value) == ("open", pytest.approx(20.25, abs=0.01))
     assert settle(main) == ["regressed: a 7/7 -> 0/7"]
     assert "precision regression of rev: a 7/7 -> 0/7" in main.why_red("main")
     assert (len(server.requests), main.counts("precision")) == (32, {"a": (0, 7), "b": (3, 3)})
