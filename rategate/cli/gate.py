@@ -4,8 +4,8 @@ Failures come first, and a reason that several records share is printed once. Pa
 counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines.
 """
 
-import heapq
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from rategate.gate.model import Domain
 from rategate.gate.snapshot import take, validate_named_file
 from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
+from rategate.gate.verdicts import GateResult, Policy, Verdict
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
 from rategate.report.json_forms import Data, gate_data
 from rategate.report.notes import marks_of
@@ -90,30 +90,26 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
 
 
 def _passing(result: GateResult) -> Iterator[str]:
+    """List the records that pass, lowest rate first."""
     rates = [rate for rate in result.rates.values() if not rate.verdict.fails(result.policy)]
-    worst = heapq.nsmallest(MOST, rates, key=lambda rate: (rate.record.rate, -rate.verdict.errors))
-    for rate in worst:
+    rates.sort(key=lambda rate: (rate.record.rate, -rate.verdict.errors))
+    for rate in rates[:MOST]:
         yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")
         yield from _notes(rate.verdict)
-    if rest := len(rates) - len(worst):
-        below = _below(rates) - _below(worst)
-        yield f"{INDENT}... and {rest - below} more OK, {below} more BELOW_FLOOR; --json lists them all"
-
-
-def _below(rates: list[Rate]) -> int:
-    return sum(rate.verdict.status is Status.BELOW_FLOOR for rate in rates)
+    if rest := Counter(rate.verdict.status for rate in rates[MOST:]):
+        counts = f"{rest[Status.OK]} more OK, {rest[Status.BELOW_FLOOR]} more BELOW_FLOOR"
+        yield f"{INDENT}... and {counts}; --json lists them all"
 
 
 def _pending(result: GateResult, brief: bool) -> Iterator[str]:
     tag = "FAIL" if result.policy.require_measured else "pend"
     lines = []
-    errored = 0
     for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
         facts = pair.detector
         if errors:
             facts += f", {plural(errors, 'error')}"
-            errored += 1
         lines.append(_line(tag, "UNMEASURED", pair.cell_id, facts))
+    errored = sum(errors > 0 for errors in result.unmeasured.values())
     most = min(MOST, max(3, errored)) if brief else MOST
     yield from capped(lines, most, "more UNMEASURED")
 

@@ -7,7 +7,7 @@ which can be deleted again. An error has no outcome to correct, but can be void:
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -30,6 +30,14 @@ from rategate.report.document import capped
 Correction = Literal["raised", "clear", "void"]
 
 
+class Stored(NamedTuple):
+    """A roll, and where it is stored."""
+
+    domain: Domain
+    detector: str
+    roll: Roll
+
+
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("rolls", nargs="+", metavar="ROLL", type=options.words, help="a roll's id, or a start of it")
     text = "whether its answer really raises the cell's flaw; or void, for an error that was not the detector's"
@@ -49,9 +57,9 @@ def overrule(
     """Correct the rolls, and return the lines to print. If one roll cannot be corrected, nothing is written."""
     domains = [sound_domain(tree, name) for name in names]
     found = [one for start in dict.fromkeys(starts) for one in _find(domains, start, cell, decision == "void")]
-    if len({name for name, _, _ in found}) > 1:
+    if len({one.domain.name for one in found}) > 1:
         raise UsageError("these rolls belong to several domains", "overrule the rolls of one domain at a time")
-    with open_session(tree, found[0][0]) as session:
+    with open_session(tree, found[0].domain.name) as session:
         domain, files = session.domain, {}
         for _, detector, roll in found:
             _refuse_unfit(roll, decision, domain)
@@ -94,8 +102,8 @@ def _effect(roll: Roll, detector: str, before: Domain, session: Session) -> Iter
         yield "the roll is not current, so no record changes; `diff` counts it so at the base"
 
 
-def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> list[tuple[str, str, Roll]]:
-    """Find the roll whose id begins with `start`, with its domain and detector. An exact id wins over longer ones.
+def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> list[Stored]:
+    """Find the roll whose id begins with `start`. An exact id wins over the longer ids that begin with it.
 
     A scene's roll serves several cells. Voiding applies to each cell where it is an error; any other correction to one.
     """
@@ -103,16 +111,15 @@ def _find(domains: list[Domain], start: str, cell: str | None, void: bool) -> li
     for domain in domains:
         for detector in domain.detectors:
             for roll in Evidence(domain).rolls(detector, lambda roll: roll.id.startswith(start)):
-                found.append((domain.name, detector, roll))
-    found = [one for one in found if one[2].id == start] or found
+                found.append(Stored(domain, detector, roll))
+    found = [one for one in found if one.roll.id == start] or found
     if not found:
         raise UsageError(f"no stored roll has an id that starts with {start}", "`rategate show CELL` lists them")
     cells = [roll.cell_id for _, _, roll in found]
-    found = [one for one in found if cell in (None, one[2].cell_id)]
+    found = [one for one in found if cell in (None, one.roll.cell_id)]
     is_one_roll = len({roll.id for _, _, roll in found}) == 1
     if void and is_one_roll:
-        homes = {domain.name: domain for domain in domains}
-        return [one for one in found if outcome_in(one[2], homes[one[0]]).kind == "error"] or found
+        return [one for one in found if outcome_in(one.roll, one.domain).kind == "error"] or found
     if not found or (len(found) > 1 and is_one_roll and len(set(cells)) > 1):
         raise UsageError(f"that roll is of {some(cells, 20)}", "say which you mean with --cell")
     if len(found) > 1:

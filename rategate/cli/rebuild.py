@@ -4,7 +4,6 @@ Most commands that write end in a rebuild, so they share these lines about what 
 A rebuild that did its job exits 0 even if the gate stays red, so that a script can go on to commit the rate files.
 """
 
-import heapq
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
@@ -67,7 +66,7 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
         return tallies[pair].rate if tallies[pair].makes_record else -1, pair
 
     table = [["cell", "detector", "axis", "good", "rate", "left out, or in doubt"]]
-    for pair in heapq.nsmallest(MOST, tallies, key=standing):
+    for pair in sorted(tallies, key=standing)[:MOST]:
         tally = tallies[pair]
         rate = decimal(tally.rate) if tally.makes_record else f"no record: under {MIN_K} usable rolls"
         if tally.unjudged:
@@ -77,12 +76,9 @@ def tally_lines(tallies: dict[Pair, Tally]) -> Iterator[str]:
         yield "all stored rolls with the current hashes, earlier runs included:"
         yield from columns(table)
         yield from rest(len(tallies) - MOST)
-    cells, models = set(), set[str]()
-    for pair, tally in tallies.items():
-        if len(tally.models) > 1:
-            cells.add(pair.cell_id)
-            models.update(tally.models)
-    if cells:
+    if pooled := [pair for pair in tallies if len(tallies[pair].models) > 1]:
+        cells = {pair.cell_id for pair in pooled}
+        models = {model for pair in pooled for model in tallies[pair].models}
         yield f"warning: the records of {some(sorted(cells))} pool several served models: {some(sorted(models))}"
     for warning in mixed_versions(tallies):
         yield f"warning: {warning}"
