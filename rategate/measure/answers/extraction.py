@@ -16,6 +16,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from rategate.gate.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
+from rategate.measure.answers.unusable import Unusable
 
 _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
 # The next thing that matters: the end or the start of reasoning, as each family of models marks it; a code fence; or a
@@ -79,7 +80,8 @@ def json_and_prose(text: str) -> tuple[Any, str]:
     if answer.broken:
         raise ValueError(answer.broken)
     if not answer.given:
-        raise ValueError("the answer holds no JSON that stands by itself")
+        fix = 'ask for JSON in the prompt, or set "output": "prose" (with a judge) or "verdict"'
+        raise Unusable("the answer holds no JSON that stands by itself", fix)
     first = answer.given[0]
     if any(other != first for other in answer.given + answer.quoted):
         raise ValueError("the answer holds several different JSON blocks")
