@@ -18,6 +18,7 @@ from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import some
 from rategate.gate.tree import Kind, Tree
 from rategate.history import git
+from rategate.history.writing import writing
 
 KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", git.SUBMODULE: "folder"}
 
@@ -46,7 +47,8 @@ class Commit:
             if last == ".gitattributes" and blob.is_file:
                 self._attributes.append(path)
         self._sources: dict[str, str] = {}
-        self._scratch = tempfile.mkdtemp(prefix="rategate-")
+        with writing("a temporary folder"):
+            self._scratch = tempfile.mkdtemp(prefix="rategate-")
         weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
 
     def kind(self, path: str) -> Kind | None:
@@ -57,7 +59,7 @@ class Commit:
         return git.line(self.top, "cat-file", "blob", self.objects[path])
 
     def source(self, path: str) -> str:
-        """A file on disk that holds what the commit has at this path."""
+        """Return a file on disk that holds what the commit has at this path."""
         if path not in self._sources:
             if self.kind(path) != "file":
                 return os.path.join(self._scratch, "absent")
@@ -65,7 +67,7 @@ class Commit:
         return self._sources[path]
 
     def submodule(self, path: str) -> "Commit":
-        """A submodule's files, at the commit that this one names."""
+        """Return a submodule's files, at the commit that this commit records for it."""
         folder, sha = Path(path), self.objects[path]
         name = shlex.quote(self._name(path))
         if not (folder / ".git").exists():
@@ -89,7 +91,7 @@ class Commit:
             self._check_out(wanted)
 
     def _check_out(self, paths: list[str]) -> None:
-        """From an index of just these files, and of those that set git's filters."""
+        """Check files out to the scratch folder, from an index of just them and the .gitattributes files."""
         copies, index = os.path.join(self._scratch, "files", ""), os.path.join(self._scratch, "index")
         entries = [f"100644 {self.objects[path]}\t{self._name(path)}" for path in self._attributes + paths]
         git.run(self.top, "update-index", "-z", "--index-info", stdin=entries, index=index)
@@ -120,7 +122,7 @@ class CommitTree(Tree):
         """Fetch all of a folder's files with one call of git."""
         real = os.path.join(self.locate(folder), "")
         commit = self._holder(real)
-        commit.fetch([path for path in commit.objects if path.startswith(real) and commit.kind(path) != "folder"])
+        commit.fetch(path for path in commit.objects if path.startswith(real))
 
     def _holder(self, real: str) -> Commit:
         return self._commits[max(filter(real.startswith, self._commits), key=len)]
@@ -149,7 +151,7 @@ class CommitTree(Tree):
 def left_out_of_commit(
     head: Snapshot, index: str | None, passes: Callable[[Tree], bool]
 ) -> tuple[list[str], list[RategateError]]:
-    """The inputs that the commit lacks, and an error if it is red without them."""
+    """Return the inputs that are untracked or unstaged, and an error if the commit is red without them."""
     tree = head.domain.tree
     try:
         top = git.toplevel(tree.root)
