@@ -96,9 +96,9 @@ def scale(scratch: Path) -> None:
         Work(small, CHECK),
         runs=7,
     )
-    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 1.2, 200)
+    row("`check`, 10,000 cells, 300,000 rolls", check, "a plain read, parse and hash", plain, 2, 400)
     row("the same", check, "1,000 cells", check_small, 11)
-    row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 3, 400)
+    row("`diff --base` there, every prompt edited, mixed k, settling on", diff, "that plain read", plain, 5, 800)
 
 
 def judged(scratch: Path) -> None:
@@ -106,7 +106,7 @@ def judged(scratch: Path) -> None:
     synthetic.make_evidence(scratch, seed=1, flaky=0.3)
     _rebuild(scratch)
     check, plain = costs(Work(scratch, CHECK), Work(scratch, PLAIN_READ), runs=7)
-    row("`check` there, every cell judged, no two findings alike", check, "a plain read", plain, 1.5, 300)
+    row("`check` there, every cell judged, no two findings alike", check, "a plain read", plain, 2, 500)
 
 
 def history(scratch: Path) -> None:

@@ -178,7 +178,6 @@ class Evidence(LineFiles):
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain.tree, "roll")
         self.domain = domain
-        self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
         self.file_number = 0  # of the roll just given
         self.unseen = {overruling.roll for overruling in domain.overrulings.values()}  # overruled rolls not yet read
 
@@ -194,19 +193,20 @@ class Evidence(LineFiles):
         """
         names = self.files(detector) if files is None else files
         given = set()
-        copies = Counter[str]()
+        ids = []
         for name in names:
             self.file_number += 1
             for stored in self.lines(name, Roll):
-                copies[stored.id] += 1
-                self.unseen.discard(stored.id)
-                for roll in self._by_cell(stored) if by_cell else [stored]:
-                    if not wanted(roll):
-                        self.with_unwanted.add(name)
-                    elif roll.key not in given:
-                        given.add(roll.key)
+                ids.append(stored.id)
+                rolls = [stored]
+                if by_cell and not stored.cell_id:
+                    rolls = stored.for_cells(self.domain.served[stored.scene, stored.artifact])
+                for roll in rolls:
+                    if wanted(roll) and (key := roll.key) not in given:
+                        given.add(key)
                         yield roll
-        repeated = {roll_id for roll_id, times in copies.items() if times > 1}
+        self.unseen.difference_update(ids)
+        repeated = {roll_id for roll_id, times in Counter(ids).items() if times > 1}
         if repeated and not self.problems:
             self._compare_copies(names, repeated)
 
@@ -217,9 +217,6 @@ class Evidence(LineFiles):
             for roll in self.rolls(detector, wanted):
                 rolls[roll.pair(detector)].append(roll)
         return rolls
-
-    def _by_cell(self, roll: Roll) -> list[Roll]:
-        return [roll] if roll.cell_id else roll.for_cells(self.domain.served[roll.scene, roll.artifact])
 
     def _compare_copies(self, names: list[str], repeated: set[str]) -> None:
         """Read the files again, and report the rolls that share an id but differ."""

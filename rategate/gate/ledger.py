@@ -5,15 +5,15 @@ a class that it has not measured yet.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.model import Cell, Detector, Domain, Solution
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.terms import Axis, natural, plural
+from rategate.gate.terms import Axis, Pair, natural, plural
 from rategate.gate.verdicts import GateResult, Rate
 
 NO_FLAWED_SIDE = "none"  # in the recall column
@@ -95,23 +95,29 @@ class Row(Struct, frozen=True, rename={"class_id": "class"}):
     precision_rate: float | None
 
 
-class _Facts(Struct):
-    """What is known of one class."""
+class _ByClass:
+    """One axis of the gate's result, sorted into the classes of its cells."""
 
-    title: str | None = None
-    cells: list[Cell] = field(default_factory=list)
-    recall: list[Rate] = field(default_factory=list)
-    precision: list[Rate] = field(default_factory=list)
-    routed: int = 0
-    pending: int = 0
-    failed: Counter[Axis] = field(default_factory=Counter)
-    solved: bool = False
+    def __init__(self, result: GateResult, cells: dict[str, Cell]) -> None:
+        def counted(pairs: Iterable[Pair]) -> Counter[str]:
+            return Counter(cells[pair.cell_id].class_id for pair in pairs)
+
+        self.routed = counted(result.expected)
+        self.pending = counted(result.without_rate)
+        self.failed = counted(result.failed)
+        self.rates: dict[str, list[Rate]] = defaultdict(list)
+        for pair, rate in result.rates.items():
+            self.rates[cells[pair.cell_id].class_id].append(rate)
 
 
 def rows_of(ledger: Ledger) -> list[Row]:
-    head = ledger.snapshot
-    facts = _gather(head.domain, head.recall, head.precision)
-    return [_row(name, facts[name], head.domain) for name in ledger.classes]
+    domain = ledger.snapshot.domain
+    recall, precision = (_ByClass(result, domain.cells) for result in ledger.snapshot.results)
+    titles = {entry.id: entry.title for entry in domain.taxonomy or ()}
+    cells = defaultdict(list)
+    for cell in domain.cells.values():
+        cells[cell.class_id].append(cell)
+    return [_row(name, titles.get(name), cells[name], recall, precision, domain) for name in ledger.classes]
 
 
 def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detector]) -> tuple[Grade, str | None]:
@@ -123,59 +129,35 @@ def precision_grade(rates: list[Rate], cells: list[Cell], detectors: list[Detect
     return "none", None
 
 
-def _gather(domain: Domain, recall: GateResult, precision: GateResult) -> dict[str, _Facts]:
-    facts: dict[str, _Facts] = defaultdict(_Facts)
-    for entry in domain.taxonomy or ():
-        facts[entry.id].title = entry.title
-    of_cell = {cell.id: facts[cell.class_id] for cell in domain.cells.values()}
-    for cell in domain.cells.values():
-        of_cell[cell.id].cells.append(cell)
-    for pair, rate in recall.rates.items():
-        of_cell[pair.cell_id].recall.append(rate)
-    for pair, rate in precision.rates.items():
-        of_cell[pair.cell_id].precision.append(rate)
-    for pair in precision.expected:
-        of_cell[pair.cell_id].routed += 1
-    for pair in precision.without_rate:
-        of_cell[pair.cell_id].pending += 1
-    for result in (recall, precision):
-        for pair in result.failed:
-            of_cell[pair.cell_id].failed[pair.axis] += 1
-    for solution in domain.solutions:
-        if not any(solution_faults(solution, domain.classes)):
-            for name in solution.covers:
-                facts[name].solved = True
-    return facts
-
-
-def _row(name: str, facts: _Facts, domain: Domain) -> Row:
+def _row(name: str, title: str | None, cells: list[Cell], recall: _ByClass, precision: _ByClass, domain: Domain) -> Row:
     detectors = [detector for detector in domain.detectors.values() if detector.covers_class(name)]
-    grade, worst_precision = precision_grade(facts.precision, facts.cells, detectors)
-    worst = _worst(facts.recall) if facts.recall else None
-    recall = worst.record.counts if worst else "pending"
-    if facts.cells and not worst and not any(cell.counts_on(Axis.RECALL) for cell in facts.cells):
-        recall = NO_FLAWED_SIDE
+    solutions = [solution for solution in domain.solutions if name in solution.covers]
+    solved = any(not any(solution_faults(solution, domain.classes)) for solution in solutions)
+    grade, worst_precision = precision_grade(precision.rates[name], cells, detectors)
+    worst = _worst(recall.rates[name]) if recall.rates[name] else None
+    only_safe = cells and not any(cell.counts_on(Axis.RECALL) for cell in cells)
+    no_rate = NO_FLAWED_SIDE if only_safe else "pending"
     coverage: Coverage = "llm" if detectors else "none"
     if any(detector.deterministic for detector in detectors):
         coverage = "deterministic"
     return Row(
         class_id=name,
-        title=facts.title,
-        n_cells=len(facts.cells),
-        sample=SAMPLES.get(len(facts.cells), "ok"),
+        title=title,
+        n_cells=len(cells),
+        sample=SAMPLES.get(len(cells), "ok"),
         coverage=coverage,
         discriminator_tested=grade,
         discriminator_rate=worst_precision,
         detectors=[detector.id for detector in detectors],
-        recall=recall,
+        recall=worst.record.counts if worst else no_rate,
         recall_waived=worst is not None and worst.verdict.waived,
-        pending=facts.pending,
-        routed_pairs=facts.routed,
-        resolution="tested" if facts.solved else "none",
-        failed=facts.failed[Axis.PRECISION],
-        recall_failed=facts.failed[Axis.RECALL],
+        pending=precision.pending[name],
+        routed_pairs=precision.routed[name],
+        resolution="tested" if solved else "none",
+        failed=precision.failed[name],
+        recall_failed=recall.failed[name],
         recall_rate=worst.record.rate if worst else None,
-        precision_rate=_worst(facts.precision).record.rate if facts.precision else None,
+        precision_rate=_worst(precision.rates[name]).record.rate if precision.rates[name] else None,
     )
 
 

@@ -39,7 +39,7 @@ class Waiver(Struct, frozen=True, omit_defaults=True):
         return self.expires is None or today <= self.expires
 
 
-class Record(Struct, omit_defaults=True):
+class Record(Struct, omit_defaults=True, gc=False):
     """One measured rate, bound to the hashes that it was measured against."""
 
     cell_id: Text

@@ -23,16 +23,13 @@ from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 class Snapshot(Struct, frozen=True, dict=True):
     domain: Domain
     counts: Counts
-    results: tuple[GateResult, ...]  # recall, then precision
+    recall: GateResult
+    precision: GateResult
     rate_files: dict[str, str]  # the sha256 of each
 
     @property
-    def recall(self) -> GateResult:
-        return self.results[0]
-
-    @property
-    def precision(self) -> GateResult:
-        return self.results[1]
+    def results(self) -> tuple[GateResult, GateResult]:
+        return self.recall, self.precision
 
     @property
     def policy(self) -> Policy:
@@ -66,14 +63,10 @@ def take(tree: Tree, name: str, policy: Policy) -> Snapshot:
 
 
 def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
-    hashes = {}
-    results = []
-    for axis in Axis:
-        file = load_rate_file(domain.rate_file(axis), domain.tree.read)
-        results.append(validate_file(file, domain, counts, policy))
-        if file.sha256:
-            hashes[file.name] = file.sha256
-    return Snapshot(domain, counts, tuple(results), hashes)
+    files = [load_rate_file(domain.rate_file(axis), domain.tree.read) for axis in Axis]
+    recall, precision = (validate_file(file, domain, counts, policy) for file in files)
+    hashes = {file.name: file.sha256 for file in files if file.sha256}
+    return Snapshot(domain, counts, recall, precision, hashes)
 
 
 def validate_named_file(path: Path, domain: Domain, policy: Policy) -> GateResult:

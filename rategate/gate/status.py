@@ -97,7 +97,7 @@ def _traced(verdict: Verdict, domain: Domain, counts: Counts, tally: Tally | Non
 
 
 def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
-    """The file's name gives the axis. In a file of any other name, each record's metric does."""
+    """Work out a file's axis from its name. If it has neither usual name, go by each record's metric."""
     for axis in Axis:
         if axis.filename == os.path.basename(file.name):
             return axis, [Pair(entry.detector, entry.cell_id, axis) for entry in file.entries]
@@ -105,9 +105,8 @@ def _axis_and_pairs(file: RateFile) -> tuple[Axis, list[Pair]]:
     for entry in file.entries:
         axis = Axis.PRECISION if entry.metric == PRECISION_METRIC else Axis.RECALL
         pairs.append(Pair(entry.detector, entry.cell_id, axis))
-    if {pair.axis for pair in pairs} == {Axis.PRECISION}:
-        return Axis.PRECISION, pairs
-    return Axis.RECALL, pairs
+    only_precision = {pair.axis for pair in pairs} == {Axis.PRECISION}
+    return Axis.PRECISION if only_precision else Axis.RECALL, pairs
 
 
 def _stray_warnings(strays: set[Pair], domain: Domain) -> Iterator[str]:

@@ -51,7 +51,6 @@ class Tally(Struct, gc=False):
     versions: tuple[str, ...] = ()  # of the agent's program
     has_prose: bool = False
     has_findings: bool = False
-    scanned: bool = False  # some roll was made in one call with those of other cells
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         self._note_origin(roll)
@@ -73,7 +72,6 @@ class Tally(Struct, gc=False):
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
         insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan), key=BY_TIME)
-        self.scanned |= bool(roll.scan)
 
     def _note_origin(self, roll: Roll) -> None:
         self.has_findings |= roll.findings is not None
@@ -126,7 +124,7 @@ class Tally(Struct, gc=False):
         marks = self.marks[:n]
         good = [mark.outcome for mark in marks if mark.outcome.kind == "good"]
         unusable = sum(mark.outcome is UNUSABLE for mark in marks)
-        first = Tally(self.provenance, self.first(n)[0], len(marks) - unusable, marks=marks, scanned=self.scanned)
+        first = Tally(self.provenance, self.first(n)[0], len(marks) - unusable, marks=marks)
         first.errors = first.unusable = unusable
         first.unmatched = min(self.unmatched, sum(bool(found.others) for found in good))
         return first
@@ -151,7 +149,6 @@ class Counts(Struct, frozen=True):
     files: dict[str, str]  # those that were read, with their sha256
     problems: list[RategateError]
     warnings: list[str]
-    with_old_rolls: set[str]  # those of them that hold a roll which is not current
 
     def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported
@@ -186,7 +183,7 @@ def current_for(domain: Domain, detector_id: str) -> Wanted:
 def count(domain: Domain, bound: Bound | None = None) -> Counts:
     """Count the current rolls, by this domain's rules. With `bound`, count the rolls that it names instead."""
     evidence = Evidence(domain)
-    counts = Counts({}, {}, evidence.inputs, evidence.problems, evidence.warnings, evidence.with_unwanted)
+    counts = Counts({}, {}, evidence.inputs, evidence.problems, evidence.warnings)
     if bound is None:
         wanted = {detector: current_for(domain, detector) for detector in domain.detectors}
     else:

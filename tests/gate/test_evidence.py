@@ -5,6 +5,7 @@ import random
 
 import pytest
 from kit import FILES, record
+from msgspec.structs import replace
 
 from rategate.gate.tally import count
 
@@ -99,9 +100,14 @@ def test_a_fault_in_old_evidence_still_fails(measured, edit, words):
 def test_where_a_line_lies_changes_no_count(project, seed):
     project.measure("one", a_safe="0110e1", a_vuln="1e10", b_safe="111", b_vuln="0001")
     [path] = project.evidence()
-    before = count(project.head().domain).imported
+
+    def counted():
+        return {pair: replace(tally, marks=[]) for pair, tally in count(project.head().domain).imported.items()}
+
+    before = counted()
     lines = path.read_bytes().splitlines(keepends=True)
     random.Random(seed).shuffle(lines)
     path.write_bytes(b"".join(lines[:10]))
     path.with_name("more.jsonl").write_bytes(b"".join(lines[7:]))
-    assert (count(project.head().domain).imported, project.check().passed) == (before, True)
+    assert counted() == before
+    assert project.check().passed
