@@ -6,7 +6,7 @@ that they cannot sway whoever labels it.
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -44,7 +44,7 @@ class Audit(Struct, frozen=True):
     disagreements: list[tuple[Labelled, str]]  # with the judge's reason, if it gave one for this finding
     unanswered: int
     sentences: int
-    failed_controls: dict[str, str]  # by sentence
+    failed_controls: Mapping[str, str]  # by sentence
     spent: Spent
 
 

@@ -241,3 +241,13 @@ def test_a_free_judge_that_reports_no_usage_leaves_the_budget_to_the_detector(ju
     sensible = judge.rule
     judge.rule = lambda asked: completion(json.dumps(sensible(asked)), tokens=None)
     assert (judged.roll(budget=99, jobs=1).spent.cost, judged.counts("recall")) == (12, BOTH)
+
+
+def test_a_recheck_whose_judge_failed_goes_on_without_rolling_again(judged, server, judge):
+    judged.roll()
+    server.answer = lambda text: completion(json.dumps(["another nit", *["a new injection"] * ("raw" in text)]))
+    working, judge.rule = judge.rule, lambda _: (401, {"error": {"message": "wrong key"}})
+    assert "too few answers" in judged.run("recheck", code=1)
+    judge.rule, rolled = working, len(server.requests)
+    assert "PASS: recheck" in judged.run("recheck")
+    assert len(server.requests) == rolled
