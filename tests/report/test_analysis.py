@@ -68,15 +68,14 @@ def test_the_frames_lead_from_a_fall_to_its_answers(red):
     red.adapter(price={"input": 10**5, "output": 0})
     analysis = rategate.load(red.root, base="main")
     fell = analysis.changes.query("axis == 'precision'").iloc[0]
-    assert (fell.before_catches, fell.before_k, fell.after_catches, fell.after_errors, fell.regressed) == (
-        3,
-        3,
-        0,
-        0,
-        True,
-    )
+    assert (fell.before_catches, fell.before_k) == (3, 3)
+    assert (fell.after_catches, fell.after_errors) == (0, 0)
+    assert fell.regressed
     roll = analysis.rolls.query("current and outcome == 'bad'").iloc[0]
-    assert (roll.findings, roll.noise, roll.cost, roll["class"][0]) == (["style", "runQuery is unsafe"], 1, 1, "S")
+    assert roll.findings == ["style", "runQuery is unsafe"]
+    assert roll.noise == 1
+    assert roll.cost == 1
+    assert roll["class"].startswith("S")
     assert ("unsafe" in roll.answer, roll.prompt_sha256) == (True, sha("Flag everything.\n"))
     findings = analysis.findings[analysis.findings.roll_id == roll.id]
     assert (list(findings.raises), list(findings.kept)) == ([False, True], [True, True])

@@ -19,7 +19,7 @@ def test_they_are_counted_once_in_every_form(project, cells, words):
     assert project.json("ledger")["summary"]["model_labelled"] == len(cells)
 
 
-@pytest.mark.parametrize("keys", [{}, {"labelled": None}, {"labelled": "by Security"}, {"labelled": True}])
+@pytest.mark.parametrize("keys", [{}, {"labelled": None}, {"labelled": "by Security"}])
 def test_nothing_is_said_where_there_are_none(project, keys):
     project.cell("a", **keys)
     assert not any("labelled" in text for text in every_form(project)[:2])

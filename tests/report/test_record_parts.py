@@ -78,7 +78,9 @@ def with_cell(project, tmp_path, source):
 def test_a_users_plot_and_words_are_published(project, tmp_path):
     project.spawn("report", env=with_cell(project, tmp_path, "print('<i>mine</i>')\nanalysis.ledger.n_cells.plot()"))
     page = (project.root / "docs/validation/sec.html").read_text()
-    assert ("data:image/png;base64," in page, "&lt;i&gt;mine" in page, "Axes" in page) == (True, True, False)
+    assert "data:image/png;base64," in page
+    assert "&lt;i&gt;mine" in page
+    assert "Axes" not in page
 
 
 def test_a_users_cell_that_fails_is_named(project, tmp_path):
