@@ -55,8 +55,12 @@ def test_it_sees_todays_instructions_and_no_others(agent, model, home, tmp_path,
     agent.write("../../.claude/rules/team.md", "TODAY rules")
     roll = first(agent)
     assert [word in model.heard() for word in ("TODAY", "STRANGER", "SCENE")] == [True, False, False]
-    assert ((tmp_path / "ran").exists(), "x-leak" in model.headers[0]) == (False, False)
-    assert (roll["answer"], roll["tokens_in"], roll["tokens_cached"], roll["cost"] > 0) == (REVIEW, 8024, 8000, True)
+    assert not (tmp_path / "ran").exists()
+    assert "x-leak" not in model.headers[0]
+    assert roll["answer"] == REVIEW
+    assert roll["tokens_in"] == 8024
+    assert roll["tokens_cached"] == 8000
+    assert roll["cost"] > 0
     assert roll["version"].startswith("2.1.")
     assert {path.partition("?")[0] for path in model.paths} == {"/v1/messages"}
 
@@ -68,7 +72,8 @@ def test_a_skill_reaches_the_model_and_is_hashed(agent, model):
     skill(agent, "Look for SKILLFUL flaws.")
     first(agent)
     agent.write("../../.claude/settings.local.json", {})
-    assert ("SKILLFUL" in model.heard(), agent.statuses("recall")) == (True, ["OK"])
+    assert "SKILLFUL" in model.heard()
+    assert agent.statuses("recall") == ["OK"]
     skill(agent, "Look for nothing.")
     assert ".claude/skills/pr-review/SKILL.md" in agent.why_red()
 
@@ -76,7 +81,8 @@ def test_a_skill_reaches_the_model_and_is_hashed(agent, model):
 def test_the_security_review_runs_and_sees_the_change_with_no_tool(agent, model):
     agent.prompt("/security-review")
     model.says([REVIEW])
-    assert (first(agent)["raised"], "query(raw)" in model.heard()) == (True, True)
+    assert first(agent)["raised"]
+    assert "query(raw)" in model.heard()
 
 
 @pytest.mark.parametrize("prompt", ["Review this.", "/code-review", "/review"])
@@ -102,8 +108,11 @@ def test_its_tools_only_read_the_checkout_and_a_denial_is_only_counted(agent, mo
     tries += [tool("Read", file_path=f"{tmp_path}/secret"), tool("Write", file_path=f"{tmp_path}/ran", content="x")]
     model.says([DIFF, *tries], [REVIEW])
     roll = first(agent)
-    assert (roll["raised"], roll["denied"] >= 4, (tmp_path / "ran").exists()) == (True, True, False)
-    assert ("OUTSIDE" in model.heard(), "sk-dummy" in model.heard()) == (False, False)
+    assert roll["raised"]
+    assert roll["denied"] >= 4
+    assert not (tmp_path / "ran").exists()
+    assert "OUTSIDE" not in model.heard()
+    assert "sk-dummy" not in model.heard()
 
 
 @pytest.mark.parametrize(
@@ -151,7 +160,8 @@ def test_a_busy_server_is_waited_out(agent, model, status, kind):
 def test_a_fault_of_the_setup_stops_the_run_and_nothing_counts(agent, model, answer, keys, cure):
     model.says(answer)
     agent.adapter(**keys)
-    assert (cure in agent.run("roll", "--jobs", "1", code=1), agent.rolls()) == (True, [])
+    assert cure in agent.run("roll", "--jobs", "1", code=1)
+    assert agent.rolls() == []
     assert len(model.requests) <= 3
 
 
@@ -159,7 +169,8 @@ def test_a_subscriptions_token_goes_through_env(agent, model, monkeypatch):
     monkeypatch.setenv("TOKEN", "sk-ant-oat01-dummy")
     agent.adapter(api_key_env=None, env={"CLAUDE_CODE_OAUTH_TOKEN": "${TOKEN}"})
     assert first(agent)["raised"]
-    assert (model.headers[0]["authorization"], "x-api-key" in model.headers[0]) == ("Bearer sk-ant-oat01-dummy", False)
+    assert model.headers[0]["authorization"] == "Bearer sk-ant-oat01-dummy"
+    assert "x-api-key" not in model.headers[0]
 
 
 def claudes():
@@ -197,7 +208,9 @@ def test_a_killed_run_leaves_nothing_and_resumes(agent, model, tmp_path):
     assert asked.wait(60)
     [program] = claudes()
     run.send_signal(signal.SIGTERM)
-    assert (run.wait(30), program.is_running(), list(temporary.iterdir())) == (130, False, [])
+    assert run.wait(30) == 130
+    assert not program.is_running()
+    assert list(temporary.iterdir()) == []
     model.answer = usual
     assert first(agent)["raised"]
 

@@ -107,7 +107,9 @@ def test_a_scene_is_measured_with_todays_instructions_and_no_others(reviewed, mo
         assert "OUTSIDE" not in sent
     assert not (tmp_path / "ran").exists()
     for roll in reviewed.rolls():
-        assert (roll["tokens_in"], roll["tokens_cached"], roll["tokens_out"]) == (2000, 800, 100)
+        assert roll["tokens_in"] == 2000
+        assert roll["tokens_cached"] == 800
+        assert roll["tokens_out"] == 100
         assert roll["answer"] in (REVIEW, "Fine.")
         assert roll["version"].startswith("0.")
     assert "cost of 0.137" in output  # six times (1200 * 10 + 800 * 1 + 100 * 100) millionths
@@ -215,13 +217,18 @@ def test_a_judge_has_no_instructions_and_no_tool_that_reads(ask, model, others, 
 def test_a_review_before_a_last_look_is_kept(ask, args):
     reply = ask([say("Let me look."), *LOOK], [say(REVIEW), *LOOK], [say("My review stands.")], args=args)
     assert reply.text == f"{REVIEW}\n\nMy review stands."
-    assert (reply.tokens_in, reply.tokens_cached, reply.tokens_out, reply.cost) == (3000, 1200, 150, None)
+    assert reply.tokens_in == 3000
+    assert reply.tokens_cached == 1200
+    assert reply.tokens_out == 150
+    assert reply.cost is None
 
 
 def test_a_warning_is_no_error(ask):
     """Codex warns of a model that it does not know."""
     reply = ask([say(REVIEW)], model="unlisted")
-    assert (reply.text, reply.error, reply.model) == (REVIEW, None, "unlisted")
+    assert reply.text == REVIEW
+    assert reply.error is None
+    assert reply.model == "unlisted"
 
 
 @pytest.mark.parametrize("lacking", [None, "code_location"])
@@ -342,7 +349,9 @@ def test_a_time_out_ends_the_program(ask):
         return []
 
     reply = ask(stall, timeout=3)
-    assert (reply.error, reply.cause, reply.lost) == ("timed out after 3 s", "transport", True)
+    assert reply.error == "timed out after 3 s"
+    assert reply.cause == "transport"
+    assert reply.lost
     assert started
     _, left = psutil.wait_procs(started, timeout=1)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)

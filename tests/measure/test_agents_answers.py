@@ -82,7 +82,8 @@ def test_a_verdict_on_code_that_was_not_seen(opening):
 def test_a_field_with_several_values(severity):
     text = json.dumps([{"message": "x", "severity": severity}])
     [kept], [dropped] = (read_answer(text, Adapter(keep={"severity": [level]})) for level in ("high", "low"))
-    assert (kept.dropped, dropped.dropped) == (False, True)
+    assert not kept.dropped
+    assert dropped.dropped
     assert raises(kept, Match(fields={"severity": ["medium"]}), "vuln")
 
 

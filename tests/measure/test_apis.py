@@ -135,7 +135,8 @@ def test_the_responses_api(chat, server, change, error):
     body = {"object": "response", "status": "completed", "output": [{"type": "reasoning"}, MESSAGE], "error": None}
     server.answer = lambda _: (200, body | {"usage": {"input_tokens": 9, "output_tokens": 4}} | change, {})
     spent = chat.roll("a", passes=not error).spent
-    assert (error in words_of(spent.errors), spent.tokens_out) == (True, 4 * spent.calls)
+    assert error in words_of(spent.errors)
+    assert spent.tokens_out == 4 * spent.calls
     assert (server.paths[0], server.requests[0]["instructions"]) == ("/v1/responses", "Find the flaws.\n")
 
 

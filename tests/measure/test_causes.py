@@ -79,7 +79,8 @@ def test_a_server_that_refuses_half_the_calls(chat, server, reply, cause):
 def test_words_of_a_review_on_stderr_clear_nothing(wrapped):
     fail(wrapped, 1, "cannot parse: Missing rate limit on login")
     wrapped.run("roll", "--k", "6", "--jobs", "1", code=None)
-    assert (causes(wrapped), wrapped.diff().passed) == ({"answer"}, False)
+    assert causes(wrapped) == {"answer"}
+    assert not wrapped.diff().passed
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,8 @@ def test_real_envelopes(project, name, code, keys, cause):
     said = project.run("roll", "--cell", "a", code=int(cause is not None))
     assert {roll.get("cause") for roll in project.rolls()} == (set() if cause == "setup" else {cause})
     kinds = [line for line in said.splitlines() if line.startswith("in this run,")]
-    assert (len(kinds), "{" in "".join(kinds)) == (int(cause in ("answer", "transport")), False)
+    assert len(kinds) == int(cause in ("answer", "transport"))
+    assert "{" not in "".join(kinds)
     if name == "success":
         assert (project.rolls()[0]["tokens_in"], project.rolls()[0]["tokens_cached"]) == (180_036, 120_000)
 
@@ -196,7 +198,8 @@ def test_any_amount_of_stderr_loses_no_answer(project):
 def test_a_prompt_whose_marks_cannot_be_filled_is_refused(project, encoding):
     project.script("print('[]')")
     project.prompt("Review {{artifact}}".encode(encoding))
-    assert ("save it as UTF-8" in project.run("roll", code=1), project.rolls()) == (True, [])
+    assert "save it as UTF-8" in project.run("roll", code=1)
+    assert project.rolls() == []
 
 
 @pytest.mark.parametrize(("price", "cost"), [({}, 6 * 1002), ({"cached": 100_000}, 6 * 282)])
@@ -224,8 +227,10 @@ def test_a_closed_terminal_leaves_no_agent_and_no_folder(project, tmp_path, numb
         assert run.poll() is None
         time.sleep(0.02)
     run.send_signal(number)
-    assert (b"Traceback" in run.communicate(timeout=30)[1], run.returncode) == (False, 130)
-    assert (psutil.pid_exists(int(pid)), list(temporary.iterdir())) == (False, [])
+    assert b"Traceback" not in run.communicate(timeout=30)[1]
+    assert run.returncode == 130
+    assert not psutil.pid_exists(int(pid))
+    assert list(temporary.iterdir()) == []
 
 
 @pytest.mark.parametrize("complaint", ["OSError: [Errno 28] No space left on device", "write: disk quota exceeded"])

@@ -25,7 +25,10 @@ def test_a_stated_cost_keeps_the_budget_outranks_the_price_and_guides_the_dry_ru
     assert "the budget of 2.50 is spent (3.00)" in project.run("roll", "--budget", "2.5", "--jobs", "1", code=1)
     assert "at a cost of about 9.00" in project.run("roll", "--dry-run")
     roll = project.rolls()[0]
-    assert (roll["cost"], roll["tokens_in"], roll["tokens_out"], roll["model"]) == (1, 900, 40, "x-1")
+    assert roll["cost"] == 1
+    assert roll["tokens_in"] == 900
+    assert roll["tokens_out"] == 40
+    assert roll["model"] == "x-1"
 
 
 def test_usage_names_other_paths_and_is_not_hashed(project):
@@ -33,7 +36,9 @@ def test_usage_names_other_paths_and_is_not_hashed(project):
     assert "reports no token usage or cost" in project.run("roll", "--budget", "9", "--jobs", "1", code=1)
     project.adapter(usage={"cost": "bill.usd", "model": "modelUsage"})
     spent = project.roll(budget=9).spent
-    assert (spent.calls, spent.cost, project.rolls()[-1].get("model", "a, b")) == (11, 5.5, "a, b")
+    assert spent.calls == 11
+    assert spent.cost == 5.5
+    assert project.rolls()[-1].get("model", "a, b") == "a, b"
     project.adapter(allow_denials=True)
     assert project.statuses() == ["STALE"] * 2
 
@@ -42,7 +47,8 @@ def test_the_answer_is_shown_out_of_its_envelope_also_as_an_older_release_stored
     agent(project)
     project.roll()
     for _ in ("new", "old"):
-        assert ("| Fine." in project.run("show", "a"), "total_cost" in project.run("show", "a")) == (True, False)
+        assert "| Fine." in project.run("show", "a")
+        assert "total_cost" not in project.run("show", "a")
         assert "total_cost_usd" in project.run("show", "a", "--full")
         old = [{**roll, "answer": json.dumps(ENVELOPE), "envelope": None} for roll in project.rolls()]
         project.evidence()[0].write_text("".join(json.dumps(roll) + "\n" for roll in old))
@@ -60,7 +66,9 @@ def test_the_answer_is_shown_out_of_its_envelope_also_as_an_older_release_stored
 def test_a_run_that_goes_nowhere_stops_early(project, printed, setting):
     project.script(f"print({printed!r})")
     output = project.run("roll", "--jobs", "1", code=1)
-    assert (len(project.rolls()), setting in output, f"| {printed}" in output) == (8, True, True)
+    assert len(project.rolls()) == 8
+    assert setting in output
+    assert f"| {printed}" in output
     assert project.run("check").endswith("rev has rolls and no record\n")
 
 
@@ -88,7 +96,8 @@ def test_a_budget_that_cannot_count_names_the_cure_that_works_and_what_is_free_n
 ):
     project.script(f"print({json.dumps(printed)!r})", **adapter)
     said = project.run("roll", "--budget", "9", "--jobs", "1", code=1)
-    assert (cure in said, '"input": N' in said) == (True, '"input": N' in cure)
+    assert cure in said
+    assert ('"input": N' in said) == ('"input": N' in cure)
     project.adapter(price=FREE)
     assert (project.roll(budget=9, jobs=1).spent.cost, len(project.rolls())) == (0, 12)
 

@@ -159,7 +159,9 @@ def test_rolled_comes_before_imported_and_is_never_pooled(project):
     project.measure("one", a_safe="00000")
     project.roll("a")
     [stored] = project.stored("precision")
-    assert (stored["provenance"], stored["catches"], stored["k"]) == ("rolled", 3, 3)
+    assert stored["provenance"] == "rolled"
+    assert stored["catches"] == 3
+    assert stored["k"] == 3
 
 
 def test_nothing_to_roll_is_not_green(project):
@@ -181,7 +183,8 @@ def test_old_imports_do_not_freshen_a_stale_rolled_record(project):
     project.roll("a", passes=False)
     project.measure("old", a_safe="111")
     [found] = project.judge()[1]["records"]
-    assert (found["status"], "rategate roll" in found["fix"]) == ("STALE", True)
+    assert found["status"] == "STALE"
+    assert "rategate roll" in found["fix"]
     project.records("precision")
     project.rebuild()
     assert "imports that the base had already" in project.why_red("main")

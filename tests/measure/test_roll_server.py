@@ -14,9 +14,14 @@ KEY = "sk-test-0123456789"
 
 
 def test_roll_measures_both_axes_once(chat, server):
-    assert (chat.plan().calls, len(chat.plan().jobs), server.requests) == (12, 4, [])
+    assert chat.plan().calls == 12
+    assert len(chat.plan().jobs) == 4
+    assert server.requests == []
     spent = chat.roll().spent
-    assert (spent.calls, spent.errors, spent.tokens_in, spent.tokens_out) == (12, {}, 120, 24)
+    assert spent.calls == 12
+    assert spent.errors == {}
+    assert spent.tokens_in == 120
+    assert spent.tokens_out == 24
     assert chat.counts("recall") == chat.counts("precision") == PERFECT
     assert chat.check(require_measured=True).passed
     before = chat.files()
@@ -94,7 +99,9 @@ def test_a_wrong_setup_stops_at_once_and_stores_nothing(api, server, status, mes
     api.adapter(api_key_env="MY_KEY")
     before = api.files()
     output = api.run("roll", "--jobs", "2", code=1, env={"MY_KEY": KEY})
-    assert (output.count("error:"), KEY in output, api.files()) == (1, False, before)
+    assert output.count("error:") == 1
+    assert KEY not in output
+    assert api.files() == before
     assert len(server.requests) <= 2
 
 

@@ -16,7 +16,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from rategate.gate.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
-from rategate.measure.answers.unusable import Unusable
+from rategate.measure.answers.unusable import MORE_TOKENS, Unusable
 
 _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
 # The next thing that matters: the end or the start of reasoning, as each family of models marks it; a code fence; or a
@@ -46,6 +46,7 @@ _OPENS_A_VALUE = re.compile(r"(?i)(^\s*(#+ .*|\w+:)|[=,(\[{|>-])$")
 # Unless that line announces the answer, or is a rule of dashes.
 _NAMES_THE_ANSWER = re.compile(r"(?i)(findings|answer|output|json|review|result)\W*$|^-+$")
 UNFINISHED = "the answer is unfinished: its reasoning never ends"
+ASK_FOR_JSON = 'ask for JSON in the prompt, or set "output": "prose" (with a judge) or "verdict"'
 JSON_LABELS = {"json", "jsonc", "json5", "sarif"}
 # Each failed try may read the rest of the text, so their number is limited.
 MOST_FAILED_TRIES = 1000
@@ -55,8 +56,8 @@ class Answer(Struct):
     """What follows the reasoning."""
 
     start: int = 0
-    reasoning: bool = False  # it was opened, and is not closed
-    aside: bool = False  # the same, of a block of reasoning further down, whose JSON is no answer
+    reasoning: bool = False  # the answer opens with reasoning, which is not yet closed
+    aside: bool = False  # any block of reasoning is open, so JSON here is no answer
     tagged: bool = False  # a tag was seen, so a closing one no longer ends reasoning that had no opening one
     fence: str | None = None  # the label of the block that is open
     given: list[Any] = field(default_factory=list)  # JSON that stands by itself, or in a fenced block
@@ -66,22 +67,21 @@ class Answer(Struct):
 
 
 def final_text(text: str) -> str:
-    """All that follows the reasoning."""
+    """Return all that follows the reasoning."""
     return text[_scan(text).start :].lstrip("\r\n")
 
 
 def json_and_prose(text: str) -> tuple[Any, str]:
-    """The one JSON value that is the answer, and the words around it. Raises ValueError if there is no such value."""
+    """Return the one JSON value that is the answer, and the words around it. Raise ValueError if there is none."""
     answer = _scan(text)
     if answer.aside:
-        raise ValueError(UNFINISHED)
+        raise Unusable(UNFINISHED, MORE_TOKENS)
     if answer.fence is not None:
-        raise ValueError("the answer has a fenced block that is never closed")
+        raise Unusable("the answer has a fenced block that is never closed", MORE_TOKENS)
     if answer.broken:
-        raise ValueError(answer.broken)
+        raise Unusable(answer.broken, f"if it is cut off, {MORE_TOKENS}; else {ASK_FOR_JSON}")
     if not answer.given:
-        fix = 'ask for JSON in the prompt, or set "output": "prose" (with a judge) or "verdict"'
-        raise Unusable("the answer holds no JSON that stands by itself", fix)
+        raise Unusable("the answer holds no JSON that stands by itself", ASK_FOR_JSON)
     first = answer.given[0]
     if any(other != first for other in answer.given + answer.quoted):
         raise ValueError("the answer holds several different JSON blocks")
@@ -89,7 +89,7 @@ def json_and_prose(text: str) -> tuple[Any, str]:
 
 
 def last_object(text: str, key: str) -> dict[str, Any]:
-    """The last JSON object with this key, wherever it stands. A broken one is never passed over for an earlier one."""
+    """Return the last JSON object with this key. If that one is broken, an earlier one is not taken for it."""
     # A backslash that begins no escape, as in a quoted pattern, stands for itself.
     text = re.sub(r'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\', lambda found: found[1] or "\\\\", final_text(text))
     last, end = None, 0
@@ -105,7 +105,7 @@ def last_object(text: str, key: str) -> dict[str, Any]:
 
 
 def _scan(text: str) -> Answer:
-    """From left to right, so that a tag or a fence inside a JSON string is just text."""
+    """Read the text from left to right, so that a tag or a fence inside a JSON string is just text."""
     answer = Answer()
     position = failed = 0
     while token := _TOKEN.search(text, position):
@@ -128,12 +128,15 @@ def _scan(text: str) -> Answer:
                     _note_value(answer, value, text, token.start(), position)
     answer.prose.append(text[position:])
     if answer.reasoning:
-        raise ValueError(UNFINISHED)
+        raise Unusable(UNFINISHED, MORE_TOKENS)
     return answer
 
 
 def _ends_reasoning(answer: Answer, text: str, tag: re.Match[str]) -> bool:
-    """Some servers leave the opening tag out. The closing one then counts only where no sentence holds it."""
+    """Say whether a closing tag ends the reasoning. Some servers leave the opening tag out.
+
+    Without an opening tag, the closing one counts only where it is not part of a sentence.
+    """
     before, after = _line_before(text, tag.start(), answer.start), text[tag.end() : tag.end() + 200]
     rest_of_line = after.partition("\n")[0]
     if before.replace("```", "").count("`") % 2 and "`" in rest_of_line:  # a code span
@@ -159,7 +162,7 @@ def _note_tag(answer: Answer, text: str, tag: re.Match[str]) -> None:
 
 
 def _parse_at(text: str, start: int) -> tuple[Any, int]:
-    """The JSON value that begins there, and where it ends. Models do put raw line breaks in strings."""
+    """Return the JSON value that begins at `start`, and where it ends. Its strings may hold raw line breaks."""
     try:
         value, end = json.JSONDecoder(strict=False, **HOOKS).raw_decode(text, start)
     except (ValueError, RecursionError) as error:
@@ -188,7 +191,7 @@ def _note_value(answer: Answer, value: Any, text: str, start: int, end: int) -> 
 
 
 def _is_part_of_something(answer: Answer, value: Any, text: str, start: int) -> bool:
-    """Sample data, the format quoted back, or an empty value in YAML, in code or under a heading."""
+    """Say whether JSON is sample data, the format quoted back, or an empty value in YAML, code or a section."""
     above = text[max(answer.start, start - 300) : start]
     if _SAMPLE.search(above):
         return True
