@@ -26,7 +26,7 @@ def accept(before: Before, pairs: list[Pair]) -> str:
 def void(before: Before, pairs: list[Pair]) -> str:
     """Return a sentence for each kind of unusable answer in these pairs, with the command that voids those rolls."""
     rolls = before.rolls_after([pair for pair in pairs if before.after[pair].unusable])
-    ids_by_reason = defaultdict(list)
+    ids_by_reason: dict[str, list[str]] = defaultdict(list)
     for roll in chain.from_iterable(rolls.values()):
         if (found := outcome_in(roll, before.today)).cause == "answer":
             ids = ids_by_reason[textwrap.shorten(found.why, 100, placeholder="...")]

@@ -120,7 +120,8 @@ def before_of(past: Past, head: Snapshot) -> Before:
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
     unchanged = unchanged_files(past, counts, head)
-    versions, later = {}, {}
+    versions = {}
+    later: dict[Pair, tuple[str, Binding]] = {}
     for old in past.domain.detectors.values():
         if new := head.domain.detectors.get(past.names.detector(old.id)):
             versions[new.id] = Versions(old, new)
