@@ -5,12 +5,11 @@ Both are released, and neither prints nor writes. Only `load` needs pandas, so i
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
-from functools import cache, partial
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from rategate.compare.check import run_gates
 from rategate.gate.errors import FileError, RategateError
@@ -19,7 +18,7 @@ from rategate.gate.loading import load_parts
 from rategate.gate.records import share
 from rategate.gate.snapshot import validate_named_file
 from rategate.gate.terms import DEFAULT_FLOOR, some
-from rategate.gate.tree import BATCH, Tree
+from rategate.gate.tree import Disk, Kind, Tree, read_file
 from rategate.gate.verdicts import Policy
 from rategate.report.json_forms import gate_data
 
@@ -67,37 +66,41 @@ def load(
     if not tree.domains():
         raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(Path(root or "")))
     first, *others = tree.pick(domain)
-    moment = Tree(tree.root)
-    _freeze(moment, [f"domains/{first}/{part}" for part in ("rolls", "judgements", "rechecks", "fixes")])
-    check = run_gates(moment, first, policy, base)
-    if check.diff and check.diff.before:  # the base reads its unchanged files from the working tree
-        then = check.diff.before.past.domain
-        _freeze(then.tree, [f"{then.folder}/rolls"])
-    return Analysis(check, [run_gates(tree, name, policy, base) for name in others])
+    moment = Tree(tree.root, disk=_RememberingDisk())
+    for part in ("rolls", "judgements", "rechecks", "fixes"):
+        _read_all(moment, f"domains/{first}/{part}")
+    return Analysis(run_gates(moment, first, policy, base), [run_gates(tree, name, policy, base) for name in others])
 
 
-def _freeze(tree: Tree, folders: list[str]) -> None:
-    """Have it keep these folders and all else that it reads, so that a frame which is built later is still of now."""
-    read_now, held = tree.read, dict[str, bytes]()
+class _RememberingDisk(Disk):
+    """Gives each file and folder as it was first read, so that a frame which is built later is still of that moment."""
 
-    def read(name: str, limit: int) -> bytes:
-        if name not in held:
-            held[name] = read_now(name, limit)
-        return held[name]
+    def __init__(self) -> None:
+        self._files: dict[str | Path, bytes] = {}
+        self._folders: dict[str, dict[str, Kind]] = {}
 
-    def read_lines(name: str, limit: int) -> Iterator[list[bytes]]:
-        return iter(partial(BytesIO(read(name, limit)).readlines, BATCH), [])
+    @contextmanager
+    def open(self, path: str | Path, limit: int, name: str) -> Iterator[BinaryIO]:
+        if path not in self._files:
+            self._files[path] = read_file(path, limit, name)
+        yield BytesIO(self._files[path])
 
-    vars(tree).update(entries=cache(tree.entries), read=read, read_lines=read_lines)
-    for folder in folders:
-        with suppress(FileError):  # whoever needs the folder or the file tells its fault
-            for name in tree.walk(folder):
-                with suppress(FileError):
-                    read(f"{folder}/{name}", LOG_BYTES)
+    def entries(self, folder: str) -> dict[str, Kind]:
+        if folder not in self._folders:
+            self._folders[folder] = super().entries(folder) if os.path.lexists(folder) else {}
+        return self._folders[folder]
+
+
+def _read_all(tree: Tree, folder: str) -> None:
+    """Read a folder's files now. A fault is reported later, by whatever needs the file."""
+    with suppress(FileError):
+        for name in tree.walk(folder):
+            with suppress(FileError):
+                tree.read(f"{folder}/{name}", LOG_BYTES)
 
 
 def _where_else(root: Path) -> str:
-    """Only near the path that was meant. It may start from above a notebook's folder, as paths in a README do."""
+    """Suggest a root near the one that was given. The user may have meant it from a folder above the notebook's."""
     here = Path.cwd()
     start = next((folder for folder in (here, *here.parents) if folder.joinpath(*root.parts[:1]).exists()), here)
     meant = (start / root).resolve()
@@ -110,6 +113,6 @@ def _where_else(root: Path) -> str:
 
 
 def _anchored(folder: str | os.PathLike[str]) -> Path:
-    """Absolute, with every link resolved but the last, which the tree must see to confine it."""
+    """Make a path absolute, and follow every link in it but the last, which the tree must see to confine it."""
     path = Path(folder).absolute()
     return path.parent.resolve() / path.name

@@ -18,6 +18,7 @@ from rategate.gate.model import Cell, Detector, Domain
 from rategate.gate.records import RateFile, load_rate_file
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Pair, plural, some
+from rategate.gate.tree import Disk
 from rategate.history import git
 from rategate.history.commit import Commit, CommitTree
 
@@ -185,7 +186,7 @@ def open_base(head: Snapshot, ref: str) -> Base:
     here = tree.root / head.domain.folder
     homes = _domain_folders(commit)
     if head.domain.name in CommitTree(tree.root, commit).domains():
-        domain: Domain | None = _load(commit, here)
+        domain: Domain | None = _load(commit, here, tree.disk)
     else:
         domain = _moved_here(commit, homes, head.domain)
     notes = []
@@ -223,8 +224,8 @@ def _is_gone(home: Path) -> bool:
     return not (home / "corpus").exists()
 
 
-def _load(commit: Commit, home: Path) -> Domain:
-    tree = CommitTree(home.parent.parent, commit)
+def _load(commit: Commit, home: Path, disk: Disk) -> Domain:
+    tree = CommitTree(home.parent.parent, commit, disk)
     tree.prepare(f"domains/{home.name}")
     return load_domain(tree, home.name)
 
@@ -237,7 +238,7 @@ def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | Non
         cells = [home / "corpus" / name for name in commit.folders[str(home / "corpus")]]
         left = {cell.name for cell in cells if home.name == head.name or not (cell / "canonical.json").exists()}
         if left:
-            domain = _load(commit, home)
+            domain = _load(commit, home, head.tree.disk)
             leavers = [cell for cell in domain.cells.values() if os.path.basename(cell.folder) in left]
             if any(cell.id in head.cells or held & contents(cell) for cell in leavers):
                 found.append(domain)

@@ -46,6 +46,11 @@ class FileError(RategateError):
         return f"{self.path}: {self.detail}"
 
 
+class MissingFileError(FileError):
+    def __init__(self, path: str, fix: str = "") -> None:
+        super().__init__(path, "is missing", fix)
+
+
 class GitError(RategateError):
     """git ran, and refused."""
 

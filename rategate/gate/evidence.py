@@ -8,7 +8,6 @@ import codecs
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
 from operator import attrgetter
 from typing import Annotated, Self, TypeVar
 
@@ -148,7 +147,7 @@ class LineFiles:
         digest = hashlib.sha256()
         sound = True
         try:
-            for number, line in enumerate(chain.from_iterable(self.tree.read_lines(name, limits.LOG_BYTES)), 1):
+            for number, line in enumerate(self.tree.read_lines(name, limits.LOG_BYTES), 1):
                 digest.update(line)
                 text = line.removeprefix(codecs.BOM_UTF8)
                 if not sound or not text.strip():

@@ -12,10 +12,9 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from rategate.gate import limits
-from rategate.gate.errors import FileError
-from rategate.gate.parsing import CONFLICT, Sha256, Text, convert, near_misses, parse, sha256
+from rategate.gate.errors import FileError, MissingFileError
+from rategate.gate.parsing import ConflictError, Sha256, Text, convert, near_misses, parse, sha256
 from rategate.gate.terms import Binding, restore
-from rategate.gate.tree import MISSING
 
 SCHEMA = "recall-records/v1"
 Count = Annotated[int, Meta(ge=0, le=limits.K)]
@@ -120,9 +119,10 @@ def load_rate_file(name: str, read: Callable[[str, int], bytes]) -> RateFile:
     """Read a rate file. If it cannot be read, the result has no entries, and says why in `problem`."""
     try:
         data = read(name, limits.RATE_FILE_BYTES)
+    except MissingFileError:
+        fix = f"run {restore(name)}, or make it with `rategate rebuild`"
+        return RateFile(name, problem=MissingFileError(name, fix))
     except FileError as problem:
-        if problem.what == MISSING:
-            problem = FileError(name, MISSING, f"run {restore(name)}, or make it with `rategate rebuild`")
         return RateFile(name, problem=problem)
     try:
         document = read_document(name, data)
@@ -142,7 +142,7 @@ def read_document(name: str, data: bytes) -> dict[str, Any]:
             raise ValueError(f"`schema` is `{schema}`, and this rategate reads `{SCHEMA}`")
     except ValueError as error:
         fix = f"correct it, or run {restore(name)}"
-        if str(error) == CONFLICT:
+        if isinstance(error, ConflictError):
             fix = "run `rategate rebuild`, which merges both sides"
         raise FileError(name, str(error), fix) from None
     return document

@@ -8,77 +8,62 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from rategate.gate import limits
-from rategate.gate.errors import FileError, RategateError, UsageError
+from rategate.gate.errors import FileError, MissingFileError, RategateError, UsageError
 from rategate.gate.terms import natural
 
-MISSING = "is missing"
-READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)  # a pipe must not block
-BATCH = 2**16  # bytes of lines at a time
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
 Kind = Literal["file", "folder", "link"]
 
 
-def read_file(path: str | Path, limit: int, name: str) -> bytes:
-    try:
-        descriptor, size = _open(path, limit, name)
+class Disk:
+    """Reads files and folders as they are at each moment. `rategate.load` has a disk that remembers them."""
+
+    @contextmanager
+    def open(self, path: str | Path, limit: int, name: str) -> Iterator[BinaryIO]:
+        """Open a regular file of at most `limit` bytes. Any fault is a FileError that calls the file `name`."""
         try:
-            data = os.read(descriptor, size + 1)  # half the system calls of `open`
-            while len(data) != size and (more := os.read(descriptor, BATCH)):
-                data += more
-            return data
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        raise _unreadable(name, error) from None
+            status = os.stat(path)
+            if not stat.S_ISREG(status.st_mode):  # a pipe would block
+                raise FileError(name, "is not a regular file")
+            if status.st_size > limit:
+                raise FileError(name, f"is larger than {limits.in_words(limit)}")
+            with open(path, "rb") as file:
+                yield file
+        except FileNotFoundError:
+            raise MissingFileError(name) from None
+        except OSError as error:
+            raise FileError(name, f"cannot be read: {error.strerror}") from None
+
+    def entries(self, folder: str) -> dict[str, Kind]:
+        with os.scandir(folder) as found:
+            return {entry.name: _kind_of(entry) for entry in found}
 
 
-def read_file_lines(path: str | Path, limit: int, name: str) -> Iterator[list[bytes]]:
-    """A file's lines in batches, so that a large file is never held whole."""
-    try:
-        descriptor, _ = _open(path, limit, name)
-        with open(descriptor, "rb", buffering=BATCH) as file:
-            while batch := file.readlines(BATCH):
-                yield batch
-    except OSError as error:
-        raise _unreadable(name, error) from None
-
-
-def _open(path: str | Path, limit: int, name: str) -> tuple[int, int]:
-    descriptor = os.open(path, READING)
-    status = os.fstat(descriptor)
-    if stat.S_ISREG(status.st_mode) and status.st_size <= limit:
-        return descriptor, status.st_size
-    os.close(descriptor)
-    if status.st_size > limit:
-        raise FileError(name, f"is larger than {limits.in_words(limit)}")
-    raise FileError(name, "is not a regular file")
-
-
-def _unreadable(name: str, error: OSError) -> FileError:
-    if isinstance(error, FileNotFoundError):
-        return FileError(name, MISSING)
-    return FileError(name, f"cannot be read: {error.strerror}")
+def read_file(path: str | Path, limit: int, name: str) -> bytes:
+    with Disk().open(path, limit, name) as file:
+        return file.read()
 
 
 class Tree:
-    """`root` holds `domains/`. `top` is the git repository around it, or else `root` too."""
+    """The working tree. `root` holds `domains/`, and `top` is the git repository around it, or else `root` too."""
 
-    def __init__(self, root: Path, top: Path | None = None, flag: str | None = None) -> None:
+    def __init__(self, root: Path, top: Path | None = None, flag: str | None = None, disk: Disk | None = None) -> None:
         self.root = root.resolve()
         self.top = top or _nearest(self.root, ".git")
         self.flag = flag  # --root as it was typed, for the commands that messages suggest
         self._root = os.path.join(self.root, "")
         self._top = os.path.join(self.top, "")
         self._real_folders = {str(self.top): str(self.top)}
-        self._listed: dict[str, str] = {}  # where the plain files of the last listing are: they need no second look
+        self.disk = disk or Disk()
 
     @classmethod
     def find(cls, root: str | Path | None = None) -> "Tree":
-        """The given root, or the nearest folder at or above the current one that holds `domains/`."""
+        """Open the given root, or else the nearest folder at or above the current one that holds `domains/`."""
         if root is None:
             return cls(_nearest(Path.cwd(), "domains/"))
         return cls(Path(root), flag=root if isinstance(root, str) else None)
@@ -87,7 +72,7 @@ class Tree:
         return self.folders("domains")
 
     def pick(self, domain: str | None) -> list[str]:
-        """The domain that was asked for, or all of them."""
+        """List the domain that was asked for, or all domains if none was."""
         known = self.domains()
         if not known:
             fix = "make one with `rategate init`; if a sparse checkout hides it, run `git sparse-checkout add domains`"
@@ -105,13 +90,11 @@ class Tree:
         return picked[0]
 
     def name(self, path: str | Path) -> str:
-        """The name of an absolute path, or the plainest spelling of a name."""
+        """Turn a path into a name from the root, with no needless `.` or `..`."""
         return os.path.relpath(self.root / path, self.root).replace(os.sep, "/")
 
     def locate(self, name: str) -> str:
-        """Where a name really leads, if that is inside the repository and outside `.git`."""
-        if name in self._listed:
-            return self._listed[name]
+        """Return the real path of a name. Refuse a name that leads out of the repository, or into `.git`."""
         real = self._resolve(os.path.normpath(self._root + name))
         if not (real + os.sep).startswith(self._top):
             raise FileError(name, "leads outside the repository", "keep the file inside it")
@@ -120,7 +103,7 @@ class Tree:
         return real
 
     def exists(self, name: str) -> bool:
-        """A broken link exists, so that it is reported and not skipped."""
+        """Say whether anything has this name. A broken link counts, so that it is reported and not skipped."""
         folder, _, last = name.rpartition("/")
         return self._kind(os.path.join(self.locate(folder), last)) is not None
 
@@ -128,7 +111,7 @@ class Tree:
         return self._kind(self.locate(name)) == "folder"
 
     def entries(self, folder: str) -> dict[str, Kind]:
-        """What a folder holds, in a fixed order; nothing if it is absent."""
+        """List a folder in a fixed order. An absent folder is empty."""
         real = self.locate(folder)
         try:
             found = self._list(real)
@@ -136,22 +119,15 @@ class Tree:
             return {}
         except OSError as error:
             raise FileError(folder, f"cannot be listed: {error.strerror}") from None
-        entries = {}
-        self._listed = {}
-        for name, kind in sorted(found.items()):
-            if name not in LITTER:
-                entries[name] = kind
-            if kind == "file" and name[0] != ".":
-                self._listed[f"{folder}/{name}"] = real + os.sep + name
-        return entries
+        return {name: kind for name, kind in sorted(found.items()) if name not in LITTER}
 
     def folders(self, parent: str) -> list[str]:
-        """The visible subfolders, and the links, which may be such."""
+        """List the visible subfolders. Links are listed too, since they may lead to folders."""
         names = [name for name, kind in self.entries(parent).items() if kind != "file" and name[0] != "."]
         return sorted(names, key=natural)
 
     def walk(self, folder: str, prefix: str = "") -> Iterator[str]:
-        """The files at any depth, as paths in the folder. Links to folders are not followed."""
+        """Yield a folder's files at any depth, as paths in it. Links to folders are not followed."""
         if prefix.count("/") > limits.NESTING:
             raise FileError(folder, f"is nested more than {limits.NESTING} levels deep")
         for name, kind in self.entries(folder).items():
@@ -161,13 +137,15 @@ class Tree:
                 yield prefix + name
 
     def read(self, name: str, limit: int) -> bytes:
-        return read_file(self._source(self.locate(name)), limit, name)
+        with self.disk.open(self._source(self.locate(name)), limit, name) as file:
+            return file.read()
 
-    def read_lines(self, name: str, limit: int) -> Iterator[list[bytes]]:
-        return read_file_lines(self._source(self.locate(name)), limit, name)
+    def read_lines(self, name: str, limit: int) -> Iterator[bytes]:
+        with self.disk.open(self._source(self.locate(name)), limit, name) as file:
+            yield from file
 
     def _resolve(self, path: str) -> str:
-        """`os.path.realpath`, with one look at each folder however many files it holds."""
+        """Follow the links in a path, one part at a time, so that the tree of a commit can follow its own links."""
         if path in self._real_folders:
             return self._real_folders[path]
         parent, _, name = path.rpartition(os.sep)
@@ -185,12 +163,7 @@ class Tree:
         return "file" if os.path.lexists(real) else None
 
     def _list(self, real: str) -> dict[str, Kind]:
-        with os.scandir(real) as found:
-            kinds = {entry.name: _kind_of(entry) for entry in found}
-        for name, kind in kinds.items():
-            if kind == "folder":  # so it is no link
-                self._real_folders[real + os.sep + name] = real + os.sep + name
-        return kinds
+        return self.disk.entries(real)
 
     def _follow(self, path: str) -> str:
         return os.path.realpath(path) if os.path.islink(path) else path

@@ -16,7 +16,7 @@ from pathlib import Path
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import some
-from rategate.gate.tree import Kind, Tree
+from rategate.gate.tree import Disk, Kind, Tree
 from rategate.history import git
 from rategate.history.writing import writing
 
@@ -114,8 +114,8 @@ def holds_blob(path: str, object_id: str) -> bool:
 
 
 class CommitTree(Tree):
-    def __init__(self, root: Path, commit: Commit) -> None:
-        super().__init__(root, commit.top)
+    def __init__(self, root: Path, commit: Commit, disk: Disk | None = None) -> None:
+        super().__init__(root, commit.top, disk=disk)
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
     def prepare(self, folder: str) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from rategate.gate.parsing import HOOKS, TOO_DEEP, check_nesting, diagnose
+from rategate.gate.parsing import HOOKS, TooDeepError, check_nesting, diagnose
 from rategate.measure.answers.unusable import MORE_TOKENS, Unusable
 
 _TAGS = r"(?:\w+:)?(?:think|thinking|thought|reasoning|scratchpad)"
@@ -166,7 +166,7 @@ def _parse_at(text: str, start: int) -> tuple[Any, int]:
     try:
         value, end = json.JSONDecoder(strict=False, **HOOKS).raw_decode(text, start)
     except (ValueError, RecursionError) as error:
-        raise ValueError(diagnose(error)) from None
+        raise diagnose(error) from None
     check_nesting(value)
     return value, end
 
@@ -205,7 +205,7 @@ def _is_part_of_something(answer: Answer, value: Any, text: str, start: int) -> 
 
 def _note_broken(answer: Answer, text: str, start: int, error: ValueError, failed: int) -> None:
     """Broken JSON is an error where an answer would stand. Inside a sentence it is just words."""
-    if str(error) == TOO_DEEP or failed > MOST_FAILED_TRIES:
+    if isinstance(error, TooDeepError) or failed > MOST_FAILED_TRIES:
         raise ValueError(f"the answer {error}")
     before = _line_before(text, start, answer.start)
     meant = answer.fence in JSON_LABELS or (not answer.fence and (not before or before.endswith(":")))
