@@ -244,7 +244,7 @@ def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | Non
                 found.append(domain)
     vanished = [home for home in homes if _is_gone(home) and commit.folders[str(home / "corpus")]]
     if not found and len(vanished) == 1:
-        return _load(commit, vanished[0])
+        return _load(commit, vanished[0], head.tree.disk)
     found = [domain for domain in found if _is_gone(domain.tree.root / domain.folder)] or found
     found = [domain for domain in found if domain.name == head.name] or found
     if len(found) > 1:

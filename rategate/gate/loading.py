@@ -7,7 +7,7 @@ here, from the very bytes that a detector will be given.
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -52,16 +52,15 @@ from rategate.gate.tree import Tree
 PERSONAL = re.compile(r"\.local\.[^/]*$|^\.claude/(worktrees|[^/]*\.lock)$")
 
 
-def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
-    """Load a domain. The cells in `known` are not read again: the caller knows that this tree has the same bytes."""
+def load_domain(tree: Tree, name: str) -> Domain:
     folder = f"domains/{name}"
-    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors", known)
+    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors")
 
 
-def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iterable[Cell] = ()) -> Domain:
+def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
     reader = Reader(tree)
     scenes = reader.each("corpus", f"{folder}/scenes", _scene)
-    cells = reader.each("corpus", corpus, partial(_cell, scenes=scenes), known)
+    cells = reader.each("corpus", corpus, partial(_cell, scenes=scenes))
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)
