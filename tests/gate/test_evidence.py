@@ -29,7 +29,9 @@ def test_a_record_must_match_its_evidence(measured, tamper):
     original = measured.stored("precision")
     tamper(measured)
     [verdict] = measured.head().precision.failing
-    assert (verdict.pair.cell_id, verdict.status, verdict.fix) == ("a", "EVIDENCE_MISMATCH", "run `rategate rebuild`")
+    assert verdict.pair.cell_id == "a"
+    assert verdict.status == "EVIDENCE_MISMATCH"
+    assert verdict.fix == "run `rategate rebuild`"
     measured.rebuild()
     assert measured.stored("precision") == original
 
@@ -73,8 +75,12 @@ def test_rebuild_keeps_what_people_wrote(measured):
     measured.measure("three", a_safe="000", b_safe="111")
     stored = json.loads((measured.domain / FILES["precision"]).read_bytes())
     a, b, gone = stored.pop("records")
-    assert (a["waiver"], a["note"], a["ticket"]) == ({"below_floor_ok": True, "reason": "known"}, "café \ud800", [1])
-    assert ("waiver" in b, gone, stored) == (False, record(cell="gone"), document)
+    assert a["waiver"] == {"below_floor_ok": True, "reason": "known"}
+    assert a["note"] == "café \ud800"
+    assert a["ticket"] == [1]
+    assert "waiver" not in b
+    assert gone == record(cell="gone")
+    assert stored == document
 
 
 def test_rebuild_joins_duplicates_and_reads_subfolders(measured):
