@@ -5,7 +5,7 @@ yields `Result`s, which the `Diff` holds. Outputs read only this file, so it imp
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import exp, log
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -150,7 +150,7 @@ class Result(Struct, frozen=True):
         return self.state in ("failed", "open")
 
 
-class Diff(Struct):
+class Diff(Struct, dict=True):
     title: str
     alpha: float
     cells: list[Change] = field(default_factory=list)  # every pair that both sides have
@@ -168,9 +168,9 @@ class Diff(Struct):
         moved = [change for change in cells if change.drop or change.after.errors > change.before.errors]
         return sorted(moved, key=lambda change: -change.drop)
 
-    @property
+    @cached_property
     def causes(self) -> list[RategateError]:
-        """Every reason why the diff fails, with its fix."""
+        """Every reason why the diff fails, with its fix. Each is made once, so that an output can print it once."""
         causes = list(self.problems)
         for result in self.results:
             if result.fails:
