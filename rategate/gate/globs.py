@@ -11,7 +11,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import islice, product
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError
@@ -52,7 +52,9 @@ def find(tree: Tree, home: str, glob: str) -> list[str]:
 def _forms(glob: str) -> Iterator[str]:
     """Yield the plain patterns that a glob stands for."""
     for choice in _without_braces(glob):
-        yield from _without_double_stars(choice)
+        template = choice.replace("%", "%%").replace("**/", "%s")
+        for folders in product(["", "*/"], repeat=choice.count("**/")):
+            yield template % folders
 
 
 def _without_braces(glob: str) -> Iterator[str]:
@@ -62,16 +64,6 @@ def _without_braces(glob: str) -> Iterator[str]:
         return
     for choice in rest[0].split(","):
         yield from _without_braces(before + choice + rest[1])
-
-
-def _without_double_stars(glob: str) -> Iterator[str]:
-    before, double_star, after = glob.partition("**/")
-    if not double_star:
-        yield glob
-        return
-    for rest in _without_double_stars(after):
-        yield before + rest
-        yield f"{before}*/{rest}"
 
 
 def _descend(tree: Tree, home: str, at: str, parts: list[str]) -> Iterator[str]:

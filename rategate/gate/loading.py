@@ -114,7 +114,6 @@ def _overrulings(reader: Reader, folder: str) -> tuple[dict[str, Overruling], di
     """Return each overruling and the path of its file, both by the name of the roll."""
     found: dict[str, Overruling] = {}
     paths: dict[str, str] = {}
-    problems = reader.problems["overrulings"]
     try:
         for path in (f"{folder}/{name}" for name in reader.tree.walk(folder) if name.endswith(".json")):
             overruling = reader.manifest(path, Overruling)
@@ -122,7 +121,7 @@ def _overrulings(reader: Reader, folder: str) -> tuple[dict[str, Overruling], di
                 raise FileError(path, f"overrules the same roll as {paths[overruling.name]}", "`git rm` one")
             found[overruling.name], paths[overruling.name] = overruling, path
     except FileError as problem:
-        problems.append(problem)
+        reader.problems["overrulings"].append(problem)
     return found, paths
 
 
@@ -233,10 +232,8 @@ def _placed(rule: Match, artifacts: dict[Axis, Artifact], file: str, path: str) 
 
 def _scene(reader: Reader, folder: str, name: str) -> Scene:
     manifest = reader.manifest(f"{folder}/scene.json", SceneManifest)
-    paths = f"{folder}/safe.patch", f"{folder}/base.patch"
-    patch, base_patch = (reader.read(path) if reader.tree.exists(path) else None for path in paths)
-    if manifest.base:
-        base_patch = None  # beside a `base`, a file of this name is its owner's
+    patch = _patch(reader, f"{folder}/safe.patch")
+    base_patch = None if manifest.base else _patch(reader, f"{folder}/base.patch")
     artifacts: dict[SceneSide, Artifact] = {}
     if manifest.head:
         base = (manifest.base or "").lower() if base_patch is None else f"patch {sha256(base_patch)}"
@@ -245,6 +242,10 @@ def _scene(reader: Reader, folder: str, name: str) -> Scene:
         if patch is not None:
             artifacts["patched"] = Artifact({}, True, digest([*facts, sha256(patch)]))
     return Scene(name, folder, manifest, patch, artifacts, base_patch)
+
+
+def _patch(reader: Reader, path: str) -> bytes | None:
+    return reader.read(path) if reader.tree.exists(path) else None
 
 
 def _in_scene(cell: Cell, scene: Scene) -> Cell:

@@ -7,6 +7,7 @@ without a model.
 import shlex
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -135,9 +136,8 @@ class Cell(Struct, frozen=True):
         for artifact in self.artifacts.values():
             names += [name.removeprefix(f"{self.file}/") for name in artifact.files]
         if self.scene and isinstance(self.rule, Match):
-            names += self.rule.files or [
-                name for places in (self.rule.lines or {}).values() for name in map(str, places)
-            ]
+            by_file = [places for places in (self.rule.lines or {}).values() if isinstance(places, dict)]
+            names += self.rule.files or chain.from_iterable(by_file)
         return names
 
 
@@ -254,16 +254,12 @@ class Domain(Struct, frozen=True, dict=True):
 
     def pairs(self, axis: Axis) -> list[Pair]:
         """List every pair that ought to have a record on this axis."""
-        pairs = []
-        for cell, detectors in self._routes:
-            if cell.counts_on(axis):
-                pairs += [Pair(detector, cell.id, axis) for detector in detectors]
-        return pairs
-
-    @cached_property
-    def _routes(self) -> list[tuple[Cell, list[str]]]:
         rated = [self.detectors[name] for name in self.rated]
-        return [(cell, [one.id for one in rated if one.routed_to(cell)]) for cell in self.cells.values()]
+        pairs = []
+        for cell in self.cells.values():
+            if cell.counts_on(axis):
+                pairs += [Pair(detector.id, cell.id, axis) for detector in rated if detector.routed_to(cell)]
+        return pairs
 
     def skipped(self, axis: Axis) -> dict[Pair, str]:
         pairs = {}

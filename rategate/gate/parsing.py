@@ -9,8 +9,7 @@ import math
 import re
 from difflib import SequenceMatcher
 from itertools import pairwise
-from types import UnionType
-from typing import Annotated, Any, TypeVar, overload
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -19,8 +18,8 @@ from rategate.gate import limits
 T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 HEX_HASH = "[0-9a-fA-F]{64}"
-# `$` lets a trailing newline through, hence the length.
-Sha256 = Annotated[str, msgspec.Meta(pattern=f"^{HEX_HASH}$", max_length=64)]
+_WHOLE_HASH = rf"^{HEX_HASH}(?!\n)$"  # `$` alone lets a trailing newline through
+Sha256 = Annotated[str, msgspec.Meta(pattern=_WHOLE_HASH)]
 _CUT_OFF = re.compile(r'[`\s]*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)  # what is left: nothing, or a string that never closes
 
 
@@ -90,11 +89,7 @@ def check_nesting(value: Any, depth: int = 0) -> None:
         check_nesting(inner, depth + 1)
 
 
-@overload
-def convert(value: Any, kind: type[T]) -> T: ...
-@overload
-def convert(value: Any, kind: UnionType) -> Any: ...
-def convert(value: Any, kind: Any) -> Any:
+def convert(value: Any, kind: type[T]) -> T:
     """Give parsed JSON its type, or raise a ValueError that names the field."""
     try:
         return msgspec.convert(value, kind)
@@ -102,7 +97,7 @@ def convert(value: Any, kind: Any) -> Any:
         raise ValueError("a key or a fixed value holds a lone surrogate") from None
     except msgspec.ValidationError as error:
         message, _, field = str(error).partition(" - at `$")
-        message = message.replace(f"`str` matching regex '^{HEX_HASH}$'", "a 64-digit hex hash")
+        message = message.replace(f"`str` matching regex {_WHOLE_HASH!r}", "a 64-digit hex hash")
         raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
 
 
