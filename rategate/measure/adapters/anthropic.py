@@ -5,7 +5,7 @@ library puts the stream's events together into one message, so that one reader s
 """
 
 import json
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import anthropic
 import httpx2
@@ -42,7 +42,7 @@ class Caller(ServerCaller):
     async def document(self, response: httpx2.Response) -> Any:
         if "text/event-stream" not in response.headers.get("content-type", ""):
             return await super().document(response)
-        events = anthropic.AsyncStream[Any](cast_to=RawMessageStreamEvent, response=response, client=self.client)
+        events = anthropic.AsyncStream(cast_to=cast(Any, RawMessageStreamEvent), response=response, client=self.client)
         try:
             async for event in anthropic.AsyncMessageStream[Any](events, anthropic.NOT_GIVEN):
                 if event.type == "message_stop":
