@@ -64,7 +64,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     cost: float | None = None  # as the envelope states it
 
     def __post_init__(self) -> None:
-        if (self.findings is None) + (self.prose is None) + (self.raised is None) + (self.error is None) != 3:
+        if [self.findings, self.prose, self.raised, self.error].count(None) != 3:
             raise ValueError("a roll has exactly one of `findings`, `prose`, `raised` and `error`")
         if not (self.cell_id if self.artifact in AXIS_OF else self.scene and not self.cell_id):
             raise ValueError("a roll has a `cell_id` with vuln or safe, or a `scene` with head or patched")
