@@ -13,9 +13,8 @@ from msgspec.structs import astuple
 
 from rategate.compare.before import Before
 from rategate.compare.results import Diff, Result
-from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Adapter
-from rategate.gate.terms import Pair
+from rategate.gate.tally import UNUSABLE, Tally, Usage
 
 
 class Call(Protocol):
@@ -65,23 +64,27 @@ def money(amount: float) -> str:
 
 def effort_changes(diff: Diff, before: Before) -> Iterator[Result]:
     for name, (old, new) in before.versions.items():
-        pairs = [change.pair for change in diff.cells if change.pair.detector == name]
-        if not pairs or (old.prompt_sha256, old.settings_sha256) == (new.prompt_sha256, new.settings_sha256):
+        changes = [change for change in diff.cells if change.pair.detector == name]
+        if not changes or (old.prompt_sha256, old.settings_sha256) == (new.prompt_sha256, new.settings_sha256):
             continue
-        was, now = _means(before.rolls(pairs), old.adapter), _means(before.rolls_after(pairs), new.adapter)
+        was = _means([change.before for change in changes], old.adapter)
+        now = _means([change.after for change in changes], new.adapter)
         parts = [_in_words(*three) for three in zip(Means._fields, was, now, strict=True) if three[1:] != (None, None)]
         text = f"a roll of {name}, on average: {'; '.join(parts)}" if parts else ""
         row = {"detector": name, "before": was._asdict(), "after": now._asdict()}
         yield Result("effort", "noted", text=text, data={"effort": [row]})
 
 
-def _means(rolls: dict[Pair, list[Roll]], adapter: Adapter | None) -> Means:
+def _means(tallies: list[Tally], adapter: Adapter | None) -> Means:
     """Average over the reviews. A call that failed before anything was read or paid for is no review."""
-    calls = {roll.scan or roll.id: roll for of_pair in rolls.values() for roll in of_pair}.values()
-    reviews = [roll for roll in calls if not roll.error or roll.tokens_in or roll.cost]
-    costs = [cost_of(adapter, roll) for roll in reviews]
-    tokens = [roll.tokens_in + (roll.tokens_out or 0) for roll in reviews if roll.tokens_in]
-    return Means(_mean(costs), _mean(tokens), _mean(roll.seconds for roll in reviews))
+    calls: dict[str | int, Usage] = {}
+    for tally in tallies:
+        for mark in tally.marks:
+            if mark.outcome is not UNUSABLE or mark.usage.tokens_in or mark.usage.cost:
+                calls[mark.scan or len(calls)] = mark.usage
+    costs = [cost_of(adapter, call) for call in calls.values()]
+    tokens = [call.tokens_in + (call.tokens_out or 0) for call in calls.values() if call.tokens_in]
+    return Means(_mean(costs), _mean(tokens), _mean(call.seconds for call in calls.values()))
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -25,12 +25,23 @@ BY_TIME = attrgetter("time")
 UNUSABLE = Outcome("bad", "its answer was unusable")
 
 
+class Usage(Struct, frozen=True, gc=False):
+    """What a roll's call took, as far as the roll says."""
+
+    cost: float | None
+    tokens_in: int | None
+    tokens_out: int | None
+    tokens_cached: int | None
+    seconds: float | None
+
+
 class Mark(Struct, frozen=True, gc=False):
     """One answered roll of a tally."""
 
     time: int  # when it was asked for
     outcome: Outcome
-    scan: str | None
+    scan: str | None  # the call that it shares with rolls of other cells
+    usage: Usage
 
 
 class Tally(Struct, gc=False):
@@ -71,7 +82,8 @@ class Tally(Struct, gc=False):
             self.catches += 1
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
-        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan), key=BY_TIME)
+        usage = Usage(roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.seconds)
+        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan, usage), key=BY_TIME)
 
     def _note_origin(self, roll: Roll) -> None:
         self.has_findings |= roll.findings is not None
