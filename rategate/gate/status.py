@@ -163,8 +163,8 @@ class _Gate:
         """Yield a failure for each pair that has rolls enough for a record, and has none."""
         reason = "its current evidence makes a record that is missing"
         missing = _Failure(Status.EVIDENCE_MISMATCH, reason, self.rebuild)
-        for pair in sorted(self.tallies.keys() - self.copies.keys()):
-            if pair.axis is axis and self.tallies[pair].is_enough:
+        for pair in sorted(pair for pair in self.tallies if pair.axis is axis and pair not in self.copies):
+            if self.tallies[pair].is_enough:
                 failure = self._unjudged(self.tallies[pair]) or missing
                 yield Verdict(pair, failure.status, None, failure.reason, failure.fix)
 

@@ -60,7 +60,7 @@ class Axis(StrEnum):
 AXIS_OF: dict[str, Axis] = {axis.side: axis for axis in Axis}
 
 
-class Pair(Struct, frozen=True, order=True, gc=False):
+class Pair(Struct, frozen=True, order=True, gc=False, cache_hash=True):
     """What one record measures: a detector and a cell, on one axis."""
 
     detector: str
