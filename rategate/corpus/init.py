@@ -32,6 +32,10 @@ INSTALL_STEP = """\
           VERSION: {version}
         run: npm install --global --allow-scripts={package} "{package}@$VERSION"
 """
+SANDBOX_STEP = """\
+      - name: Allow the user namespaces that Codex's sandbox needs
+        run: sudo sysctl --ignore kernel.unprivileged_userns_clone=1 kernel.apparmor_restrict_unprivileged_userns=0
+"""
 
 
 class Initialized(Struct):
@@ -114,6 +118,8 @@ def _workflow(tree: Tree, source: str, agent: KnownAgent | None) -> bytes:
     text = (STARTER / source).read_text()
     if agent:
         install = INSTALL_STEP.format(package=PACKAGES[type(agent)], version=json.dumps(agent.version or "latest"))
+        if isinstance(agent, Codex):
+            install += SANDBOX_STEP
         text = text.replace(RECHECK_STEP, install + RECHECK_STEP)
         text = text.replace("OPENAI_API_KEY", agent.api_key_env or "OPENAI_API_KEY")
     return os.fsencode(text.replace('"."', here))
