@@ -9,12 +9,13 @@ from bench.from_history import from_history
 from bench.margin import margin, recheck
 from bench.noise import noise
 from bench.power import power
+from bench.release import release
 from bench.sealing import sealing
 from bench.sharing import sharing
 
 TIMED = timings.start, timings.scale, timings.judged, timings.history, timings.imports, timings.report, timings.roll
 TIMINGS = {part.__name__: part for part in (*TIMED, checkout, sealing, from_history)}
-SIMULATIONS = {part.__name__: part for part in (power, noise, margin, recheck, sharing)}
+SIMULATIONS = {part.__name__: part for part in (power, noise, margin, recheck, sharing, release)}
 
 # An installed rategate has its bytecode, so the run that warms the caches may write it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -127,6 +127,7 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
 
 
 def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
+    yield from (result.text for result in settled.releases)
     for one in settled.margins:
         yield one.line
     if settled.open_margins:

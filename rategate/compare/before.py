@@ -35,6 +35,7 @@ class Measured(Struct, frozen=True):
     binding: Binding
     record: Record | None
     label: str = ""  # STALE or UNBACKED, if the count was in doubt at the base
+    own_release: Tally | None = None  # of an agent: `tally`, less the rolls that a later release added
 
     @property
     def hashes(self) -> tuple[str, Binding]:
@@ -53,6 +54,11 @@ class Versions(NamedTuple):
         if self.old.manifest.rolls_on or self.new.manifest.rolls_on:
             return min(self.old.manifest.k, self.new.manifest.k)
         return None
+
+    @property
+    def only_version_changed(self) -> bool:
+        changed = {key for key, _ in self.old.settings.items() ^ self.new.settings.items()}
+        return changed == {"version"} and self.old.prompt_sha256 == self.new.prompt_sha256
 
     def limit(self, key: str) -> float | None:
         """Return the tighter of the two manifests' `margin` or `noise`."""
@@ -87,11 +93,12 @@ class Before(Struct, frozen=True):
         return self.head.domain
 
     def can_roll(self, pair: Pair) -> bool:
-        """Whether the old side can get more rolls. If only `version` changed, the old model is gone."""
-        was, (old, new) = self.pairs[pair], self.versions[pair.detector]
-        changed = {key for key, _ in old.settings.items() ^ new.settings.items()}
-        gone = changed == {"version"} and old.prompt_sha256 == new.prompt_sha256
-        return was.tally.provenance == "rolled" and bool(old.adapter) and not (was.label or old.pinned or gone)
+        """Whether the old side can get more rolls. It cannot if its model, or the release that it asks for, is gone."""
+        was, versions = self.pairs[pair], self.versions[pair.detector]
+        old, installed = versions.old, self.after[pair].versions if pair in self.after else ()
+        if was.tally.provenance != "rolled" or was.label or old.adapter is None or old.pinned:
+            return False
+        return not versions.only_version_changed and all(map(old.adapter.allows, installed))
 
     def bound(self, pairs: list[Pair]) -> Bound:
         """Return the hashes behind these pairs' old counts, under the base's names."""
@@ -204,7 +211,8 @@ def _measured(yardstick: Domain, counts: Counts, records: dict[Pair, Record]) ->
         waits = tally.unjudged and tally.is_enough
         if waits or tally.may_replace(record and record.provenance, record and record.measured_against, detector):
             binding = detector.binding(yardstick.cells[pair.cell_id], pair.axis, tally.provenance)
-            counted[pair] = Measured(pair, tally, binding, record)
+            own_release = replace(tally, marks=list(tally.marks)) if tally.versions else None
+            counted[pair] = Measured(pair, tally, binding, record, own_release=own_release)
     labels = {pair: _label(pair, record, yardstick) for pair, record in records.items() if pair not in counted}
     stale = {pair: records[pair] for pair, label in labels.items() if label == STALE}
     recounted = count(yardstick, of_records(stale)).speaking()
@@ -232,13 +240,19 @@ def _add_later_rolls(
     evidence, is_current = Evidence(today), current_for(today, detector)
     bound = {pair: was.hashes for pair, was in pairs.items() if was.tally.provenance == "rolled"}
     files = [name for name in evidence.files(detector) if name not in unchanged]
-    grown = {}
+    adapter, grown = today.detectors[detector].adapter, {}
     for roll in evidence.rolls(detector, is_behind(bound, detector), files):
         pair = roll.pair(detector)
         was = pairs[pair]
-        if not is_current(roll) and (was.tally.marks or was.tally.unjudged) and not was.tally.has(roll):
-            was.tally.add(roll, outcome_in(replace(roll, cell_id=was.pair.cell_id), yardstick), evidence.file_number)
-            grown[pair] = was.hashes
+        if is_current(roll) or not (was.tally.marks or was.tally.unjudged) or was.tally.has(roll):
+            continue
+        found = outcome_in(replace(roll, cell_id=was.pair.cell_id), yardstick)
+        if was.own_release and roll.version in was.own_release.versions:
+            was.own_release.add(roll, found, evidence.file_number)
+        elif roll.version and adapter and not adapter.allows(roll.version):
+            continue  # a release that was tried and given up speaks for neither side
+        was.tally.add(roll, found, evidence.file_number)
+        grown[pair] = was.hashes
     return grown
 
 

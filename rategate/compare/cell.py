@@ -28,6 +28,21 @@ def cell_state(cell: Table, compared: int, alpha: float, rollable: bool = True) 
     return "clear"
 
 
+def state_of(change: Change, compared: int, alpha: float, rollable: bool) -> State:
+    """Decide one pair by its prompts, and then by its releases, since the control must not dilute a release's fall.
+
+    The old release cannot be rolled again, and its few rolls could never reach a level that all the pairs share. So
+    that second test is at the level of a pair alone.
+    """
+    if change.drop <= 0:
+        return "clear"
+    state = cell_state(change.by_prompt, compared, alpha, rollable)
+    needs_control = state == "open" and not change.control
+    if change.new_release and not needs_control and cell_state(change.by_release, 1, alpha) == "regressed":
+        return "regressed"
+    return state
+
+
 def next_sides(cell: Table) -> tuple[bool, bool]:
     """Say whether to roll the old side, and the new one. The side with fewer usable rolls goes next."""
     _, k_before, _, k_after = cell
@@ -46,8 +61,7 @@ def settle(changes: list[Change], before: Before, alpha: float) -> None:
             change.state = "clear"
     tested = settled(changes, before)
     for change in tested:
-        if change.drop > 0:
-            change.state = cell_state(change.table, len(tested), alpha, _rollable(change, before))
+        change.state = state_of(change, len(tested), alpha, _rollable(change, before))
     # Pooled with the base's, new rolls under the same hashes could hide a fall of the model.
     grown = [(change, change.added) for change in changes if change.added]
     for change, table in grown:
@@ -95,6 +109,9 @@ def settling_notes(before: Before, changes: list[Change], alpha: float) -> list[
 
 
 def _rollable(change: Change, before: Before) -> bool:
+    """Whether more rolls could decide the pair. If the old release is gone, today's rolls alone must do."""
+    if change.new_release and not before.can_roll(change.pair) and change.after.answered >= ENOUGH:
+        return False
     old, new = before.versions[change.pair.detector]
     rolled = change.before.provenance == change.after.provenance == "rolled"
     return rolled and not old.pinned and not new.pinned

@@ -14,6 +14,7 @@ from rategate.compare.coverage import coverage_test
 from rategate.compare.effort import effort_changes
 from rategate.compare.margin import margin_test
 from rategate.compare.noise import Noise, noise_by_detector, noise_test
+from rategate.compare.release import releases, with_blame
 from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Result
 from rategate.compare.yardstick import changed_rules, new_overrulings
 from rategate.gate.errors import RategateError, UsageError
@@ -62,16 +63,18 @@ def _test(diff: Diff, before: Before) -> None:
     first_k = {name: versions.first_k for name, versions in before.versions.items()}
     diff.comparisons = compare(diff.cells, diff.alpha, first_k, before.settling)
     diff.notes += before.notes + settling_notes(before, diff.cells, diff.alpha)
-    diff.results += suspects(diff)
+    diff.results += [*suspects(diff), *releases(diff)]
     for test in TESTS:
-        diff.results += test(diff, before)
+        diff.results += [with_blame(result, diff, before) for result in test(diff, before)]
 
 
 def _change(pair: Pair, before: Before) -> Change:
     """Put a pair's two counts side by side, and decide whether the tests leave it out."""
     was, after, record = before.pairs[pair], before.after[pair], before.records[pair]
     scene = before.today.cells[pair.cell_id].scene
-    change = Change(pair, was.tally, after, label=was.label, scene=scene.id if scene else None)
+    change = Change(pair, was.own_release or was.tally, after, label=was.label, scene=scene.id if scene else None)
+    if answered := was.tally.answered - change.before.answered:
+        change.control = was.tally.catches - change.before.catches, answered
     change.rehashed = was.binding != record.binding
     pooled = not change.rehashed and was.tally.provenance == after.provenance != "transcribed"
     whole = pair not in before.deleted.gone
@@ -140,5 +143,5 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
     new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
     if old and new:
         diff.results.append(Noise(second, old[second], new[second]).result())
-    diff.results += [*suspects(diff), *unmatched(diff)]
+    diff.results += [*suspects(diff), *unmatched(diff), *releases(diff)]
     return diff

@@ -86,16 +86,23 @@ def margins_in(diff: Diff) -> list[MarginResult]:
 
 def _margin(changes: list[Change], before: Before, allowed: float) -> Margin:
     """Test the margin on these pairs. A side that cannot be rolled is not waited for, and keeps its wide interval."""
-    growing = [change.before for change in changes if before.can_roll(change.pair)]
+    old = {change.pair: before.pairs[change.pair].tally for change in changes}  # with any control
+    growing = [tally for pair, tally in old.items() if before.can_roll(pair)]
     growing += [change.after for change in changes if change.after.provenance != "transcribed"]
 
     def first(n: int) -> list[list[Table]]:
-        return blocks_of(changes, [change.before.first(n) + change.after.first(n) for change in changes])
+        return blocks_of(changes, [old[change.pair].first(n) + change.after.first(n) for change in changes])
 
     def enough(n: int) -> bool:
         return all(tally.answered >= n for tally in growing)
 
-    return margin_of(first, enough, look_unit(changes[0].pair.detector, before), allowed)
+    margin = margin_of(first, enough, look_unit(changes[0].pair.detector, before), allowed)
+    if margin.state == "held" and any(change.control for change in changes):
+        # The control must not dilute a fall from the base's own rolls that is beyond both chance and the margin.
+        net = net_on_these(blocks_of(changes, [change.table for change in changes]), Z)
+        if net.high < 0 and net.mean <= -allowed:
+            return Margin(allowed, "missed", net.mean, net.low, margin.rolls)
+    return margin
 
 
 def _result(one: Comparison, margin: Margin, pairs: list[Pair], before: Before) -> MarginResult:

@@ -52,6 +52,7 @@ class Change(Struct):
     scene: str | None = None
     rehashed: bool = True  # its prompt, settings or artifact changed
     added: Table | None = None  # the base's rolls, and those added since under the same hashes
+    control: tuple[int, int] | None = None  # the good and the answered rolls of the base's prompt on a new release
     accepted: bool = False  # it fell, and a new waiver accepts that
 
     @property
@@ -65,6 +66,24 @@ class Change(Struct):
         return self.before.catches, self.before.answered, self.after.catches, self.after.answered
 
     @property
+    def new_release(self) -> bool:
+        """Whether the two sides were made by different releases of an agent's program."""
+        old, new = set(self.before.versions), set(self.after.versions)
+        return bool(old and new) and old != new
+
+    @property
+    def by_prompt(self) -> Table:
+        """The base's prompt against today's, on whichever release."""
+        (good_before, n, good_after, m), (good, answered) = self.table, self.control or (0, 0)
+        return good_before + good, n + answered, good_after, m
+
+    @property
+    def by_release(self) -> Table:
+        """The base's release against today's, with whichever prompt."""
+        (good_before, n, good_after, m), (good, answered) = self.table, self.control or (0, 0)
+        return good_before, n, good_after + good, m + answered
+
+    @property
     def rates(self) -> tuple[float, float]:
         good_before, n, good_after, m = self.table
         return good_before / n, good_after / m
@@ -73,11 +92,13 @@ class Change(Struct):
     def in_words(self) -> str:
         if self.added and self.state == "regressed":
             return f"{self.before.in_words} -> {self.added[2]}/{self.added[3]} in the rolls added under the same hashes"
-        return f"{self.before.in_words} -> {self.after.in_words}"
+        control = " (the base's prompt on the new release: {}/{})".format(*self.control) if self.control else ""
+        return f"{self.before.in_words} -> {self.after.in_words}{control}"
 
     @property
     def e_value(self) -> float | None:
-        return e_value(self.added or self.table) if self.state else None
+        tables = [self.added] if self.added else [self.by_prompt, self.by_release]
+        return max(map(e_value, tables)) if self.state else None
 
     @property
     def e_text(self) -> str:

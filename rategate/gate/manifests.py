@@ -71,6 +71,10 @@ class Adapter(Struct, frozen=True, kw_only=True, tag_field="type"):
         check_pattern(self.raised)
         check_pattern(self.clear)
 
+    def allows(self, release: str) -> bool:
+        """Whether `version`, such as 2.1, takes in this release of an agent's program."""
+        return not self.version or f"{release}.".startswith(f"{self.version}.")
+
     def settings(self) -> dict[str, Any]:
         """Return the keys that shape the answer. Unset keys are left out, so a new key makes no record STALE."""
         return {key: value for key, value in to_builtins(self).items() if value and key not in self.UNHASHED}

@@ -136,7 +136,7 @@ class Tally(Struct, gc=False):
         marks = self.marks[:n]
         good = [mark.outcome for mark in marks if mark.outcome.kind == "good"]
         unusable = sum(mark.outcome is UNUSABLE for mark in marks)
-        first = Tally(self.provenance, self.first(n)[0], len(marks) - unusable, marks=marks)
+        first = Tally(self.provenance, self.first(n)[0], len(marks) - unusable, marks=marks, versions=self.versions)
         first.errors = first.unusable = unusable
         first.unmatched = min(self.unmatched, sum(bool(found.others) for found in good))
         return first

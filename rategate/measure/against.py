@@ -14,13 +14,14 @@ from rategate.compare.before import Before
 from rategate.compare.cell import settled
 from rategate.compare.diff import against_base
 from rategate.compare.margin import LOOKS, MarginResult, look_unit, margins_in, reprompted
-from rategate.compare.results import Change, Diff
+from rategate.compare.release import releases
+from rategate.compare.results import Change, Diff, Result
 from rategate.gate import limits
 from rategate.gate.errors import RategateError
 from rategate.gate.loading import expand
 from rategate.gate.manifests import Command, Known, KnownAgent, Server
 from rategate.gate.model import Detector, Domain, Scene
-from rategate.gate.terms import Pair, plural, some
+from rategate.gate.terms import MIN_K, Pair, plural, some
 from rategate.history.locks import scratch
 from rategate.history.writing import lay_out
 from rategate.measure.plan import Job, OpenArtifact, Plan, job_for
@@ -34,6 +35,7 @@ class Settled(Struct, frozen=True):
     settles: bool  # whether any of the chosen detectors has `settle` on
     changes: list[Change]  # the pairs that were open, as they stand now
     margins: list[MarginResult]  # those of the chosen detectors that have one
+    releases: list[Result]
 
     @property
     def still_open(self) -> list[Change]:
@@ -65,13 +67,18 @@ def roll_on(plan: Plan, run: Run) -> Settled:
             run.settle(found)
             plan.session.rebuild()
             diff = diff_now(plan)
+        if not run.spent.halt and (jobs := control_jobs(diff, plan, folder)):
+            log.info("rolling the base's prompt on the new release, to see which of the two caused a fall")
+            plan.stage(jobs)
+            run.fill(jobs)
+            diff = diff_now(plan)
     detectors = {pair.detector for pair in plan.pairs}
     was_open &= plan.pairs.keys()
     changes = [change for one in diff.comparisons for change in one.cells if change.pair in was_open]
     settles = any(plan.domain.detectors[name].manifest.settle for name in detectors)
     settles |= diff.before is not None and not detectors.isdisjoint(diff.before.settling)
     margins = [one for one in margins_in(diff) if one.pairs[0].detector in detectors]
-    return Settled(settles, changes, margins)
+    return Settled(settles, changes, margins, list(releases(diff)))
 
 
 def diff_now(plan: Plan) -> Diff:
@@ -109,6 +116,16 @@ def look_jobs(wanted: dict[Pair, int], plan: Plan, before: Before, scratch: Path
     return [job for job in jobs if job.missing]
 
 
+def control_jobs(diff: Diff, plan: Plan, scratch: Path) -> list[Job]:
+    """Return the jobs that roll the base's prompt where a pair regressed on a new release, and has no control yet."""
+    wanted = {}
+    for change in diff.changes:
+        if change.state == "regressed" and change.new_release and change.rehashed and not change.control:
+            wanted[change.pair] = change.before.answered + MIN_K
+    jobs = look_jobs(wanted, plan, diff.before, scratch) if diff.before else []
+    return [job for job in jobs if job.at_base]
+
+
 def open_artifacts(diff: Diff, plan: Plan, scratch: Path) -> list[OpenArtifact]:
     """Return this plan's artifacts that have an open pair. The base's detectors are laid out in `scratch`."""
     still_open = {change.pair for change in diff.open}
@@ -118,7 +135,7 @@ def open_artifacts(diff: Diff, plan: Plan, scratch: Path) -> list[OpenArtifact]:
         if diff.before and not still_open.isdisjoint(job.cells):
             pairs = sorted(job.cells.keys() & tested.keys(), key=lambda pair: pair not in still_open)
             old = old_job(pairs, job, diff.before, scratch)
-            tables = {pair: tested[pair].table for pair in (old.cells if old else pairs)}
+            tables = {pair: tested[pair].by_prompt for pair in (old.cells if old else pairs)}
             compared = len(settled(diff.cells, diff.before))
             found.append(OpenArtifact(old, replace(job, tries_left=2 * job.k), tables, compared, diff.alpha))
     return found

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from rategate.compare.before import validated
 from rategate.compare.broad import compare, regressions, suspects, unmatched, unseen
 from rategate.compare.rechecks import NEW_MODEL, Recheck, hash_of, is_since, stored_rechecks
+from rategate.compare.release import releases
 from rategate.compare.results import Change, Diff, Result
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll
@@ -178,6 +179,7 @@ def _results(
         yield from unseen(one)
     yield from suspects(diff)
     yield from unmatched(diff)
+    yield from releases(diff)
 
 
 def _summary(detector: Detector, diff: Diff, pairs: int) -> Recheck:

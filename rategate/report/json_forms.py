@@ -18,7 +18,18 @@ from rategate.gate.verdicts import GateResult, Rate, Verdict
 
 Data = dict[str, Any]
 # Released keys, which are there even when empty. A new test's key needs no place here.
-DIFF_LISTS = "noise", "lost", "restamped", "dropped", "broken_rules", "recounted", "overrulings", "accepted", "effort"
+DIFF_LISTS = (
+    "noise",
+    "releases",
+    "lost",
+    "restamped",
+    "dropped",
+    "broken_rules",
+    "recounted",
+    "overrulings",
+    "accepted",
+    "effort",
+)
 
 
 def error_data(error: RategateError) -> Data:

@@ -98,7 +98,7 @@ class AgentCaller(ProgramCaller):
         self.adapter = adapter = cast(KnownAgent, setup.adapter)
         self.key = key_of(setup.name, adapter)
         self.program, self.version = installed(adapter.program)
-        if adapter.version and not f"{self.version}.".startswith(f"{adapter.version}."):
+        if not adapter.allows(self.version):
             what = (
                 f"{setup.name} asks for version {adapter.version} of {adapter.program}, but {self.version} is installed"
             )
