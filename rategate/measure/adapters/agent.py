@@ -14,7 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.gate.errors import RategateError
@@ -25,34 +24,12 @@ from rategate.measure.adapters.call import Reply, Request, Setup, key_of, redact
 from rategate.measure.adapters.causes import BUSY, cause_of
 from rategate.measure.adapters.command import ProgramCaller, complaint, printed
 from rategate.measure.adapters.pace import Pace
+from rategate.measure.adapters.transcript import Transcript
 
 Event = dict[str, Any]
 PASSED_ON = re.compile(
     r"(?i)PATH|LANG|LANGUAGE|LC_\w+|SYSTEMROOT|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS"
 )
-# A message that only says what the agent will do next. Any other may be a review, and is kept.
-NARRATION = re.compile(
-    r"(?i)((ok(ay)?|good|first|next|now),? )*"
-    r"(let me|let.s|I.ll|I will|I.m going to|I need to|checking|looking|reading)\b"
-    r"([^.:;,!?\n]|\.\w){0,200}[.:]*"
-)
-
-
-class Transcript(Struct):
-    """What one run's events add up to."""
-
-    messages: list[str] = field(default_factory=list)
-    saw_code: bool = False
-    denied: int = 0
-    usage: Reply = field(default_factory=Reply)  # the model, the tokens and the cost
-    ended: bool = False  # its last event came
-    error: str | None = None  # in the program's words
-    status: int | None = None  # the HTTP status behind the error; 0 if no connection held
-    setup_fix: str | None = None  # the cure, if every call would fail alike
-
-    def look(self) -> None:
-        """Note that the agent calls a tool, and drop the messages that only announced it."""
-        self.messages = [message for message in self.messages if not NARRATION.fullmatch(message.strip())]
 
 
 def events_in(log: str) -> list[Event]:
@@ -131,7 +108,7 @@ class AgentCaller(ProgramCaller):
             what = f"the agent ended before it read the prompt: {words.strip()}"
             raise self._setup_fault(what, "correct `args`, `env` or `program`")
         run = self.read(events, folder, request)
-        reply = replace(run.usage, text="\n\n".join(run.messages), denied=run.denied)
+        reply = replace(run.usage, text=run.answer(self.adapter.output), denied=run.denied)
         self.connected |= bool(reply.tokens_in)
         if run.setup_fix:
             raise self._setup_fault(str(run.error), run.setup_fix)
@@ -140,10 +117,9 @@ class AgentCaller(ProgramCaller):
         if not run.ended or exit_code:
             error = f"the agent broke off, with exit code {exit_code}: {complaint(folder)}"
             return replace(reply, error=error, lost=not run.ended)
-        was_shown = not request.has_checkout or b"{{artifact}}" in request.prompt
-        if not run.saw_code and not was_shown:
-            error = "the agent never saw the change: no tool call worked, and the prompt had no diff"
-            return replace(reply, error=error)
+        if request.stage and not run.saw(request.stage, folder / "work", request.text().decode(errors="replace")):
+            error = "the agent never saw the change: neither its prompt nor a tool's result held a line of it"
+            return replace(reply, error=error, fix="have the prompt say how to read the change, and allow that tool")
         return reply
 
     def _failed(self, reply: Reply, words: str, status: int | None) -> Reply:

@@ -10,9 +10,10 @@ import re
 from pathlib import Path
 
 from rategate.history.writing import lay_out
-from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, sealed
+from rategate.measure.adapters.agent import AgentCaller, Event, events_in, sealed
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import BROKEN_CONNECTION
+from rategate.measure.adapters.transcript import Transcript
 
 EVENTS = "--print", "--output-format", "stream-json", "--verbose"
 # In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
@@ -25,7 +26,6 @@ VARIABLES = {
     "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",
     "CLAUDE_CODE_MAX_RETRIES": "2",
 }
-READING_TOOLS = {"Bash", "Read", "Grep", "Glob", "LSP"}
 FORK = "forked-command"  # a slash command may run as an agent of its own, whose words are then the review
 STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}  # where it names none
 INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
@@ -51,7 +51,7 @@ class Caller(AgentCaller):
 
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
         run = Transcript()
-        self._follow(events, run)
+        _follow(events, run)
         result = next((event for event in reversed(events) if event.get("type") == "result"), None)
         start = next((event for event in events if event.get("subtype") == "init"), None)
         if result is None:
@@ -60,38 +60,50 @@ class Caller(AgentCaller):
             return Transcript(error="under these `args` it prints no events", setup_fix="take out its output options")
         run.ended, run.denied, run.usage = True, len(result.get("permission_denials") or ()), _usage(result)
         said = str(result.get("result") or "")
-        if result.get("is_error") or result.get("stop_reason") not in (None, "end_turn", "stop_sequence"):
+        if result.get("structured_output") is not None and not result.get("is_error"):
+            run.structured = json.dumps(result["structured_output"], ensure_ascii=False)
+        elif result.get("is_error") or result.get("stop_reason") not in (None, "end_turn", "stop_sequence"):
             run.error = said or str(result.get("errors") or result.get("subtype"))
             run.status = result.get("api_error_status") or _status(events, said)
         elif not run.usage.tokens_out:
             run.error = f"it never asked its model: {said}"
+        elif "StructuredOutput" in start.get("tools", ()):
+            run.error = "it did not give the structured output that --json-schema asks for"
         elif said.strip() and said.strip() not in "\n".join(run.messages):
             run.messages.append(said)
         if slash := re.match(rb"/([\w:.-]+)(?:\s|$)", _prompt(request)):
             _check_slash_command(slash[1].decode(), start, events, folder, run)
         return run
 
-    def _follow(self, events: list[Event], run: Transcript) -> None:
-        """Note what the model said, filed and saw."""
-        tools, filed = {}, None
-        for event in events:
-            message = event.get("message")
-            if not isinstance(message, dict) or message.get("model") == "<synthetic>":
-                continue
-            is_review = event.get("type") == "assistant" and (event.get("parent_tool_use_id") or FORK).startswith(FORK)
-            for block in message["content"] if isinstance(message.get("content"), list) else ():
-                if block.get("type") == "text" and is_review:
-                    run.messages.append(block["text"])
-                elif block.get("type") == "tool_use":
-                    tools[block["id"]] = block
-                    run.look()
-                elif block.get("type") == "tool_result" and not block.get("is_error"):
-                    call = tools.get(block["tool_use_id"], {})
-                    run.saw_code |= call.get("name") in READING_TOOLS
-                    if call.get("name") == "ReportFindings":
-                        filed = call["input"].get("findings") or []
-        if filed is not None:
-            run.messages.insert(0, _as_prose(filed) if self.adapter.output == "prose" else json.dumps(filed))
+
+def _follow(events: list[Event], run: Transcript) -> None:
+    """Note what the model said, filed, tried to write and saw."""
+    filing = {}  # the findings of each call of ReportFindings, which count once the call has worked
+    for event in events:
+        message = event.get("message")
+        if not isinstance(message, dict) or message.get("model") == "<synthetic>":
+            continue
+        is_review = event.get("type") == "assistant" and (event.get("parent_tool_use_id") or FORK).startswith(FORK)
+        for block in message["content"] if isinstance(message.get("content"), list) else ():
+            match block:
+                case {"type": "text", "text": text} if is_review:
+                    run.messages.append(text)
+                case {"type": "tool_use", "name": "ReportFindings", "input": given}:
+                    filing[block["id"]] = given.get("findings") or []
+                case {"name": "Write", "input": {"content": str(text)}} | {"input": {"new_string": str(text)}}:
+                    run.written.append(text)
+                case {"name": "Bash", "input": {"command": str(command)}}:
+                    run.note_writing(command)
+                case {"type": "tool_result", "tool_use_id": call}:
+                    run.seen.append(_text(block.get("content")))
+                    if call in filing and not block.get("is_error"):
+                        run.filed = filing[call]
+            if block.get("type") == "tool_use":
+                run.look()
+
+
+def _text(content: str | list[Event] | None) -> str:
+    return content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content or ())
 
 
 def _prompt(request: Request) -> bytes:
@@ -105,7 +117,9 @@ def _check_slash_command(name: str, start: Event, events: list[Event], folder: P
     Only the session's log shows whether a known command put the diff into the prompt.
     """
     log = b"".join(path.read_bytes() for path in (folder / "home/.claude/projects").rglob("*.jsonl"))
-    run.saw_code |= re.search(rb"diff --git .*?\\n@@ -\d", log) is not None
+    for line in events_in(log.decode(errors="replace")):
+        if line.get("type") == "user":
+            run.seen.append(_text(line["message"]["content"]))
     forked = any(str(event.get("parent_tool_use_id")).startswith(FORK) for event in events)
     if name not in start.get("slash_commands", ()) and not forked and b"<command-name>/" not in log:  # as an alias is
         run.error = f"its prompt begins with /{name}, and the program has no such command"
@@ -134,12 +148,3 @@ def _usage(result: Event) -> Reply:
         tokens_cached=total("cacheReadInputTokens"),
         cost=result.get("total_cost_usd"),
     )
-
-
-def _as_prose(findings: list[Event]) -> str:
-    lines = []
-    for finding in findings:
-        place = ":".join(str(finding[key]) for key in ("file", "line") if finding.get(key))
-        severity = f" ({finding['severity']})" if finding.get("severity") else ""
-        lines.append(f"- {place}{severity}: {finding.get('summary')} {finding.get('failure_scenario', '')}")
-    return "\n".join(lines) or "No findings."

@@ -8,14 +8,16 @@ The checkout is never marked as trusted, so no settings, hooks or MCP servers ar
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rategate.history.writing import lay_out
-from rategate.measure.adapters.agent import AgentCaller, Event, Transcript, events_in, sealed
+from rategate.measure.adapters.agent import AgentCaller, Event, events_in, sealed
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import cause_of, named_status
 from rategate.measure.adapters.command import printed
+from rategate.measure.adapters.transcript import Transcript
 
 HOME = "home/.codex"
 KEY_VARIABLE = "RATEGATE_API_KEY"
@@ -66,6 +68,7 @@ STATUS_BY_KIND = {
 NO_CONNECTION = ("Connection failed", "stream disconnected")
 DENIAL = re.compile(r"Read-only file system|Operation not permitted|approval policy is Never|patch rejected")
 NO_SANDBOX = re.compile(r"bwrap: [^\n\\\"]+")
+STRING = re.compile(r'"(?:\\.|[^"\\])*"|`(?P<template>(?:\\.|[^`\\])+)`')
 SLASH_COMMAND = re.compile(rb"\s*(/[\w:-]+)(\s|$)")
 
 
@@ -104,10 +107,16 @@ class Caller(AgentCaller):
         for event in events:
             _follow(run, event)
         outputs = [str(item["output"]) for item in _logged(logs, "response_item") if "output" in item]
+        run.seen += outputs
+        for call in _logged(logs, "response_item"):
+            for text in _given_to(call):
+                run.note_writing(text)
+        if run.messages and any(word.startswith("--output-schema") for word in self.adapter.args):
+            run.structured = run.messages[-1]
         run.denied = sum(bool(DENIAL.search(output)) for output in outputs)
         if run.error is not None:
             run.status = _status(run.error, _logged(logs, "event_msg"))
-        elif not run.saw_code and (broken := NO_SANDBOX.search("\n".join(outputs))):
+        elif not any(map(_worked, events)) and (broken := NO_SANDBOX.search("\n".join(outputs))):
             run.error = f"Codex's sandbox cannot start here: {broken[0]}"
             run.setup_fix = "allow unprivileged user namespaces on this machine"
         return run
@@ -120,11 +129,27 @@ def _follow(run: Transcript, event: Event) -> None:
             run.messages.append(text)
         case {"type": "item.completed", "item": {"type": "command_execution"} as command}:
             run.look()
-            run.saw_code |= command.get("exit_code") == 0
+            run.seen.append(command.get("aggregated_output", ""))
         case {"type": "turn.completed"}:
             run.ended = True
         case {"type": "turn.failed", "error": {"message": str(words)}}:
             run.ended, run.error = True, words
+
+
+def _worked(event: Event) -> bool:
+    return bool(event.get("item", {}).get("exit_code") == 0)
+
+
+def _given_to(call: Event) -> list[str]:
+    """Return the texts that a tool call was given: a patch, or the strings in its arguments or its script."""
+    source = str(call.get("arguments") or call.get("input") or "")
+    if call.get("name") == "apply_patch":
+        return [source]
+    texts = []
+    for literal in STRING.finditer(source):
+        with suppress(ValueError):  # JavaScript has escapes that JSON lacks
+            texts.append(literal["template"] or json.loads(literal[0]))
+    return texts
 
 
 def _logged(logs: list[list[Event]], kind: str) -> list[Event]:

@@ -26,7 +26,7 @@ from rategate.history.checkouts import Checkouts, Stage
 from rategate.history.git import without_settings
 from rategate.history.locks import scratch
 from rategate.history.writing import lay_out, writing
-from rategate.measure.adapters.call import Reply, Request, Setup, filled, no_reply
+from rategate.measure.adapters.call import Reply, Request, Setup, filled
 from rategate.measure.adapters.causes import cause_of_exit
 from rategate.measure.adapters.pace import Pace
 
@@ -112,7 +112,7 @@ class ProgramCaller(ABC):
                 raise RategateError(f"{self.setup.name}: cannot run {command[0]} ({error})", fix) from None
 
     async def _wait(self, process: subprocess.Popen[bytes], folder: Path) -> Reply | None:
-        """Wait for the program to end. Return a reply with an error if it takes too long or prints too much."""
+        """Wait for the program to end. To take too long or to print too much is an error of its answer."""
         timeout = self.setup.adapter.timeout or limits.CALL_SECONDS
         deadline = time.monotonic() + timeout
         while True:
@@ -127,7 +127,7 @@ class ProgramCaller(ABC):
             if shutil.disk_usage(folder).free < LEAST_ROOM:  # another call may end, and free its room, before this one
                 _refuse_full(folder)
             if time.monotonic() > deadline:
-                return no_reply(f"timed out after {timeout:g} s")
+                return Reply(error=f"timed out after {timeout:g} s", answered=False, lost=True)
             await asyncio.sleep(0.01)
 
 
