@@ -1,15 +1,15 @@
-"""Globs, which route cells to a detector, place a rule's findings, and name the files that a detector binds.
+"""Globs, which route cells to a detector, place a rule's findings, and name a detector's own files.
 
-All three are written alike: `*`, `?`, `[abc]`, `{ts,tsx}`, and `**/` for any number of folders, or none. The standard
+All are written alike: `*`, `?`, `[abc]`, `{ts,tsx}`, and `**/` for any number of folders, or none. The standard
 library does the matching, since the gate must run with no further package.
 
 When a path is tested, `*` may also cross a `/`: a glob that missed a finding would make a flagged twin look clean.
-When files are listed to be hashed, it may not: a file that joined the list would make every record STALE.
+When the files of `binds` are listed, it may not: a file that joined the list would make every record STALE.
 """
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 from itertools import islice, product
 
@@ -31,14 +31,16 @@ def check_glob(glob: str) -> None:
 
 
 def matches(glob: str, path: str) -> bool:
-    """Say whether a glob matches a path. `test_*.py` matches at any depth, and `src/` matches all below it."""
-    if glob == path:  # such as app/[id].ts
-        return True
+    return glob == path or bool(select(glob, [path]))  # a path such as app/[id].ts matches itself
+
+
+def select(glob: str, paths: Collection[str]) -> set[str]:
+    """Return the paths that a glob matches. `test_*.py` matches at any depth, and `src/` matches all below it."""
     if is_glob(glob) and "/" not in glob:
         glob = f"**/{glob}"
     if glob.endswith("/"):
         glob += "*"
-    return any(fnmatchcase(path, form) for form in _forms(glob.removeprefix("./")))
+    return {path for form in _forms(glob.removeprefix("./")) for path in paths if fnmatchcase(path, form)}
 
 
 def find(tree: Tree, home: str, glob: str) -> list[str]:

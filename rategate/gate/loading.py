@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from rategate.gate import globs, limits
 from rategate.gate.errors import FileError
 from rategate.gate.evidence import LineFiles
+from rategate.gate.instructions import Instructions, Search
 from rategate.gate.manifests import (
     Canonical,
     Command,
@@ -47,9 +48,6 @@ from rategate.gate.reader import Reader
 from rategate.gate.rules import Match, Rule
 from rategate.gate.terms import AXIS_OF, Axis, SceneSide, restore, some
 from rategate.gate.tree import Tree
-
-# What an agent keeps beside its instructions, and git does not. It is neither hashed nor shown to the agent.
-PERSONAL = re.compile(r"\.local\.[^/]*$|^\.claude/(worktrees|[^/]*\.lock)$")
 
 
 def load_domain(tree: Tree, name: str) -> Domain:
@@ -280,9 +278,12 @@ def _detector(reader: Reader, folder: str, name: str) -> Detector:
     binds = {name: reader.read(reader.tree.name(f"{folder}/{name}")) for name in copy_names}
     for unbound in _unbound(reader, folder, adapter, [*copy_names, manifest.prompt or ""]):
         reader.warnings.append(f"{path}: its command names {unbound}, so add that to `binds`, or edits go unseen")
-    for entry in adapter.instructions if isinstance(adapter, KnownAgent) else ():
-        for inner, data in _instructions(reader, posixpath.normpath(entry)):
-            binds[f"/{inner}"], copy_names[f"/{inner}"] = data, inner
+    instructions = Instructions()
+    if isinstance(adapter, KnownAgent):
+        search = Search(reader.tree, reader.read, path, adapter)
+        instructions = search.instructions(prompt_path or "", prompt or b"", copy_names.values())
+    for inner, data in instructions.files.items():
+        binds[f"/{inner}"], copy_names[f"/{inner}"] = data, inner
     settings = setting_hashes(adapter, binds)
     own_files = list(reader.tree.walk(f"{folder}/cells"))
     return Detector(
@@ -294,6 +295,7 @@ def _detector(reader: Reader, folder: str, name: str) -> Detector:
         prompt_sha256=prompt_sha256,
         binds=binds,
         copy_names=copy_names,
+        instructions=instructions,
         adapter=adapter,
         settings=settings,
         settings_sha256=digest(settings),
@@ -310,18 +312,6 @@ def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:
             reader.warnings.append(f"{folder}/detector.json: `{entry}` in `binds` matches no file")
         copy_names |= found
     return copy_names
-
-
-def _instructions(reader: Reader, path: str) -> Iterator[tuple[str, bytes]]:
-    """Yield an agent's files at or below a path from the repository's top. The path need not exist."""
-    name = reader.tree.name(reader.tree.top / path)
-    if PERSONAL.search(path) or not reader.tree.exists(name):
-        return
-    if reader.tree.is_folder(name) and path.count("/") < 20:  # a loop of links ends as a file that cannot be read
-        for inner in reader.tree.entries(name):
-            yield from _instructions(reader, f"{path}/{inner}")
-    else:
-        yield path, reader.read(name)
 
 
 def _unbound(reader: Reader, folder: str, adapter: Known | None, hashed: list[str]) -> Iterator[str]:

@@ -103,20 +103,34 @@ class Agent(Program, frozen=True, kw_only=True):
     """A coding agent that rategate runs sealed. Its `instructions` are paths from the repository's top."""
 
     UNHASHED: ClassVar[set[str]] = Adapter.UNHASHED - {"type"} | {"program", "base_url", "api_key_env"}
+    DEFAULT_INSTRUCTIONS: ClassVar[tuple[str, ...]]  # what stored hashes have for an absent `instructions`
+
     model: Text
     output: Literal["findings", "sarif", "verdict", "prose"] = "prose"
     args: tuple[str, ...] = ()
     base_url: Address | None = None
+    instructions: tuple[PathText, ...] | None = None  # in place of the search
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for glob in self.instructions or ():
+            check_glob(glob)
+
+    def settings(self) -> dict[str, Any]:
+        unset = {"instructions": self.DEFAULT_INSTRUCTIONS} if self.instructions is None else {}
+        return super().settings() | unset
 
 
 class ClaudeCode(Agent, frozen=True, kw_only=True, tag="claude-code"):
-    instructions: tuple[PathText, ...] = ("CLAUDE.md", ".claude")
+    DEFAULT_INSTRUCTIONS: ClassVar[tuple[str, ...]] = "CLAUDE.md", ".claude"
+
     program: Text = "claude"
     api_key_env: Text | None = "ANTHROPIC_API_KEY"
 
 
 class Codex(Agent, frozen=True, kw_only=True, tag="codex"):
-    instructions: tuple[PathText, ...] = ("AGENTS.md", ".agents", ".codex")
+    DEFAULT_INSTRUCTIONS: ClassVar[tuple[str, ...]] = "AGENTS.md", ".agents", ".codex"
+
     program: Text = "codex"
     api_key_env: Text | None = "OPENAI_API_KEY"
 

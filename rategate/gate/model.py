@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from rategate.gate import globs
 from rategate.gate.errors import RategateError
+from rategate.gate.instructions import Instructions
 from rategate.gate.manifests import DetectorManifest, FlawClass, Known, Overruling, SceneManifest
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.rules import Finding, Match, Rule
@@ -150,6 +151,7 @@ class Detector(Struct, frozen=True):
     prompt_sha256: str | None
     binds: dict[str, bytes]
     copy_names: dict[str, str]  # of each bound file, beside the artifact
+    instructions: Instructions  # an agent's; its files are in `binds` too, each with `/` before its path
     adapter: Known | None
     settings: dict[str, str]
     settings_sha256: str

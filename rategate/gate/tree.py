@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -16,6 +16,7 @@ from rategate.gate import limits
 from rategate.gate.errors import FileError, MissingFileError, RategateError, UsageError
 from rategate.gate.terms import natural
 
+SET_IN_A_HOOK = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
 LITTER = {".DS_Store", "Thumbs.db", "__pycache__"}
 Kind = Literal["file", "folder", "link"]
 
@@ -135,6 +136,18 @@ class Tree:
                 yield from self.walk(f"{folder}/{name}", f"{prefix}{name}/")
             else:
                 yield prefix + name
+
+    def all_files(self) -> set[str]:
+        """List, by path from `top`, the files that git tracks or would add. With no git, list every file."""
+        import subprocess  # noqa: PLC0415 (only an agent's instructions need it)
+
+        command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        env = {name: value for name, value in os.environ.items() if name not in SET_IN_A_HOOK}
+        with suppress(OSError, subprocess.CalledProcessError):
+            listing = subprocess.check_output(command, cwd=self.top, env=env, stderr=subprocess.DEVNULL)
+            return set(os.fsdecode(listing).split("\0")[:-1])
+        files = (path.relative_to(self.top) for path in self.top.rglob("*") if path.is_symlink() or path.is_file())
+        return {path.as_posix() for path in files if ".git" not in path.parts}
 
     def read(self, name: str, limit: int) -> bytes:
         with self.disk.open(self._source(self.locate(name)), limit, name) as file:

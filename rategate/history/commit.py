@@ -124,6 +124,11 @@ class CommitTree(Tree):
         commit = self._holder(real)
         commit.fetch(path for path in commit.objects if path.startswith(real))
 
+    def all_files(self) -> set[str]:
+        commit = self._commits[""]
+        files = [path for path in commit.objects if commit.kind(path) != "folder"]
+        return {path.removeprefix(self._top) for path in [*files, *commit.submodules]}
+
     def _holder(self, real: str) -> Commit:
         return self._commits[max(filter(real.startswith, self._commits), key=len)]
 
