@@ -94,7 +94,7 @@ def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
     elif git.is_shallow(repo):
         raise RategateError("a shallow clone lacks its history", f"run `{shlex.join(fetch)} --unshallow`")
     with scratch() as folder:
-        repository = ScratchRepository(folder / "repository", [objects], tip)
+        repository = ScratchRepository(folder / "repository", objects, tip)
         try:
             yield History(repository, tip, repo_named(repo, wanted.repo, tree))
         except GitError:

@@ -76,7 +76,7 @@ def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepo
     """Return a scratch repository that has the scene's commits."""
     commits = [commit for commit in (manifest.head, manifest.base) if commit]
     repo = repository_of(manifest.repo, root, commits)
-    scratch = ScratchRepository(folder, [objects_of(repo)], commits[0])
+    scratch = ScratchRepository(folder, objects_of(repo), commits[0])
     if missing := [commit for commit in commits if not scratch.has(commit)]:
         if manifest.repo and is_url(manifest.repo):
             raise RategateError(f"{manifest.repo} has no commit {missing[0]}", "name a `repo` that has it")
@@ -159,7 +159,7 @@ def _is_own(manifest: SceneManifest, tree: Tree, folder: Path) -> bool:
     if manifest.repo is None:
         return True
     try:
-        return ScratchRepository(folder / "own", [objects_of(tree.root)], str(manifest.head)).has(str(manifest.head))
+        return ScratchRepository(folder / "own", objects_of(tree.root), str(manifest.head)).has(str(manifest.head))
     except RategateError:  # the user's folder is no repository
         return False
 

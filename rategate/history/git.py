@@ -3,6 +3,7 @@
 Refs and paths come from users, and are always passed as data, never as options.
 """
 
+import json
 import os
 import re
 import subprocess
@@ -42,16 +43,24 @@ class Change(NamedTuple):
 
 
 def run(
-    repo: Path, *args: str, stdin: Iterable[str] | bytes = (), index: str | None = None, alone: bool = False
+    repo: Path,
+    *args: str,
+    stdin: Iterable[str] | bytes = (),
+    index: str | None = None,
+    alone: bool = False,
+    lender: Path | None = None,
 ) -> bytes:
     """Run git, and return its output. Raises GitError if it fails.
 
     A list in `stdin` is for a command that is run with `-z`. With `alone`, git sees none of the user's settings.
+    A `lender` is another repository's folder of objects, which git then reads too, also alone.
     """
     given = stdin if isinstance(stdin, bytes) else b"".join(os.fsencode(entry) + b"\0" for entry in stdin)
     env = {name: value for name, value in os.environ.items() if not LOCAL.fullmatch(name)}
-    if alone:
+    if alone or lender:
         env = without_settings(env) | {"GIT_AUTHOR_DATE": f"@{MOMENT} +0000", "GIT_COMMITTER_DATE": f"@{MOMENT} +0000"}
+    if lender:  # quoted, as a colon would else divide the path in two
+        env["GIT_ALTERNATE_OBJECT_DIRECTORIES"] = json.dumps(str(lender), ensure_ascii=False)
     options = ["--literal-pathspecs", "--no-replace-objects", "-c", f"core.hooksPath={os.devnull}"]
     if index:
         env["GIT_INDEX_FILE"] = index
@@ -76,25 +85,25 @@ def line(repo: Path, *args: str, index: str | None = None) -> str:
     return os.fsdecode(run(repo, *args, index=index)).removesuffix("\n")
 
 
-def names(repo: Path, *args: str, index: str | None = None, alone: bool = False) -> list[str]:
+def names(repo: Path, *args: str, index: str | None = None, lender: Path | None = None) -> list[str]:
     """Return the entries that a command prints when it is run with `-z`."""
-    return os.fsdecode(run(repo, *args, index=index, alone=alone)).split("\0")[:-1]
+    return os.fsdecode(run(repo, *args, index=index, lender=lender)).split("\0")[:-1]
 
 
-def files(repo: Path, *args: str, alone: bool = False) -> dict[str, Blob]:
+def files(repo: Path, *args: str, lender: Path | None = None) -> dict[str, Blob]:
     """Return what `git ls-tree -r` lists, by name. Give `-l` for sizes, and `-t` for folders too."""
     found = {}
-    for entry in names(repo, "ls-tree", "-r", "-z", *args, alone=alone):
+    for entry in names(repo, "ls-tree", "-r", "-z", *args, lender=lender):
         facts, _, name = entry.partition("\t")
         mode, _, object_id, *size = facts.split()
         found[name] = Blob(mode, object_id, int(size[0]) if size and size[0].isdigit() else None)
     return found
 
 
-def changes(repo: Path, old: str, new: str | None = None, alone: bool = False) -> list[Change]:
+def changes(repo: Path, old: str, new: str | None = None, lender: Path | None = None) -> list[Change]:
     """Return the files that differ between two trees, or from `old` to the working tree. A rename is one change."""
     command, trees = ("diff-tree", [old, new]) if new else ("diff-index", [old])
-    words = iter(names(repo, command, "-r", "-z", "--find-renames", *trees, "--", alone=alone))
+    words = iter(names(repo, command, "-r", "-z", "--find-renames", *trees, "--", lender=lender))
     found = []
     for facts in words:
         old_mode, new_mode, old_id, new_id, status = facts.lstrip(":").split()

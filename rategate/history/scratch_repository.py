@@ -1,7 +1,8 @@
 """Find a scene's commits, and build trees and patches from them without writing to their repository.
 
 The commits are in a repository on this machine, or in the cache of a URL. A scratch repository borrows its
-objects and nothing else, so none of its hooks, filters or settings can run or change a byte.
+objects and nothing else, so none of its hooks, filters or settings can run or change a byte. No file of it names the
+lender, since it lies in the temporary folder beside the checkouts, where a detector might look.
 """
 
 import os
@@ -49,13 +50,12 @@ def init_repository(folder: Path, like: str) -> None:
 
 
 class ScratchRepository:
-    def __init__(self, folder: Path, lenders: list[Path], like: str) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, lender: Path, like: str) -> None:
+        self.folder, self.lender = folder, lender
         init_repository(folder, like)
-        lay_out(folder, {".git/objects/info/alternates": b"".join(os.fsencode(path) + b"\n" for path in lenders)})
 
     def run(self, *args: str, stdin: Iterable[str] | bytes = ()) -> bytes:
-        return git.run(self.folder, *args, stdin=stdin, alone=True)
+        return git.run(self.folder, *args, stdin=stdin, lender=self.lender)
 
     def line(self, *args: str, stdin: bytes = b"") -> str:
         return self.run(*args, stdin=stdin).decode().strip()
@@ -64,7 +64,7 @@ class ScratchRepository:
         return self.line("cat-file", "--batch-check=%(objecttype)", stdin=commit.encode()) == "commit"
 
     def files(self, tree: str) -> dict[str, Blob]:
-        return git.files(self.folder, "-l", tree, alone=True)
+        return git.files(self.folder, "-l", tree, lender=self.lender)
 
     def read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
@@ -94,7 +94,7 @@ class ScratchRepository:
         return self.line("write-tree")
 
     def changes(self, old: str, new: str) -> list[Change]:
-        return git.changes(self.folder, old, new, alone=True)
+        return git.changes(self.folder, old, new, lender=self.lender)
 
     def changed(self, old: str, new: str) -> list[str]:
         """Return the names of the files that differ. A renamed file is listed under both names."""

@@ -8,16 +8,13 @@ import asyncio
 import os
 import re
 import shutil
-import signal
 import subprocess
 import tempfile
 import time
 from abc import ABC, abstractmethod
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path, PurePath
 from typing import cast
-
-import psutil
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError
@@ -28,6 +25,7 @@ from rategate.history.locks import scratch
 from rategate.history.writing import lay_out, writing
 from rategate.measure.adapters.call import Reply, Request, Setup, filled
 from rategate.measure.adapters.causes import cause_of_exit
+from rategate.measure.adapters.keeper import Keeper
 from rategate.measure.adapters.pace import Pace
 
 # The program inherits the environment and may print it, so the values of such variables are redacted. A short value is
@@ -47,6 +45,7 @@ class ProgramCaller(ABC):
         self.env, self.secrets = filled(setup.name, cast(Program, setup.adapter).env)
         self._kept = ExitStack()
         self._checkouts = Checkouts(self._kept.enter_context(scratch()), pace.workers)
+        self._keeper = self._kept.enter_context(Keeper())
 
     @abstractmethod
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
@@ -64,10 +63,8 @@ class ProgramCaller(ABC):
                 self._copy_files(request, folder / "work")
             lay_out(folder, {"stdin": request.text()})
             process = self._start(folder, *self.launch(folder, request))
-            try:
+            with self._keeper.keeping(process):
                 stopped = await self._wait(process, folder)
-            finally:
-                _end(process)
             _refuse_full(folder)
             return stopped or self.reply(folder, request, process.returncode)
 
@@ -185,17 +182,3 @@ def printed(folder: Path, stream: str) -> str:
     for spelling in (f"file://{work}", work, work[1:], ".".join([*folder.parts[1:], "prompt", ""])):
         output = output.replace(spelling, "")
     return output
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """End a command, its descendants, and any orphan left in its group."""
-    if process.poll() is None:
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    child.kill()
-        process.kill()
-    if hasattr(os, "killpg"):
-        with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()

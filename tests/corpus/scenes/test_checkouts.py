@@ -14,6 +14,9 @@ import pytest
 from kit import COMMAND
 from use_cases import refused, words_of
 
+from rategate.gate.tree import Tree
+from rategate.measure.plan import Selection, planned
+
 SPY = r"""
 import json, os, subprocess, sys, uuid
 def git(words):
@@ -67,6 +70,17 @@ def test_nothing_but_the_code_tells_the_sides_apart(scene, tmp_path):
     assert "Add search\n\nBy name." in first["log"]
     assert not any(word in name for name in first["files"] for word in ("domains", "alternates", "hooks", "tests"))
     assert {path: data for path, data in scene.files().items() if "domains" not in path.parts} == own
+
+
+def test_no_file_in_the_temporary_folder_names_the_users_repository(scene, tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    scene.root = scene.root.rename(tmp_path / 'a "b": é')
+    scene.domain = scene.root / "domains/sec"
+    with planned(Tree(scene.root), ["sec"], Selection()):
+        written = [path.read_bytes() for path in temporary.rglob("*") if path.is_file()]
+    assert written
+    assert not any(os.fsencode(scene.root.name) in data for data in written)
 
 
 def _without_ids(seen):
