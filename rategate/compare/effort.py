@@ -76,7 +76,7 @@ def effort_changes(diff: Diff, before: Before) -> Iterator[Result]:
 
 
 def _means(tallies: list[Tally], adapter: Adapter | None) -> Means:
-    """Average over the reviews. A call that failed before anything was read or paid for is no review."""
+    """Average over the reviews. A time-out is one, and a call that never reached the model is not."""
     calls: dict[str | int, Usage] = {}
     for tally in tallies:
         for mark in tally.marks:

@@ -88,8 +88,10 @@ def test_the_security_review_runs_and_sees_the_change_with_no_tool(agent, model)
 @pytest.mark.parametrize("prompt", ["Review this.", "/code-review", "/review"])
 def test_no_review_is_lost_to_a_last_look(agent, model, prompt):
     agent.prompt(prompt)
+    agent.adapter(output="prose")
+    agent.write("judge.json", {"adapter": {"type": "command", "command": ["false"]}})
     model.says(["I'll read the diff.", DIFF], [REVIEW, tool("Read", file_path="app.py")], ["My review stands."])
-    assert first(agent)["answer"] == f"{REVIEW}\n\nMy review stands."
+    assert first(agent, code=1)["answer"] == f"{REVIEW}\n\nMy review stands."
 
 
 @pytest.mark.parametrize("output", ["verdict", "findings"])
@@ -177,11 +179,11 @@ def claudes():
     return [child for child in psutil.Process().children(recursive=True) if "claude" in child.name()]
 
 
-def test_a_time_out_is_the_transports_and_leaves_no_program(agent, model):
+def test_a_time_out_is_the_answers_and_leaves_no_program(agent, model):
     model.answer = lambda _: model.closing.wait(60) and [REVIEW]
     agent.adapter(timeout=1)
     agent.run("roll", "--jobs", "3", code=1)
-    assert ({roll["cause"] for roll in agent.rolls()}, claudes()) == ({"transport"}, [])
+    assert ({roll["cause"] for roll in agent.rolls()}, claudes()) == ({"answer"}, [])
 
 
 def test_a_killed_agent_is_an_error_though_it_had_written_a_review(agent, model):

@@ -246,7 +246,7 @@ def test_the_built_in_review_reads_the_prompt_and_loses_no_finding(ask, model, l
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"args": ["review", "--base", "main"]}, "cannot be used with '[PROMPT]'"),
+        ({"args": ["review", "--base", "main"]}, "cannot be used with '[PROMPT]'"),  # a file has no base
         ({"args": ["review", "--uncommitted"]}, "cannot be used with '[PROMPT]'"),
         ({"args": ["review", "--commit", "HEAD"]}, "cannot be used with '[PROMPT]'"),
         ({"args": ["review", "Another prompt"]}, "unexpected argument"),

@@ -21,8 +21,11 @@ NARRATION = re.compile(
     r"(let me|let.s|I.ll|I will|I.m going to|I need to|checking|looking|reading)\b"
     r"([^.:;,!?\n]|\.\w){0,200}[.:]*"
 )
-HERE_DOCUMENT = re.compile(r"(?s)<<-?\s*['\"\\]?(\w+)[^\n]*\n(?P<text>.*?)\n\s*\1\b")
-ECHO_TO_FILE = re.compile(r"(?s)\b(?:echo|printf)\s(?P<text>.*?)(?<=['\"\s])(?:>>?(?!\s*/dev/|&)|\|\s*tee\b)")
+HERE_DOCUMENT = re.compile(r"""(?ms)\b(?:cat|tee)\b[^\n]*<<-?\s*['"\\]?(\w+)[^\n]*\n(?P<text>.*?)\n\s*\1$""")
+ECHO_TO_FILE = re.compile(
+    r"""\b(?:echo|printf) (?P<text>(?:'[^']*'|"(?:\\.|[^"\\])*"|[^'";&|>\n])+)"""
+    r"(?:>>?(?!>|&|\s*/dev/)|\|\s*tee\b)"
+)
 TELLING_LINE = 8  # characters; a shorter line, such as `else:`, may turn up in any output
 
 
