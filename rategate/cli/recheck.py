@@ -33,7 +33,8 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(tree: Tree, args: Namespace) -> int:
-    with planned(tree, tree.pick(args.domain), Selection(detector=args.detector), args.dry_run) as plans:
+    selection = Selection(detector=args.detector, as_recorded=True)
+    with planned(tree, tree.pick(args.domain), selection, args.dry_run) as plans:
         chosen = to_recheck(plans)
         if args.dry_run:
             _dry_run([due.plan for due in chosen], args.json)

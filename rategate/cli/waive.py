@@ -1,6 +1,7 @@
-"""`rategate waive`: accept a drop, a low rate, more noise or a missed margin, for a reason.
+"""`rategate waive`: accept a drop, a low rate, more noise, a missed margin or an edit of instructions, for a reason.
 
 A waiver accepts a measurement, and never stands in for one: a record that is STALE or missing cannot be waived.
+The one exception is `--instructions`, and every output then says that the records are carried.
 A waiver of cells is stored in their records, and one of a whole detector in its manifest.
 """
 
@@ -12,9 +13,11 @@ import msgspec
 
 from rategate.cli import console, options
 from rategate.gate.errors import RategateError, UsageError
+from rategate.gate.manifests import Carried
 from rategate.gate.model import Domain
 from rategate.gate.parsing import dump
 from rategate.gate.records import Record, Waiver, identity
+from rategate.gate.settings import INSTRUCTION, beyond_waiver, carried_note, changed_settings
 from rategate.gate.status import how_to_measure
 from rategate.gate.terms import Axis, Pair, some
 from rategate.gate.tree import Tree
@@ -32,6 +35,8 @@ def flags(parser: ArgumentParser) -> None:
     kind.add_argument("--below-floor", action="store_true", help="accept a low rate under --strict-floor")
     kind.add_argument("--noise", dest="key", action="store_const", const="noise", help="accept this rise in noise")
     kind.add_argument("--margin", dest="key", action="store_const", const="margin", help="accept a margin not held")
+    harmless = "say that an edit of an agent's instruction files does not touch the review"
+    kind.add_argument("--instructions", dest="key", action="store_const", const="instructions", help=harmless)
     options.reason(parser)
     parser.add_argument("--expires", metavar="DATE", type=_day, help="the waiver's last day, as 2027-03-31")
 
@@ -40,7 +45,11 @@ def run(tree: Tree, args: Namespace) -> int:
     if args.key:
         if args.cells or args.axis or args.expires:
             raise UsageError(f"--{args.key} covers a whole detector for one change: give no cell, --axis or --expires")
-        with open_session(tree, domain_with(tree, tree.pick(args.domain), [], args.detector), checked=False) as session:
+        name = domain_with(tree, tree.pick(args.domain), [], args.detector)
+        if args.key == "instructions":
+            console.say(carry(tree, name, args.detector, args.reason))
+            return 0
+        with open_session(tree, name, checked=False) as session:
             chosen = detector_in(session.domain, args.detector)
             session.set_key(chosen, "waivers", chosen.manifest.waivers | {args.key: args.reason})
         console.say([f"accepted for this change, and no later one: {args.reason}", f"wrote {session.written[0]}"])
@@ -50,6 +59,34 @@ def run(tree: Tree, args: Namespace) -> int:
     waiver = Waiver(args.reason, args.below_floor, args.regression, args.expires)
     console.say(waive(tree, tree.pick(args.domain), args.cells, Axis(args.axis), args.detector, waiver))
     return 0
+
+
+def carry(tree: Tree, name: str, detector_id: str | None, reason: str) -> list[str]:
+    """Carry a detector's records over an edit of its instruction files, and return the lines to print."""
+    with open_session(tree, name) as session:
+        detector = detector_in(session.domain, detector_id).without_waiver()
+        session.set_aside_waiver(detector.id)
+        measure = how_to_measure(session.domain, detector)
+        records = [verdict.record for verdict in session.snapshot().verdicts().values() if verdict.record]
+        rolled = [record for record in records if record.detector == detector.id and record.provenance == "rolled"]
+        if not rolled:
+            raise RategateError(f"{detector.id} has no rolled record to carry", measure)
+        if session.has_rolled_today(detector):
+            raise RategateError(
+                f"{detector.id} has rolls on today's files, so they need no waiver", measure
+            )
+        record = max(rolled, key=lambda one: (not beyond_waiver(one, detector), one.measured_when or ""))
+        if beyond := beyond_waiver(record, detector):
+            what = f"{some(beyond)} changed, and only an instruction file that does not shape the review can be waived"
+            raise RategateError(what, f"undo that change, or {measure}")
+        measured = record.settings_parts or {}
+        files = {part.removeprefix(INSTRUCTION): measured.get(part) for part in changed_settings(record, detector)}
+        if not files:
+            raise RategateError(f"no instruction file of {detector.id} has changed", measure)
+        day = record.measured_when or "an unknown day"
+        waiver = Carried(reason, files, day, str(record.settings_sha256), detector.fingerprint)
+        session.set_key(detector, "carried", msgspec.to_builtins(waiver))
+    return [carried_note(detector.id, waiver), f"wrote {detector.manifest_path}"]
 
 
 def _day(text: str) -> date:

@@ -301,7 +301,7 @@ def _detector(reader: Reader, folder: str, name: str) -> Detector:
         settings_sha256=digest(settings),
         own_cells=_own_cells(reader, f"{folder}/cells", own_files),
         ships_safe=any(re.search(r"(?i)(^|/)safe([./]|$)", file) for file in own_files),
-    )
+    ).with_waiver()
 
 
 def _bound(reader: Reader, folder: str, entries: list[str]) -> dict[str, str]:

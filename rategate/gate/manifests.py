@@ -237,6 +237,16 @@ class JudgeManifest(Struct, frozen=True):
         _check_path(self.prompt or "")
 
 
+class Carried(Struct, frozen=True):
+    """A person's word that today's instruction files review as the measured ones did. `waive` writes it."""
+
+    reason: Reason
+    files: dict[str, str | None]  # those that changed, each with its short hash when measured, if it existed
+    measured_when: str
+    settings_sha256: Sha256  # as measured
+    holds_for: Sha256  # the prompt and settings of the day on which it was written
+
+
 class DetectorManifest(Struct, frozen=True):
     """detector.json: what is being measured."""
 
@@ -253,6 +263,7 @@ class DetectorManifest(Struct, frozen=True):
     noise: Annotated[float, Meta(ge=0)] | None = None  # how much it may rise, in findings a roll
     margin: Annotated[float, Meta(gt=0, lt=1)] | None = None  # the fall of its mean rate that must be ruled out
     waivers: dict[str, Reason] = field(default_factory=dict)  # by the key that each is about
+    carried: Carried | None = None
 
     @property
     def rolls_on(self) -> bool:

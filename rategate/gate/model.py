@@ -11,11 +11,12 @@ from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rategate.gate import globs
 from rategate.gate.errors import RategateError
 from rategate.gate.instructions import Instructions
-from rategate.gate.manifests import DetectorManifest, FlawClass, Known, Overruling, SceneManifest
+from rategate.gate.manifests import Carried, DetectorManifest, FlawClass, Known, Overruling, SceneManifest
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.rules import Finding, Match, Rule
 from rategate.gate.terms import Axis, Binding, Pair, SceneSide, Side, natural
@@ -154,9 +155,25 @@ class Detector(Struct, frozen=True):
     instructions: Instructions  # an agent's; its files are in `binds` too, each with `/` before its path
     adapter: Known | None
     settings: dict[str, str]
-    settings_sha256: str
+    settings_sha256: str  # what a current roll has: the hash of `settings`, unless the records are `carried`
     own_cells: set[str]
     ships_safe: bool
+    carried: Carried | None = None  # the manifest's waiver of instruction files, while it holds
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of today's prompt and settings, whatever was measured."""
+        return digest([self.prompt_sha256, self.settings])
+
+    def with_waiver(self) -> "Detector":
+        """Take a waiver of instruction files at its word, if nothing has changed since it was written."""
+        waiver = self.manifest.carried
+        if waiver is None or waiver.holds_for != self.fingerprint:
+            return self
+        return replace(self, carried=waiver, settings_sha256=waiver.settings_sha256)
+
+    def without_waiver(self) -> "Detector":
+        return replace(self, carried=None, settings_sha256=digest(self.settings))
 
     @property
     def manifest_path(self) -> str:
@@ -247,6 +264,11 @@ class Domain(Struct, frozen=True, dict=True):
                 if cell.scene and cell.counts_on(axis):
                     served[cell.scene.id, cell.scene_side(axis)].append((cell.id, axis.side))
         return served
+
+    @property
+    def carried(self) -> dict[str, Carried]:
+        """The waiver of each detector whose records were measured on other instruction files than today's."""
+        return {name: detector.carried for name, detector in self.detectors.items() if detector.carried}
 
     def rate_file(self, axis: Axis) -> str:
         return f"{self.folder}/recall/{axis.filename}"

@@ -15,14 +15,14 @@ from rategate.gate.model import Cell, Detector, Domain, artifact_hash, setting_h
 from rategate.gate.outcome import Doubt
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.records import Malformed, RateFile, Record, Waiver
+from rategate.gate.settings import beyond_waiver, changed_settings
 from rategate.gate.tally import Counts, Tally
-from rategate.gate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status, restore
+from rategate.gate.terms import MIN_K, PRECISION_METRIC, Axis, Pair, Status, restore, some
 from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 
 PROMPT_DRIFT = "measured_against != current prompt hash - re-roll required"
 LINE_ENDS = b"\n", b"\r\n"  # git may turn either into the other
 ONLY_LINE_ENDS = " (only the line ends differ: mark the file `-text` in .gitattributes and check it out again)"
-MOST_NAMED_BINDS = 20  # every record repeats their names
 
 
 class _Failure(NamedTuple):
@@ -144,7 +144,9 @@ class _Gate:
             verdict = self._sound(record, pair, tally)
         errors = tally.errors if tally else record.errors or 0
         notes = (record.note, *verdict.notes) if record.note else verdict.notes
-        return replace(verdict, pinned=detector is not None and detector.pinned, errors=errors, notes=notes)
+        pinned = detector is not None and detector.pinned
+        carried = detector is not None and detector.carried is not None and not failure
+        return replace(verdict, pinned=pinned, carried=carried, errors=errors, notes=notes)
 
     def _sound(self, record: Record, pair: Pair, tally: Tally | None) -> Verdict:
         """Hold a valid record against the floor, and say what its waiver does."""
@@ -229,6 +231,9 @@ class _Gate:
                 reason = "it was counted before an edit that the stored rolls already cover"
                 return _Failure(Status.STALE, reason, self.rebuild, covered=True)
             fix = f"undo the change, or {self._renew(pair, cell, detector)}"
+            if record.artifact_sha256 == cell.artifact_sha256(pair.axis) and not beyond_waiver(record, detector):
+                waive = self.domain.command("waive", "--detector", detector.id, "--instructions", "--reason", "WHY")
+                fix += f"; if the edit does not touch the review, {waive}"
             return _Failure(Status.STALE, "; ".join(reasons), fix)
         if tally:
             return self._mismatch(record, tally)
@@ -280,15 +285,6 @@ def drift(record: Record, cell: Cell, detector: Detector, axis: Axis) -> list[st
     return reasons
 
 
-def settings_parts(detector: Detector) -> dict[str, str]:
-    """Return a short hash of each setting. A record keeps them, so that a later STALE can name what changed."""
-    settings = detector.settings
-    if len(detector.binds) > MOST_NAMED_BINDS:
-        binds = {name: value for name, value in settings.items() if name.startswith("binds ")}
-        settings = {name: settings[name] for name in settings if name not in binds} | {"binds": digest(binds)}
-    return {name: value[:8] for name, value in settings.items()}
-
-
 def _artifact_drift(old: str, cell: Cell, axis: Axis) -> str:
     if axis not in cell.artifacts:
         return f"artifact_sha256: the {axis.side} artifact is gone"
@@ -300,10 +296,8 @@ def _artifact_drift(old: str, cell: Cell, axis: Axis) -> str:
 
 def _settings_drift(old: str, record: Record, detector: Detector) -> str:
     reason = "settings_sha256: the settings changed"
-    if record.settings_parts is not None:
-        changed = {name for name, _ in record.settings_parts.items() ^ settings_parts(detector).items()}
-        if changed:
-            reason += f" ({', '.join(sorted(changed))})"
+    if changed := changed_settings(record, detector):
+        reason += f" ({some(changed, 20)})"
     if any(old == digest(setting_hashes(detector.adapter, binds)) for binds in _respelled(detector.binds)):
         reason += ONLY_LINE_ENDS
     return reason

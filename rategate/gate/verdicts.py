@@ -31,6 +31,7 @@ class Verdict(Struct, frozen=True, gc=False):
     fix: str = ""
     waived: bool = False
     pinned: bool = False
+    carried: bool = False  # it was measured before a waived edit of instruction files
     errors: int = 0
     notes: tuple[str, ...] = ()
     overruled: int = 0

@@ -18,7 +18,7 @@ from rategate.gate.errors import FileError, RategateError
 from rategate.gate.model import Domain
 from rategate.gate.parsing import convert
 from rategate.gate.records import SCHEMA, Record, Waiver, identity, read_document
-from rategate.gate.status import settings_parts
+from rategate.gate.settings import settings_parts
 from rategate.gate.tally import Tally
 from rategate.gate.terms import Axis, Pair, some
 from rategate.gate.tree import Tree

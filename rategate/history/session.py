@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, UsageError
+from rategate.gate.evidence import Evidence
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Detector, Domain
 from rategate.gate.parsing import digest, dump, parse
@@ -103,14 +104,34 @@ class Session:
         if name not in self.written:
             self.written.append(name)
 
-    def set_key(self, detector: Detector, key: str, value: dict[str, str]) -> None:
-        """Write one key of a detector's manifest."""
+    def set_key(self, detector: Detector, key: str, value: object) -> None:
+        """Write one key of a detector's manifest, or remove the key if its value is None."""
         path = f"{detector.folder}/detector.json"
         manifest = parse(self.tree.read(path, limits.MANIFEST_BYTES))
-        self.store(path, dump(manifest | {key: value}))
+        manifest[key] = value
+        if value is None:
+            del manifest[key]
+        self.store(path, dump(manifest))
+
+    def set_aside_waiver(self, name: str) -> None:
+        """Go by a detector's instruction files of today, as if no edit of them were waived. Nothing is written."""
+        detector = self.domain.detectors[name]
+        if detector.carried:
+            self.domain = replace(self.domain, detectors=self.domain.detectors | {name: detector.without_waiver()})
+            self._counts = None
+
+    def has_rolled_today(self, detector: Detector) -> bool:
+        """Say whether a stored roll has answered under the detector's prompt and instruction files of today."""
+        today = detector.prompt_sha256, detector.without_waiver().settings_sha256
+        rolls = Evidence(self.domain).rolls(detector.id, lambda roll: roll.error is None)
+        return any((roll.prompt_sha256, roll.settings_sha256) == today for roll in rolls)
 
     def rebuild(self, just_imported: Set[Pair] = frozenset()) -> None:
         """Write the rate files that differ from the evidence. Both are drafted before either is written."""
+        for detector in list(self.domain.detectors.values()):
+            if detector.manifest.carried and self.has_rolled_today(detector):  # a measurement ends a waiver
+                self.set_aside_waiver(detector.id)
+                self.set_key(detector, "carried", None)
         tallies = self.counts.speaking()
         drafts = {}
         for axis in Axis:

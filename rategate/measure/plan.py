@@ -46,6 +46,7 @@ class Selection(Struct, frozen=True):
     shard: tuple[int, int] | None = None  # I of N, counted from 1
     base: str | None = None  # the ref to settle against
     alpha: float = DEFAULT_ALPHA
+    as_recorded: bool = False  # a recheck tests the records, and so leaves a waiver of instruction files in force
 
     def takes(self, pair: Pair, cell: Cell) -> bool:
         named = not self.cells or cell.id in self.cells or (cell.scene is not None and cell.scene.id in self.cells)
@@ -179,6 +180,9 @@ def _refuse_empty(plans: list[Plan], selection: Selection) -> None:
 
 
 def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
+    for name in list(session.domain.carried):
+        if selection.detector in (None, name) and not selection.as_recorded:
+            session.set_aside_waiver(name)
     domain, counts = session.domain, session.counts
     jobs = []
     skipped = defaultdict(set)
