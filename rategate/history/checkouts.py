@@ -37,16 +37,6 @@ OF_A_DOMAIN = re.compile(  # rategate's own data, which a commit may have change
 )
 BRANCH = "review"
 OR_SHOW_IT = "narrow the detector's `binds` or `instructions`, or have it `skip` the cell"
-AGENT_FILES = (
-    "CLAUDE.md",
-    "CLAUDE.local.md",
-    ".claude",
-    ".mcp.json",
-    "AGENTS.md",
-    "AGENTS.override.md",
-    ".agents",
-    ".codex",
-)
 
 
 class Stage(Struct, frozen=True, eq=False):
@@ -101,7 +91,10 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
     for role, version in written.items():  # without the answers, and with today's version of what is bound
         names = _whole(scratch, version)
         folders = (*_bound_folders(detector), *(_answers(names, tree) if own else ()))
-        changes = dict.fromkeys(name for name in names if f"{name}/".startswith(folders)) | bound
+        gone = [name for name in names if f"{name}/".startswith(folders)]
+        if isinstance(detector.adapter, KnownAgent):
+            gone += filter(detector.instructions.claims, names)
+        changes = dict.fromkeys(gone) | bound
         hidden.update(changes)
         shown[role] = scratch.edited(version, changes)
     _refuse_hidden_flaws(scratch, cells, written, hidden, detector)
@@ -185,9 +178,7 @@ def _answers(names: list[str], tree: Tree) -> set[str]:
 
 
 def _bound_folders(detector: Detector) -> Iterator[str]:
-    """Yield the paths that today's files replace. An agent sees none of the scene's own top-level instructions."""
-    if isinstance(detector.adapter, KnownAgent):
-        yield from (f"{posixpath.normpath(path)}/" for path in (*AGENT_FILES, *detector.adapter.instructions))
+    """Yield the paths that the detector's `binds` replace."""
     for entry in detector.manifest.binds or ():
         folder = re.sub(r"/\*\*(/\*)?$", "", posixpath.normpath(entry))
         yield re.sub(r"^(\.\./)+", "", folder) + "/"
