@@ -309,7 +309,8 @@ class Staging:
                     job.request.artifact.sha256,
                     binds,
                     detector.manifest.binds,
-                    detector.settings.get("instructions"),
+                    detector.instructions.named,
+                    sorted(detector.instructions.imported),
                     detector.settings.get("type"),
                     [cell.id for cell in job.cells.values()],
                 ]
