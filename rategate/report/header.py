@@ -263,6 +263,9 @@ def not_claimed(check: Check) -> Iterator[str]:
     if check.ledger.pinned:
         pinned = some(check.ledger.pinned, FEW_CLAIMS)
         yield f"No sight of drift for {pinned}: the prompt is pinned, that is, known here only by its hash."
+    for detector in check.domain.detectors.values():
+        if left_out := detector.instructions.left_out:
+            yield f"No hooks, MCP servers or plugins for {detector.id}: its sealed runs leave out {some(left_out)}."
     if judged := resting_on_judge(check.snapshot):
         yield f"No person's reading behind {plural(len(judged), 'rate')}: a model judged the answers (see The judge)."
     sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())

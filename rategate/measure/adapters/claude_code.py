@@ -13,11 +13,10 @@ from rategate.history.writing import lay_out
 from rategate.measure.adapters.agent import AgentCaller, Event, events_in, sealed
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import BROKEN_CONNECTION
+from rategate.measure.adapters.seal import claude_args
 from rategate.measure.adapters.transcript import Transcript
 
 EVENTS = "--print", "--output-format", "stream-json", "--verbose"
-# In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
-SEALED = "--permission-mode", "dontAsk", "--strict-mcp-config", "--setting-sources", "project"
 NEVER = "Edit,Write,NotebookEdit,WebFetch,WebSearch,EnterWorktree"
 VARIABLES = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",  # updates, telemetry and error reports
@@ -33,12 +32,8 @@ INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 
 class Caller(AgentCaller):
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
-        # Its globs have no way to escape a bracket, but `?` matches one.
-        above = [re.sub(r"[^\w/. -]", "?", parent.as_posix().rstrip("/")) for parent in (folder / "work").parents]
-        excluded = [f"{parent}/{glob}" for parent in above for glob in ("*.md", ".claude/**", ".agents/**")]
-        settings = json.dumps({"disableAllHooks": True, "claudeMdExcludes": excluded})
-        command = [self.program, *self.adapter.args, *EVENTS, "--model", self.adapter.model]
-        command += ["--disallowedTools", NEVER, *SEALED, "--settings", settings]
+        command = [self.program, *claude_args(self.adapter, folder / "work"), *EVENTS, "--model", self.adapter.model]
+        command += ["--disallowedTools", NEVER, "--strict-mcp-config"]
         if self.setup.is_judge:
             system, question = request.messages()
             lay_out(folder, {"system": system or b"", "stdin": question})

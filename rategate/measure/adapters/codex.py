@@ -17,17 +17,16 @@ from rategate.measure.adapters.agent import AgentCaller, Event, events_in, seale
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import cause_of, named_status
 from rategate.measure.adapters.command import printed
+from rategate.measure.adapters.seal import codex_args
 from rategate.measure.adapters.transcript import Transcript
 
 HOME = "home/.codex"
 KEY_VARIABLE = "RATEGATE_API_KEY"
-BARRED = {"--ignore-user-config", "--ephemeral"}  # they drop the settings below, and the session logs
 SETTINGS = {
     "approval_policy": "never",
-    "sandbox_mode": "read-only",
+    "default_permissions": "sealed",
     "allow_login_shell": False,
     "shell_environment_policy.inherit": "core",  # so its commands get neither the key nor `env`
-    "project_root_markers": [],  # or it looks for instructions as far up as the next `.git`
     "web_search": "disabled",
     "check_for_update_on_startup": False,
     "analytics.enabled": False,
@@ -69,26 +68,34 @@ NO_CONNECTION = ("Connection failed", "stream disconnected")
 DENIAL = re.compile(r"Read-only file system|Operation not permitted|approval policy is Never|patch rejected")
 NO_SANDBOX = re.compile(r"bwrap: [^\n\\\"]+")
 STRING = re.compile(r'"(?:\\.|[^"\\])*"|`(?P<template>(?:\\.|[^`\\])+)`')
+NOT_ITS_INSTALL = "set `program` to the path of Codex itself, and not of a script that starts it"
 SLASH_COMMAND = re.compile(rb"\s*(/[\w:-]+)(\s|$)")
 
 
 class Caller(AgentCaller):
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
-        if barred := BARRED.intersection(self.adapter.args):
-            raise self._setup_fault(f"rategate cannot run Codex with {min(barred)}", "take it out of `args`")
+        args, access = codex_args(self.adapter)
         if slash := SLASH_COMMAND.match(request.prompt):
             fix = 'name a skill as $NAME; for the built-in review, set "args": ["review"]'
             raise self._setup_fault(f"`codex exec` has no slash commands, such as {slash[1].decode()}", fix)
         env = sealed(folder) | {"CODEX_HOME": str(folder / HOME)}
         if self.key:
             env[KEY_VARIABLE] = self.key
-        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in self._settings().items()]
+        settings = self._settings(request) | self._permissions(access)
+        lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()]
         lay_out(folder / HOME, {"config.toml": "".join(lines).encode()})
         command = [self.program, "exec", "--json", "--strict-config", "--skip-git-repo-check"]
         # The last word asks for the prompt on stdin, so Codex itself refuses `args` under which it would not be read.
-        return [*command, "--model", self.adapter.model, *self.adapter.args, "-"], env
+        return [*command, "--model", self.adapter.model, *args, "-"], env
 
-    def _settings(self) -> dict[str, Any]:
+    def _permissions(self, access: str) -> dict[str, str]:
+        """Return the settings that confine it to the checkout, the system's programs and its own install."""
+        paths = {":minimal": "read", str(_install_of(self.program)): "read"}
+        table = "permissions.sealed.filesystem"
+        settings = {f"{table}.{json.dumps(path, ensure_ascii=False)}": right for path, right in paths.items()}
+        return settings | {f'{table}.":workspace_roots"."."': access}
+
+    def _settings(self, request: Request) -> dict[str, Any]:
         provider: dict[str, Any] = {"name": "OpenAI"}
         if self.adapter.base_url:
             provider = {"name": "rategate", "base_url": self.adapter.base_url}
@@ -97,6 +104,8 @@ class Caller(AgentCaller):
         elif "CODEX_ACCESS_TOKEN" in self.env:
             provider["requires_openai_auth"] = True
         settings = SETTINGS | {f"model_providers.rategate.{key}": value for key, value in provider.items()}
+        # It looks for instructions as far up as the next `.git`, and only a scene's checkout has one of its own.
+        settings["project_root_markers"] = [".git"] if request.stage else []
         return settings | AS_JUDGE if self.setup.is_judge else settings
 
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
@@ -118,8 +127,17 @@ class Caller(AgentCaller):
             run.status = _status(run.error, _logged(logs, "event_msg"))
         elif not any(map(_worked, events)) and (broken := NO_SANDBOX.search("\n".join(outputs))):
             run.error = f"Codex's sandbox cannot start here: {broken[0]}"
-            run.setup_fix = "allow unprivileged user namespaces on this machine"
+            run.setup_fix = NOT_ITS_INSTALL if "execvp" in broken[0] else "allow unprivileged user namespaces here"
         return run
+
+
+def _install_of(program: str) -> Path:
+    """Return what the sandbox needs of Codex's install: npm's packages, its own package, or else its one file."""
+    file = Path(program).resolve()
+    for folder in reversed(file.parents):
+        if folder.name == "node_modules" or (folder / "codex-package.json").exists():
+            return folder
+    return file
 
 
 def _follow(run: Transcript, event: Event) -> None:
