@@ -82,12 +82,15 @@ def _domain_lines(check: Check) -> Iterator[str]:
 def verdict_line(checks: list[Check]) -> str:
     """Return the last line of `check`, which names the gates that failed."""
     failed = [gate.name for gate in checks[0].gates if gate.outside and not gate.passed]
-    unrecorded = []
+    unrecorded, carried = [], []
     for check in checks:
         where = f" ({check.domain.name})" if len(checks) > 1 else ""
         failed += [gate.name + where for gate in check.gates if not gate.passed and not gate.outside]
         unrecorded += [name + where for name in check.snapshot.unrecorded()]
+        carried += [name + where for name in check.domain.carried]
     line = f"RED, failed: {', '.join(failed)}" if failed else "all deterministic gates green"
+    if carried:
+        line += f"; the records of {some(carried)} are carried over an edit of its instructions"
     return f"{line}; but {some(unrecorded)} has rolls and no record" if unrecorded else line
 
 

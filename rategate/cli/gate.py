@@ -13,6 +13,7 @@ from rategate.cli import console, options
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Domain
+from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import take, validate_named_file
 from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
 from rategate.gate.tree import Tree
@@ -131,6 +132,7 @@ def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
             mean, interval = overall
             means.append(f"mean of cell rates     : {decimal(mean)}  {name}, 95% {span(interval)}, n={standing.routed}")
     yield from capped(means, FEW)
+    yield from map(carried_note, domain.carried, domain.carried.values())
     if result.pinned:
         yield pinned_note(result.pinned)
     if result.axis is Axis.PRECISION:

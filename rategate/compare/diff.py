@@ -4,6 +4,8 @@ The sides are the working tree and its merge base, or two detectors. To add a te
 diff and its old side and yields `Result`s, and list it in TESTS.
 """
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from rategate.compare.base import open_base
@@ -19,7 +21,9 @@ from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Di
 from rategate.compare.yardstick import changed_rules, new_overrulings
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.loading import load_domain
+from rategate.gate.model import Domain
 from rategate.gate.records import Record
+from rategate.gate.settings import carried_data, carried_note
 from rategate.gate.snapshot import Snapshot, validate
 from rategate.gate.tally import Tally, count
 from rategate.gate.terms import Pair, pinned_note, plural, some
@@ -48,10 +52,17 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
     except RategateError as error:
         return Diff(f"against {ref}", alpha, problems=[error])
     diff.results += new_overrulings(base.past.domain if base.past else None, head.domain)
-    diff.results += unmatched(diff)
+    diff.results += [*unmatched(diff), *_carried(head.domain)]
     if base.removed:
         diff.results.append(Result("coverage", "noted", headline=f"{plural(len(base.removed), 'domain')} removed"))
     return diff
+
+
+def _carried(domain: Domain) -> Iterator[Result]:
+    """Show each waiver of instruction files, new or old: either way, today's files are not what was measured."""
+    for name, waiver in domain.carried.items():
+        text, data = carried_note(name, waiver), {"carried": [carried_data(name, waiver)]}
+        yield Result("coverage", "accepted", text=text, headline="records carried", data=data)
 
 
 def _test(diff: Diff, before: Before) -> None:
@@ -126,6 +137,7 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
             changes.append(Change(pair, before, after))
     problems = head.problems
     notes = []
+    notes += [carried_note(name, waiver) for name, waiver in head.domain.carried.items() if name in (first, second)]
     if pinned := [name for name in head.recall.pinned if name in (first, second)]:
         notes.append(pinned_note(pinned))
     alone = sum(pair.detector in (first, second) for pair in counts) - 2 * len(changes)

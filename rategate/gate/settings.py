@@ -51,4 +51,10 @@ def beyond_waiver(record: Record, detector: Detector) -> list[str]:
 
 def carried_note(detector: str, waiver: Carried) -> str:
     measured = f"the rates of {detector} were measured on {waiver.measured_when}"
-    return f"carried: {measured}, before an edit of {some(list(waiver.files))}. It was waived: {waiver.reason}"
+    edit = f"an edit of {some(list(waiver.files), 20)}"
+    return f"carried: {measured}, before {edit}. It was waived: {waiver.reason}"
+
+
+def carried_data(detector: str, waiver: Carried) -> dict[str, object]:
+    facts = {"files": list(waiver.files), "measured_when": waiver.measured_when, "reason": waiver.reason}
+    return {"detector": detector, **facts}

@@ -158,7 +158,7 @@ def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
         return Account()
     found = account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
     for name, (old, new) in diff.before.versions.items():
-        if (old.prompt_sha256, old.settings_sha256) != (new.prompt_sha256, new.settings_sha256):
+        if old.fingerprint != new.fingerprint:
             found.edits[name] = edit_between(old, new)
     return found
 

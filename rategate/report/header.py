@@ -12,6 +12,7 @@ from pathlib import Path
 from rategate.compare.check import Check
 from rategate.compare.rechecks import failed_rechecks, stored_rechecks
 from rategate.gate.errors import FOLLOWS
+from rategate.gate.settings import carried_note
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
 from rategate.report.digest import digest_of
@@ -146,10 +147,11 @@ def _banner(check: Check) -> Block:
     else:
         title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
         look, reasons = "verdict", _limits(check)
+    carried = [carried_note(*one) for one in check.domain.carried.items()]
     if alarms := [f"{BAD} {failure}." for failure in failed_rechecks(check.snapshot)]:
         title += f", {'and' if failed else 'but'} {plural(len(alarms), 'recheck')} did not pass"
     heading = filled("<strong>{}</strong>", title)
-    return Group([heading, Items(alarms, "alarm"), Items([*reasons, *_excused(check)])], look)
+    return Group([heading, Items(alarms, "alarm"), Items([*reasons, *carried, *_excused(check)])], look)
 
 
 def _causes(check: Check) -> Iterator[str]:
@@ -260,6 +262,8 @@ def not_claimed(check: Check) -> Iterator[str]:
     else:
         yield "No rate for code outside this corpus."
     yield "No mutant coverage: reworded or renamed copies of a flaw are not tested."
+    if carried := some(list(check.domain.carried), FEW_CLAIMS):
+        yield f"No measurement of today's instruction files of {carried}: its records are carried on someone's word."
     if check.ledger.pinned:
         pinned = some(check.ledger.pinned, FEW_CLAIMS)
         yield f"No sight of drift for {pinned}: the prompt is pinned, that is, known here only by its hash."

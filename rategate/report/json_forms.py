@@ -12,6 +12,7 @@ from rategate.compare.results import Change, Diff
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import Ledger, rows_of
 from rategate.gate.model import Domain
+from rategate.gate.settings import carried_data
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MUTANT_NOTE, Axis, Pair
 from rategate.gate.verdicts import GateResult, Rate, Verdict
@@ -29,6 +30,7 @@ DIFF_LISTS = (
     "overrulings",
     "accepted",
     "effort",
+    "carried",
 )
 
 
@@ -55,6 +57,7 @@ def gate_data(result: GateResult, domain: Domain) -> Data:
         "no_flawed_side": result.one_sided if result.axis is Axis.RECALL else [],
         "skipped": [pair_ids(pair) | {"reason": reason} for pair, reason in result.skipped.items()],
         "pinned": result.pinned,
+        "carried": [carried_data(*one) for one in domain.carried.items()],
         "problems": [{"path": problem.path, "message": problem.detail} for problem in result.problems],
         "warnings": result.warnings,
     }
@@ -66,6 +69,7 @@ def _verdict(verdict: Verdict) -> Data:
         "reason": verdict.reason,
         "fix": verdict.fix,
         "pinned": verdict.pinned,
+        "carried": verdict.carried,
         "errors": verdict.errors,
         "overruled": verdict.overruled,
         "notes": list(verdict.notes),
@@ -84,6 +88,7 @@ def _rate(rate: Rate) -> Data:
         "waived": verdict.waived,
         "provenance": record.provenance,
         "pinned": verdict.pinned,
+        "carried": verdict.carried,
         "errors": verdict.errors,
         "overruled": verdict.overruled,
         "unmatched": verdict.unmatched,

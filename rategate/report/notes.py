@@ -12,6 +12,7 @@ from rategate.gate.errors import RategateError
 from rategate.gate.ledger import Ledger, rows_of
 from rategate.gate.manifests import Server
 from rategate.gate.model import Domain
+from rategate.gate.settings import carried_note
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
 from rategate.gate.verdicts import Verdict
@@ -25,6 +26,8 @@ def marks_of(verdict: Verdict) -> Iterator[str]:
     """Yield the marks that must stand beside a rate, wherever it is shown."""
     if verdict.pinned:
         yield "pinned"
+    if verdict.carried:
+        yield "carried"
     if verdict.waived:
         yield "waived"
     yield from doubts(verdict)
@@ -60,6 +63,7 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
         )
     if labelled := ledger.model_labelled:
         notes.append(f"model-labelled: for {plural(labelled, 'cell')}, a model wrote the sentence that names the flaw.")
+    notes += [carried_note(*one) for one in ledger.snapshot.domain.carried.items()]
     if ledger.pinned:
         notes.append(pinned_note(ledger.pinned))
     return [Paragraph(note) for note in [*notes, MUTANT_NOTE]]
