@@ -36,6 +36,7 @@ NAMES_A_PATH = re.compile(
 OWN_NAME = re.compile(r"(?m)^name: *[\"']?([\w.-]+)")
 ONLY_BY_NAME = re.compile(r"(?im)^disable-model-invocation: *[\"']?(true|yes)\b")
 NOT_PROSE = re.compile(r"^ *(```|~~~).*?^ *\1|`[^`\n]*`|<!--.*?-->", re.DOTALL | re.MULTILINE)
+IMPORTS_NOTHING = re.compile(r"\.claude/(?!rules/|commands/|skills/[^/]+/SKILL\.md|CLAUDE\.md|AGENTS\.md)")
 IMPORT = re.compile(r"(?<![^\s*_\[>])@((?:\\ |[^\s\\*#])+?)[.,;:!?_*]*(?=\s|$|#|\]\()")
 
 
@@ -161,7 +162,7 @@ class Search:
         The two differ for what a link imports: the link's copy is a plain file, and looks for its imports beside it.
         """
         sources = {path: path for path in paths}
-        waiting = sorted(path for path in paths if path.endswith(".md"))
+        waiting = sorted(path for path in paths if path.endswith(".md") and not IMPORTS_NOTHING.search(path))
         for path in waiting:
             homes = posixpath.dirname(path), posixpath.dirname(self._real(sources[path]))
             if SKILL.fullmatch(path):

@@ -93,6 +93,11 @@ def test_imports_are_followed_from_each_file_and_from_the_prompt(project):
     assert not instructions.claims("b.md")
 
 
+def test_a_skills_other_pages_import_nothing(project):
+    files = {".claude/skills/a/SKILL.md": "", ".claude/skills/a/usage.md": "Write @~/notes.md to import it."}
+    assert found(project, files) == set(files)
+
+
 def test_what_a_link_imports_is_copied_to_where_the_links_copy_will_look(project):
     (project.root / "CLAUDE.md").symlink_to("docs/main.md")
     detector = agent(project, {"docs/main.md": "@a.md", "docs/a.md": "meant", "a.md": "other"})
