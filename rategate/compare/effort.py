@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from rategate.compare.before import Before
 from rategate.compare.results import Diff, Result
 from rategate.gate.manifests import Adapter
-from rategate.gate.tally import UNUSABLE, Tally, Usage
+from rategate.gate.tally import Tally, Usage
 
 
 class Call(Protocol):
@@ -80,8 +80,7 @@ def _means(tallies: list[Tally], adapter: Adapter | None) -> Means:
     calls: dict[str | int, Usage] = {}
     for tally in tallies:
         for mark in tally.marks:
-            if mark.outcome is not UNUSABLE or mark.usage.tokens_in or mark.usage.cost:
-                calls[mark.scan or len(calls)] = mark.usage
+            calls[mark.scan or len(calls)] = mark.usage
     costs = [cost_of(adapter, call) for call in calls.values()]
     tokens = [call.tokens_in + (call.tokens_out or 0) for call in calls.values() if call.tokens_in]
     return Means(_mean(costs), _mean(tokens), _mean(call.seconds for call in calls.values()))

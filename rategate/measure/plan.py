@@ -18,7 +18,7 @@ from rategate.compare.cell import ENOUGH, cell_state, next_sides
 from rategate.compare.noise import Subject, subject_of
 from rategate.compare.results import Table
 from rategate.gate.errors import FileError, RategateError, UsageError
-from rategate.gate.manifests import Command, Known, Program, Server
+from rategate.gate.manifests import Codex, Command, Known, Program, Server
 from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge
 from rategate.gate.outcome import Outcome, sentence_of
 from rategate.gate.parsing import digest, sha256
@@ -30,6 +30,7 @@ from rategate.history.checkouts import Stage, stage_of
 from rategate.history.locks import scratch, sweep
 from rategate.history.session import Session, open_session
 from rategate.measure.adapters.call import Request, Setup
+from rategate.measure.adapters.seal import review_target
 
 STARTS_AGENT = re.compile(
     r"((\S*/)?(env|npx|sh|bash) |-\S* |\w+=\S* |[A-Z_]+ )*"  # what may stand before the program
@@ -209,7 +210,7 @@ def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
     if any(job.questions for job in jobs):
         judge_of(domain)
     warnings = [f"not rolled, {why}: {some(sorted(names))}" for why, names in skipped.items()]
-    warnings += domain.warnings + _unversioned(jobs) + _unsealed(jobs)
+    warnings += domain.warnings + _unversioned(jobs) + _unsealed(jobs) + _unprompted(jobs)
     proven = {pair.detector for pair, tally in counts.rolled.items() if tally.k}
     return Plan(session, selection, staging, jobs, rollable, warnings, domain.detectors.keys() - proven)
 
@@ -287,6 +288,12 @@ def _unsealed(jobs: list[Job]) -> list[str]:
             why = "so your own settings and instructions reach it unhashed"
             warnings.append(f'{name} starts {found["name"]} as a `command`, {why}; "type": "{built_in}" seals it')
     return warnings
+
+
+def _unprompted(jobs: list[Job]) -> list[str]:
+    names = {job.detector.id for job in jobs if isinstance(job.adapter, Codex) and review_target(job.adapter.args)}
+    why = "Codex takes none with `review --base` or `--commit`"
+    return [f"the prompt of {name} is not sent: {why}" for name in sorted(names)]
 
 
 class Staging:

@@ -350,7 +350,7 @@ def test_a_time_out_ends_the_program(ask):
 
     reply = ask(stall, timeout=3)
     assert reply.error == "timed out after 3 s"
-    assert reply.cause == "transport"
+    assert reply.cause == "answer"
     assert reply.lost
     assert started
     _, left = psutil.wait_procs(started, timeout=1)

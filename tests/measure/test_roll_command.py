@@ -77,6 +77,7 @@ def test_a_time_out_ends_the_children_too(project, tmp_path):
     )
     project.cell("c", twin=False)
     assert "timed out after 2 s" in words_of(project.roll("c", passes=False).spent.errors)
+    assert {roll["cause"] for roll in project.rolls()} == {"answer"}
     pids = {int(pid) for pid in (tmp_path / "pids").read_text().split()}
     assert pids
     assert not [p for p in psutil.process_iter(["status"]) if p.pid in pids and p.info["status"] != "zombie"]

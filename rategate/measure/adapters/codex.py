@@ -17,7 +17,7 @@ from rategate.measure.adapters.agent import AgentCaller, Event, events_in, seale
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import cause_of, named_status
 from rategate.measure.adapters.command import printed
-from rategate.measure.adapters.seal import codex_args
+from rategate.measure.adapters.seal import codex_args, review_target
 from rategate.measure.adapters.transcript import Transcript
 
 HOME = "home/.codex"
@@ -85,6 +85,8 @@ class Caller(AgentCaller):
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()]
         lay_out(folder / HOME, {"config.toml": "".join(lines).encode()})
         command = [self.program, "exec", "--json", "--strict-config", "--skip-git-repo-check"]
+        if request.stage and (aimed := review_target(args)):  # such a review takes no prompt
+            return [*command, "--model", self.adapter.model, *aimed], env
         # The last word asks for the prompt on stdin, so Codex itself refuses `args` under which it would not be read.
         return [*command, "--model", self.adapter.model, *args, "-"], env
 

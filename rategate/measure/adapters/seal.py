@@ -69,6 +69,18 @@ def codex_args(adapter: KnownAgent) -> tuple[list[str], str]:
     return args, CODEX_ACCESS[mode]
 
 
+def review_target(args: Sequence[str]) -> list[str] | None:
+    """Return `args` with the built-in review aimed at the checkout's change, or None if they name no target.
+
+    Whatever production calls its base or its commit, a checkout has only `main` and one commit on top of it.
+    """
+    for flag, target in (("--base", "main"), ("--commit", "HEAD")):
+        given, others = split_off(args, flag)
+        if given and "review" in others:
+            return [*others, flag, target]
+    return None
+
+
 def _refuse(barred: re.Pattern[str], args: Sequence[str]) -> None:
     for word in args:
         if found := barred.match(word):
