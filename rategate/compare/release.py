@@ -24,14 +24,15 @@ def releases(diff: Diff) -> Iterator[Result]:
     for name, changes in by_detector.items():
         old, new = _releases_of(changes)
         text = f"the program of {name} was release {' and '.join(old)} before, and is {' and '.join(new)} after"
-        yield Result(
-            "release", "noted", text=text, data={"releases": [{"detector": name, "before": old, "after": new}]}
-        )
+        row = {"detector": name, "before": old, "after": new}
+        yield Result("release", "noted", text=text, data={"releases": [row]})
 
 
 def with_blame(result: Result, diff: Diff, before: Before) -> Result:
     """Add to a failure across two releases whether the release or the edit caused it, and the cure for a release."""
-    pairs = set(result.pairs) if result.fails and result.kind != "coverage" else set()
+    if not result.fails or result.kind == "coverage":
+        return result
+    pairs = set(result.pairs)
     changes = [change for change in diff.cells if change.new_release and change.pair in pairs]
     if not changes:
         return result
@@ -47,9 +48,9 @@ def with_blame(result: Result, diff: Diff, before: Before) -> Result:
     else:
         return replace(result, text=f"{result.text}. The cause is the edit: the base's prompt holds up on {release}")
     manifest = before.today.detectors[changes[0].pair.detector].manifest_path
-    pin = f'install it, set "version": "{old[-1]}" in {manifest} and run {advice.command(before, "roll")}'
-    fix = f"{result.fix}. To stay on release {old[-1]}, {pin}"
-    return replace(result, text=f"{result.text}. {cause}", fix=fix)
+    earlier = min(old, key=lambda version: version in new)
+    pin = f'install it, set "version": "{earlier}" in {manifest} and run {advice.command(before, "roll")}'
+    return replace(result, text=f"{result.text}. {cause}", fix=f"{result.fix}. To stay on release {earlier}, {pin}")
 
 
 def _releases_of(changes: list[Change]) -> tuple[list[str], list[str]]:

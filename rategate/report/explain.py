@@ -147,7 +147,7 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
         if was := before.pairs.get(pair):
             rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
             explained = explain_rolls(rolls, before.yardstick, was.pair, current=False)
-            stories[pair] = replace(stories[pair], was=was.tally, before=explained)
+            stories[pair] = replace(stories[pair], was=was.own_release or was.tally, before=explained)
     detectors = sorted({pair.detector for pair in pairs} & before.versions.keys())
     return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
