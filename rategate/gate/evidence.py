@@ -150,7 +150,7 @@ class LineFiles:
             for number, line in enumerate(self.tree.read_lines(name, limits.LOG_BYTES), 1):
                 digest.update(line)
                 text = line.removeprefix(codecs.BOM_UTF8)
-                if not sound or not text.strip():
+                if not sound or not text or text.isspace():
                     continue
                 try:
                     yield decode(text)

@@ -86,7 +86,8 @@ def check_nesting(value: Any, depth: int = 0) -> None:
     if depth >= limits.NESTING:
         raise TooDeepError
     for inner in value.values() if isinstance(value, dict) else value:
-        check_nesting(inner, depth + 1)
+        if isinstance(inner, (dict, list)):
+            check_nesting(inner, depth + 1)
 
 
 def convert(value: Any, kind: type[T]) -> T:
@@ -103,11 +104,12 @@ def convert(value: Any, kind: type[T]) -> T:
 
 def near_misses(value: Any, known: tuple[str, ...]) -> list[str]:
     """Complain of each unknown key that looks like a known key which is absent."""
-    keys = set(value) if isinstance(value, dict) else set()
+    if not isinstance(value, dict):
+        return []
     complaints = []
-    for key in sorted(keys.difference(known)):
+    for key in sorted(value.keys() - known):
         for name in known:
-            if name not in keys and _alike(key, name):
+            if name not in value and _alike(key, name):
                 complaints.append(f"unknown key `{key}`: did you mean `{name}`?")
     return complaints
 

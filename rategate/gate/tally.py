@@ -214,8 +214,10 @@ def _add_rolls(counts: Counts, evidence: Evidence, detector: str, wanted: Wanted
         if roll.cell_id in too_slow:
             continue
         found = outcome_in(roll, evidence.domain)
-        tally = counts.of(roll.provenance).setdefault(roll.pair(detector), Tally(roll.provenance))
-        tally.add(roll, found, evidence.file_number)
+        tallies, pair = counts.of(roll.provenance), roll.pair(detector)
+        if pair not in tallies:
+            tallies[pair] = Tally(roll.provenance)
+        tallies[pair].add(roll, found, evidence.file_number)
         if found.too_slow:
             too_slow.add(roll.cell_id)
             what = f"the cell {roll.cell_id} cannot be judged: {found.why} on a finding of {detector}"

@@ -13,10 +13,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from rategate.gate.errors import GitError, RategateError
+from rategate.gate import limits
+from rategate.gate.errors import FileError, GitError, RategateError
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import some
-from rategate.gate.tree import Disk, Kind, Tree
+from rategate.gate.tree import Disk, Kind, Tree, read_file
 from rategate.history import git
 from rategate.history.writing import writing
 
@@ -106,11 +107,11 @@ class Commit:
 
 def holds_blob(path: str, object_id: str) -> bool:
     """Whether the file at this path has exactly the bytes of this git object."""
-    if not os.path.isfile(path):
+    try:
+        data = read_file(path, limits.LOG_BYTES, path)
+    except FileError:
         return False
-    digest = hashlib.new(git.hash_name(object_id), b"blob %d\0" % os.path.getsize(path))
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, lambda: digest).hexdigest() == object_id
+    return hashlib.new(git.hash_name(object_id), b"blob %d\0%b" % (len(data), data)).hexdigest() == object_id
 
 
 class CommitTree(Tree):

@@ -18,4 +18,4 @@ def test_what_the_evidence_cannot_mend_is_named(project):
     shutil.rmtree(project.domain / "detectors/rev")
     output = project.run("rebuild")
     assert "UNKNOWN_DETECTOR (a)" in output
-    assert "already match" not in output
+    assert "the gate is still red" in output
