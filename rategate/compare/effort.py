@@ -16,6 +16,8 @@ from rategate.compare.results import Diff, Result
 from rategate.gate.manifests import Adapter
 from rategate.gate.tally import Tally, Usage
 
+CACHE_WRITE = 1.25  # times the price of input, as Anthropic bills its default cache
+
 
 class Call(Protocol):
     """A reply, or the roll that was made of it."""
@@ -28,6 +30,8 @@ class Call(Protocol):
     def tokens_out(self) -> int | None: ...
     @property
     def tokens_cached(self) -> int | None: ...
+    @property
+    def tokens_to_cache(self) -> int | None: ...
 
 
 class Means(NamedTuple):
@@ -41,16 +45,19 @@ class Means(NamedTuple):
 def cost_of(adapter: Adapter | None, call: Call) -> float | None:
     """Return what a call cost: as it states, or else by the adapter's price. Return None if that is unknown."""
     if call.cost is None and adapter and adapter.price and (call.tokens_in or is_free(adapter)):
-        return at_price(adapter, call.tokens_in or 0, call.tokens_out or 0, call.tokens_cached or 0)
+        tokens = call.tokens_in, call.tokens_out, call.tokens_cached, call.tokens_to_cache
+        return at_price(adapter, *(count or 0 for count in tokens))
     return call.cost
 
 
-def at_price(adapter: Adapter, tokens_in: int, tokens_out: int, cached: int = 0) -> float:
-    """Return the price of these tokens. `cached` counts those of `tokens_in` that came from the cache."""
+def at_price(adapter: Adapter, tokens_in: int, tokens_out: int, cached: int = 0, to_cache: int = 0) -> float:
+    """Price these tokens. Of `tokens_in`, `cached` were read from the cache and `to_cache` were written to it."""
     if (price := adapter.price) is None:
         return 0
     saved = 0 if price.cached is None else min(cached, tokens_in) * (price.input - price.cached)
-    return (tokens_in * price.input - saved + tokens_out * price.output) / 10**6
+    write_price = CACHE_WRITE * price.input if price.cache_write is None else price.cache_write
+    extra = min(to_cache, tokens_in) * (write_price - price.input)
+    return (tokens_in * price.input - saved + extra + tokens_out * price.output) / 10**6
 
 
 def is_free(adapter: Adapter) -> bool:

@@ -57,6 +57,7 @@ class Roll(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     answer: str | None = None  # from here on, all is kept for people to read
     tokens_in: int | None = None
     tokens_cached: int | None = None  # the part of `tokens_in` that came from a cache
+    tokens_to_cache: int | None = None  # the part that was written to one
     tokens_out: int | None = None
     denied: int | None = None  # how many of its tool calls were refused
     seconds: float | None = None

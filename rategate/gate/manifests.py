@@ -33,6 +33,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     input: Annotated[float, Meta(ge=0)]
     output: Annotated[float, Meta(ge=0)]
     cached: Annotated[float, Meta(ge=0)] | None = None  # input that is read from a cache; by default as `input`
+    cache_write: Annotated[float, Meta(ge=0)] | None = None  # input written to one; by default 1.25 times `input`
 
 
 class Usage(Struct, frozen=True, forbid_unknown_fields=True):

@@ -47,7 +47,8 @@ class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
     time: str | None = None
     id: str | None = None  # of the call
     tokens_in: int | None = None
-    tokens_cached: int | None = None  # of those in
+    tokens_cached: int | None = None  # the part of `tokens_in` that came from a cache
+    tokens_to_cache: int | None = None  # the part that was written to one
     tokens_out: int | None = None
     cost: float | None = None  # as stated, or at the price of that day
 

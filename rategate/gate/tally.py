@@ -32,6 +32,7 @@ class Usage(Struct, frozen=True, gc=False):
     tokens_in: int | None
     tokens_out: int | None
     tokens_cached: int | None
+    tokens_to_cache: int | None
     seconds: float | None
 
 
@@ -82,7 +83,9 @@ class Tally(Struct, gc=False):
             self.catches += 1
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
-        usage = Usage(roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.seconds)
+        usage = Usage(
+            roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.tokens_to_cache, roll.seconds
+        )
         insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan, usage), key=BY_TIME)
 
     def _note_origin(self, roll: Roll) -> None:

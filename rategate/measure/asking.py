@@ -105,7 +105,7 @@ class Questioner:
         return None
 
     def _facts(self, reply: Reply) -> dict[str, Any]:
-        tokens = {"tokens_in": reply.tokens_in, "tokens_cached": reply.tokens_cached, "tokens_out": reply.tokens_out}
+        tokens = {key: getattr(reply, key) for key in ("tokens_in", "tokens_cached", "tokens_to_cache", "tokens_out")}
         model, cost = reply.model and storable(reply.model), cost_of(self.judge.adapter, reply)
         return {"id": uuid.uuid4().hex, "time": now(), "model": model, "cost": cost} | tokens
 

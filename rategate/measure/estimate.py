@@ -41,6 +41,7 @@ class _Typical(Struct, frozen=True):
 
     tokens_in: float | None
     tokens_cached: float | None
+    tokens_to_cache: float | None
     tokens_out: float | None
     cost: float | None
 
@@ -81,29 +82,30 @@ def _note_gaps(found: Estimate, domain: Domain, job: Job, usual: _Typical) -> No
 
 def _add_rolling(found: Estimate, job: Job, usual: _Typical, tokens_out: int) -> None:
     tokens_in = round(job.missing * (usual.tokens_in or ceil(len(job.request.text()) / BYTES_A_TOKEN)))
-    cached = round(job.missing * (usual.tokens_cached or 0))
+    cache = [round(job.missing * (count or 0)) for count in (usual.tokens_cached, usual.tokens_to_cache)]
     found.tokens_in += tokens_in
     found.tokens_out += tokens_out
     found.cost += (
-        at_price(job.adapter, tokens_in, tokens_out, cached) if usual.cost is None else job.missing * usual.cost
+        at_price(job.adapter, tokens_in, tokens_out, *cache) if usual.cost is None else job.missing * usual.cost
     )
     found.priced |= job.detector.id not in found.unpriced
 
 
 def _typical(domain: Domain, job: Job) -> _Typical:
     """Average a detector's stored rolls. They alone say how much input a program takes, as it reads what it likes."""
-    ins, cached, outs, costs = [], [], [], []
+    ins, cached, written, outs, costs = [], [], [], [], []
     for roll in Evidence(domain).rolls(job.detector.id, by_cell=False):
         if isinstance(job.adapter, Agent) and not (roll.version and roll.tokens_in):
             continue  # another kind of adapter made it, or it never reached the model
         if roll.tokens_in and isinstance(job.adapter, Program):
             ins.append(roll.tokens_in)
             cached.append(roll.tokens_cached or 0)
+            written.append(roll.tokens_to_cache or 0)
         if roll.tokens_out:
             outs.append(roll.tokens_out)
         if roll.cost is not None:
             costs.append(roll.cost)
-    return _Typical(_mean(ins), _mean(cached), _mean(outs), _mean(costs))
+    return _Typical(_mean(ins), _mean(cached), _mean(written), _mean(outs), _mean(costs))
 
 
 def _mean(values: Sequence[float]) -> float | None:

@@ -163,6 +163,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         envelope=None if answer == whole else kept,
         tokens_in=reply.tokens_in,
         tokens_cached=reply.tokens_cached,
+        tokens_to_cache=reply.tokens_to_cache,
         tokens_out=reply.tokens_out,
         cost=reply.cost,
         seconds=round(seconds, 3),

@@ -118,7 +118,7 @@ FINDINGS = (
 CALLS = (
     {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
     | {"model": TEXT, "time": TIME, "seconds": RATE, "error": TEXT}
-    | {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE}
+    | {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE, "tokens_to_cache": COUNT}
 )
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
 Row = dict[str, Any]

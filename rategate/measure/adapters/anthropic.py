@@ -77,4 +77,4 @@ class Caller(ServerCaller):
             tokens_in += (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         text = "".join(block.text if block.type == "text" else "\n" for block in message.content).lstrip("\n")
         fix = MORE_TOKENS if message.stop_reason == "max_tokens" else None
-        return Reply(text, fault, message.model, tokens_in, usage.output_tokens, tokens_cached=usage.cached, fix=fix)
+        return usage.with_cache(Reply(text, fault, message.model, tokens_in, usage.output_tokens, fix=fix))

@@ -90,6 +90,7 @@ class Reply(Struct, frozen=True):
     cost: float | None = None  # as an envelope states it
     cause: Cause = "answer"  # whose fault the error is
     tokens_cached: int | None = None  # the part of `tokens_in` that came from a cache
+    tokens_to_cache: int | None = None  # the part that was written to one
     version: str | None = None  # of an agent's program
     busy: bool = False  # an agent's server said "slow down"
     denied: int = 0  # how many of an agent's tool calls were refused

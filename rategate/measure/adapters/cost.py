@@ -109,10 +109,13 @@ def _with_tokens(reply: Reply, document: Any, paths: Usage) -> Reply:
 
     beside = paths.input[: paths.input.rfind(".") + 1]
     tokens_in, read = tokens(paths.input), tokens(f"{beside}cache_read_input_tokens")
+    written = tokens(f"{beside}cache_creation_input_tokens")
     if tokens_in is not None:
-        tokens_in += (read or 0) + (tokens(f"{beside}cache_creation_input_tokens") or 0)
+        tokens_in += (read or 0) + (written or 0)
     cached = read or tokens(f"{beside}cached_input_tokens")
-    return replace(reply, tokens_in=tokens_in, tokens_out=tokens(paths.output), tokens_cached=cached)
+    to_cache = written or tokens(f"{beside}cache_write_input_tokens") or None
+    reply = replace(reply, tokens_cached=cached, tokens_to_cache=to_cache)
+    return replace(reply, tokens_in=tokens_in, tokens_out=tokens(paths.output))
 
 
 def _amount(value: Any) -> float | None:

@@ -76,7 +76,7 @@ def _chat_reply(document: Any) -> Reply:
     cause = _cause(choice.error or choice.finish_reason == "error")
     fault = _chat_fault(choice, parts)
     fix = MORE_TOKENS if choice.finish_reason == "length" else None
-    return Reply(text, fault, completion.model, *tokens, cause=cause, tokens_cached=usage.cached, fix=fix)
+    return usage.with_cache(Reply(text, fault, completion.model, *tokens, cause=cause, fix=fix))
 
 
 def _cause(failure: Any) -> Cause:
@@ -123,7 +123,7 @@ def _responses_reply(document: Any) -> Reply:
     fault = _response_fault(response, messages, parts)
     cause = _cause(response.error or response.status in ("failed", "cancelled"))
     fix = MORE_TOKENS if response.incomplete_details == {"reason": "max_output_tokens"} else None
-    return Reply(text, fault, response.model, *tokens, cause=cause, tokens_cached=usage.cached, fix=fix)
+    return usage.with_cache(Reply(text, fault, response.model, *tokens, cause=cause, fix=fix))
 
 
 def _response_fault(response: _Response, messages: list[_Item], parts: list[Part]) -> str | None:

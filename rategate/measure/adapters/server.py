@@ -49,6 +49,7 @@ class Part(Struct, frozen=True):
 
 class _TokenDetails(Struct, frozen=True):
     cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
 
@@ -68,10 +69,12 @@ class Usage(Struct, frozen=True):
     prompt_tokens_details: _TokenDetails | None = None
     input_tokens_details: _TokenDetails | None = None
 
-    @property
-    def cached(self) -> int | None:
+    def with_cache(self, reply: Reply) -> Reply:
+        """Add to a reply how many of its tokens were read from the cache, and how many were written to it."""
         details = self.prompt_tokens_details or self.input_tokens_details or _TokenDetails()
-        return self.cache_read_input_tokens or details.cached_tokens
+        read = self.cache_read_input_tokens or details.cached_tokens
+        written = self.cache_creation_input_tokens or details.cache_write_tokens
+        return replace(reply, tokens_cached=read, tokens_to_cache=written or None)
 
     def billed(self, tokens_in: int | None, tokens_out: int | None) -> tuple[int | None, int | None]:
         """Return the tokens in and out that the server bills.
