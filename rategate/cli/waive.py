@@ -12,6 +12,7 @@ from datetime import date
 import msgspec
 
 from rategate.cli import console, options
+from rategate.cli.rebuild import still_red_lines
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.manifests import Carried
 from rategate.gate.model import Domain
@@ -86,7 +87,8 @@ def carry(tree: Tree, name: str, detector_id: str | None, reason: str) -> list[s
         day = record.measured_when or "an unknown day"
         waiver = Carried(reason, files, day, str(record.settings_sha256), detector.fingerprint)
         session.set_key(detector, "carried", msgspec.to_builtins(waiver))
-    return [carried_note(detector.id, waiver), f"wrote {detector.manifest_path}"]
+        session.reload()
+        return [carried_note(detector.id, waiver), f"wrote {detector.manifest_path}", *still_red_lines(session)]
 
 
 def _day(text: str) -> date:

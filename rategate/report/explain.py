@@ -232,7 +232,7 @@ def edit_between(old: Detector, new: Detector) -> Edit:
     if old.prompt is not None and new.prompt is not None:
         lines += _unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
     for name in sorted(old.binds.keys() | new.binds.keys()):
-        lines += _unified(name, old.binds.get(name, b""), new.binds.get(name, b""))
+        lines += _unified(name.lstrip("/"), old.binds.get(name, b""), new.binds.get(name, b""))
     before, after = (_settings(detector) for detector in (old, new))
     if old.pinned or new.pinned:
         before["prompt_sha256"], after["prompt_sha256"] = str(old.prompt_sha256), str(new.prompt_sha256)
