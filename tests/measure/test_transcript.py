@@ -1,6 +1,7 @@
 """The rules for an agent's answer and for what it saw, apart from any program. tests/agents/ runs the real ones."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -32,3 +33,30 @@ def test_only_text_that_a_command_would_write_is_kept(command, written):
     run = Transcript()
     run.note_writing(command)
     assert run.written == written
+
+
+HEADER = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n"
+
+
+@pytest.mark.parametrize(
+    ("hunk", "result", "saw"),
+    [
+        ("+query(raw)\n+else:\n", "2\tquery(raw)", True),
+        ("+    query(raw)\r\n", "a.py:2:    query(raw)", True),
+        ("+query(raw)\n+else:\n+}\n", "else: {}", False),
+        ("+query(raw)\n start(now)\n", "b/a.py start(now)", False),
+        ("+x = 1\n", "x = 1", True),
+        ("-check(user)\n", "-check(user)", True),
+        ("-check(user)\n", "a.py | 1 -", False),
+    ],
+)
+def test_it_saw_the_change_only_by_a_line_that_tells(tmp_path, hunk, result, saw):
+    stage = SimpleNamespace(main="a", tip="b", diff=(HEADER + hunk).encode())
+    assert Transcript(seen=[result]).saw(stage, tmp_path, "Review it.") is saw
+
+
+def test_in_a_scan_a_line_of_any_file_will_do(tmp_path):
+    (tmp_path / "a.py").write_text("start(now)\n")
+    stage = SimpleNamespace(main="a", tip="a", names={"a.py", "a submodule"})
+    assert Transcript(seen=["1\tstart(now)"]).saw(stage, tmp_path, "Review it.")
+    assert not Transcript(seen=["a.py"]).saw(stage, tmp_path, "Review it.")
