@@ -24,6 +24,7 @@ from rategate.measure.adapters.call import Reply, Request, Setup, key_of, redact
 from rategate.measure.adapters.causes import BUSY, cause_of
 from rategate.measure.adapters.command import ProgramCaller, complaint, printed
 from rategate.measure.adapters.pace import Pace
+from rategate.measure.adapters.pull_request import POSTED, open_pull_request, placed
 from rategate.measure.adapters.transcript import Transcript
 
 Event = dict[str, Any]
@@ -82,11 +83,17 @@ class AgentCaller(ProgramCaller):
             raise RategateError(what, "install that version, or change `version` and roll again")
         super().__init__(setup, pace)
         self.secrets += filter(None, [self.key])
+        self.search_path = self.env.pop("PATH", os.environ.get("PATH", os.defpath))
         self.connected = False  # its server has answered at least once
 
     @abstractmethod
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
         """Add up the events of one run."""
+
+    def environment(self, folder: Path, request: Request) -> dict[str, str]:
+        """Return a sealed environment, in which `gh` is the stand-in and never the user's own."""
+        gh = open_pull_request(folder, request.stage)
+        return sealed(folder) | {"PATH": f"{gh.parent}{os.pathsep}{self.search_path}"}
 
     async def call(self, request: Request) -> Reply:
         """Run the agent, and run it again if its server was busy. A run that was paid for is returned all the same."""
@@ -108,6 +115,7 @@ class AgentCaller(ProgramCaller):
             what = f"the agent ended before it read the prompt: {words.strip()}"
             raise self._setup_fault(what, "correct `args`, `env` or `program`")
         run = self.read(events, folder, request)
+        run.posted = [placed(comment) for comment in events_in(printed(folder, POSTED))]
         reply = replace(run.usage, text=run.answer(self.adapter.output), denied=run.denied)
         self.connected |= bool(reply.tokens_in)
         if run.setup_fix:

@@ -10,10 +10,12 @@ import re
 from pathlib import Path
 
 from rategate.history.writing import lay_out
-from rategate.measure.adapters.agent import AgentCaller, Event, events_in, sealed
+from rategate.measure.adapters.agent import AgentCaller, Event, events_in
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import BROKEN_CONNECTION
-from rategate.measure.adapters.seal import claude_args
+from rategate.measure.adapters.pull_request import tool_server
+from rategate.measure.adapters.seal import claude_args, split_off
+from rategate.measure.adapters.stand_in import SERVER
 from rategate.measure.adapters.transcript import Transcript
 
 EVENTS = "--print", "--output-format", "stream-json", "--verbose"
@@ -40,9 +42,18 @@ class Caller(AgentCaller):
             command += ["--tools", "", "--disable-slash-commands", "--system-prompt-file", str(folder / "system")]
         else:
             lay_out(folder, {"stdin": _prompt(request)})
-        env = sealed(folder) | VARIABLES | {"CLAUDE_CODE_TMPDIR": str(folder / "tmp")}
+            command += self._posting(folder, request)
+        env = self.environment(folder, request) | VARIABLES | {"CLAUDE_CODE_TMPDIR": str(folder / "tmp")}
         given = {"ANTHROPIC_API_KEY": self.key, "ANTHROPIC_BASE_URL": self.adapter.base_url}
         return command, env | {name: value for name, value in given.items() if value}
+
+    def _posting(self, folder: Path, request: Request) -> list[str]:
+        """Return the flags that let it use the pull request. Where `args` list the allowed tools, that list holds."""
+        listed, _ = split_off(self.adapter.args, "--allowedTools", "--allowed-tools")
+        flags = [] if listed else ["--allowedTools", "Bash(gh:*)"]
+        if server := tool_server(folder, self.setup, request):
+            flags += ["--allowedTools", f"mcp__{SERVER}", "--mcp-config", json.dumps({"mcpServers": {SERVER: server}})]
+        return flags
 
     def read(self, events: list[Event], folder: Path, request: Request) -> Transcript:
         run = Transcript()

@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from rategate.history.writing import lay_out
-from rategate.measure.adapters.agent import AgentCaller, Event, events_in, sealed
+from rategate.measure.adapters.agent import AgentCaller, Event, events_in
 from rategate.measure.adapters.call import Reply, Request
 from rategate.measure.adapters.causes import cause_of, named_status
 from rategate.measure.adapters.command import printed
+from rategate.measure.adapters.pull_request import access_needed, tool_server
 from rategate.measure.adapters.seal import codex_args, review_target
+from rategate.measure.adapters.stand_in import SERVER
 from rategate.measure.adapters.transcript import Transcript
 
 HOME = "home/.codex"
@@ -78,10 +80,13 @@ class Caller(AgentCaller):
         if slash := SLASH_COMMAND.match(request.prompt):
             fix = 'name a skill as $NAME; for the built-in review, set "args": ["review"]'
             raise self._setup_fault(f"`codex exec` has no slash commands, such as {slash[1].decode()}", fix)
-        env = sealed(folder) | {"CODEX_HOME": str(folder / HOME)}
+        env = self.environment(folder, request) | {"CODEX_HOME": str(folder / HOME)}
         if self.key:
             env[KEY_VARIABLE] = self.key
-        settings = self._settings(request) | self._permissions(access)
+        settings = self._settings(request) | self._permissions(folder, access)
+        if server := tool_server(folder, self.setup, request):
+            server |= {"required": True, "default_tools_approval_mode": "approve"}
+            settings |= {f"mcp_servers.{SERVER}.{key}": value for key, value in server.items()}
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()]
         lay_out(folder / HOME, {"config.toml": "".join(lines).encode()})
         command = [self.program, "exec", "--json", "--strict-config", "--skip-git-repo-check"]
@@ -90,9 +95,9 @@ class Caller(AgentCaller):
         # The last word asks for the prompt on stdin, so Codex itself refuses `args` under which it would not be read.
         return [*command, "--model", self.adapter.model, *args, "-"], env
 
-    def _permissions(self, access: str) -> dict[str, str]:
-        """Return the settings that confine it to the checkout, the system's programs and its own install."""
-        paths = {":minimal": "read", str(_install_of(self.program)): "read"}
+    def _permissions(self, folder: Path, access: str) -> dict[str, str]:
+        """Return the settings that confine it to the checkout, the system's programs, its own install and `gh`."""
+        paths = {":minimal": "read", str(_install_of(self.program)): "read"} | access_needed(folder)
         table = "permissions.sealed.filesystem"
         settings = {f"{table}.{json.dumps(path, ensure_ascii=False)}": right for path, right in paths.items()}
         return settings | {f'{table}.":workspace_roots"."."': access}
