@@ -57,6 +57,7 @@ def digest_of(check: Check) -> Digest:
     failed = [one for one in stored.last.values() if not one.passed and one is not rechecks[-1]]
     facts += map(_recheck_facts, rechecks[-1:] + failed)
     facts += [str(error.path) for error in stored.unreadable]
+    facts += [path for detector in check.domain.detectors.values() for path in detector.instructions.left_out]
     return Digest(digest(facts), check.passed)
 
 

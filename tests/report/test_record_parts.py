@@ -8,6 +8,7 @@ from kit import CHECKOUT, record
 from mock_server import completion
 from nbclient import NotebookClient
 
+from rategate.report.digest import digest_of
 from rategate.report.header import verdict
 from rategate.report.sections import comparison, ranking, recheck, scenes, the_judge
 from rategate.report.tables import detectors
@@ -100,3 +101,13 @@ def test_the_whole_notebook_runs_and_a_failed_load_leaves_nothing_old(red):
     assert not any(output.output_type == "error" for cell in good for output in cell.outputs)
     assert "runQuery is unsafe" in str(good[-1].outputs)
     assert all([output.output_type for output in cell.outputs] == ["error"] for cell in failed)
+
+
+def test_what_a_sealed_run_leaves_out_is_not_claimed_and_dates_the_page(project):
+    project.detector(adapter={"type": "claude-code", "model": "m"})
+    project.commit()
+    before = digest_of(project.check())
+    assert "No hooks" not in verdict(project.check()).markup
+    project.write("../../.mcp.json", {"mcpServers": {}})
+    assert "sealed runs leave out .mcp.json" in verdict(project.check()).markup
+    assert digest_of(project.check()) != before

@@ -152,5 +152,6 @@ def _usage(result: Event) -> Reply:
         tokens_in=total(*INPUT_TOKENS),
         tokens_out=total("outputTokens"),
         tokens_cached=total("cacheReadInputTokens"),
+        tokens_to_cache=total("cacheCreationInputTokens") or None,
         cost=result.get("total_cost_usd"),
     )

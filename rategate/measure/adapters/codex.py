@@ -201,6 +201,7 @@ def _usage(records: list[Event]) -> Reply:
         model=records[0].get("model"),
         tokens_in=sum(usage["input_tokens"] for usage in usages),
         tokens_cached=sum(usage["cached_input_tokens"] for usage in usages),
+        tokens_to_cache=sum(usage.get("cache_write_input_tokens", 0) for usage in usages) or None,
         tokens_out=sum(usage["output_tokens"] for usage in usages),
     )
 
