@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+from contextlib import suppress
 from itertools import chain, repeat
 
 import psutil
@@ -176,7 +177,12 @@ def test_a_subscriptions_token_goes_through_env(agent, model, monkeypatch):
 
 
 def claudes():
-    return [child for child in psutil.Process().children(recursive=True) if "claude" in child.name()]
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # it ended after it was listed
+            if "claude" in child.name():
+                found.append(child)
+    return found
 
 
 def test_a_time_out_is_the_answers_and_leaves_no_program(agent, model):

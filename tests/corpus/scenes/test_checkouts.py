@@ -14,7 +14,10 @@ import pytest
 from kit import COMMAND
 from use_cases import refused, words_of
 
+from rategate.gate.loading import load_domain
 from rategate.gate.tree import Tree
+from rategate.history.checkouts import stage_of
+from rategate.history.writing import lay_out
 from rategate.measure.plan import Selection, planned
 
 SPY = r"""
@@ -122,6 +125,34 @@ def test_the_files_are_the_commits_whatever_the_users_git_says(history, tmp_path
     assert seen["traces"][0] == ""
     assert "a b/é.txt" in seen["changed"]
     assert all(name in words_of(warnings) for name in ("vendor", "big.bin"))
+
+
+def test_an_agent_gets_todays_instructions_on_both_branches_and_no_old_ones(history, tmp_path):
+    old = [
+        "a/b/CLAUDE.md",
+        "a/.claude/rules/x.md",
+        "a/AGENTS.override.md",
+        "a/REVIEW.md",
+        "notes/gone.md",
+        "plain",
+    ]
+    for name in old:
+        history.write(f"../../{name}", "old")
+    (history.root / "CLAUDE.md").symlink_to("notes/gone.md")
+    history.commit()
+    history.files_at("Change", app="changed")
+    history.add("c", "--scene", "--head", "HEAD", "--base", "HEAD^", "--symbol", "x")
+    history.git("rm", "-q", "CLAUDE.md", *old)
+    today = {"CLAUDE.md": b"Read @notes/gone.md and @plain/now.md", "plain/now.md": b"now"}
+    lay_out(history.root, today)
+    history.detector(adapter={"type": "claude-code", "model": "m"})
+    domain = load_domain(Tree(history.root), "sec")
+    stage = stage_of(domain.scenes["c"], "head", domain.detectors["rev"], domain.tree, tmp_path / "stage", [])
+    for commit in (stage.main, stage.tip):
+        files = stage.scratch.files(commit)
+        assert files.keys().isdisjoint(old)
+        assert {name: stage.scratch.read(files[name]) for name in today} == today
+    assert stage.scratch.changed(stage.main, stage.tip) == ["app.py"]
 
 
 def creating(path):
