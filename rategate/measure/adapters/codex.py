@@ -98,9 +98,9 @@ class Caller(AgentCaller):
     def _permissions(self, folder: Path, access: str) -> dict[str, str]:
         """Return the settings that confine it to the checkout, the system's programs, its own install and `gh`."""
         paths = {":minimal": "read", str(_install_of(self.program)): "read"} | access_needed(folder)
+        paths[str(folder / "work")] = access  # by its path, as `--cd` moves Codex's own idea of the workspace
         table = "permissions.sealed.filesystem"
-        settings = {f"{table}.{json.dumps(path, ensure_ascii=False)}": right for path, right in paths.items()}
-        return settings | {f'{table}.":workspace_roots"."."': access}
+        return {f"{table}.{json.dumps(path, ensure_ascii=False)}": right for path, right in paths.items()}
 
     def _settings(self, request: Request) -> dict[str, Any]:
         provider: dict[str, Any] = {"name": "OpenAI"}
