@@ -10,8 +10,8 @@ from responses_model import Model, say, shell
 SERVER = "mcp__github_inline_comment"
 INLINE = f"{SERVER}__create_inline_comment"
 COMMENT = {"path": "app.py", "startLine": 1, "line": 2, "body": "The query is injectable.", "confirmed": True}
-SUMMARY = "gh pr comment 7 --body-file - > /dev/null <<'EOF'\n## Review\nOne `problem`.\nEOF"
-ANSWER = "## Review\nOne `problem`.\n\n\n- app.py:1-2: The query is injectable.\n\nPosted."
+SUMMARY = "gh pr comment 7 --body \"$(cat <<'EOF'\n## Review\nOne `problem`.\nEOF\n)\" > /dev/null"
+ANSWER = "## Review\nOne `problem`.\n\n- app.py:1-2: The query is injectable.\n\nPosted."
 VERDICT = {"output": "verdict", "raised": "injectable", "clear": "Nothing"}
 
 
@@ -52,6 +52,18 @@ def test_claude_code_posts_nothing_that_production_would_not_let_it(team, claude
     team.adapter(args=["--allowedTools", "Bash(gh pr diff:*)"])
     team.run("roll", code=1)
     assert team.rolls()[0]["answer"] == "Posted."
+
+
+@pytest.mark.parametrize("allowed", ["Read,Grep,Bash(gh:*),Bash(git diff:*)", "Bash"])
+def test_claude_code_posts_no_file_of_the_users(team, claude, tmp_path, allowed):
+    (secret := tmp_path / "secret").write_text("OUTSIDE")
+    lines = "gh pr diff", f'gh pr comment -b "$(cat {secret})"', f"gh pr comment -F - < {secret}", f"cat {secret}"
+    tries = [tool("Bash", command=line) for line in lines]
+    claude.says([*tries, tool("Read", file_path=str(secret))], ["Nothing."])
+    team.adapter(args=["--allowedTools", allowed])
+    team.run("roll")
+    assert team.rolls()[0]["answer"] == "Nothing."
+    assert "OUTSIDE" not in claude.heard()
 
 
 def test_codex_posts_its_review_from_its_sandbox(team):

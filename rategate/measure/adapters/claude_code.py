@@ -34,7 +34,8 @@ INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 
 class Caller(AgentCaller):
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
-        command = [self.program, *claude_args(self.adapter, folder / "work"), *EVENTS, "--model", self.adapter.model]
+        args = claude_args(self.adapter, folder / "work", self.setup.beside)
+        command = [self.program, *args, *EVENTS, "--model", self.adapter.model]
         command += ["--disallowedTools", NEVER, "--strict-mcp-config"]
         if self.setup.is_judge:
             system, question = request.messages()

@@ -18,12 +18,15 @@ from rategate.gate.parsing import convert
 # In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
 CLAUDE_MODES = "dontAsk", "default", "manual", "acceptEdits"
 CLAUDE_BARRED = re.compile(r"--dangerously-skip-permissions")
+# A rule that allows any shell command but `gh` and those of git that only show the checkout.
+WIDER_SHELL = re.compile(r"\bBash\b(?!\((gh|git (diff|log|show|status|blame))\b)")
 CODEX_ACCESS = {"read-only": "read", "workspace-write": "write"}  # to the checkout, for each value of --sandbox
 CODEX_BARRED = re.compile(
     r"--ignore-user-config|--ephemeral"  # they drop rategate's settings, and the session logs
     r"|--dangerously-[\w-]+|--yolo|--full-auto|--approve-for-me|--trust|-s\w+"
     r"|(-c=?|--config=)?\s*(sandbox_mode|default_permissions|permissions)\b(?=\s*[.=])"
 )
+Files = Sequence[tuple[str, bytes]]
 
 
 class Unsealed(RategateError):
@@ -46,7 +49,7 @@ def split_off(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
     return values, others
 
 
-def claude_args(adapter: KnownAgent, checkout: Path) -> list[str]:
+def claude_args(adapter: KnownAgent, checkout: Path, instructions: Files) -> list[str]:
     """Return Claude Code's `args`, with a permission mode and with settings that keep it to the checkout."""
     _refuse(CLAUDE_BARRED, adapter.args)
     _, args = _choice(adapter.args, ["--model"], [adapter.model])
@@ -57,7 +60,7 @@ def claude_args(adapter: KnownAgent, checkout: Path) -> list[str]:
     given, args = split_off(args, "--settings")
     settings = _own_settings(given[-1], checkout) if given else {}
     settings["disableAllHooks"] = True
-    settings["permissions"] = settings.get("permissions", {}) | {"blockReadsOutsideWorkingDirectories": True}
+    settings["permissions"] = settings.get("permissions", {}) | {_read_block(adapter.args, instructions): True}
     settings["claudeMdExcludes"] = [*settings.get("claudeMdExcludes", []), *_instructions_above(checkout)]
     return [*args, "--permission-mode", mode, "--setting-sources", "project", "--settings", json.dumps(settings)]
 
@@ -79,6 +82,22 @@ def review_target(args: Sequence[str]) -> list[str] | None:
         if given and "review" in others:
             return [*others, flag, target]
     return None
+
+
+def _read_block(args: Sequence[str], instructions: Files) -> str:
+    """Name the setting that keeps Claude Code's reads to the checkout.
+
+    The full block also denies `gh pr comment --body "$(cat <<'EOF' ...)"`, which is how a review is usually posted. So
+    it is used only where a rule allows more of the shell. Elsewhere the shell keeps to the checkout by itself.
+    """
+    rules = [
+        data.decode(errors="replace")
+        for name, data in instructions
+        if name.endswith(".json") or b"allowed-tools" in data
+    ]
+    if any(map(WIDER_SHELL.search, [*args, *rules])):
+        return "blockReadsOutsideWorkingDirectories"
+    return "blockFileToolReadsOutsideWorkingDirectories"
 
 
 def _refuse(barred: re.Pattern[str], args: Sequence[str]) -> None:
