@@ -3,15 +3,19 @@
 The steps are printed in full, since whoever runs this has not read the manual yet.
 """
 
-import shlex
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rategate.cli import console, options
 from rategate.corpus.init import init
 from rategate.gate.errors import UsageError
-from rategate.gate.manifests import ClaudeCode, Codex, KnownAgent
-from rategate.gate.terms import A_JUDGE, DEFAULT_DOMAIN
+from rategate.gate.manifests import ClaudeCode, Codex, KnownAgent, Price
+from rategate.gate.terms import A_JUDGE, some
 from rategate.gate.tree import Tree
+
+if TYPE_CHECKING:
+    from rategate.corpus.init_agent import AgentAdded
 
 AGENTS: dict[str, type[KnownAgent]] = {"claude-code": ClaudeCode, "codex": Codex}
 NEXT_STEPS = [
@@ -36,35 +40,60 @@ def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--github", action="store_true", help="also write GitHub Actions workflows: check, and recheck")
     parser.add_argument("--agent", choices=AGENTS, help="make this installed program the reviewer and the judge")
     parser.add_argument("--model", help="the model that --agent runs")
+    text = "what a million of the model's tokens cost, which --budget needs for Codex"
+    parser.add_argument("--price", nargs=3, metavar=("INPUT", "CACHED", "OUTPUT"), type=options.amount, help=text)
 
 
 def run(tree: Tree, args: Namespace) -> int:
-    name, reviewer = args.name or args.domain, _reviewer(args.agent, args.model)
-    done = init(tree, name, args.github, reviewer)
-    steps = _agents_steps(reviewer, tree, name or DEFAULT_DOMAIN) if reviewer else NEXT_STEPS
+    name, agent = args.name or args.domain, _agent(args)
+    if agent:
+        from rategate.corpus.init_agent import init_agent  # noqa: PLC0415 (a plain `init` works in a light install)
+
+        added = init_agent(tree, name, args.github, agent)
+        done, found, steps = added.done, list(_found_lines(added)), _agents_steps(added, agent)
+    else:
+        done, found, steps = init(tree, name, args.github), [], NEXT_STEPS
     if args.github:
         steps = [*steps, ON_GITHUB]
     lines = [f"created {path}" for path in done.created]
     lines += [f"kept {path}, which exists" for path in done.kept]
     lines += [f"warning: {path} {LAGGING_BASE}" for path in done.outdated]
-    lines += ["", "next:"]
+    lines += [*found, "", "next:"]
     lines += [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
     console.say(lines)
     return 0
 
 
-def _reviewer(agent: str | None, model: str | None) -> KnownAgent | None:
-    if agent is None and model is None:
+def _agent(args: Namespace) -> KnownAgent | None:
+    if args.agent is None and args.model is None and args.price is None:
         return None
-    if not agent or not model or model.isspace():
+    if not args.agent or not args.model or args.model.isspace():
         raise UsageError("--agent and --model go together: give the program, and the model that your reviews run on")
-    return AGENTS[agent](model=model)
+    price = args.price and Price(input=args.price[0], cached=args.price[1], output=args.price[2])
+    return AGENTS[args.agent](model=args.model, price=price)
 
 
-def _agents_steps(agent: KnownAgent, tree: Tree, name: str) -> list[str]:
-    where = f" --domain {shlex.quote(name)}" if len(tree.domains()) > 1 else ""
-    steps = [
-        f"rategate add --from-history 20{where}: make scenes from this repository's own fixes",
-        f"rategate roll --budget 30{where}: measure, with your key in {agent.api_key_env}; then commit domains/",
-    ]
-    return [PRICE_FIRST, *steps] if isinstance(agent, Codex) else steps
+def _found_lines(added: "AgentAdded") -> Iterator[str]:
+    """Say what will be measured: the workflow, if one is the prompt, and the instruction files."""
+    detector = added.detector
+    if detector.has_workflow:
+        yield f"the prompt of {detector.id} is your workflow {detector.prompt_path}"
+    elif added.workflows:
+        yield f"to measure a workflow as it is, name it as `prompt` in detector.json: {some(added.workflows)}"
+    if added.refusal:
+        yield f"warning: `roll` will refuse {added.refusal}"
+    yield f"instruction files, hashed with the prompt: {some(sorted(detector.instructions.files), 20) or 'none found'}"
+
+
+def _agents_steps(added: "AgentAdded", agent: KnownAgent) -> list[str]:
+    domain, detector = added.domain, added.detector
+    steps = []
+    if not detector.has_workflow:
+        steps.append(f"put the prompt that you use in production in {detector.prompt_path}")
+    if isinstance(agent, Codex) and not agent.price:
+        steps.append(PRICE_FIRST)
+    which = ("--detector", detector.id) if len(domain.detectors) > 1 else ()
+    add, roll = domain.command("add", "--from-history", "20"), domain.command("roll", "--budget", "30", *which)
+    steps.append(f"{add}: make scenes from this repository's own fixes")
+    steps.append(f"{roll}: measure, with your key in {agent.api_key_env}; then commit domains/")
+    return steps

@@ -53,7 +53,7 @@ def reason(parser: ArgumentParser) -> None:
 def effort(parser: ArgumentParser) -> None:
     parser.add_argument("--jobs", metavar="N", type=within(1, 1000), default=8, help="calls at a time (default: 8)")
     text = "start no call once this is spent, by the adapter's `price` or the cost that an agent states"
-    parser.add_argument("--budget", metavar="AMOUNT", type=_amount, help=text)
+    parser.add_argument("--budget", metavar="AMOUNT", type=amount, help=text)
 
 
 def name(text: str) -> str:
@@ -92,7 +92,7 @@ def _level(text: str) -> float:
     return float(level)
 
 
-def _amount(text: str) -> float:
+def amount(text: str) -> float:
     if not re.fullmatch(r"[0-9]*\.?[0-9]+([eE]-?[0-9]{1,2})?", text) or not float(text):
         raise ArgumentTypeError("must be a number above 0, such as 2.50")
     return float(text)

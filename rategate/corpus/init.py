@@ -1,18 +1,15 @@
 """`init`: a domain that works as it is, copied from `starter/`, and the workflows that gate it.
 
 Nothing that exists is overwritten, so it is safe to run again, and then adds only what is missing.
-An agent's domain has no sample cell, since an agent reviews the repository's own changes.
 """
 
 import json
 import os
 from pathlib import Path
 
-from msgspec import Struct, to_builtins
-from msgspec.structs import replace
+from msgspec import Struct
 
 from rategate.gate import limits
-from rategate.gate.errors import RategateError
 from rategate.gate.loading import load_domain
 from rategate.gate.manifests import ClaudeCode, Codex, KnownAgent
 from rategate.gate.parsing import dump
@@ -44,21 +41,19 @@ class Initialized(Struct):
     outdated: list[str]  # the kept workflows whose base can lag behind a pull request's merge
 
 
-def init(tree: Tree, name: str | None, github: bool, agent: KnownAgent | None = None) -> Initialized:
-    if agent:
-        name = name or DEFAULT_DOMAIN
-        if tree.entries(f"domains/{name}"):
-            what = f"domains/{name} exists, and --agent makes a new domain"
-            raise RategateError(what, "give `init` another NAME, or change the `adapter` in its detector.json")
-        agent = _as_installed(agent)
+def init(
+    tree: Tree, name: str | None, github: bool, agent: KnownAgent | None = None, files: dict[str, bytes] | None = None
+) -> Initialized:
+    """Write what is missing. An agent's `files` take the place of the sample domain, or go into the existing one."""
     done = Initialized([], [], [])
     wanted = _attributes(tree)
     for domain in [name] if name else tree.domains() or [DEFAULT_DOMAIN]:
         folder = f"domains/{domain}"
         if tree.entries(folder):
             done.kept.append(folder)
+            wanted |= {f"{folder}/{path}": data for path, data in (files or {}).items()}
         else:
-            create(tree, folder, _agents_domain(agent) if agent else _sample_domain())
+            create(tree, folder, files or _sample_domain())
             done.created.append(folder)
         for axis in Axis:
             wanted[f"{folder}/recall/{axis.filename}"] = dump(empty_document())
@@ -79,29 +74,6 @@ def init(tree: Tree, name: str | None, github: bool, agent: KnownAgent | None = 
 
 def _sample_domain() -> dict[str, bytes]:
     return {path.relative_to(DOMAIN).as_posix(): path.read_bytes() for path in DOMAIN.rglob("*") if path.is_file()}
-
-
-def _as_installed(agent: KnownAgent) -> KnownAgent:
-    from rategate.measure.adapters.agent import installed  # noqa: PLC0415 (a plain `init` works in a light install)
-
-    try:
-        _, version = installed(agent.program)
-    except RategateError as error:  # its own cure is for a manifest, and there is none yet
-        raise RategateError(error.what, f"`npm install --global {PACKAGES[type(agent)]}`, and run this again") from None
-    return replace(agent, version=version)
-
-
-def _agents_domain(agent: KnownAgent) -> dict[str, bytes]:
-    """Return the files of an agent's domain. The version is major.minor, as patch releases come nearly daily."""
-    adapter = {"type": to_builtins(agent)["type"], "model": agent.model}
-    major_minor = ".".join(str(agent.version).split(".")[:2])
-    detector = json.loads((DOMAIN / "detectors/reviewer/detector.json").read_bytes())
-    detector["adapter"] = adapter | {"version": major_minor}
-    return {
-        "detectors/reviewer/detector.json": dump(detector),
-        "detectors/reviewer/reviewer.prompt.txt": (STARTER / "agent.prompt.txt").read_bytes(),
-        "judge.json": dump({"adapter": adapter}),
-    }
 
 
 def _agent_in(tree: Tree) -> KnownAgent | None:

@@ -8,6 +8,7 @@ import shlex
 from collections import defaultdict
 from functools import cached_property
 from itertools import chain
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 from rategate.gate import globs
 from rategate.gate.errors import RategateError
 from rategate.gate.instructions import Instructions
-from rategate.gate.manifests import Carried, DetectorManifest, FlawClass, Known, Overruling, SceneManifest
+from rategate.gate.manifests import Carried, DetectorManifest, FlawClass, Known, KnownAgent, Overruling, SceneManifest
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.rules import Finding, Match, Rule
 from rategate.gate.terms import Axis, Binding, Pair, SceneSide, Side, natural
@@ -187,6 +188,13 @@ class Detector(Struct, frozen=True):
     @property
     def pinned(self) -> bool:
         return self.prompt is None and self.prompt_sha256 is not None
+
+    @property
+    def has_workflow(self) -> bool:
+        """Say whether it is an agent whose prompt file is a GitHub workflow."""
+        path = PurePosixPath(self.prompt_path or "")
+        is_workflow = path.match(".github/workflows/*") and path.suffix in (".yml", ".yaml")
+        return is_workflow and isinstance(self.adapter, KnownAgent)
 
     def covers_class(self, class_id: str) -> bool:
         return self.manifest.covers is None or class_id in self.manifest.covers

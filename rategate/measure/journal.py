@@ -20,7 +20,6 @@ from rategate.gate import limits
 from rategate.gate.evidence import Roll, encode, storable
 from rategate.gate.manifests import Program
 from rategate.gate.model import Judgement
-from rategate.gate.parsing import sha256
 from rategate.gate.rules import Finding
 from rategate.gate.terms import Pair
 from rategate.gate.tree import Tree
@@ -146,7 +145,7 @@ def line_of(job: Job, reply: Reply, secrets: list[str], started: int, seconds: f
         scene=scene.id if scene else "",
         artifact=job.cell.scene_side(job.pair.axis) if scene else job.pair.axis.side,
         provenance="rolled",
-        prompt_sha256=sha256(job.request.prompt),
+        prompt_sha256=str(job.detector.prompt_sha256),
         artifact_sha256=job.request.artifact.sha256,
         settings_sha256=job.detector.settings_sha256,
         findings=findings,

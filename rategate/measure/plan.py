@@ -31,6 +31,7 @@ from rategate.history.locks import scratch, sweep
 from rategate.history.session import Session, open_session
 from rategate.measure.adapters.call import Request, Setup
 from rategate.measure.adapters.seal import review_target
+from rategate.measure.workflow import as_run
 
 STARTS_AGENT = re.compile(
     r"((\S*/)?(env|npx|sh|bash) |-\S* |\w+=\S* |[A-Z_]+ )*"  # what may stand before the program
@@ -201,6 +202,8 @@ def _plan(session: Session, selection: Selection, staging: "Staging") -> Plan:
             skipped["no artifact here"].add((cell.scene or cell).id)
         elif cell.scene and cell.scene.is_scan and isinstance(detector.adapter, Server):
             skipped["a scene with no `base` has no diff to send to a server (use `rategate skip`)"].add(cell.scene.id)
+        elif detector.has_workflow and not cell.scene:
+            skipped["a workflow reviews pull requests, so it needs a scene (use `rategate skip`)"].add(cell.id)
         else:
             rollable = True
             job = job_for(cells, detector, domain.tree.root / detector.folder, selection.k or detector.manifest.k)
@@ -245,7 +248,8 @@ def job_for(cells: dict[Pair, Cell], detector: Detector, home: Path, k: int) -> 
     _refuse_utf16(str(detector.prompt_path), detector.prompt)
     if isinstance(adapter, Server):
         _refuse_non_utf8(str(detector.prompt_path), detector.prompt)
-    request = Request(detector.prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
+    prompt, adapter = as_run(detector, adapter)
+    request = Request(prompt, cell.file, cell.artifacts[pair.axis], adapter.line_numbers)
     if cell.scene:
         request = replace(request, file=".", has_checkout=isinstance(adapter, Program))
     return Job(cells, detector, adapter, request, home, k, tries_left=2 * k)

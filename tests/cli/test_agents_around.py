@@ -44,7 +44,7 @@ def restate(project, *changes):
 def test_init_makes_an_agents_domain_and_its_recheck(empty, kind, package, key):
     said = empty.run("init", "--agent", kind, "--model", "m", "--github")
     assert said.index("rategate add --from-history 20") < said.index("rategate roll --budget 30")
-    assert ('1. Codex states no cost, so add "price"' in said) == (kind == "codex")
+    assert ('Codex states no cost, so add "price"' in said) == (kind == "codex")
     domain = empty.head().domain
     reviewer = domain.detectors["reviewer"]
     assert (reviewer.adapter.version, reviewer.manifest.settle, reviewer.manifest.noise) == ("2.10", True, 0.5)
@@ -65,9 +65,6 @@ def test_a_refused_init_makes_nothing(empty):
     assert "npm install --global @openai/codex" in empty.run("init", *agent, code=1, env={"PATH": str(empty.root)})
     assert not empty.files()
     empty.run("init")
-    before = empty.files()
-    assert "domains/security exists" in empty.run("init", *agent, code=1)
-    assert empty.files() == before
     assert "rategate roll --budget 30 --domain second" in empty.run("init", "second", *agent)
 
 

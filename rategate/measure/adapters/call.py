@@ -46,6 +46,7 @@ class Request(Struct, frozen=True):
         if self.stage:
             values[b"title"] = storable(self.stage.title).encode()
             values[b"description"] = storable(self.stage.description).encode()
+            values[b"base_sha"], values[b"head_sha"] = self.stage.main.encode(), self.stage.tip.encode()
         prompt = re.sub(rb"\{\{(\w+)\}\}", lambda mark: values.get(mark[1], mark[0]), self.prompt)
         if b"{{artifact}}" in self.prompt or self.has_checkout:
             return None, prompt
