@@ -71,7 +71,7 @@ def _diff(*options: str) -> str:
 
 def _pull_request() -> Json:
     """Return the fields that `gh pr view --json` may ask for."""
-    files = []
+    files: list[Json] = []
     for line in _diff("--numstat", "--no-renames").splitlines():
         added, deleted, path = line.replace("-\t-\t", "0\t0\t").split("\t")  # a binary file has no counts
         files.append({"path": path, "additions": int(added), "deletions": int(deleted)})
