@@ -10,10 +10,10 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from rategate.gate.tree import Tree
 from rategate.history.writing import store_file, writing
@@ -43,7 +43,7 @@ def writer_lock(tree: Tree, domain: str, shard: tuple[int, int] | None = None) -
         yield
 
 
-def _turn(path: Path) -> AcquireReturnProxy:
+def _turn(path: Path) -> AbstractContextManager[object]:
     """Take a lock, and say so if that means a wait."""
     lock = FileLock(path, mode=0o666)
     try:
