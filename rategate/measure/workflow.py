@@ -110,8 +110,8 @@ def as_run(detector: Detector, agent: Known) -> tuple[bytes, Known]:
     try:
         _refuse_unfit(steps[0], agent)
         prompt, args = _prompt(steps[0].inputs, detector), _args(steps[0].inputs, agent)
-        for name in named_paths(args):
-            _refuse_unhashed(name, detector)
+        if unhashed := sorted(set(named_paths(args)).difference(detector.instructions.named)):
+            raise ValueError(f"its step names {some(unhashed)}, which is no file of this repository")
     except ValueError as error:
         raise FileError(path, str(error), f"change the workflow or the adapter, {OR_COPY}") from None
     return prompt, replace(agent, args=(*args, *agent.args))
@@ -123,24 +123,20 @@ def _refuse_unfit(step: Step, agent: KnownAgent) -> None:
         if name not in READ and not is_off and not HARMLESS.fullmatch(name):
             raise ValueError(f"its step sets `{name}`, which rategate cannot reproduce")
     for name, value in step.env.items():
-        if PROGRAMS_VARIABLE.fullmatch(name) and not EXPRESSION.search(value) and agent.env.get(name) != value:
+        if PROGRAMS_VARIABLE.fullmatch(name) and "secrets." not in value and agent.env.get(name) != value:
             raise ValueError(f"its step runs with {name}={value}, which the adapter's `env` lacks")
     version = step.inputs.get("codex-version")
     if version and not f"{version}.".startswith(f"{agent.version}."):
         raise ValueError(f"its step installs version {version}, and the adapter's `version` is {agent.version}")
 
 
-def _refuse_unhashed(name: str, detector: Detector) -> None:
-    if posixpath.normpath(name) not in detector.instructions.named:
-        raise ValueError(f"its step names {name}, which is no file of this repository")
-
-
 def _prompt(inputs: dict[str, str], detector: Detector) -> bytes:
     if inputs.get("prompt", "").strip():
         return _filled(inputs["prompt"], CONSTANTS | MARKS).encode()
     if name := inputs.get("prompt-file"):
-        _refuse_unhashed(name, detector)
-        return detector.instructions.files[posixpath.normpath(name)]
+        if text := detector.instructions.files.get(posixpath.normpath(name)):
+            return text
+        raise ValueError(f"its `prompt-file` {name} is empty, or is no file of this repository")
     raise ValueError("its step has no `prompt`, so it only answers when someone mentions it")
 
 

@@ -82,6 +82,7 @@ def test_codexs_inputs_become_its_flags_and_their_files_are_hashed(project):
         ("claude-code", "prompt: x\ntrack_progress: true", "", "`track_progress`"),
         ("claude-code", "prompt: x\nplugins: code-review@market", "", "`plugins`"),
         ("claude-code", "prompt: x", "env:\n  ANTHROPIC_MODEL: other\n", "ANTHROPIC_MODEL=other"),
+        ("claude-code", "prompt: x", "env:\n  ANTHROPIC_MODEL: ${{ vars.M }}\n", "ANTHROPIC_MODEL="),
         ("claude-code", "prompt: x", f"      - uses: {ACTIONS['claude-code']}\n", "has 2 steps"),
         ("claude-code", "trigger_phrase: '@claude'", "", "has no `prompt`"),
         ("claude-code", "prompt: [x", "", "is no valid workflow"),
@@ -90,6 +91,7 @@ def test_codexs_inputs_become_its_flags_and_their_files_are_hashed(project):
         ("codex", "prompt: x\ncodex-args: -c model='\"other\"'", "", "the model other"),
         ("codex", "prompt: x\ncodex-version: 0.1.2", "", "version 0.1.2"),
         ("codex", "prompt: x\nworking-directory: api", "", "`working-directory`"),
+        ("codex", "prompt-file: .github", "", "`prompt-file` .github"),
         ("codex", "prompt-file: made-by-an-earlier-step.md", "", "made-by-an-earlier-step.md"),
     ],
 )
@@ -164,3 +166,12 @@ def test_init_adds_one_detector_to_a_domain_and_changes_nothing_else(new):
     assert manifest["adapter"] == {"type": "claude-code", "model": "m", "version": "2.10"}
     init(new)
     assert new.files() == after
+
+
+def test_init_finds_the_workflow_from_a_project_in_a_subfolder(new):
+    new.write(REVIEW, workflow("claude-code", "prompt: Review."))
+    new.commit()
+    inner = Project(new.root / "tools", "security")
+    inner.run("init", "--root", ".", "--agent", "claude-code", "--model", "m")
+    detector = inner.head().domain.detectors["reviewer"]
+    assert as_run(detector, detector.adapter)[0] == b"Review."
