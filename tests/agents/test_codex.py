@@ -145,7 +145,9 @@ def test_its_tools_read_and_change_nothing_and_a_denial_is_only_counted(ask, mod
         [say(REVIEW)],
         args=args,
     )
-    assert (reply.text, reply.error, reply.denied) == (REVIEW, None, 4), model.tool_outputs()
+    assert reply.error is None
+    assert reply.text.endswith(REVIEW)  # after the text that it tried to write
+    assert reply.denied == 3, model.tool_outputs()  # the folder outside does not exist for it
     assert model.tool_outputs()[-1].endswith("query(raw)\n")
     assert not (tmp_path / "ran").exists()
 
