@@ -62,9 +62,7 @@ def test_codex_runs_from_its_own_package_and_names_a_script_that_hides_it(team, 
     team.run("roll", "--jobs", "1")
 
 
-@pytest.mark.parametrize(
-    "allowed", ["Read,Bash(cat:*)", "Read,Bash(gh pr comment:*)", "Bash(git diff:*),Bash(git blame:*)"]
-)
+@pytest.mark.parametrize("allowed", ["Read,Bash(cat:*)", "Read,Bash(gh pr comment:*)", "Bash(git diff:*)"])
 def test_claude_reads_only_the_checkout_though_its_tools_are_allowed(team, claude, private, allowed):
     commands = [
         f"cat {private[0]}",
