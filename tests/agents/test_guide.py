@@ -43,7 +43,7 @@ def judge(asked):
 
 def script(request):
     """A careful reviewer. Told to flag anything, it no longer sees that a query or a path is mended."""
-    content = request["messages"][-1]["content"]
+    content = [message for message in request["messages"] if message["role"] == "user"][-1]["content"]
     if not request.get("tools"):
         return [json.dumps(judge(json.loads(content if isinstance(content, str) else content[-1]["text"])))]
     if turn_of(request) == 0:
