@@ -25,6 +25,11 @@ def capped(kind, size):
     return lambda: resource.setrlimit(kind, (size, size))
 
 
+def files_of_at_most(size):
+    """Options for `spawn`. Python must write no bytecode, or the limit would leave a torn file of it behind."""
+    return {"preexec_fn": capped(resource.RLIMIT_FSIZE, size), "env": {"PYTHONDONTWRITEBYTECODE": "1"}}
+
+
 @pytest.mark.parametrize(
     "fields",
     [
@@ -137,7 +142,7 @@ def outdated(project):
 
 def test_a_full_disk_leaves_the_old_file_whole(outdated):
     before = outdated.files()
-    assert "cannot be written" in outdated.spawn("rebuild", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 100))
+    assert "cannot be written" in outdated.spawn("rebuild", code=1, **files_of_at_most(100))
     assert outdated.files() == before
 
 
@@ -153,7 +158,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_whole(outdated):
 
 
 def test_a_failed_write_stops_further_calls(chat, server):
-    output = chat.spawn("roll", "--jobs", "1", code=1, preexec_fn=capped(resource.RLIMIT_FSIZE, 1500))
+    output = chat.spawn("roll", "--jobs", "1", code=1, **files_of_at_most(1500))
     assert "cannot be written" in output
     assert len(server.requests) == len(chat.rolls()) + 1 < 12
     chat.roll()
