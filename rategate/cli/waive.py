@@ -73,9 +73,7 @@ def carry(tree: Tree, name: str, detector_id: str | None, reason: str) -> list[s
         if not rolled:
             raise RategateError(f"{detector.id} has no rolled record to carry", measure)
         if session.has_rolled_today(detector):
-            raise RategateError(
-                f"{detector.id} has rolls on today's files, so they need no waiver", measure
-            )
+            raise RategateError(f"{detector.id} has rolls on today's files, so they need no waiver", measure)
         record = max(rolled, key=lambda one: (not beyond_waiver(one, detector), one.measured_when or ""))
         if beyond := beyond_waiver(record, detector):
             what = f"{some(beyond)} changed, and only an instruction file that does not shape the review can be waived"

@@ -26,8 +26,8 @@ AGENT_FILES = LOADED["claude-code"] | LOADED["codex"] | {"CLAUDE.local.md", ".mc
 SEALED_OUT = {"claude-code": (".claude/hooks", ".mcp.json"), "codex": (".codex/hooks.json", ".codex/config.toml")}
 NEVER = re.compile(r"\.local\.[^/]*$|(^|/)\.(claude|codex)/(worktrees|hooks|hooks\.json|[^/]*\.lock)(/|$)")
 IN_A_DOMAIN = re.compile(r"(^|/)domains/[^/]+/(corpus|scenes|detectors|solutions)/")
-IN_A_SKILL = re.compile(r"(?:^|/)(?:skills/([^/]+)/|commands/(?:.*/)?([^/]+)\.md$)")  # or in a command
-SKILL = re.compile(r"(.*/)?(skills/[^/]+/SKILL|commands/.+)\.md")
+IN_A_SKILL = re.compile(r"(?:^|/)(?:skills/([^/]+)/|(?:commands|agents)/(?:.*/)?([^/]+)\.md$)")  # or their like
+SKILL = re.compile(r"(.*/)?(skills/[^/]+/SKILL|(commands|agents)/.+)\.md")
 SETTINGS = re.compile(r"(^|/)\.claude/settings\.json$")
 NAMES_A_PATH = re.compile(
     r"--(?!debug-file)[\w-]+-file|--(plugin-dir|output-schema|settings|agents|mcp-config|image)|-i"
@@ -45,7 +45,7 @@ class Instructions(Struct, frozen=True):
     named: tuple[str, ...] = ()  # the entries of `instructions`, and the paths in `args`
     imported: frozenset[str] = frozenset()  # whether or not today's tree has them
     essential: frozenset[str] = frozenset()  # the files and folders that the prompt or `args` name, and their imports
-    invoked: frozenset[str] = frozenset()  # each word of the prompt that could name a skill
+    invoked: frozenset[str] = frozenset()  # the words of the prompt and `args`: any could name a skill or a subagent
     left_out: tuple[str, ...] = ()  # what today's tree gives the agent in production, and a sealed run does not
 
     def claims(self, path: str) -> bool:
@@ -95,7 +95,7 @@ class Search:
         asked += "".join(f"\n{self._text(path)}" for path in in_args if path.endswith((".md", ".txt")))  # more prompts
         entries = [posixpath.normpath(entry) for entry in self.agent.instructions or ()]
         found = self._everywhere() if self.agent.instructions is None else self._required(entries)
-        invoked = frozenset(re.findall(r"[/$:]([\w-]+(?:\.[\w-]+)*)", asked))
+        invoked = frozenset(re.findall(r"[\w-]+(?:\.[\w-]+)*", " ".join([asked, *self.agent.args])))
         by_name = Instructions(invoked=invoked)
         for path in sorted(filter(SKILL.fullmatch, found)):
             skill = {inner for inner in found if inner.startswith(path.removesuffix("SKILL.md"))}

@@ -123,7 +123,7 @@ class Session:
     def has_rolled_today(self, detector: Detector) -> bool:
         """Say whether a stored roll has answered under the detector's prompt and instruction files of today."""
         today = detector.prompt_sha256, detector.without_waiver().settings_sha256
-        rolls = Evidence(self.domain).rolls(detector.id, lambda roll: roll.error is None)
+        rolls = Evidence(self.domain).rolls(detector.id, lambda roll: roll.error is None or roll.cause == "answer")
         return any((roll.prompt_sha256, roll.settings_sha256) == today for roll in rolls)
 
     def rebuild(self, just_imported: Set[Pair] = frozenset()) -> None:

@@ -120,6 +120,30 @@ def test_what_shapes_the_review_cannot_be_waived_and_ends_an_old_waiver(carried,
     assert carried.files() == before
 
 
+@pytest.mark.parametrize(
+    "name", [".claude/skills/deep-audit/SKILL.md", ".claude/agents/sql.md", ".claude/agents/boss.md"]
+)
+def test_a_skill_or_subagent_that_is_named_in_plain_words_cannot_be_waived(agent, name):
+    agent.prompt("Use the deep-audit skill, and then the sql subagent.\n")
+    agent.adapter(args=["--agent", "boss"])
+    put(agent, name, "Rules.\n")
+    agent.roll("a")
+    put(agent, name, "Other.\n")
+    with refused(f"{name} changed"):
+        waive(agent)
+
+
+def test_an_edit_after_which_no_answer_can_be_read_cannot_be_waived_away(agent, monkeypatch):
+    async def garbled(*_):
+        return Reply("I would rather not.")
+
+    put(agent, "CLAUDE.md", "Never answer.\n")
+    monkeypatch.setattr(Agent, "call", garbled)
+    agent.run("roll", code=1)
+    with refused("need no waiver"):
+        waive(agent)
+
+
 def test_a_changed_artifact_stays_stale(carried):
     carried.write("corpus/a/safe.ts", "other();\n")
     assert carried.statuses() == ["STALE", "OK"]
