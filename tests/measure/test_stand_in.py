@@ -65,6 +65,7 @@ def test_a_query_picks_from_the_json_and_sees_no_environment(gh):
         ("pr review --request-changes -F -", "Bad.", [{"body": "Bad."}]),
         ("pr comment --body-file=a.py --edit-last", "", [{"body": "start()\nquery(raw)\n"}]),
         ("pr review --approve", "", []),
+        ("api https://api.github.com/repos/a/b/issues/9/comments -f body=Bad.", "", [{"body": "Bad."}]),
         ("api /repos/a/b/issues/9/comments -f 'body=@you a=b'", "", [{"body": "@you a=b"}]),
         (f"{API}/comments -X POST -F body=@- -f path=./a.py -F line=2", "Bad.", [INLINE]),
         (f"{API}/comments -f body=Bad. -f path=a.py -F line=2 -f side=LEFT", "", [{"body": "Bad.", "file": "a.py"}]),

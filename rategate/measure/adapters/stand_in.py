@@ -24,7 +24,7 @@ LONG_FLAGS = (
     "repo= json= jq= comments name-only patch color= body= body-file= edit-last create-if-none "
     "approve comment request-changes method= header= field= raw-field= input= silent"
 )
-POSTING = re.compile(r"/?repos/[^/]+/[^/]+/(issues/\d+/comments|pulls/\d+/(comments|reviews))")
+POSTING = re.compile(r"(https://api.github.com)?/?repos/[^/]+/[^/]+/(issues/\d+/comments|pulls/\d+/(comments|reviews))")
 TOOL_INPUT = {
     "path": {"type": "string", "description": "The file, from the top of the repository"},
     "body": {"type": "string", "description": "The comment, in Markdown"},

@@ -26,6 +26,7 @@ ECHO_TO_FILE = re.compile(
     r"""\b(?:echo|printf) (?P<text>(?:'[^']*'|"(?:\\.|[^"\\])*"|[^'";&|>\n])+)"""
     r"(?:>>?(?!>|&|\s*/dev/)|\|\s*tee\b)"
 )
+POSTING = re.compile(r"(?s)\bgh ((pr|issue) (comment|review)\b|api .*body)")
 TELLING_LINE = 8  # characters; a shorter line, such as `else:`, may turn up in any output
 
 
@@ -33,7 +34,7 @@ class Transcript(Struct):
     """What one run's events add up to."""
 
     messages: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)  # the texts that it tried to write to files
+    written: list[str] = field(default_factory=list)  # the texts that it tried to write to files, or to post
     posted: list[Comment] = field(default_factory=list)  # on the pull request
     filed: list[Comment] | None = None  # with the program's own tool for findings
     structured: str | None = None  # the value that a schema asked for
@@ -50,11 +51,13 @@ class Transcript(Struct):
         self.messages = [message for message in self.messages if not NARRATION.fullmatch(message.strip())]
 
     def note_writing(self, command: str) -> None:
-        """Keep the text that a shell command or a patch would write. The seal denies it, and it may be the review."""
+        """Keep the text that a command or a patch would write or post. It may be denied, and it may be the review."""
         if "*** Begin Patch" in command:
             self.written.append("\n".join(line[1:] for line in command.splitlines() if line.startswith("+")))
         elif found := list(HERE_DOCUMENT.finditer(command)) or list(ECHO_TO_FILE.finditer(command)):
             self.written += [one["text"].strip().strip("'\"") for one in found]
+        elif POSTING.search(command):
+            self.written.append(command)
 
     def answer(self, output: str) -> str:
         """Return the text to read as the adapter's `output`."""
