@@ -134,3 +134,12 @@ def test_the_built_in_review_takes_the_scenes_change_for_its_target(codex, targe
 def test_a_review_of_uncommitted_changes_is_refused(codex):
     with refused("--uncommitted"):
         codex([say(REVIEW)], args=["review", "--uncommitted"])
+
+
+@pytest.mark.parametrize("other_comment", [[], [bash("gh pr comment 1 --body 'A nit.'")]])
+def test_a_post_that_only_the_seal_denies_is_not_lost(claude, team, other_comment):
+    team.write("../../.claude/settings.json", {"permissions": {"allow": ["Bash(npm test)", "Bash(cat:*)"]}})
+    post = bash(f"gh pr comment 1 --body \"$(cat <<'EOF'\n{REVIEW}\nEOF\n)\"")
+    reply = claude([bash("gh pr diff")], [post, *other_comment], ["Posted."])
+    assert reply.denied == 1
+    assert reply.text.count(REVIEW) == 1

@@ -65,7 +65,10 @@ class Caller(AgentCaller):
             return run
         if start is None:
             return Transcript(error="under these `args` it prints no events", setup_fix="take out its output options")
-        run.ended, run.denied, run.usage = True, len(result.get("permission_denials") or ()), _usage(result)
+        denials = result.get("permission_denials") or ()
+        run.ended, run.denied, run.usage = True, len(denials), _usage(result)
+        for denial in denials:
+            run.note_denial(str(denial["tool_input"].get("command")))
         said = str(result.get("result") or "")
         if result.get("structured_output") is not None and not result.get("is_error"):
             run.structured = json.dumps(result["structured_output"], ensure_ascii=False)

@@ -36,6 +36,7 @@ class Transcript(Struct):
     messages: list[str] = field(default_factory=list)
     written: list[str] = field(default_factory=list)  # the texts that it tried to write to files, or to post
     posted: list[Comment] = field(default_factory=list)  # on the pull request
+    held_back: list[str] = field(default_factory=list)  # the comments that only the seal may have denied
     filed: list[Comment] | None = None  # with the program's own tool for findings
     structured: str | None = None  # the value that a schema asked for
     seen: list[str] = field(default_factory=list)  # its tools' results, and what a slash command put in its prompt
@@ -59,6 +60,11 @@ class Transcript(Struct):
         elif POSTING.search(command):
             self.written.append(command)
 
+    def note_denial(self, command: str) -> None:
+        """Keep a denied comment that came from `$(cat <<EOF ...)`. Production allows that, and the seal may not."""
+        if POSTING.search(command):
+            self.held_back += [one["text"].strip() for one in HERE_DOCUMENT.finditer(command)]
+
     def answer(self, output: str) -> str:
         """Return the text to read as the adapter's `output`."""
         if self.structured is not None:
@@ -72,13 +78,15 @@ class Transcript(Struct):
         return "\n\n".join(parts)
 
     def _comments(self, output: str) -> Iterator[str]:
+        bodies = {comment["body"].strip() for comment in self.posted}
+        posted = self.posted + [{"body": text} for text in dict.fromkeys(self.held_back) if text not in bodies]
         if output == "findings":
-            yield json.dumps([*(self.filed or ()), *self.posted], ensure_ascii=False)
+            yield json.dumps([*(self.filed or ()), *posted], ensure_ascii=False)
             return
         if self.filed is not None:
             in_words = "\n".join(map(_in_words, self.filed)) or "No findings."
             yield in_words if output == "prose" else json.dumps(self.filed)
-        yield from map(_in_words, self.posted)
+        yield from map(_in_words, posted)
 
     def saw(self, stage: Stage, work: Path, prompt: str) -> bool:
         """Say whether the prompt or a tool's result held a line of the change, or for a scan a line of any file."""
