@@ -87,7 +87,8 @@ class Search:
         asked = prompt.decode(errors="replace")
         in_args = [path for path in named_paths(self.agent.args) if path not in bound]
         if ".github/workflows/" in prompt_path:  # the gate reads no YAML, so it goes by the words
-            words = re.findall(r"[^\s\"'\[\],\\]+", asked)
+            asked = re.sub(r"[\"']|\\n", " ", asked)
+            words = re.findall(r"[^\s\[\],\\]+", asked)
             in_args += [path for path in named_paths(words) if path != "." and self._is_kept(path)]
         for folders in re.findall(r"--add-dir[=\0]((?:[^-\0][^\0]*\0?)+)", "\0".join(self.agent.args)):
             self._refuse_outside(folders.split("\0"))  # a folder inside is the scene's own code, and is not copied

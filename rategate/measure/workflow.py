@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.gate.errors import FileError
-from rategate.gate.instructions import named_paths
+from rategate.gate.instructions import AGENT_FILES, named_paths
 from rategate.gate.manifests import ClaudeCode, Codex, Known, KnownAgent
 from rategate.gate.model import Detector
 from rategate.gate.terms import plural, some
@@ -33,7 +33,8 @@ HARMLESS = re.compile(
     r"|use_(bedrock|vertex|foundry|sticky_comment|commit_signing)|show_full_output|display_report"
     r"|openai-api-key|responses-api-endpoint|allow-[\w-]+|safety-strategy|codex-user|output-file"
 )
-PROGRAMS_VARIABLE = re.compile(r"(ANTHROPIC|CLAUDE|CODEX|MAX)_\w+")
+# The program's own variables, less those that say where and how it signs in.
+PROGRAMS_VARIABLE = re.compile(r"(ANTHROPIC|CLAUDE|CODEX|MAX)_(?!\w*(KEY|TOKEN|URL|HEADERS|_ID)$)\w+")
 EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 CONSTANTS = {
     "github.repository": REPOSITORY,
@@ -60,6 +61,7 @@ OR_COPY = "or copy the prompt into a text file, and name that file as `prompt` i
 
 class Step(Struct, frozen=True):
     uses: str = ""
+    run: str = ""  # of the action's step, the scripts that come before it
     inputs: dict[str, str] = field(name="with", default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
 
@@ -75,12 +77,13 @@ class Workflow(Struct, frozen=True):
     env: dict[str, str] = field(default_factory=dict)
 
     def steps_of(self, agent: KnownAgent) -> list[Step]:
-        """Return the steps that run the agent's action, each with the variables that it inherits."""
+        """Return the steps that run the agent's action, each with the variables and scripts that precede it."""
         found = []
         for job in self.jobs.values():
-            for step in job.steps:
+            for position, step in enumerate(job.steps):
                 if step.uses.lower().startswith(f"{ACTIONS[type(agent)]}@"):
-                    found.append(replace(step, env=self.env | job.env | step.env))
+                    scripts = "\n".join(earlier.run for earlier in job.steps[:position])
+                    found.append(replace(step, run=scripts, env=self.env | job.env | step.env))
         return found
 
     def reviews_with(self, agent: KnownAgent) -> bool:
@@ -108,7 +111,7 @@ def as_run(detector: Detector, agent: Known) -> tuple[bytes, Known]:
         what = f"has {plural(len(steps), 'step')} of {ACTIONS[type(agent)]}, and a prompt needs exactly one"
         raise FileError(path, what, f"give the review a workflow of its own, {OR_COPY}")
     try:
-        _refuse_unfit(steps[0], agent)
+        _refuse_unfit(steps[0], agent, detector.instructions.named)
         prompt, args = _prompt(steps[0].inputs, detector), _args(steps[0].inputs, agent)
         if unhashed := sorted(set(named_paths(args)).difference(detector.instructions.named)):
             raise ValueError(f"its step names {some(unhashed)}, which is no file of this repository")
@@ -117,13 +120,16 @@ def as_run(detector: Detector, agent: Known) -> tuple[bytes, Known]:
     return prompt, replace(agent, args=(*args, *agent.args))
 
 
-def _refuse_unfit(step: Step, agent: KnownAgent) -> None:
+def _refuse_unfit(step: Step, agent: KnownAgent, named: tuple[str, ...]) -> None:
+    for path in sorted(AGENT_FILES.union(named)):
+        if re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w.-])", step.run):
+            raise ValueError(f"an earlier step names {path} and may change it, and rategate runs no other step")
     for name, value in step.inputs.items():
         is_off = value.lower() in ("", "false")
         if name not in READ and not is_off and not HARMLESS.fullmatch(name):
             raise ValueError(f"its step sets `{name}`, which rategate cannot reproduce")
     for name, value in step.env.items():
-        if PROGRAMS_VARIABLE.fullmatch(name) and "secrets." not in value and agent.env.get(name) != value:
+        if PROGRAMS_VARIABLE.fullmatch(name) and agent.env.get(name) != value:
             raise ValueError(f"its step runs with {name}={value}, which the adapter's `env` lacks")
     version = step.inputs.get("codex-version")
     if version and not f"{version}.".startswith(f"{agent.version}."):

@@ -84,6 +84,7 @@ def test_codexs_inputs_become_its_flags_and_their_files_are_hashed(project):
         ("claude-code", "prompt: x", "env:\n  ANTHROPIC_MODEL: other\n", "ANTHROPIC_MODEL=other"),
         ("claude-code", "prompt: x", "env:\n  ANTHROPIC_MODEL: ${{ vars.M }}\n", "ANTHROPIC_MODEL="),
         ("claude-code", "prompt: x", f"      - uses: {ACTIONS['claude-code']}\n", "has 2 steps"),
+        ("claude-code", "prompt: x", "env:\n  ANTHROPIC_MODEL: ${{ secrets.M }}\n", "ANTHROPIC_MODEL="),
         ("claude-code", "trigger_phrase: '@claude'", "", "has no `prompt`"),
         ("claude-code", "prompt: [x", "", "is no valid workflow"),
         ("codex", "prompt: x\nmodel: other", "", "the model other"),
@@ -98,6 +99,31 @@ def test_codexs_inputs_become_its_flags_and_their_files_are_hashed(project):
 def test_what_cannot_be_reproduced_is_refused_by_name(project, kind, inputs, more, named):
     use(project, kind, workflow(kind, inputs, more=more))
     with refused(named):
+        taken(project)
+
+
+@pytest.mark.parametrize("prompt", ["Follow @rules.md", '"Follow @rules.md"', "'@rules.md'", r'"Go.\n@rules.md\n"'])
+def test_an_import_is_hashed_however_the_prompt_is_quoted(project, prompt):
+    project.write("../../rules.md", "Rules")
+    use(project, "claude-code", workflow("claude-code", f"prompt: {prompt}"))
+    assert "rules.md" in project.head().domain.detectors["rev"].instructions.files
+
+
+@pytest.mark.parametrize(
+    ("script", "named"),
+    [
+        ("cp ci/rules.md ./AGENTS.md", "AGENTS.md"),
+        ("cp -r ci/skills .agents/skills", ".agents"),
+        ("cat ci/rules.md >> review.md", "review.md"),
+    ],
+)
+def test_an_earlier_step_may_not_touch_what_the_agent_is_told(project, script, named):
+    project.write("../../review.md", "Review.")
+    inputs, env = "prompt-file: review.md", "env:\n  CODEX_API_KEY: ${{ secrets.KEY }}\n"
+    use(project, "codex", workflow("codex", inputs, more=f"      - run: {script}\n{env}"))
+    assert taken(project)[0] == "Review."
+    use(project, "codex", workflow("codex", inputs).replace("run: make", f"run: {script}"))
+    with refused(f"an earlier step names {named}"):
         taken(project)
 
 
