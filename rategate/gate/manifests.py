@@ -128,6 +128,11 @@ class ClaudeCode(Agent, frozen=True, kw_only=True, tag="claude-code"):
     program: Text = "claude"
     api_key_env: Text | None = "ANTHROPIC_API_KEY"
 
+    def settings(self) -> dict[str, Any]:
+        """Releases up to 0945d01 hashed two flags and then overrode them, so their records must not hold for them."""
+        flags = re.findall(r"(?:^|\0)(--settings|--permission-mode(?![=\0]dontAsk))[=\0]", "\0".join(self.args))
+        return super().settings() | {f"the effect of {flag}": True for flag in flags}
+
 
 class Codex(Agent, frozen=True, kw_only=True, tag="codex"):
     DEFAULT_INSTRUCTIONS: ClassVar[tuple[str, ...]] = "AGENTS.md", ".agents", ".codex"

@@ -105,11 +105,11 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         raise RategateError(what, f"correct the scene's commits or patches, {OR_SHOW_IT}")
     title, description = manifest.title or "", manifest.description or ""
     message = f"{title or 'Update'}\n\n{description}".strip().replace("\0", "") + "\n"
-    if not scene.is_scan:
+    if scene.is_scan:
+        main = tip = scratch.line("commit-tree", after, stdin=storable(message).encode())
+    else:
         main = scratch.line("commit-tree", shown["base"], stdin=b"Initial commit\n")
         tip = scratch.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
-    else:
-        main = tip = scratch.line("commit-tree", after, stdin=storable(message).encode())
     files = scratch.files(after)
     diff = scratch.diff(main, tip, "--find-renames")
     warnings = list(_not_supplied(scratch, after, files, scene))
@@ -206,7 +206,7 @@ class Checkouts:
         with self._lock:
             template = self._templates.pop(stage) if stage in self._templates else self._template(stage)
             self._templates[stage] = template
-            shutil.copytree(template / ".git", work / ".git")
+            shutil.copytree(template, work / ".git")
             if len(self._templates) > self.most:
                 remove(self._templates.pop(next(iter(self._templates))))
         git.run(work, "checkout-index", "--all", alone=True)
@@ -228,9 +228,7 @@ class Checkouts:
         git.run(folder, "checkout-index", "--all", alone=True)
         _date(folder)
         git.run(folder, "update-index", "-q", "--refresh", alone=True)
-        kept = self.folder / os.urandom(8).hex()
-        kept.mkdir()
-        (folder / ".git").rename(kept / ".git")
+        kept = (folder / ".git").rename(folder.with_suffix(".git"))
         remove(folder)
         return kept
 

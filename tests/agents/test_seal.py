@@ -8,6 +8,8 @@ from conftest import PROGRAMS
 from messages_model import MessagesModel, tool
 from responses_model import Model, say, shell
 
+from rategate.measure.adapters import codex as adapter
+
 VERDICT = {"output": "verdict", "raised": "injectable", "clear": "fine"}
 PRIVATE = "PRIVATE-MARK"
 
@@ -62,7 +64,17 @@ def test_codex_runs_from_its_own_package_and_names_a_script_that_hides_it(team, 
     team.run("roll", "--jobs", "1")
 
 
-@pytest.mark.parametrize("allowed", ["Read,Bash(cat:*)", "Read,Bash(gh pr comment:*)", "Bash(git diff:*)"])
+def test_codex_does_not_read_a_repository_among_the_systems_folders(team, codex, private, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapter, "SYSTEM", str(tmp_path))
+    monkeypatch.setattr(adapter, "access_needed", lambda _: {str(tmp_path): "read"})
+    codex.turns = [[shell(f"cat {private[0]} {private[1]}; git diff main")], [say("It is injectable.")]]
+    team.run("roll", "--jobs", "1")
+    assert PRIVATE not in json.dumps(codex.requests)
+
+
+@pytest.mark.parametrize(
+    "allowed", ["Read,Bash(cat:*)", "Read,Bash(gh:*)", "Bash(git diff:*)", "Read(//**)"]
+)
 def test_claude_reads_only_the_checkout_though_its_tools_are_allowed(team, claude, private, allowed):
     commands = [
         f"cat {private[0]}",

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rategate.gate.tree import Tree
 from rategate.history.writing import lay_out
 from rategate.measure.adapters.agent import AgentCaller, Event, events_in
 from rategate.measure.adapters.call import Reply, Request
@@ -23,6 +24,7 @@ from rategate.measure.adapters.stand_in import SERVER
 from rategate.measure.adapters.transcript import Transcript
 
 HOME = "home/.codex"
+SYSTEM = "/usr"  # its sandbox reads all of this, and a container often has the repository in /usr/src/app
 KEY_VARIABLE = "RATEGATE_API_KEY"
 SETTINGS = {
     "approval_policy": "never",
@@ -99,6 +101,9 @@ class Caller(AgentCaller):
         """Return the settings that confine it to the checkout, the system's programs, its own install and `gh`."""
         paths = {":minimal": "read", str(_install_of(self.program)): "read"} | access_needed(folder)
         paths[str(folder / "work")] = access  # by its path, as `--cd` moves Codex's own idea of the workspace
+        repository = Tree(self.setup.home).top
+        if repository.is_relative_to(SYSTEM):  # only then, as Codex tells its model of each path that is denied
+            paths[str(repository)] = "none"
         table = "permissions.sealed.filesystem"
         return {f"{table}.{json.dumps(path, ensure_ascii=False)}": right for path, right in paths.items()}
 

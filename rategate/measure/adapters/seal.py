@@ -5,6 +5,7 @@ touches the seal is taken out of `args` here. It then takes effect inside the se
 """
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,8 +19,8 @@ from rategate.gate.parsing import convert
 # In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
 CLAUDE_MODES = "dontAsk", "default", "manual", "acceptEdits"
 CLAUDE_BARRED = re.compile(r"--dangerously-skip-permissions")
-# A rule that allows any shell command but `gh` and those of git that only show the checkout.
-WIDER_SHELL = re.compile(r"\bBash\b(?!\((gh|git (diff|log|show|status|blame))\b)")
+# A rule that allows any shell command but `gh` and those of git that only show the checkout, or reads outside it.
+WIDER_SHELL = re.compile(r"\bBash\b(?!\((gh|git (diff|log|show|status|blame))\b)|\b(Read|Edit)\((//|~|\.\.)")
 CODEX_ACCESS = {"read-only": "read", "workspace-write": "write"}  # to the checkout, for each value of --sandbox
 CODEX_BARRED = re.compile(
     r"--ignore-user-config|--ephemeral"  # they drop rategate's settings, and the session logs
@@ -88,14 +89,10 @@ def _read_block(args: Sequence[str], instructions: Files) -> str:
     """Name the setting that keeps Claude Code's reads to the checkout.
 
     The full block also denies `gh pr comment --body "$(cat <<'EOF' ...)"`, which is how a review is usually posted. So
-    it is used only where a rule allows more of the shell. Elsewhere the shell keeps to the checkout by itself.
+    it is used only where a rule allows more commands or paths. Elsewhere the shell keeps to the checkout by itself.
     """
-    rules = [
-        data.decode(errors="replace")
-        for name, data in instructions
-        if name.endswith(".json") or b"allowed-tools" in data
-    ]
-    if any(map(WIDER_SHELL.search, [*args, *rules])):
+    rules = [data for name, data in instructions if name.endswith(".json") or b"allowed-tools" in data]
+    if any(map(WIDER_SHELL.search, [*args, *map(os.fsdecode, rules)])):
         return "blockReadsOutsideWorkingDirectories"
     return "blockFileToolReadsOutsideWorkingDirectories"
 
