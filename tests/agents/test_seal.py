@@ -130,3 +130,10 @@ def test_what_would_break_the_seal_is_refused_by_name(team, request, program, ar
     team.adapter(args=args)
     assert named in team.run("roll", code=1)
     assert model.requests == []
+
+
+def test_a_release_that_ignores_the_block_is_refused_once_reads_are_allowed(team, claude, monkeypatch):
+    monkeypatch.setattr("rategate.measure.adapters.seal.BLOCKS_READS", "2.1.1000")
+    team.adapter(args=["--allowedTools", "Read"])
+    assert "install 2.1.1000 or later" in team.run("roll", code=1)
+    assert claude.requests == []

@@ -34,7 +34,7 @@ INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 
 class Caller(AgentCaller):
     def launch(self, folder: Path, request: Request) -> tuple[list[str], dict[str, str]]:
-        args = claude_args(self.adapter, folder / "work", self.setup.beside)
+        args = claude_args(self.adapter, folder / "work", self.setup.beside, self.version)
         command = [self.program, *args, *EVENTS, "--model", self.adapter.model]
         command += ["--disallowedTools", NEVER, "--strict-mcp-config"]
         if self.setup.is_judge:

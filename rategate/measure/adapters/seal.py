@@ -15,12 +15,15 @@ from rategate.gate.agent_settings import for_review
 from rategate.gate.errors import RategateError
 from rategate.gate.manifests import KnownAgent
 from rategate.gate.parsing import convert
+from rategate.gate.terms import natural
 
 # In `dontAsk` it may read the checkout and run commands that only read. Whatever else it tries is denied.
 CLAUDE_MODES = "dontAsk", "default", "manual", "acceptEdits"
 CLAUDE_BARRED = re.compile(r"--dangerously-skip-permissions")
 # A rule that allows any shell command but `gh` and those of git that only show the checkout, or reads outside it.
 WIDER_SHELL = re.compile(r"\bBash\b(?!\((gh|git (diff|log|show|status|blame))\b)|\b(Read|Edit)\((//|~|\.\.)")
+READING_TOOL = re.compile(r"\b(Read|Grep|Glob)\b")
+BLOCKS_READS = "2.1.358"  # the oldest release that was seen to obey the block; 2.1.187 ignores it
 CODEX_ACCESS = {"read-only": "read", "workspace-write": "write"}  # to the checkout, for each value of --sandbox
 CODEX_BARRED = re.compile(
     r"--ignore-user-config|--ephemeral"  # they drop rategate's settings, and the session logs
@@ -50,7 +53,7 @@ def split_off(args: Sequence[str], *names: str) -> tuple[list[str], list[str]]:
     return values, others
 
 
-def claude_args(adapter: KnownAgent, checkout: Path, instructions: Files) -> list[str]:
+def claude_args(adapter: KnownAgent, checkout: Path, instructions: Files, version: str) -> list[str]:
     """Return Claude Code's `args`, with a permission mode and with settings that keep it to the checkout."""
     _refuse(CLAUDE_BARRED, adapter.args)
     _, args = _choice(adapter.args, ["--model"], [adapter.model])
@@ -60,8 +63,9 @@ def claude_args(adapter: KnownAgent, checkout: Path, instructions: Files) -> lis
         raise Unsealed(f"--setting-sources {sources[-1]}")
     given, args = split_off(args, "--settings")
     settings = _own_settings(given[-1], checkout) if given else {}
+    read_block = _read_block(adapter.args, instructions, version)
     settings["disableAllHooks"] = True
-    settings["permissions"] = settings.get("permissions", {}) | {_read_block(adapter.args, instructions): True}
+    settings["permissions"] = settings.get("permissions", {}) | {read_block: True}
     settings["claudeMdExcludes"] = [*settings.get("claudeMdExcludes", []), *_instructions_above(checkout)]
     return [*args, "--permission-mode", mode, "--setting-sources", "project", "--settings", json.dumps(settings)]
 
@@ -85,14 +89,18 @@ def review_target(args: Sequence[str]) -> list[str] | None:
     return None
 
 
-def _read_block(args: Sequence[str], instructions: Files) -> str:
+def _read_block(args: Sequence[str], instructions: Files, version: str) -> str:
     """Name the setting that keeps Claude Code's reads to the checkout.
 
     The full block also denies `gh pr comment --body "$(cat <<'EOF' ...)"`, which is how a review is usually posted. So
     it is used only where a rule allows more commands or paths. Elsewhere the shell keeps to the checkout by itself.
     """
     rules = [data for name, data in instructions if name.endswith(".json") or b"allowed-tools" in data]
-    if any(map(WIDER_SHELL.search, [*args, *map(os.fsdecode, rules)])):
+    allowed = "\n".join([*args, *map(os.fsdecode, rules)])
+    if natural(version) < natural(BLOCKS_READS) and (tool := READING_TOOL.search(allowed)):
+        what = f"Claude Code {version} is not known to keep to the checkout once {tool[0]} is allowed"
+        raise RategateError(what, f"install {BLOCKS_READS} or later")
+    if WIDER_SHELL.search(allowed):
         return "blockReadsOutsideWorkingDirectories"
     return "blockFileToolReadsOutsideWorkingDirectories"
 
