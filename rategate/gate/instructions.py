@@ -8,7 +8,7 @@ here starts at the repository's top. `tests/agents/` holds these rules against t
 import posixpath
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -24,10 +24,13 @@ LOADED = {
 }
 AGENT_FILES = LOADED["claude-code"] | LOADED["codex"] | {"CLAUDE.local.md", ".mcp.json"}
 SEALED_OUT = {"claude-code": (".claude/hooks", ".mcp.json"), "codex": (".codex/hooks.json", ".codex/config.toml")}
-NEVER = re.compile(r"\.local\.[^/]*$|(^|/)\.(claude|codex)/(worktrees|hooks|hooks\.json|[^/]*\.lock)(/|$)")
-IN_A_DOMAIN = re.compile(r"(^|/)domains/[^/]+/(corpus|scenes|detectors|solutions)/")
-IN_A_SKILL = re.compile(r"(?:^|/)(?:skills/([^/]+)/|(?:commands|agents)/(?:.*/)?([^/]+)\.md$)")  # or their like
+PERSONAL = re.compile(r"\.local\.[^/]*$")
+NEVER = re.compile(PERSONAL.pattern + r"|(^|/)\.(claude|codex)/(worktrees|hooks|hooks\.json|[^/]*\.lock)(/|$)")
+IN_A_DOMAIN = re.compile(r"domains/[^/]+/(corpus|scenes|detectors|solutions)/")
+# A command or a subagent counts as a skill here.
+IN_A_SKILL = re.compile(r"(?:^|/)(?:skills/([^/]+)/|(?:commands|agents)/(?:.*/)?([^/]+)\.md$)")
 SKILL = re.compile(r"(.*/)?(skills/[^/]+/SKILL|(commands|agents)/.+)\.md")
+FALLBACKS = re.compile(r"project_doc_fallback_filenames *= *\[(.*?)\]")  # Codex's other names for AGENTS.md
 SETTINGS = re.compile(r"(^|/)\.claude/settings\.json$")
 NAMES_A_PATH = re.compile(
     r"--(?!debug-file)[\w-]+-file|--(plugin-dir|output-schema|settings|agents|mcp-config|image)|-i"
@@ -35,9 +38,11 @@ NAMES_A_PATH = re.compile(
 )
 OWN_NAME = re.compile(r"(?m)^name: *[\"']?([\w.-]+)")
 ONLY_BY_NAME = re.compile(r"(?im)^disable-model-invocation: *[\"']?(true|yes)\b")
-NOT_PROSE = re.compile(r"^ *(```|~~~).*?^ *\1|`[^`\n]*`|<!--.*?-->", re.DOTALL | re.MULTILINE)
-IMPORTS_NOTHING = re.compile(r"\.claude/(?!rules/|commands/|skills/[^/]+/SKILL\.md|CLAUDE\.md|AGENTS\.md)")
+NOT_PROSE = re.compile(r"^ *(`{3,}|~{3,})[^`\n]*$.*?^ *\1|(?<!\\)`[^`\n]*`|<!--.*?-->", re.DOTALL | re.MULTILINE)
+IMPORTS_NOTHING = re.compile(r"\.claude/(?!rules/|commands/|agents/|skills/[^/]+/SKILL\.md|CLAUDE\.md|AGENTS\.md)")
 IMPORT = re.compile(r"(?<![^\s*_\[>])@((?:\\ |[^\s\\*#])+?)[.,;:!?_*]*(?=\s|$|#|\]\()")
+# A prompt or a skill is not read as Markdown: it takes in a file that it names anywhere, or prints with `cat`.
+MENTION = re.compile(r'(?<!\S)@"([^"#]+)|(?<!\S)@([^\s#]*[A-Za-z0-9])|!`cat ([^\s`]+\.(?:md|txt))')
 
 
 class Instructions(Struct, frozen=True):
@@ -95,8 +100,10 @@ class Search:
         essential = self._required(in_args)
         asked += "".join(f"\n{self._text(path)}" for path in in_args if path.endswith((".md", ".txt")))  # more prompts
         entries = [posixpath.normpath(entry) for entry in self.agent.instructions or ()]
-        found = self._everywhere() if self.agent.instructions is None else self._required(entries)
-        invoked = frozenset(re.findall(r"[\w-]+(?:\.[\w-]+)*", " ".join([asked, *self.agent.args])))
+        words_given = " ".join([asked, *self.agent.args])
+        fallbacks = re.findall(r"[\w.-]+", " ".join(FALLBACKS.findall(words_given)))
+        found = self._everywhere(fallbacks) if self.agent.instructions is None else self._required(entries)
+        invoked = frozenset(re.findall(r"(?:@agent-)?([\w-]+(?:\.[\w-]+)*)", words_given))
         by_name = Instructions(invoked=invoked)
         for path in sorted(filter(SKILL.fullmatch, found)):
             skill = {inner for inner in found if inner.startswith(path.removesuffix("SKILL.md"))}
@@ -106,23 +113,30 @@ class Search:
             elif self.is_claude and ONLY_BY_NAME.search(head):
                 found -= skill
         essential |= set(filter(by_name.is_essential, found))
-        essential |= self._imports(asked, prompt_path, "", "").keys()
+        essential |= self._imports(asked, prompt_path, None).keys()
         sources = self._with_imports(essential)
         essential_paths = frozenset([*sources, *in_args, *self.imported])
         files = dict(self._contents(sources | self._with_imports(found)))
-        named, imported = (*entries, *in_args), frozenset(self.imported)
+        named, imported = (*entries, *in_args, *(f"**/{name}" for name in fallbacks)), frozenset(self.imported)
         return Instructions(files, named, imported, essential_paths, invoked, tuple(self.left_out))
 
-    def _everywhere(self) -> set[str]:
+    def _everywhere(self, fallbacks: list[str]) -> set[str]:
         """Find what the program loads by itself, at any depth."""
         found: set[str] = set()
+        loaded = LOADED[self.program].union(fallbacks)
         for path in self.listed:
-            if not LOADED[self.program].isdisjoint(path.split("/")) and not IN_A_DOMAIN.search(path):
+            if not loaded.isdisjoint(path.split("/")) and not IN_A_DOMAIN.match(self._name(path)):
                 found.update(self._below(path))
-        for path in found.copy() if self.is_claude else ():
+        if not self.is_claude or any("claudeMdExcludes" in self._text(path) for path in filter(SETTINGS.search, found)):
+            return found
+        for path in found.copy():  # AGENTS.md gives way to a CLAUDE.md that says something
             folder, _, name = path.rpartition("/")
             rivals = {posixpath.join(at, own) for at in ("", folder) for own in ("CLAUDE.md", ".claude/CLAUDE.md")}
-            if name == "AGENTS.md" and ".claude/" not in path and rivals & found:
+            if (
+                name == "AGENTS.md"
+                and ".claude/" not in path
+                and any(self._text(own).strip() for own in rivals & found)
+            ):
                 found.remove(path)
         return found
 
@@ -144,10 +158,10 @@ class Search:
             fix = "keep it in the repository, and write its path from the top"
             raise FileError(self.manifest, f"`{path}` is not a path in the repository, so it cannot be hashed", fix)
 
-    def _below(self, path: str) -> Iterator[str]:
+    def _below(self, path: str, never: re.Pattern[str] = NEVER) -> Iterator[str]:
         """Yield the files at or below a path, through links and into submodules."""
         name = self._name(path)
-        if NEVER.search(path) or not self._is_kept(path) or not self.tree.exists(name):
+        if never.search(path) or not self._is_kept(path) or not self.tree.exists(name):
             return
         if not self._is_kept(self._real(path)):
             return
@@ -166,27 +180,34 @@ class Search:
         waiting = sorted(path for path in paths if path.endswith(".md") and not IMPORTS_NOTHING.search(path))
         for path in waiting:
             homes = posixpath.dirname(path), posixpath.dirname(self._real(sources[path]))
-            if SKILL.fullmatch(path):
-                homes = "", ""
-            for inner, source in self._imports(self._text(sources[path]), self._name(path), *homes).items():
-                if inner not in sources:
-                    sources[inner] = source
+            text = self._text(sources[path])
+            for inner, source in self._imports(
+                text, self._name(path), None if SKILL.fullmatch(path) else homes
+            ).items():
+                sources.setdefault(inner, source)
+                if inner not in waiting:
                     waiting.append(inner)
         return sources
 
-    def _imports(self, text: str, importer: str, home: str, real_home: str) -> dict[str, str]:
-        """Find the files that a text names with `@`. Codex imports nothing, and `@/lib/db` is no import."""
+    def _imports(self, text: str, importer: str, homes: tuple[str, str] | None) -> dict[str, str]:
+        """Find the files that a text names with `@`. Codex imports nothing, and `@/lib/db` is no import.
+
+        `homes` are the text's folder in a checkout and today. A prompt or a skill has none, and starts from the top.
+        """
+        names = IMPORT.findall(NOT_PROSE.sub(" ", text))
+        if homes is None:
+            names += filterfalse(_is_outside, map("".join, MENTION.findall(text)))
         sources = {}
-        for written in IMPORT.findall(NOT_PROSE.sub(" ", text)) if self.is_claude else ():
+        for written in names if self.is_claude else ():
             if written.startswith("/") and not written.endswith((".md", ".txt")):
                 continue
             target = written.replace("\\ ", " ")
-            path, source = (posixpath.normpath(posixpath.join(at, target)) for at in (home, real_home))
+            path, source = (posixpath.normpath(posixpath.join(at, target)) for at in homes or ("", ""))
             if _is_outside(path) or target.startswith("~/"):
                 fix = "move that file into the repository, or import it from CLAUDE.local.md"
                 raise FileError(importer, f"imports `{target}`, which is outside the repository and not hashed", fix)
             self.imported.add(path)
-            if source not in self.folders and source in self._below(source):
+            if source not in self.folders and source in self._below(source, PERSONAL):
                 sources[path] = source
         return sources
 

@@ -176,3 +176,47 @@ def test_settings_with_only_hooks_are_no_file_and_an_unknown_key_is_hashed(proje
     assert json.loads(files[SETTINGS]) == {"later": [1]}
     [problem] = domain_with(project, {SETTINGS: "{"}).blockers
     assert problem.path == SETTINGS
+
+
+@pytest.mark.parametrize(
+    "text", ['@"a.md"', "```\n@a.md\n```", "`x @a.md y`", "<!-- @a.md -->", "(see @a.md)", "@a.md。", "!`cat a.md`"]
+)
+def test_a_prompt_or_a_command_takes_in_a_file_that_it_names_anywhere(project, text):
+    assert "a.md" in found(project, {".claude/commands/go.md": text, "a.md": ""})
+    project.prompt(text)
+    assert agent(project, {".claude/commands/go.md": ""}).instructions.is_essential("a.md")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"CLAUDE.md": "\\` @a.md \\`"},
+        {"CLAUDE.md": "```x``` y\n@a.md\n\n```\ncode\n```"},
+        {"CLAUDE.md": "@.claude/notes.md", ".claude/notes.md": "@../a.md"},
+        {"CLAUDE.md": "@.claude/hooks/README.md", ".claude/hooks/README.md": "@../../a.md"},
+        {"src/domains/shop/solutions/CLAUDE.md": "@../../../../a.md"},
+        {"CLAUDE.md": "", "AGENTS.md": "@a.md"},
+        {"CLAUDE.md": "rules", "AGENTS.md": "@a.md", SETTINGS: {"claudeMdExcludes": ["**/CLAUDE.md"]}},
+        {".claude/agents/r.md": "---\ninitialPrompt: see @a.md\n---\n"},
+    ],
+)
+def test_roundabout_ways_by_which_claude_code_loads_a_file(project, files):
+    assert "a.md" in found(project, files | {"a.md": ""})
+
+
+@pytest.mark.parametrize(
+    ("prompt", "args"), [("Use the audit skill.", []), ("Ask @agent-audit.", []), ("Review.", ["--agent", "audit"])]
+)
+def test_a_skill_or_subagent_that_is_named_in_any_way_is_essential(project, prompt, args):
+    project.prompt(prompt)
+    files = blank(".claude/agents/audit.md .claude/skills/audit/SKILL.md")
+    instructions = agent(project, files, args=args).instructions
+    assert all(map(instructions.is_essential, files))
+    assert not instructions.is_essential(".claude/agents/other.md")
+
+
+def test_codex_loads_the_fallback_names_that_args_give(project):
+    files, args = blank("TEAM.md src/TEAM.md"), ["-c", 'project_doc_fallback_filenames=["TEAM.md"]']
+    instructions = agent(project, files, kind="codex", args=args).instructions
+    assert set(instructions.files) == set(files)
+    assert instructions.claims("old/TEAM.md")
