@@ -18,12 +18,12 @@ from rategate.gate.model import Cell, Detector, Domain
 from rategate.gate.records import RateFile, load_rate_file
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Pair, plural, some
-from rategate.gate.tree import Disk
 from rategate.history import git
 from rategate.history.commit import Commit, CommitTree
 
 # For each cell or detector of one side, marks that it would keep under a new name.
 Clue = Mapping[str, Set[Hashable]]
+CELL_DEPTH = 4  # domains/<domain>/corpus/<cell>
 
 
 class Names(Struct, frozen=True):
@@ -186,7 +186,7 @@ def open_base(head: Snapshot, ref: str) -> Base:
     here = tree.root / head.domain.folder
     homes = _domain_folders(commit)
     if head.domain.name in CommitTree(tree.root, commit).domains():
-        domain: Domain | None = _load(commit, here, tree.disk)
+        domain: Domain | None = _load(commit, here, head.domain)
     else:
         domain = _moved_here(commit, homes, head.domain)
     notes = []
@@ -224,10 +224,13 @@ def _is_gone(home: Path) -> bool:
     return not (home / "corpus").exists()
 
 
-def _load(commit: Commit, home: Path, disk: Disk) -> Domain:
-    tree = CommitTree(home.parent.parent, commit, disk)
-    tree.prepare(f"domains/{home.name}")
-    return load_domain(tree, home.name)
+def _load(commit: Commit, home: Path, head: Domain) -> Domain:
+    """Load a domain of the base. A cell that has the same files as today, byte for byte, is not read again."""
+    tree = CommitTree(home.parent.parent, commit, head.tree.disk)
+    differing = tree.prepare(f"domains/{home.name}", head.sources)
+    touched = {"/".join(name.split("/")[:CELL_DEPTH]) for name in differing}
+    same = [cell for cell in head.cells.values() if touched.isdisjoint([cell.folder, (cell.scene or cell).folder])]
+    return load_domain(tree, home.name, same)
 
 
 def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | None:
@@ -238,13 +241,13 @@ def _moved_here(commit: Commit, homes: list[Path], head: Domain) -> Domain | Non
         cells = [home / "corpus" / name for name in commit.folders[str(home / "corpus")]]
         left = {cell.name for cell in cells if home.name == head.name or not (cell / "canonical.json").exists()}
         if left:
-            domain = _load(commit, home, head.tree.disk)
+            domain = _load(commit, home, head)
             leavers = [cell for cell in domain.cells.values() if os.path.basename(cell.folder) in left]
             if any(cell.id in head.cells or held & contents(cell) for cell in leavers):
                 found.append(domain)
     vanished = [home for home in homes if _is_gone(home) and commit.folders[str(home / "corpus")]]
     if not found and len(vanished) == 1:
-        return _load(commit, vanished[0], head.tree.disk)
+        return _load(commit, vanished[0], head)
     found = [domain for domain in found if _is_gone(domain.tree.root / domain.folder)] or found
     found = [domain for domain in found if domain.name == head.name] or found
     if len(found) > 1:

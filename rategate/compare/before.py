@@ -127,13 +127,14 @@ def before_of(past: Past, head: Snapshot) -> Before:
     problems = [file.problem for file in past.files.values() if file.problem] + yardstick.blockers + counts.problems
     notes += [f"at the base, {problem.brief}" for problem in problems]
     unchanged = unchanged_files(past, counts, head)
+    new_files = head.counts.with_old_rolls.difference(unchanged.values())
     versions = {}
     later: dict[Pair, tuple[str, Binding]] = {}
     for old in past.domain.detectors.values():
         if new := head.domain.detectors.get(past.names.detector(old.id)):
             versions[new.id] = Versions(old, new)
-            if versions[new.id].first_k:
-                later |= _add_later_rolls(pairs, new.id, yardstick, head.domain, set(unchanged.values()))
+            if versions[new.id].first_k and new_files:
+                later |= _add_later_rolls(pairs, new.id, yardstick, head.domain, new_files)
     return Before(
         past=past,
         yardstick=yardstick,
@@ -234,12 +235,12 @@ def _label(pair: Pair, record: Record, domain: Domain) -> str:
 
 
 def _add_later_rolls(
-    pairs: dict[Pair, Measured], detector: str, yardstick: Domain, today: Domain, unchanged: set[str]
+    pairs: dict[Pair, Measured], detector: str, yardstick: Domain, today: Domain, new_files: set[str]
 ) -> dict[Pair, tuple[str, Binding]]:
     """Add to the old tallies the rolls that `roll --base` stored in the working tree. Return the pairs that grew."""
     evidence, is_current = Evidence(today), current_for(today, detector)
     bound = {pair: was.hashes for pair, was in pairs.items() if was.tally.provenance == "rolled"}
-    files = [name for name in evidence.files(detector) if name not in unchanged]
+    files = [name for name in evidence.files(detector) if name in new_files]
     adapter, grown = today.detectors[detector].adapter, {}
     for roll in evidence.rolls(detector, is_behind(bound, detector), files):
         pair = roll.pair(detector)

@@ -33,7 +33,7 @@ def with_blame(result: Result, diff: Diff, before: Before) -> Result:
     if not result.fails or result.kind == "coverage":
         return result
     pairs = set(result.pairs)
-    changes = [change for change in diff.cells if change.new_release and change.pair in pairs]
+    changes = [change for change in diff.cells if change.pair in pairs and change.new_release]
     if not changes:
         return result
     old, new = _releases_of(changes)

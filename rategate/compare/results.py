@@ -182,7 +182,7 @@ class Diff(Struct, dict=True):
     before: "Before | None" = None  # None unless there is a base that has the domain
     between: bool = False  # whether the sides are two detectors
 
-    @property
+    @cached_property
     def changes(self) -> list[Change]:
         """Every pair whose rate moved, or whose errors rose, worst first."""
         cells = [change for comparison in self.comparisons for change in comparison.cells]

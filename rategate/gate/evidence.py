@@ -178,6 +178,7 @@ class Evidence(LineFiles):
     def __init__(self, domain: Domain) -> None:
         super().__init__(domain.tree, "roll")
         self.domain = domain
+        self.with_unwanted: set[str] = set()  # the files that hold a roll which was not wanted
         self.file_number = 0  # of the roll just given
         self.unseen = {overruling.roll for overruling in domain.overrulings.values()}  # overruled rolls not yet read
 
@@ -202,7 +203,9 @@ class Evidence(LineFiles):
                 if by_cell and not stored.cell_id:
                     rolls = stored.for_cells(self.domain.served[stored.scene, stored.artifact])
                 for roll in rolls:
-                    if wanted(roll) and (key := roll.key) not in given:
+                    if not wanted(roll):
+                        self.with_unwanted.add(name)
+                    elif (key := roll.key) not in given:
                         given.add(key)
                         yield roll
         self.unseen.difference_update(ids)

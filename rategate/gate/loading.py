@@ -7,7 +7,7 @@ here, from the very bytes that a detector will be given.
 import posixpath
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -50,15 +50,16 @@ from rategate.gate.terms import AXIS_OF, Axis, SceneSide, restore, some
 from rategate.gate.tree import Tree
 
 
-def load_domain(tree: Tree, name: str) -> Domain:
+def load_domain(tree: Tree, name: str, known: Iterable[Cell] = ()) -> Domain:
+    """Load a domain. The cells in `known` are not read again: the caller knows that this tree has the same bytes."""
     folder = f"domains/{name}"
-    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors")
+    return load_parts(tree, folder, f"{folder}/corpus", f"{folder}/detectors", known)
 
 
-def load_parts(tree: Tree, folder: str, corpus: str, detectors: str) -> Domain:
+def load_parts(tree: Tree, folder: str, corpus: str, detectors: str, known: Iterable[Cell] = ()) -> Domain:
     reader = Reader(tree)
     scenes = reader.each("corpus", f"{folder}/scenes", _scene)
-    cells = reader.each("corpus", corpus, partial(_cell, scenes=scenes))
+    cells = reader.each("corpus", corpus, partial(_cell, scenes=scenes), known)
     if not cells and not reader.problems["corpus"]:
         empty = FileError(corpus, "the corpus is empty", "add a cell with `rategate add`", "empty_corpus")
         reader.problems["corpus"].append(empty)

@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -37,7 +37,9 @@ class Reader:
         self.sources: dict[str, bytes] = {}
         self.problems: dict[str, list[RategateError]] = defaultdict(list)
 
-    def each(self, part: str, parent: str, load: Callable[["Reader", str, str], T]) -> dict[str, T]:
+    def each(
+        self, part: str, parent: str, load: Callable[["Reader", str, str], T], known: Iterable[T] = ()
+    ) -> dict[str, T]:
         """Load each subfolder of `parent`, by id. A fault is noted under `part`, and the other folders still load."""
         problems = self.problems[part]
         try:
@@ -45,11 +47,12 @@ class Reader:
         except FileError as problem:
             problems.append(problem)
             return {}
+        in_hand = {item.folder: item for item in known}
         found: dict[str, T] = {}
         for name in names:
             folder = f"{parent}/{name}"
             try:
-                item = load(self, folder, name)
+                item = in_hand.get(folder) or load(self, folder, name)
                 _check_id(item, found)
                 found[item.id] = item
             except FileError as problem:

@@ -164,6 +164,7 @@ class Counts(Struct, frozen=True):
     files: dict[str, str]  # those that were read, with their sha256
     problems: list[RategateError]
     warnings: list[str]
+    with_old_rolls: set[str]  # the files that hold a roll which is not current
 
     def of(self, provenance: str) -> dict[Pair, Tally]:
         return self.rolled if provenance == "rolled" else self.imported
@@ -198,7 +199,7 @@ def current_for(domain: Domain, detector_id: str) -> Wanted:
 def count(domain: Domain, bound: Bound | None = None) -> Counts:
     """Count the current rolls, by this domain's rules. With `bound`, count the rolls that it names instead."""
     evidence = Evidence(domain)
-    counts = Counts({}, {}, evidence.inputs, evidence.problems, evidence.warnings)
+    counts = Counts({}, {}, evidence.inputs, evidence.problems, evidence.warnings, evidence.with_unwanted)
     if bound is None:
         wanted = {detector: current_for(domain, detector) for detector in domain.detectors}
     else:

@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from rategate.gate import limits
@@ -78,6 +78,9 @@ class Commit:
             raise RategateError(what, f"run `git -C {name} fetch origin {sha}`")
         return Commit(folder, sha)
 
+    def holds(self, path: str, data: bytes) -> bool:
+        return self.kind(path) == "file" and _is_blob(data, self.objects[path])
+
     def fetch(self, paths: Iterable[str]) -> None:
         """Find a source for each of these files, asking git for all of them at once."""
         wanted = []
@@ -111,6 +114,10 @@ def holds_blob(path: str, object_id: str) -> bool:
         data = read_file(path, limits.LOG_BYTES, path)
     except FileError:
         return False
+    return _is_blob(data, object_id)
+
+
+def _is_blob(data: bytes, object_id: str) -> bool:
     return hashlib.new(git.hash_name(object_id), b"blob %d\0%b" % (len(data), data)).hexdigest() == object_id
 
 
@@ -119,11 +126,14 @@ class CommitTree(Tree):
         super().__init__(root, commit.top, disk=disk)
         self._commits = {"": commit}  # and each submodule that a path has led into, by its folder
 
-    def prepare(self, folder: str) -> None:
-        """Fetch all of a folder's files with one call of git."""
+    def prepare(self, folder: str, in_hand: Mapping[str, bytes]) -> set[str]:
+        """Fetch a folder's files with one call of git, less those in hand. Return the names at which the two differ."""
         real = os.path.join(self.locate(folder), "")
         commit = self._holder(real)
-        commit.fetch(path for path in commit.objects if path.startswith(real))
+        paths = {f"{folder}/{path.removeprefix(real)}": path for path in commit.objects if path.startswith(real)}
+        same = {name for name in paths.keys() & in_hand.keys() if commit.holds(paths[name], in_hand[name])}
+        commit.fetch(path for name, path in paths.items() if name not in same)
+        return (paths.keys() | in_hand.keys()) - same
 
     def all_files(self) -> set[str]:
         commit = self._commits[""]
@@ -183,5 +193,5 @@ def _red_as_staged(head: Snapshot, top: Path, index: str, passes: Callable[[Tree
         staged = CommitTree(head.domain.tree.root, Commit(top, git.line(top, "write-tree", index=copy)))
     if head.domain.name not in staged.domains():
         return False
-    staged.prepare(head.domain.folder)
+    staged.prepare(head.domain.folder, head.domain.sources)
     return not passes(staged)
