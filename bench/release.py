@@ -75,18 +75,18 @@ def _trial(case: Case, cells: int, chance: Chance) -> Trial:
 def _settled(pair: Pair, rates: tuple[float, ...], version: str, compared: int, chance: Chance) -> Change:
     """Roll both prompts on the new release while the pair is open, as `roll --base` does."""
     base, control, today = rates
-    change = Change(pair, Tally("rolled", versions=("old",)), Tally("rolled", versions=(version,)))
-    controls = Tally("rolled")
+    before, after, controls = Tally("rolled", versions=("old",)), Tally("rolled", versions=(version,)), Tally("rolled")
     for _ in range(MIN_K):
-        _roll(change.before, base, chance)
-        _roll(change.after, today, chance)
+        _roll(before, base, chance)
+        _roll(after, today, chance)
+    change = Change(pair, before, after)
     while cell_state(change.by_prompt, compared, DEFAULT_ALPHA) == "open":
         old, new = next_sides(change.by_prompt)
         if old:
             _roll(controls, control, chance)
-            change.control = controls.catches, controls.k
         if new:
-            _roll(change.after, today, chance)
+            _roll(after, today, chance)
+        change = Change(pair, before, after, control=(controls.catches, controls.k) if controls.k else None)
     change.state = state_of(change, compared, DEFAULT_ALPHA, rollable=True)
     return change
 

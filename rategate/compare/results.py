@@ -53,12 +53,12 @@ class Change(Struct):
     rehashed: bool = True  # its prompt, settings or artifact changed
     added: Table | None = None  # the base's rolls, and those added since under the same hashes
     control: tuple[int, int] | None = None  # the good and the answered rolls of the base's prompt on a new release
+    drop: float = 0  # the rate before, less the rate after
     accepted: bool = False  # it fell, and a new waiver accepts that
 
-    @property
-    def drop(self) -> float:
+    def __post_init__(self) -> None:
         good_before, n, good_after, m = self.table
-        return (good_before * m - good_after * n) / (n * m)
+        self.drop = (good_before * m - good_after * n) / (n * m)
 
     @property
     def table(self) -> Table:

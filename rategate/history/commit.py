@@ -130,7 +130,8 @@ class CommitTree(Tree):
         """Fetch a folder's files with one call of git, less those in hand. Return the names at which the two differ."""
         real = os.path.join(self.locate(folder), "")
         commit = self._holder(real)
-        paths = {f"{folder}/{path.removeprefix(real)}": path for path in commit.objects if path.startswith(real)}
+        files = [path for path in commit.objects if path.startswith(real) and commit.kind(path) != "folder"]
+        paths = {f"{folder}/{path.removeprefix(real)}": path for path in files}
         same = {name for name in paths.keys() & in_hand.keys() if commit.holds(paths[name], in_hand[name])}
         commit.fetch(path for name, path in paths.items() if name not in same)
         return (paths.keys() | in_hand.keys()) - same

@@ -49,6 +49,7 @@ def test_the_bases_cells_are_those_of_a_checkout(project, on_main):
         past = open_base(head, "main").past.domain
         assert past.cells == checked_out.cells, since
         assert len(past.blockers) == len(checked_out.blockers), since
+        assert past.cells["b"] is head.domain.cells["b"]
 
 
 def test_a_changed_file_comes_through_the_filters_that_the_base_names(project):
