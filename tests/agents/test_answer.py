@@ -143,3 +143,9 @@ def test_a_post_that_only_the_seal_denies_is_not_lost(claude, team, other_commen
     reply = claude([bash("gh pr diff")], [post, *other_comment], ["Posted."])
     assert reply.denied == 1
     assert reply.text.count(REVIEW) == 1
+
+
+def test_a_review_to_be_posted_from_a_file_is_not_lost_beside_another_comment(claude):
+    writing = tool("Write", file_path="review.md", content=REVIEW)
+    posts = [bash("gh pr comment 1 --body-file review.md")], [bash("gh pr comment 1 --body 'See above.'")]
+    assert claude([bash(DIFF)], [writing], *posts, ["Posted."]).text == f"See above.\n\n{REVIEW}\n\nPosted."

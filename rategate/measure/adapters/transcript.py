@@ -27,6 +27,7 @@ ECHO_TO_FILE = re.compile(
     r"(?:>>?(?!>|&|\s*/dev/)|\|\s*tee\b)"
 )
 POSTING = re.compile(r"(?s)\bgh ((pr|issue) (comment|review)\b|api .*body)")
+FROM_A_FILE = re.compile(r"--body-file|\s-F\s|\$\((cat |<)")
 TELLING_LINE = 8  # characters; a shorter line, such as `else:`, may turn up in any output
 
 
@@ -58,6 +59,8 @@ class Transcript(Struct):
         elif found := list(HERE_DOCUMENT.finditer(command)) or list(ECHO_TO_FILE.finditer(command)):
             self.written += [one["text"].strip().strip("'\"") for one in found]
         elif POSTING.search(command):
+            if FROM_A_FILE.search(command):  # the seal has denied the writing of that file
+                self.held_back += [text.strip() for text in self.written if not POSTING.match(text)]
             self.written.append(command)
 
     def note_denial(self, command: str) -> None:
