@@ -26,21 +26,32 @@ from rategate.gate.tree import Tree
 CONTROLS = {"an off-topic remark": False, "the sentence itself": True, "a denial of the flaw": False}  # must it match?
 # The controls that a judge has once, and that are stored under no sentence. Judgements count without them.
 PLACE_CONTROL, SPLIT_CONTROL = "the sentence in another place", "three findings apart"
+WEIGH_CONTROL = "a false finding and a real one"
+Worth = Literal["real", "minor", "false"]
 
 
 class Judge(Struct, frozen=True):
     adapter: Known
-    prompts: dict[str, bytes]  # by task: match or split
+    prompts: dict[str, bytes]  # by task: match, split or weigh
     hashes: dict[str, str]  # the same
 
 
+class Weight(Struct, frozen=True, omit_defaults=True):
+    """The judge's verdict on one finding, checked against the code."""
+
+    verdict: Worth
+    why: str = ""
+
+
 class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
-    """One call of a judge. It says which `findings` match `says`, or splits a prose answer, or says `why` not."""
+    """One call of a judge. It matches `findings` to `says`, weighs them, splits a prose answer, or says `why` not."""
 
     judge: str
     says: str = ""
     findings: tuple[str, ...] = ()  # a control goes by its name
     matches: tuple[int, ...] = ()
+    artifact: str = ""  # the hash of the code that the findings were weighed against
+    verdicts: tuple[Weight, ...] = ()  # one for each of `findings`
     prose: str = ""
     split: tuple[Finding, ...] | None = None  # None if the review was not finished
     why: str = ""
@@ -53,6 +64,10 @@ class Judgement(Struct, frozen=True, omit_defaults=True, gc=False):
     tokens_out: int | None = None
     cost: float | None = None  # as stated, or at the price of that day
 
+    def __post_init__(self) -> None:
+        if len(self.verdicts) != (len(self.findings) if self.artifact else 0):
+            raise ValueError("a weighing has an `artifact`, and one of `verdicts` for each of its `findings`")
+
 
 class Judgements:
     """All that today's judge has said. Where two judgements disagree, the earlier holds."""
@@ -61,9 +76,14 @@ class Judgements:
         self.matches: dict[str, dict[str, bool]] = defaultdict(dict)  # by sentence and finding
         self.reasons: dict[str, dict[str, str]] = defaultdict(dict)  # the same
         self.splits: dict[str, tuple[Finding, ...] | None] = {}
+        self.weights: dict[tuple[str, str], Weight] = {}  # by artifact and finding
         self.files: dict[str, str] = {}  # with the sha256 of each
 
     def add(self, judgement: Judgement) -> None:
+        if judgement.artifact:
+            for finding, weight in zip(judgement.findings, judgement.verdicts, strict=True):
+                self.weights.setdefault((judgement.artifact, finding), weight)
+            return
         if judgement.prose:
             self.splits.setdefault(judgement.prose, judgement.split)
         matches = self.matches[judgement.says]
@@ -76,6 +96,10 @@ class Judgements:
     def passed(self, control: str) -> bool | None:
         """Say whether the judge passed a control, or return None if it was never given it."""
         return self.matches[""].get(control)
+
+    def weight(self, artifact: str | None, finding: str) -> Weight | None:
+        """Return the verdict on a finding's text. Only a judge that has passed its control weighs anything."""
+        return self.weights.get((artifact, short_hash(finding))) if artifact and self.passed(WEIGH_CONTROL) else None
 
     def reason(self, sentence: str | None, finding: str) -> str | None:
         return self.reasons[short_hash(sentence)].get(short_hash(finding)) if sentence else None

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from rategate.gate.evidence import Roll
 from rategate.gate.manifests import Overruling
-from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judgements, short_hash
+from rategate.gate.model import CONTROLS, PLACE_CONTROL, SPLIT_CONTROL, Domain, Judgements, Weight, Worth, short_hash
 from rategate.gate.rules import Finding, Match, Rule, raises
-from rategate.gate.terms import Cause
+from rategate.gate.terms import AXIS_OF, Cause
 
 Kind = Literal["good", "bad", "error", "unjudged"]
 # To raise the canonical is good on the flaw, and bad on its safe twin.
@@ -71,6 +71,7 @@ class Outcome(Struct, frozen=True, gc=False):
     too_slow: bool = False  # the rule is at fault, not the roll
     cause: Cause | None = None  # of an error
     doubt: Doubt | None = None  # of an unjudged roll
+    worth: dict[int, Worth] = {}  # by position, for each finding that the judge has weighed
 
 
 def _unjudged(doubt: Doubt, waiting: tuple[int, ...] = ()) -> Outcome:
@@ -170,7 +171,25 @@ def cause_by_words(error: str, provenance: str) -> Cause:
 def outcome_in(roll: Roll, domain: Domain) -> Outcome:
     """Return the outcome of any stored roll, by this domain's rules."""
     cell = domain.cells.get(roll.cell_id)
-    return outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))
+    found = outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))
+    if not domain.judgements.weights:
+        return found
+    weights = enumerate(weights_of(roll, domain))
+    return replace(found, worth={position: weight.verdict for position, weight in weights if weight})
+
+
+def weights_of(roll: Roll, domain: Domain) -> tuple[Weight | None, ...]:
+    """Return the judge's verdict on each of a roll's findings, or None for a finding that is not weighed."""
+    artifact, judgements = artifact_of(roll, domain), domain.judgements
+    return tuple(judgements.weight(artifact, finding.text) for finding in findings_of(roll, judgements))
+
+
+def artifact_of(roll: Roll, domain: Domain) -> str | None:
+    """Return the hash of the code that a roll reviewed. An imported roll does not say, so its cell's is taken."""
+    if roll.provenance == "rolled":
+        return roll.artifact_sha256
+    cell = domain.cells.get(roll.cell_id)
+    return cell.artifact_sha256(AXIS_OF[roll.artifact]) if cell else None
 
 
 def findings_of(roll: Roll, judgements: Judgements) -> tuple[Finding, ...]:

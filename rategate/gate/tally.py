@@ -124,6 +124,12 @@ class Tally(Struct, gc=False):
         verb = "was" if self.unusable == 1 else "were"
         return f"{self.counts}, and {plural(self.unusable, 'more answer')} {verb} unusable"
 
+    @property
+    def in_doubt(self) -> bool:
+        """Whether a finding that raises the flaw on the safe side is real, so that the fix may be incomplete."""
+        raised = [mark.outcome for mark in self.marks if mark.outcome.kind == "bad" and not mark.outcome.overruled]
+        return any(found.worth.get(position) == "real" for found in raised for position in found.matched)
+
     def has(self, roll: Roll) -> bool:
         time = _time_of(roll, 0)
         return any(mark.time & ID_BITS == time & ID_BITS for mark in self.marks)
