@@ -142,6 +142,8 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
     file = canonical.file or "artifact" + next(iter(sides.values()), "vuln")[len("vuln") :]
     artifacts = {}
     for axis, entry in sides.items():
+        if axis is Axis.PRECISION and canonical.sides == ["vuln"] and Axis.RECALL in sides:
+            continue  # the twin is set aside, as its fix is incomplete
         path = f"{folder}/{entry}"
         if entries[entry] != "file" and reader.tree.is_folder(path):
             artifacts[axis] = _folder_artifact(reader, path, file)

@@ -151,10 +151,11 @@ class _Gate:
     def _sound(self, record: Record, pair: Pair, tally: Tally | None) -> Verdict:
         """Hold a valid record against the floor, and say what its waiver does."""
         floor, waiver = self.policy.floor, record.waiver
-        unmatched = tally.unmatched if tally and tally.provenance == record.provenance else 0
         below = record.catches * floor.denominator < floor.numerator * record.k
         notes = (self._waiver_note(waiver, below),) if waiver else ()
-        verdict = Verdict(pair, Status.OK, record, notes=notes, overruled=record.overruled, unmatched=unmatched)
+        verdict = Verdict(pair, Status.OK, record, notes=notes, overruled=record.overruled)
+        if tally and tally.provenance == record.provenance:
+            verdict = replace(verdict, unmatched=tally.unmatched, in_doubt=tally.in_doubt)
         if not below:
             return verdict
         waived = waiver is not None and waiver.below_floor_ok and waiver.holds(self.policy.today)

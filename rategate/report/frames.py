@@ -28,7 +28,7 @@ from rategate.gate.terms import UNMEASURED, Pair, plural
 from rategate.gate.verdicts import Verdict
 from rategate.report.document import Paragraph, page, plain
 from rategate.report.explain import ExplainedRoll, explain_rolls, resting_on_judge
-from rategate.report.notes import incomplete
+from rategate.report.notes import TWIN_IN_DOUBT, incomplete
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
 PAIR = {"detector": TEXT, "cell_id": TEXT, "axis": TEXT}
@@ -331,7 +331,7 @@ def _record_row(verdict: Verdict) -> Row:
 def _remarks(verdict: Verdict) -> Iterator[str]:
     if verdict.hard:
         yield f"{verdict.reason}. Fix: {verdict.fix}."
-    for note in verdict.notes:
+    for note in (*verdict.notes, TWIN_IN_DOUBT) if verdict.in_doubt else verdict.notes:
         yield note[:1].upper() + note[1:].rstrip(".") + "."
     record = verdict.record
     if record and record.report_ref:

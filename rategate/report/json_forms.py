@@ -16,6 +16,7 @@ from rategate.gate.settings import carried_data
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MUTANT_NOTE, Axis, Pair
 from rategate.gate.verdicts import GateResult, Rate, Verdict
+from rategate.report.notes import TWIN_IN_DOUBT
 
 Data = dict[str, Any]
 # Released keys, which are there even when empty. A new test's key needs no place here.
@@ -72,7 +73,7 @@ def _verdict(verdict: Verdict) -> Data:
         "carried": verdict.carried,
         "errors": verdict.errors,
         "overruled": verdict.overruled,
-        "notes": list(verdict.notes),
+        "notes": [*verdict.notes, TWIN_IN_DOUBT] if verdict.in_doubt else list(verdict.notes),
     }
 
 
@@ -166,6 +167,7 @@ def _change(change: Change) -> Data:
         "state": change.state,
         "evidence": change.e_value,
         "before_label": change.label or None,
+        "twin_in_doubt": TWIN_IN_DOUBT if change.after.in_doubt else None,
     }
 
 

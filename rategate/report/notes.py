@@ -20,6 +20,7 @@ from rategate.report.document import Block, Items, Paragraph, Table
 
 PREFIX = re.compile(r".*/|([a-z-]+\.)+(?=[a-z])")  # openai/, us.anthropic.
 SUFFIX = re.compile(r"([-_@:](\d{4}-\d\d-\d\d|\d\d-\d\d(\d\d)?|\d{8}|\d{6}|\d{3,4}|latest|v\d+:\d+)|\.gguf)+$")
+TWIN_IN_DOUBT = 'the fix may be incomplete: if so, give the cell "sides": ["vuln"]'
 
 
 def marks_of(verdict: Verdict) -> Iterator[str]:
@@ -40,6 +41,8 @@ def doubts(count: Verdict | Tally, with_errors: bool = True) -> Iterator[str]:
         yield f"{count.overruled} overruled"
     if count.unmatched:
         yield f"{count.unmatched} unmatched"
+    if count.in_doubt:
+        yield TWIN_IN_DOUBT
 
 
 def incomplete(problems: list[RategateError], *other_reasons: str) -> str:
@@ -61,6 +64,8 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
         notes.append(
             f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
         )
+    if twins := sorted({one.pair.cell_id for one in ledger.snapshot.precision.verdicts if one.in_doubt}):
+        notes.append(f"The judge finds the flaw real on the safe twin of {some(twins)}, so {TWIN_IN_DOUBT}.")
     if labelled := ledger.model_labelled:
         notes.append(f"model-labelled: for {plural(labelled, 'cell')}, a model wrote the sentence that names the flaw.")
     notes += [carried_note(*one) for one in ledger.snapshot.domain.carried.items()]
