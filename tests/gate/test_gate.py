@@ -81,6 +81,7 @@ def test_the_result_has_the_documented_shape(project, capsys):
         "errors": 0,
         "overruled": 0,
         "unmatched": 0,
+        "carried": False,
     }
     assert (result["rate_validated_cells"], result["rate_validated_classes"]) == (["a"], ["S1"])
     assert result["unmeasured"] == [{"cell_id": "b", "detector": "rev"}]
