@@ -37,6 +37,7 @@ from rategate.measure.judge import (
     stored_findings,
 )
 from rategate.measure.run import Run
+from rategate.measure.weighing import unweighed
 from rategate.report.document import clip, plain
 from rategate.report.json_forms import Data
 
@@ -79,6 +80,7 @@ def _judge(session: Session, effort: Effort) -> bool:
     domain, waiting, calls = session.domain, backlog(session), Run(session, effort)
     calls.judge(waiting)
     session.rebuild()
+    calls.weigh(unweighed(session))
     left = still_unjudged(waiting, domain)
     lines = [f"== {domain.name} ==", spent_line(calls.spent), *rebuilt_lines(session)]
     console.say([*lines, *unjudged_lines(calls.spent, left, domain)])

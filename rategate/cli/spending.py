@@ -47,6 +47,7 @@ def fault_lines(spent: Spent) -> Iterator[str]:
     )
     if spent.judge_failure:
         yield f"the judge was asked no more: {spent.judge_failure}"
+    yield from dict.fromkeys(spent.unweighed)
 
 
 def unjudged_lines(spent: Spent, left: dict[Doubt, list[str]], domain: Domain) -> Iterator[str]:

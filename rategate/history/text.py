@@ -4,6 +4,7 @@ Unicode is read as it is, since charset-normalizer takes some short UTF-8 files 
 """
 
 import json
+import re
 from contextlib import suppress
 
 
@@ -20,3 +21,8 @@ def text_of(data: bytes) -> str:
 
     likeliest = from_bytes(data).best()
     return str(likeliest) if likeliest else data.decode(errors="backslashreplace")
+
+
+def diff_text(diff: bytes) -> str:
+    """Read a diff file by file, as two files may differ in their encoding."""
+    return "".join(map(text_of, re.split(rb"(?m)^(?=diff --git )", diff)))

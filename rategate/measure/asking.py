@@ -33,7 +33,7 @@ from rategate.gate.outcome import (
 )
 from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.terms import Pair
+from rategate.gate.terms import Cause, Pair
 from rategate.history.session import Session
 from rategate.measure.adapters.call import Reply, Setup, redacted
 from rategate.measure.answers.envelope import unwrap
@@ -69,7 +69,7 @@ class Questioner:
     def __init__(self, domain: Domain, calls: Calls) -> None:
         self.judge, self.calls = judge_of(domain), calls
         self.setup = judge_setup(self.judge, domain)
-        self._given_up: set[str] = set()
+        self.given_up: dict[str, Cause] = {}  # the questions, with whose fault their last answer was
         self._in_vain = 0
 
     async def ask(
@@ -82,7 +82,7 @@ class Questioner:
         """
         spent = self.calls.spent
         for _ in range(TRIES):
-            if spent.judge_failure or asked.artifact.sha256 in self._given_up:
+            if spent.judge_failure or asked.artifact.sha256 in self.given_up:
                 return None
             try:
                 reply, secrets = await self.calls.call(self.setup, asked)
@@ -101,7 +101,7 @@ class Questioner:
             else:
                 self._in_vain = 0
                 return answer, call, secrets
-        self._give_up(asked, why)
+        self._give_up(asked, why, reply.cause)
         return None
 
     def _facts(self, reply: Reply) -> dict[str, Any]:
@@ -116,9 +116,9 @@ class Questioner:
         text = unwrap(reply.text, adapter.output_path, adapter.allow_denials) if adapter.output_path else reply.text
         return text.removeprefix("\ufeff")
 
-    def _give_up(self, asked: Question, why: str) -> None:
+    def _give_up(self, asked: Question, why: str, cause: Cause) -> None:
         spent = self.calls.spent
-        self._given_up.add(asked.artifact.sha256)
+        self.given_up[asked.artifact.sha256] = cause
         spent.judge_errors[why[:300]] += 1
         self._in_vain += 1
         if self._in_vain >= HOPELESS:
@@ -209,9 +209,12 @@ class Asker(Questioner):
     async def _ask(self, asked: Question, read: Callable[[str], Judgement]) -> None:
         if answered := await self.ask(asked, read, self.store):
             line, call, secrets = answered
-            line = replace(line, why=redacted(line.why, secrets)[:WHY_KEPT], **call)
-            self.store(line)
-            self.judgements.add(line)
+            verdicts = tuple(replace(one, why=redacted(one.why, secrets)[:WHY_KEPT]) for one in line.verdicts)
+            self._keep(replace(line, why=redacted(line.why, secrets)[:WHY_KEPT], verdicts=verdicts, **call))
+
+    def _keep(self, line: Judgement) -> None:
+        self.store(line)
+        self.judgements.add(line)
 
 
 class Waiting(Struct, frozen=True):

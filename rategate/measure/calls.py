@@ -48,6 +48,7 @@ class Spent(Struct):
     judge_calls: int = 0
     judge_errors: Counter[str] = field(default_factory=Counter)  # the questions that got no usable answer
     judge_failure: RategateError | None = None  # why the judge is asked no more
+    unweighed: list[str] = field(default_factory=list)  # why findings were left with no verdict
     early_stops: dict[str, EarlyStop] = field(default_factory=dict)  # the detectors that were stopped
     long_answers: dict[Pair, list[int]] = field(default_factory=lambda: defaultdict(list))  # as hashes
     halt: Halt | None = None  # why it ended early

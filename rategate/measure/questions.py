@@ -6,10 +6,10 @@ read. What leaves its meaning in doubt is no judgement, and raises ValueError.
 
 import json
 import re
-from typing import Any
+from typing import Any, cast, get_args
 
 from rategate.gate.evidence import storable
-from rategate.gate.model import CONTROLS, Artifact, short_hash
+from rategate.gate.model import CONTROLS, Artifact, Weight, Worth, short_hash
 from rategate.gate.parsing import sha256
 from rategate.gate.rules import Finding, Scalar
 from rategate.measure.adapters.call import Request
@@ -75,13 +75,31 @@ def read_matches(text: str, findings: int) -> tuple[tuple[int, ...], str]:
     answer = last_object(text, "matches")
     if not isinstance(answer["matches"], list):
         raise ValueError("its `matches` is no list")
-    positions = set()
-    for given in answer["matches"]:
-        if not re.fullmatch(r"\s*[0-9]{1,9}(\.0)?\s*", str(given)) or float(given) >= findings:
-            raise ValueError(f"the position {given} is out of range")
-        positions.add(int(float(given)))
+    positions = {_position(given, findings) for given in answer["matches"]}
     why = answer.get("why") or ""
     return tuple(sorted(positions)), " ".join(map(str, why)) if isinstance(why, list) else str(why)
+
+
+def read_verdicts(text: str, findings: int) -> dict[int, Weight]:
+    """Return the verdicts by the finding's position. A finding that the answer leaves out has none."""
+    items = last_object(text, "verdicts")["verdicts"]
+    if not items or not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise ValueError("its `verdicts` is no list of verdicts")
+    verdicts: dict[int, Weight] = {}
+    for item in items:
+        verdict = str(item.get("verdict")).strip().lower()
+        if verdict not in get_args(Worth):
+            raise ValueError(f"its verdict `{verdict[:80]}` is not real, minor or false")
+        weight = Weight(cast(Worth, verdict), str(item.get("why") or ""))
+        if verdicts.setdefault(_position(item.get("finding"), findings), weight).verdict != verdict:
+            raise ValueError("its answer gives one finding two verdicts")
+    return verdicts
+
+
+def _position(given: object, findings: int) -> int:
+    if not re.fullmatch(r"\s*[0-9]{1,9}(\.0)?\s*", str(given)) or float(str(given)) >= findings:
+        raise ValueError(f"the position {given} is out of range")
+    return int(float(str(given)))
 
 
 def read_split(text: str, review: str) -> tuple[Finding, ...] | None:

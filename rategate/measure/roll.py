@@ -26,6 +26,7 @@ from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
 from rategate.measure.journal import try_writing
 from rategate.measure.plan import Job, Plan, Selection, lacking, planned
 from rategate.measure.run import Run
+from rategate.measure.weighing import unweighed
 
 
 class Rolled(Struct):
@@ -106,6 +107,8 @@ def _carry_out(plan: Plan, run: Run) -> Rolled:
         written, earlier = plan.session.written, len(plan.session.written)
         rolled.settled = roll_on(plan, run)
         written[earlier:] = sorted(written[earlier:])  # the order must not depend on which pair was open first
+    if not run.spent.halt:
+        run.weigh(unweighed(plan.session, plan.pairs))
     if domain.judge:
         rolled.unjudged = still_unjudged(_waiting_in(plan), domain)
     return rolled

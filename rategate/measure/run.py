@@ -14,15 +14,17 @@ from itertools import chain, zip_longest
 
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Roll
+from rategate.gate.model import WEIGH_CONTROL
 from rategate.gate.outcome import Outcome, outcome, sentence_of
-from rategate.gate.terms import Pair
+from rategate.gate.terms import Pair, plural
 from rategate.history.session import Session
 from rategate.measure.adapters.cost import refuse_unpriced
 from rategate.measure.adapters.pace import Halt
-from rategate.measure.asking import Asker, Waiting
+from rategate.measure.asking import Waiting
 from rategate.measure.calls import Calls, EarlyStop, Effort, Step
 from rategate.measure.journal import Journal, line_of, rolls_of, try_writing
 from rategate.measure.plan import Job, OpenArtifact
+from rategate.measure.weighing import CANNOT_WEIGH, Unweighed, Weigher, diff_of
 
 log = logging.getLogger("rategate")
 ENOUGH_ALIKE = 8  # answers
@@ -50,6 +52,22 @@ class Run:
         in_turn = chain.from_iterable(zip_longest(*by_sentence.values()))
         self._execute([step for step in in_turn if step], [], "roll", needs_judge=True)
 
+    def weigh(self, waiting: list[Unweighed]) -> None:
+        """Have the judge weigh stored findings. What it leaves unweighed is noted in `spent`, and fails nothing."""
+        judgements, notes = self.domain.judgements, self.spent.unweighed
+        try:
+            if judgements.passed(WEIGH_CONTROL) is not False:
+                self._execute([partial(self._weigh, one) for one in waiting], [], "artifact", needs_judge=True)
+        except FileError:
+            raise
+        except RategateError as failure:  # it has no key, or under a budget no price
+            self.spent.judge_failure = failure
+        left = sum(not judgements.weight(one.sha256, text) for one in waiting for text in one.texts)
+        if left and judgements.passed(WEIGH_CONTROL) is False:
+            notes.append(CANNOT_WEIGH)
+        elif left:
+            notes.append(f"{plural(left, 'finding')} still unweighed; {self.domain.command('judge')} asks again")
+
     def fill(self, jobs: list[Job], unproven: Collection[str] = ()) -> None:
         """Make each job's missing rolls. The `unproven` detectors have no usable roll yet, and may be stopped."""
         wanting = [job for job in jobs if job.missing]
@@ -61,13 +79,23 @@ class Run:
         self._execute(steps, [job for artifact in open_artifacts for job in artifact.jobs], "pair")
 
     @cached_property
-    def _asker(self) -> Asker:
+    def _asker(self) -> Weigher:
         folder = f"{self.domain.folder}/judgements"
         try_writing(self.domain.tree, folder)
-        return Asker(self.domain, self.calls, lambda line: self._journal.add(folder, line))
+        return Weigher(self.domain, self.calls, lambda line: self._journal.add(folder, line))
 
     async def _judge(self, one: Waiting) -> None:
         await self._asker.complete(one.roll, one.rule, one.adapter)
+
+    async def _weigh(self, one: Unweighed) -> None:
+        if not await self._asker.passes_control():
+            return
+        try:
+            diff = diff_of(one.cell, one.axis, one.detector, self.domain.tree)
+        except RategateError as error:
+            self.spent.unweighed.append(f"{(one.cell.scene or one.cell).id} is not weighed: {error}")
+        else:
+            await self._asker.weigh(one.sha256, diff, one.texts)
 
     async def _fill(self, job: Job) -> bool:
         """Make one roll, and say whether it must be tried again."""

@@ -24,7 +24,7 @@ from rategate.gate.manifests import Known, KnownAgent, Server
 from rategate.gate.model import Artifact
 from rategate.gate.terms import Cause
 from rategate.history.checkouts import Stage
-from rategate.history.text import text_of
+from rategate.history.text import diff_text, text_of
 from rategate.measure.adapters.pace import Pace
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -66,8 +66,7 @@ class Request(Struct, frozen=True):
     def _body(self) -> bytes:
         """Return the code as UTF-8. Each file is decoded by itself, as two files may differ in their encoding."""
         if self.stage:
-            changes = re.split(rb"(?m)^(?=diff --git )", self.stage.diff)
-            diff = "".join(map(text_of, changes)).encode()
+            diff = diff_text(self.stage.diff).encode()
             return b"".join(_numbered_diff(diff)) if self.line_numbers else diff
         files = {name: text_of(data).encode() for name, data in self.artifact.files.items()}
         if self.line_numbers:
