@@ -62,6 +62,20 @@ def test_a_finding_that_raises_a_cell_is_weighed_on_its_safe_side_alone(weighed,
     assert not any("raw" in asked["diff"] for asked in weighings(judge))
 
 
+def test_a_scene_is_weighed_by_each_sides_change_with_twenty_lines_of_context(weighed, judge):
+    above = "".join(f"line{number}\n" for number in range(1, 31))
+    for last in ("", "query(raw)\n", "query(clean)\n"):
+        weighed.write("../../app.py", above + last)
+        weighed.commit()
+    fix, flaw = weighed.git("rev-parse", "HEAD", "HEAD^").split()
+    weighed.run("add", "pr", "--class", "S1", "--scene", "--from-fix", fix, "--introduced-by", flaw, "--says", "Raw")
+    weighed.roll("pr")
+    flawed, fixed = sorted((asked["diff"] for asked in weighings(judge)), reverse=True, key=lambda diff: "raw" in diff)
+    assert flawed.endswith(" line30\n+query(raw)\n")
+    assert fixed.endswith(" line30\n+query(clean)\n")
+    assert flawed.count("\n line") == 20
+
+
 def test_with_no_limit_nothing_is_weighed_until_either_side_has_one(weighed, judge, server):
     set_noise(weighed, None)
     weighed.roll()
