@@ -16,7 +16,7 @@ from rategate.cli.spending import effort_of, estimate_lines, left_out, spent_lin
 from rategate.compare.broad import unmatched_warning
 from rategate.compare.check import Check, run_gates
 from rategate.compare.effort import money
-from rategate.compare.noise import noise_by_detector
+from rategate.compare.worth import noise_by_detector
 from rategate.gate import limits
 from rategate.gate.model import Domain
 from rategate.gate.terms import MIN_K, plural, some

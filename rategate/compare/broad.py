@@ -14,6 +14,8 @@ from rategate.compare import advice
 from rategate.compare.before import Before
 from rategate.compare.permutation import Scanned, Scans, linked_blocks, p_value_of_scanned
 from rategate.compare.results import TOLERANCE, WAIVED, Change, Comparison, Diff, Net, Result, Table
+from rategate.gate.model import Domain
+from rategate.gate.outcome import sentence_of
 from rategate.gate.records import Z95
 from rategate.gate.tally import Tally
 from rategate.gate.terms import Axis, Pair, decimal, plural, some
@@ -184,10 +186,11 @@ def suspects(diff: Diff) -> Iterator[Result]:
         yield Result("broad", "noted", pairs, headline=f"{plural(len(pairs), 'cell')} SUSPECT")
 
 
-def unmatched(diff: Diff) -> Iterator[Result]:
-    if pairs := [change.pair for one in diff.comparisons for change in one.cells if change.unmatched_rose]:
-        show = diff.before.today.command("show", pairs[0].cell_id) if diff.before else "`rategate show`"
-        yield Result("broad", "noted", pairs, unmatched_warning(pairs, show))
+def unmatched(diff: Diff, domain: Domain) -> Iterator[Result]:
+    """Warn where a rule may be missing a new wording. A cell that the judge matches does not depend on wording."""
+    rose = [change.pair for one in diff.comparisons for change in one.cells if change.unmatched_rose]
+    if pairs := [pair for pair in rose if not sentence_of(domain.cells[pair.cell_id].rule)]:
+        yield Result("broad", "noted", pairs, unmatched_warning(pairs, domain.command("show", pairs[0].cell_id)))
 
 
 def unmatched_warning(pairs: list[Pair], show: str) -> str:

@@ -15,9 +15,10 @@ from rategate.compare.cell import cell_test, settle, settling_notes
 from rategate.compare.coverage import coverage_test
 from rategate.compare.effort import effort_changes
 from rategate.compare.margin import margin_test
-from rategate.compare.noise import Noise, noise_by_detector, noise_test
+from rategate.compare.noise import noise_between, noise_test
 from rategate.compare.release import releases, with_blame
 from rategate.compare.results import SAME_HASHES, SAME_ROLLS, WAIVED, Change, Diff, Result
+from rategate.compare.worth import by_detector
 from rategate.compare.yardstick import changed_rules, new_overrulings
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.loading import load_domain
@@ -52,7 +53,7 @@ def against_base(head: Snapshot, ref: str, alpha: float) -> Diff:
     except RategateError as error:
         return Diff(f"against {ref}", alpha, problems=[error])
     diff.results += new_overrulings(base.past.domain if base.past else None, head.domain)
-    diff.results += [*unmatched(diff), *_carried(head.domain)]
+    diff.results += [*unmatched(diff, head.domain), *_carried(head.domain)]
     if base.removed:
         diff.results.append(Result("coverage", "noted", headline=f"{plural(len(base.removed), 'domain')} removed"))
     return diff
@@ -151,9 +152,9 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
         worst = result.pairs[0]
         show = head.domain.command("show", worst.cell_id, "--axis", worst.axis)
         diff.results.append(replace(result, fix=f"see why with {show}", path=head.domain.rate_file(worst.axis)))
-    old = noise_by_detector(head.domain, {change.pair: change.before for change in changes})
-    new = noise_by_detector(head.domain, {change.pair: change.after for change in changes})
+    old = by_detector(head.domain, {change.pair: change.before for change in changes})
+    new = by_detector(head.domain, {change.pair: change.after for change in changes})
     if old and new:
-        diff.results.append(Noise(second, old[second], new[second]).result())
-    diff.results += [*suspects(diff), *unmatched(diff), *releases(diff)]
+        diff.results.append(noise_between(second, old[second], new[second], head.domain).result())
+    diff.results += [*suspects(diff), *unmatched(diff, head.domain), *releases(diff)]
     return diff

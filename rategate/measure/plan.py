@@ -15,8 +15,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.cell import ENOUGH, cell_state, next_sides
-from rategate.compare.noise import Subject, subject_of
 from rategate.compare.results import Table
+from rategate.compare.worth import Subject, subject_of
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import Codex, Command, Known, Program, Server
 from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge

@@ -178,7 +178,7 @@ def _results(
     for one in diff.comparisons:
         yield from unseen(one)
     yield from suspects(diff)
-    yield from unmatched(diff)
+    yield from unmatched(diff, domain)
     yield from releases(diff)
 
 

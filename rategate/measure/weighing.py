@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from rategate.compare.base import open_base
 from rategate.compare.before import before_of
-from rategate.compare.noise import noisy
+from rategate.compare.worth import others_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import WEIGH_CONTROL, Cell, Detector, Domain, Judgement, short_hash
@@ -121,7 +121,7 @@ def _to_weigh(domain: Domain, by_pair: dict[Pair, list[Roll]]) -> Iterator[tuple
                 reviews[pair.detector, roll.id, roll.source][pair] = roll
     for review in reviews.values():
         outcomes = {pair: outcome_in(roll, domain) for pair, roll in review.items()}
-        positions = noisy(outcomes.values()) or set()
+        positions = others_of(outcomes.values()) or set()
         for pair, found in outcomes.items():
             if pair.axis is Axis.PRECISION:
                 positions.update(found.matched)

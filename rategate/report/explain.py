@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rategate.compare.noise import noise_in
+from rategate.compare.worth import others_in
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import Cell, Detector, Domain, Judgements
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
@@ -195,7 +195,7 @@ def explain_rolls(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) 
     explained = []
     for roll in rolls:
         findings = _with_reasons(roll, sentence_of(cell.rule if cell else None), domain.judgements)
-        answer, noise = answer_of(roll, detector.adapter if detector else None), noise_in(roll, pair.detector, domain)
+        answer, noise = answer_of(roll, detector.adapter if detector else None), others_in(roll, pair.detector, domain)
         size = None if noise is None else len(noise)
         explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
     return sorted(explained, key=lambda one: WORST_FIRST.index(one.outcome.kind))

@@ -10,7 +10,7 @@ from typing import Any
 from pandas import DataFrame, isna
 
 from rategate.compare.check import Check
-from rategate.compare.noise import noise_by_detector
+from rategate.compare.worth import noise_by_detector
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import rows_of
 from rategate.gate.status import how_to_measure

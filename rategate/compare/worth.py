@@ -1,0 +1,132 @@
+"""What a detector's findings are worth to their readers, roll by roll and on average.
+
+A roll's *other* findings are those that are kept, and raise no cell of its artifact. The judge may have weighed each as
+real, minor or false. Nothing here is a test: `noise.py` compares two sides.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from rategate.gate.evidence import Roll
+from rategate.gate.model import WEIGH_CONTROL, Cell, Domain, Worth
+from rategate.gate.outcome import Outcome, outcome_in
+from rategate.gate.tally import UNUSABLE, Tally
+from rategate.gate.terms import AXIS_OF, Axis, Pair
+
+Subject = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
+
+
+class Review(NamedTuple):
+    """The verdicts on one roll's kept findings."""
+
+    others: list[Worth | None]  # None if the finding is not weighed
+    raising: list[Worth]  # to raise a cell on its flawed side is real; on its safe side, the judge decides
+
+    def noise(self, weighed: bool) -> int:
+        return len(self.others) - (self.others.count("real") if weighed else 0)
+
+
+Artifacts = Sequence[Sequence[Review]]  # the reviews of each artifact
+
+
+class Weighed(Struct, frozen=True):
+    """One side's other findings a roll, by verdict. The fields are those of the JSON."""
+
+    real: float
+    minor: float
+    false: float
+    worth_reading: float | None  # the share of all kept findings that are real; None if there are none
+
+
+def subject_of(pair: Pair, cell: Cell) -> Subject:
+    if cell.scene:
+        return pair.detector, cell.scene.id, cell.scene_side(pair.axis)
+    return pair.detector, cell.id, pair.axis
+
+
+def others_of(outcomes: Iterable[Outcome]) -> set[int] | None:
+    """Return the positions of a roll's other findings, given its outcome for each cell, or None if they are unknown."""
+    known = []
+    for found in outcomes:
+        if found.kind == "unjudged":
+            return None
+        if found.kind != "error" and found is not UNUSABLE:
+            known.append(set(found.others))
+    return set.intersection(*known) if known else None
+
+
+def others_in(roll: Roll, detector: str, domain: Domain) -> set[int] | None:
+    """Return the positions of a stored roll's other findings. Return None for a yes-or-no answer, which has none."""
+    if roll.raised is not None:
+        return None
+    cell, known = domain.cells.get(roll.cell_id), domain.detectors.get(detector)
+    rolls = [roll]
+    if roll.scene and cell and cell.scene:
+        served = domain.served[cell.scene.id, cell.scene_side(AXIS_OF[roll.artifact])]
+        rolls = roll.for_cells([one for one in served if known is None or known.routed_to(domain.cells[one[0]])])
+    return others_of(outcome_in(one, domain) for one in rolls)
+
+
+def reviews_of(tallies: Mapping[Pair, Tally]) -> list[Review]:
+    """Return an artifact's usable rolls in order, from the tallies of its cells."""
+    if not any(tally.has_findings or tally.has_prose for tally in tallies.values()):
+        return []
+    rolls: dict[tuple[int, int], list[tuple[Axis, Outcome]]] = defaultdict(list)
+    for pair, tally in tallies.items():
+        for place, mark in enumerate(tally.marks):  # the rolls of a cell that is alone may share a time
+            rolls[mark.time, place if len(tallies) == 1 else 0].append((pair.axis, mark.outcome))
+    return [review for time in sorted(rolls) if (review := _review(rolls[time]))]
+
+
+def _review(outcomes: list[tuple[Axis, Outcome]]) -> Review | None:
+    others = others_of(found for _, found in outcomes)
+    if others is None:
+        return None
+    worth: dict[int, Worth] = {}
+    caught: dict[int, Worth] = {}
+    for axis, found in outcomes:
+        worth |= found.worth
+        if axis is Axis.RECALL:
+            caught |= dict.fromkeys(found.matched, "real")
+    matched = {position for _, found in outcomes for position in found.matched}
+    raising = [verdict for position, verdict in (worth | caught).items() if position in matched]
+    return Review([worth.get(position) for position in others], raising)
+
+
+def by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str, Artifacts]:
+    """Return each detector's reviews, on the artifacts whose rolls are all judged."""
+    places: dict[Subject, dict[Pair, Tally]] = defaultdict(dict)
+    for pair, tally in tallies.items():
+        places[subject_of(pair, domain.cells[pair.cell_id])][pair] = tally
+    artifacts = defaultdict(list)
+    for (detector, _, _), together in places.items():
+        if not any(tally.unjudged for tally in together.values()) and (reviews := reviews_of(together)):
+            artifacts[detector].append(reviews)
+    return dict(artifacts)
+
+
+def weigh(artifacts: Artifacts, domain: Domain) -> Weighed | None:
+    """Return the mean verdicts, or None unless a trusted judge has weighed every other finding."""
+    reviews = [review for of_artifact in artifacts for review in of_artifact]
+    if not domain.judgements.passed(WEIGH_CONTROL) or any(None in review.others for review in reviews):
+        return None
+
+    def mean(worth: Worth) -> float:
+        return fmean(fmean(review.others.count(worth) for review in of_artifact) for of_artifact in artifacts)
+
+    kept = [verdict for review in reviews for verdict in (*review.others, *review.raising)]
+    return Weighed(mean("real"), mean("minor"), mean("false"), kept.count("real") / len(kept) if kept else None)
+
+
+def mean_noise(artifacts: Artifacts, weighed: bool) -> float:
+    """Return the noise a roll. Every artifact counts the same, however many rolls it has."""
+    return fmean(fmean(review.noise(weighed) for review in reviews) for reviews in artifacts)
+
+
+def noise_by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str, float]:
+    reviews = by_detector(domain, tallies)
+    return {name: mean_noise(artifacts, bool(weigh(artifacts, domain))) for name, artifacts in reviews.items()}
