@@ -130,6 +130,9 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
     yield from (result.text for result in settled.releases)
     for one in settled.margins:
         yield one.line
+    if settled.is_red and settled.is_open:
+        yield "stopped, as the change is red whatever more rolls show. Mend or waive that failure, and roll again"
+        return
     if settled.open_margins:
         detector = settled.open_margins[0].pairs[0].detector
         waive = domain.command("waive", "--detector", detector, "--margin", "--reason", "WHY")

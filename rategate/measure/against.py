@@ -2,6 +2,7 @@
 
 A few rolls can make a pair look worse by chance. So the base's detector is brought back as it was, with its own
 prompt and scripts, and is rolled beside today's. Its rolls are stored under today's names and the base's hashes.
+Once the change is certain to be red, the rest is not paid for until someone mends or waives that failure.
 """
 
 import logging
@@ -36,6 +37,11 @@ class Settled(Struct, frozen=True):
     changes: list[Change]  # the pairs that were open, as they stand now
     margins: list[MarginResult]  # those of the chosen detectors that have one
     releases: list[Result]
+    is_red: bool  # whatever more rolls might show
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.still_open or self.open_margins)
 
     @property
     def still_open(self) -> list[Change]:
@@ -47,12 +53,16 @@ class Settled(Struct, frozen=True):
 
 
 def roll_on(plan: Plan, run: Run) -> Settled:
-    """Roll both sides until nothing is open. The margin goes first, since its rolls settle most pairs too."""
+    """Roll both sides until nothing is open, or the change is red. The margin goes first: it settles most pairs."""
     diff = diff_now(plan)
     was_open = {change.pair for change in diff.open}
+
+    def goes_on() -> bool:
+        return not run.spent.halt and not is_red(diff, plan)
+
     with scratch() as folder:
         tried: list[dict[Pair, int]] = [{}]  # a look that brought no new answers is not asked for again
-        while diff.before and (wanted := next_looks(diff)) not in tried and not run.spent.halt:
+        while diff.before and (wanted := next_looks(diff)) not in tried and goes_on():
             tried.append(wanted)
             jobs = look_jobs(wanted, plan, diff.before, folder)
             log.info("the margin is open: making %s", plural(sum(job.missing for job in jobs), "more call"))
@@ -61,7 +71,7 @@ def roll_on(plan: Plan, run: Run) -> Settled:
             plan.session.rebuild()
             diff = diff_now(plan)
         was_open |= {change.pair for change in diff.open}
-        if not run.spent.halt and (found := open_artifacts(diff, plan, folder)):
+        if goes_on() and (found := open_artifacts(diff, plan, folder)):
             log.info("settling %s", some([f"{one.pair.cell_id} ({one.pair.axis})" for one in diff.open]))
             plan.stage(job for artifact in found for job in artifact.jobs)
             run.settle(found)
@@ -78,7 +88,13 @@ def roll_on(plan: Plan, run: Run) -> Settled:
     settles = any(plan.domain.detectors[name].manifest.settle for name in detectors)
     settles |= diff.before is not None and not detectors.isdisjoint(diff.before.settling)
     margins = [one for one in margins_in(diff) if one.pairs[0].detector in detectors]
-    return Settled(settles, changes, margins, list(releases(diff)))
+    return Settled(settles, changes, margins, list(releases(diff)), is_red(diff, plan))
+
+
+def is_red(diff: Diff, plan: Plan) -> bool:
+    """Say whether a chosen detector has regressed or missed its margin. No further roll can undo either."""
+    failed = [one for one in diff.results if one.state == "failed" and one.kind in ("broad", "margin")]
+    return not {one.pairs[0].detector for one in failed}.isdisjoint(pair.detector for pair in plan.pairs)
 
 
 def diff_now(plan: Plan) -> Diff:
@@ -117,11 +133,12 @@ def look_jobs(wanted: dict[Pair, int], plan: Plan, before: Before, scratch: Path
 
 
 def control_jobs(diff: Diff, plan: Plan, scratch: Path) -> list[Job]:
-    """Return the jobs that roll the base's prompt where a pair regressed on a new release, and has no control yet."""
+    """Return the jobs that roll the base's prompt where a pair is blamed on a new release, and has no control yet."""
     wanted = {}
-    for change in diff.changes:
-        if change.state == "regressed" and change.new_release and change.rehashed and not change.control:
-            wanted[change.pair] = change.before.answered + MIN_K
+    for comparison in diff.comparisons:
+        for change in comparison.blamed:
+            if change.state and change.new_release and change.rehashed and not change.control:
+                wanted[change.pair] = change.before.answered + MIN_K
     jobs = look_jobs(wanted, plan, diff.before, scratch) if diff.before else []
     return [job for job in jobs if job.at_base]
 

@@ -15,7 +15,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.cell import ENOUGH, cell_state, next_sides
-from rategate.compare.results import Table
+from rategate.compare.results import State, Table
 from rategate.compare.worth import Subject, subject_of
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import Codex, Command, Known, Program, Server
@@ -347,9 +347,12 @@ class OpenArtifact(Struct):
     def jobs(self) -> list[Job]:
         return [self.old, self.new] if self.old else [self.new]
 
+    def pairs_that_are(self, state: State) -> list[Table]:
+        return [table for table in self.tables.values() if cell_state(table, self.compared, self.alpha) == state]
+
     def next_jobs(self) -> list[Job]:
         """Return the jobs to roll next: none once all is settled, or a side that is needed has used up its tries."""
-        open_ = [table for table in self.tables.values() if cell_state(table, self.compared, self.alpha) == "open"]
+        open_ = self.pairs_that_are("open")
         if not open_:
             return []
         if self.old is None:

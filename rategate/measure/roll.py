@@ -19,7 +19,7 @@ from rategate.gate.terms import MIN_K, Axis, Pair
 from rategate.gate.tree import Tree
 from rategate.measure.adapters.call import Setup
 from rategate.measure.adapters.cost import refuse_unpriced
-from rategate.measure.against import Settled, diff_now, last_looks, look_jobs, next_looks, roll_on
+from rategate.measure.against import Settled, diff_now, is_red, last_looks, look_jobs, next_looks, roll_on
 from rategate.measure.asking import Waiting, backlog, judge_setup, still_unjudged
 from rategate.measure.calls import Effort, Spent
 from rategate.measure.estimate import SETTLING_CALLS, Estimate, estimate
@@ -52,7 +52,7 @@ class Rolled(Struct):
 
     @property
     def passed(self) -> bool:
-        is_open = self.settled is not None and bool(self.settled.still_open or self.settled.open_margins)
+        is_open = self.settled is not None and self.settled.is_open and not self.settled.is_red
         return not self.failed and not self.unjudged and not is_open
 
 
@@ -145,6 +145,8 @@ def foresee(plan: Plan) -> Foreseen:
     if plan.selection.base is None:
         return Foreseen(priced(jobs))
     diff = diff_now(plan)
+    if is_red(diff, plan):
+        return Foreseen(priced(jobs), [])
     still_open = sorted({change.pair for change in diff.open} & plan.pairs.keys())
     settling = [replace(job, missing=SETTLING_CALLS) for job in plan.jobs if job.cells.keys() & still_open]
     if not diff.before or not (last := last_looks(plan, diff.before)):

@@ -43,6 +43,7 @@ class Run:
         self._watch = Watch(())
         self._retired: set[str] = set()  # the detectors whose old side cannot be called
         self._last_start = 0
+        self._has_regressed = False  # one pair is enough to make the change red, so settling ends there
 
     def judge(self, waiting: list[Waiting]) -> None:
         """Have the judge read stored rolls. Sentences take turns, since the questions on one sentence form a queue."""
@@ -105,12 +106,13 @@ class Run:
         return outcomes is not None and job.must_repeat(outcomes)
 
     async def _settle(self, artifact: OpenArtifact) -> None:
-        while jobs := artifact.next_jobs():
+        while not self._has_regressed and (jobs := artifact.next_jobs()):
             for job in jobs:
                 outcomes = await self._roll_side(job)
                 if outcomes is None or any(found.kind == "unjudged" for found in outcomes.values()):
                     return
                 artifact.count(job, outcomes)
+            self._has_regressed |= bool(artifact.pairs_that_are("regressed"))
 
     async def _roll_side(self, job: Job) -> dict[Pair, Outcome] | None:
         """Make one roll, or return None if the base's model is retired.

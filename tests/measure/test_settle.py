@@ -241,3 +241,32 @@ def test_the_bases_rolls_in_a_file_of_another_name_count_once(main, how):
     main.roll()
     how(old, old.with_name("archive.jsonl"))
     assert (twin(main).before.counts, main.diff().passed) == ("3/3", True)
+
+
+def test_a_broad_fall_is_not_settled_until_it_is_waived(main, server):
+    def answer(text):
+        return completion(RAISED) if server.requests[-1]["messages"][0]["content"] == WORSE else perfect(text)
+
+    server.answer = answer
+    said = main.run("roll", "--base", "main", "--jobs", "1")
+    assert len(server.requests) == 24
+    assert "stopped, as the change is red" in said
+    assert "a 3/3 -> 0/3, b 3/3 -> 0/3" in said
+    assert "none so far" in main.run("roll", "--base", "main", "--dry-run")
+    assert main.roll(base="main").spent.calls == 0
+    main.waive("b", regression_ok=True, reason="known")
+    assert settle(main) == ["regressed: a 7/7 -> 0/7"]
+
+
+def test_settling_ends_with_the_first_pair_that_regresses(main, server):
+    def answer(text):
+        is_edited = server.requests[-1]["messages"][0]["content"] == WORSE
+        if is_edited and text in ("runQuery(escaped); // a\n", "runQuery(raw); // b\n"):
+            return completion(RAISED if "escaped" in text else CLEAN)
+        return perfect(text)
+
+    server.answer = answer
+    assert sorted(settle(main)) == ["open: b 3/3 -> 0/3", "regressed: a 7/7 -> 0/7"]
+    assert "first mend or waive the regression; then run `rategate roll" in main.why_red("main")
+    main.waive("a", regression_ok=True, reason="known")
+    assert settle(main) == ["regressed: b 7/7 -> 0/7"]
