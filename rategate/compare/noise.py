@@ -117,7 +117,7 @@ def noise_test(diff: Diff, before: Before) -> Iterator[Result]:
         samples = {pair: (_counts(old[pair], noise), _counts(new[pair], noise)) for pair in new}
         noise = replace(noise, fell=noise_rose([(after, was) for was, after in samples.values()], 0))
         if not changed or allowed is None or not noise_rose(list(samples.values()), allowed):
-            yield noise.result(_how_to_weigh(noise, before) if changed else "")
+            yield noise.result(_how_to_weigh(noise, before) if changed and before.today.judge else "")
         elif reason := versions.waived("noise"):
             yield replace(replace(noise, waived=reason).result(), state="accepted", headline="more noise accepted")
         else:
@@ -147,11 +147,13 @@ def _counts(reviews: list[Review], noise: Noise) -> list[int]:
 
 
 def _how_to_weigh(noise: Noise, before: Before) -> str:
-    """Return a sentence that says why real findings count as noise, if the domain has a judge that could tell."""
+    """Return a sentence that says why real findings count as noise, and how to tell them apart."""
     domain = before.today
-    if noise.weighed or noise.allowed is None or domain.judge is None:
+    if noise.weighed or noise.allowed is None:
         return ""
-    if domain.judgements.passed(WEIGH_CONTROL) is False:
+    if domain.judge is None:
+        how = f"no judge weighs them; name one in {domain.folder}/judge.json, and"
+    elif domain.judgements.passed(WEIGH_CONTROL) is False:
         how = f"the judge fails its control for weighing; name a more capable model in {domain.folder}/judge.json, and"
     else:
         how = "some are not weighed (those of a scan or a very large diff never are); to weigh them,"

@@ -34,6 +34,12 @@ def forgetful(asked):
     return capable({n: text for n, text in asked.items() if text != "real 0"})
 
 
+def answer(asked, weigher):
+    if "flaw" in asked:
+        return {"matches": [n for n, text in enumerate(asked["findings"]) if text == asked["flaw"]], "why": "so"}
+    return weigher(asked["findings"])
+
+
 @pytest.fixture
 def edit(chat, server):
     """Return a function that edits the prompt so that it adds these findings, and measures that against the base."""
@@ -44,7 +50,7 @@ def edit(chat, server):
     with MockServer() as judge:
 
         def measure(added, weigher=capable, base=("real old", "minor old")):
-            judge.answer = lambda text: completion(json.dumps(weigher(json.loads(text.splitlines()[-1])["findings"])))
+            judge.answer = lambda text: completion(json.dumps(answer(json.loads(text.splitlines()[-1]), weigher)))
             chat.write("judge.json", {"adapter": {"type": "openai", "model": "j", "base_url": judge.url}})
             chat.detector(**json.loads((chat.domain / "detectors/rev/detector.json").read_text()), noise=0.5)
             say([*base])
@@ -56,6 +62,13 @@ def edit(chat, server):
             return chat
 
         yield measure
+
+
+def test_unmatched_findings_are_no_warning_where_a_judge_matches(chat, edit):
+    chat.cell("a", match={"says": "runQuery"})
+    project = edit(["minor new"], base=())
+    [warning] = [result.text for result in project.diff().results if "unmatched" in result.text]
+    assert "safe twin of b:" in warning
 
 
 def four(worth):
