@@ -26,6 +26,7 @@ from rategate.report.document import (
 )
 from rategate.report.explain import Account
 from rategate.report.notes import doubts
+from rategate.report.summary import summary
 
 CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
@@ -109,9 +110,11 @@ def net_line(diff: Diff) -> str:
 
 
 def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> list[str]:
-    """Return a diff for a terminal, with the failures first. Those in `told` are not printed again."""
-    opening = [f"diff {diff.title}: {diff.headline}", *new_failures(diff.causes, told or set())]
-    return opening + Group(diff_blocks(diff)).lines()
+    """Return a diff for a terminal, with the summary and the failures first. Those in `told` are not printed again."""
+    lines = [f"diff {diff.title}: {diff.headline}"]
+    if tables := Group(summary(diff)).lines():
+        lines += [*tables, ""]
+    return lines + new_failures(diff.causes, told or set()) + Group(diff_blocks(diff)).lines()
 
 
 def comment_blocks(name: str, diff: Diff) -> list[Block]:
@@ -120,6 +123,7 @@ def comment_blocks(name: str, diff: Diff) -> list[Block]:
         Heading(net_line(diff)),
         Heading(pass_or_fail(diff.headline, diff.passed)),
         Paragraph(f"Domain {name}, {diff.title}, at alpha {diff.alpha:g}."),
+        *summary(diff),
         *diff_blocks(diff, [f"error: {cause}" for cause in diff.causes]),
     ]
 

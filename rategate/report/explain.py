@@ -6,6 +6,7 @@ Nothing is decided here: each outcome comes from the gate's own function.
 
 import difflib
 import json
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
@@ -13,8 +14,8 @@ from msgspec.structs import replace
 
 from rategate.compare.worth import others_in
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Cell, Detector, Domain, Judgements
-from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of
+from rategate.gate.model import Cell, Detector, Domain, Judgements, Weight
+from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of, weights_of
 from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally, of_records
@@ -50,7 +51,18 @@ class ExplainedRoll(Struct, frozen=True):
     current: bool
     answer: str | None  # out of its envelope
     findings: list[tuple[Finding, str | None]]  # each with the judge's reason
-    noise: int | None
+    weights: tuple[Weight | None, ...]  # the judge's verdict on each finding
+    others: set[int] | None  # the positions of the kept findings that raise no cell, if those are known
+
+    @property
+    def noise(self) -> int | None:
+        return None if self.others is None else len(self.others)
+
+    def real_findings(self) -> Iterator[tuple[Finding, str]]:
+        """Yield each finding that raises no cell and that the judge found real, with the judge's reason."""
+        for position in sorted(self.others or ()):
+            if (weight := self.weights[position]) and weight.verdict == "real":
+                yield self.findings[position][0], weight.why
 
     @property
     def envelope(self) -> str | None:
@@ -61,11 +73,13 @@ class ExplainedRoll(Struct, frozen=True):
         lines = []
         for position, (finding, _) in self._matches_first():
             mark = "[the rest]" if finding.rest else "[other]"
+            if weight := self.weights[position]:
+                mark = f"[{weight.verdict}]"
             if finding.dropped:
                 mark = "[dropped]"
             if position in self.outcome.matched:
                 mark = "[MATCH]"
-            lines.append(f"{mark} {_place(finding)}{' · '.join(finding.text.splitlines())}")
+            lines.append(f"{mark} {place_of(finding)}{' · '.join(finding.text.splitlines())}")
         return lines
 
     def reason_lines(self) -> list[str]:
@@ -196,8 +210,8 @@ def explain_rolls(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) 
     for roll in rolls:
         findings = _with_reasons(roll, sentence_of(cell.rule if cell else None), domain.judgements)
         answer, noise = answer_of(roll, detector.adapter if detector else None), others_in(roll, pair.detector, domain)
-        size = None if noise is None else len(noise)
-        explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, size))
+        weights = weights_of(roll, domain)
+        explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, weights, noise))
     return sorted(explained, key=lambda one: WORST_FIRST.index(one.outcome.kind))
 
 
@@ -205,7 +219,7 @@ def _with_reasons(roll: Roll, sentence: str | None, judgements: Judgements) -> l
     return [(finding, judgements.reason(sentence, finding.text)) for finding in findings_of(roll, judgements)]
 
 
-def _place(finding: Finding) -> str:
+def place_of(finding: Finding) -> str:
     lines = "-".join(str(line) for line in (finding.line, finding.end_line) if line)
     place = f"{finding.file}:{lines}" if finding.file and lines else finding.file or (lines and f"line {lines}")
     return f"({place}) " if place else ""

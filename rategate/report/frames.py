@@ -113,7 +113,7 @@ FINDINGS = (
     {"roll_id": TEXT}
     | PAIR
     | {"current": FLAG, "text": TEXT, "file": TEXT, "line": COUNT, "kept": FLAG, "raises": FLAG, "why": TEXT}
-    | {"at_base": FLAG}
+    | {"at_base": FLAG, "worth": TEXT, "worth_why": TEXT}
 )
 CALLS = (
     {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
@@ -380,6 +380,8 @@ def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
         matched = position in explained.outcome.matched
         if matched or not finding.rest:
             facts = {"roll_id": explained.roll.id, "text": finding.text, "file": finding.file, "line": finding.line}
+            if weight := explained.weights[position]:
+                facts |= {"worth": weight.verdict, "worth_why": weight.why}
             yield shared | facts | {"kept": not finding.dropped, "raises": matched if is_known else None, "why": why}
 
 

@@ -15,6 +15,7 @@ from rategate.gate.errors import FOLLOWS
 from rategate.gate.settings import carried_note
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
+from rategate.report.bugs import with_real_findings
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,
@@ -128,6 +129,7 @@ def _contents(check: Check) -> Block:
         "Gates": True,
         "Before and after": check.diff,
         "Bad rolls": with_bad_rolls(check.snapshot),
+        "Real findings": with_real_findings(check.snapshot),
         "Rates": True,
         "Detectors": True,
         "Ranking": len(ranked(check.snapshot)) > 1,

@@ -17,6 +17,7 @@ from rategate.gate.manifests import Agent, Server
 from rategate.gate.model import SPLIT_CONTROL, Scene, short_hash
 from rategate.gate.outcome import Doubt, control_doubt, sentence_of
 from rategate.gate.terms import Axis, Pair, Status, plural, some
+from rategate.report.bugs import real_bugs
 from rategate.report.comparison import diff_blocks
 from rategate.report.digest import digest_of
 from rategate.report.document import (
@@ -39,6 +40,7 @@ from rategate.report.document import (
 from rategate.report.explain import Edit, Story, account, of_drops, resting_on_judge, rule_line, with_bad_rolls
 from rategate.report.figures import before_after, cohorts, pictures, ranked
 from rategate.report.notes import incomplete, ledger_notes, mixed_versions, stand_ins
+from rategate.report.summary import summary
 from rategate.report.tables import table
 
 READING_A_DIFF = (
@@ -59,8 +61,12 @@ MOST_DIFF_LINES = 300
 
 
 def comparison(check: Check) -> Html | None:
-    """Show the comparison with the base, if there is one, and then the bad rolls."""
-    blocks = [*(_before_and_after(check, check.diff) if check.diff else ()), *_bad_rolls(check)]
+    """Show the comparison with the base, if there is one, then the bad rolls, and then the real findings."""
+    blocks = [
+        *(_before_and_after(check, check.diff) if check.diff else ()),
+        *_bad_rolls(check),
+        *real_bugs(check.snapshot),
+    ]
     return page(*blocks) if blocks else None
 
 
@@ -73,6 +79,7 @@ def _before_and_after(check: Check, diff: Diff) -> list[Block]:
         Heading("Before and after"),
         alarm(incomplete(diff.problems or check.snapshot.problems)),
         filled("<p>Compared {}: <b>{}</b>.</p>", diff.title, diff.headline),
+        *summary(diff),
         Items(waiting),
         aside(READING_A_DIFF if diff.comparisons else ""),
         *diff_blocks(diff, failures, unmoved),
@@ -141,8 +148,8 @@ def _fitted(check: Check, stories: list[Story]) -> list[Block]:
 def _story(check: Check, story: Story, most: int, is_open: bool) -> Block:
     pair = story.pair
     rule = Paragraph(f"Rule: {rule_line(check.domain.cells[pair.cell_id], [story])}.")
-    summary = f"{pair.cell_id} · {pair.detector} · {pair.axis}: {story.standing(check.domain)}"
-    return Fold(summary, [rule, story.side_by_side(most)], is_open)
+    title = f"{pair.cell_id} · {pair.detector} · {pair.axis}: {story.standing(check.domain)}"
+    return Fold(title, [rule, story.side_by_side(most)], is_open)
 
 
 def ranking(check: Check) -> Html | None:
@@ -216,17 +223,15 @@ def the_judge(check: Check) -> Html | None:
             doubtful.append([cell.id, f"{BAD} {doubt}", rates, sentence])
             failed += 1
     name = judge.adapter.model if isinstance(judge.adapter, Server | Agent) else "a command"
-    summary = (
+    facts = (
         f"The judge is {name}, with the hash {judge.hashes['match'][:12]}. Rates that rest on it: {resting.total()}. "
         f"It passed its controls on {plural(len(passed), 'sentence')}, and failed them on {failed}."
     )
     if (splits := domain.judgements.passed(SPLIT_CONTROL)) is not None:
-        summary += f" It {'passed' if splits else 'failed'} its control for splitting prose."
+        facts += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
     cells = Table([["cell", "controls", "rates that rest on it", "says"], *doubtful, *passed], "No cell uses it.")
-    return page(
-        Heading("The judge"), alarm(incomplete(check.snapshot.problems)), Paragraph(summary), aside(about), cells
-    )
+    return page(Heading("The judge"), alarm(incomplete(check.snapshot.problems)), Paragraph(facts), aside(about), cells)
 
 
 def recheck(check: Check) -> Html | None:
