@@ -111,7 +111,8 @@ def _findings(session: Session, chosen: Collection[Pair] | None) -> Iterator[tup
 
 def _to_weigh(domain: Domain, by_pair: dict[Pair, list[Roll]]) -> Iterator[tuple[Domain, Pair, list[str]]]:
     """Yield each review's findings that raise no cell, or that raise a cell on its safe side."""
-    reviews = defaultdict(dict)  # a review of a scene is a roll of each of its cells
+    # A review of a scene is a roll of each of its cells.
+    reviews: dict[tuple[str, str, str | None], dict[Pair, Roll]] = defaultdict(dict)
     for pair, rolls in by_pair.items():
         cell = domain.cells.get(pair.cell_id)
         if cell is None or pair.detector not in domain.detectors or (cell.scene and cell.scene.is_scan):

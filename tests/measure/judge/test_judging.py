@@ -167,6 +167,7 @@ def test_says_with_no_judge_says_what_to_write(chat, server, tmp_path):
 
 def test_golden_hashes(judged):
     assert judged.head().domain.judge.hashes == {
+        "weigh": "b15d512c13f802232cd1762190bc232d",
         "match": "d70a14f602a49fcfb2e2f9b26e952695",
         "split": "e0f30054c78ae89079e31d298ba15608",
     }
