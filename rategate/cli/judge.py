@@ -68,7 +68,7 @@ def run(tree: Tree, args: Namespace) -> int:
     for name in tree.pick(args.domain):
         with open_session(tree, name, base=args.base, dry_run=args.dry_run) as session:
             if args.dry_run:
-                cost = estimate(session.domain, [], backlog(session))
+                cost = estimate(session.domain, [], backlog(session), unweighed(session))
                 console.say([f"== {name} ==", *(estimate_lines(cost) if cost.judge_calls else ["would make 0 calls"])])
             else:
                 passed &= _judge(session, effort)

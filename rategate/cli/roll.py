@@ -144,7 +144,11 @@ def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
     lines = []
     for change in settled.changes:
         pair, counts = change.pair, change.in_words
-        lines.append(f"{change.state}: {pair.cell_id} ({pair.detector}, {pair.axis}) {counts}, {change.e_text}")
+        line = f"{pair.cell_id} ({pair.detector}, {pair.axis}) {counts}"
+        if change.state == "clear":
+            lines.append(f"{'fell, but too little to fail alone' if change.drop > 0 else 'did not fall'}: {line}")
+        else:
+            lines.append(f"{'regressed' if change.state == 'regressed' else 'undecided'}: {line}, {change.e_text}")
     yield from capped(lines)
     if still_open := settled.still_open:
         waive = domain.waive_command([still_open[0].pair], "--regression")

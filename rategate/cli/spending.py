@@ -79,4 +79,4 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     if estimate.guessed:
         yield f"the answers of {some(estimate.guessed)} are a guess, as none is stored; reasoning costs far more"
     if estimate.unpriced:
-        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`, and no stored roll states a cost"
+        yield f"no cost for {some(estimate.unpriced)}: its adapter has no `price`, and no stored call states a cost"

@@ -102,8 +102,9 @@ class Change(Struct):
 
     @property
     def e_text(self) -> str:
-        e = self.e_value or 0
-        return f"E = {e:,.0f}" if 1000 <= e < 10**9 else f"E = {e:.3g}"
+        """How much better a real fall explains the rolls than chance does."""
+        odds = self.e_value or 0
+        return f"{odds:,.0f} to 1 against chance" if 1000 <= odds < 10**9 else f"{odds:.3g} to 1 against chance"
 
     @property
     def unmatched_rose(self) -> bool:

@@ -137,10 +137,11 @@ def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
 def foresee(plan: Plan) -> Foreseen:
     """Return what `roll` would do and cost, and call nothing."""
     jobs, waiting = [job for job in plan.jobs if job.missing], _waiting_in(plan)
+    to_weigh = unweighed(plan.session, plan.pairs)
 
     def priced(chosen: list[Job]) -> Estimate:
         plan.stage(chosen)
-        return estimate(plan.domain, chosen, waiting)
+        return estimate(plan.domain, chosen, waiting, to_weigh)
 
     if plan.selection.base is None:
         return Foreseen(priced(jobs))

@@ -68,7 +68,7 @@ def test_what_the_commands_say_on_that_path(main, server):
     main.roll(jobs=1)
     found = main.json("diff", "--base", "main", code=1)["comparisons"][1]["cells"][0]
     assert (found["state"], found["evidence"]) == ("open", pytest.approx(20.25, abs=0.01))
-    assert "OPEN, E = 20.3" in main.run("check", "--base", "main", code=1)
+    assert "OPEN, 20.3 to 1 against chance" in main.run("check", "--base", "main", code=1)
     assert "at most 80: a (precision)" in main.run("roll", "--base", "main", "--dry-run")
     assert "regressed: a (rev, precision) 7/7 -> 0/7" in main.run("roll", "--base", "main", "--jobs", "1")
     assert "none of these pairs is open" in main.run("roll", "--base", "main")

@@ -1,0 +1,42 @@
+"""A dry run foresees the judge's calls, and prices them by its stored ones."""
+
+import json
+import re
+import sys
+
+import pytest
+from mock_server import completion
+
+JUDGE = """
+import json, sys
+asked = json.loads(sys.stdin.read().splitlines()[-1])
+if "diff" in asked:
+    worths = ["false", "real", *["minor"] * 40]
+    verdicts = [{"finding": int(n), "verdict": worths[int(n)], "why": "x"} for n in asked["findings"]]
+    answer, cost = {"verdicts": verdicts}, 10
+else:
+    matches = [n for n, text in enumerate(asked["findings"]) if text == asked["flaw"] or "injection" in text]
+    answer, cost = {"matches": matches, "why": "x"}, 1
+print(json.dumps({"result": json.dumps(answer), "total_cost_usd": cost}))
+"""
+
+
+def foreseen(said):
+    return int(re.search(r"about (\d+) calls to the judge", said)[1])
+
+
+def test_controls_and_weighing_are_counted_and_stored_costs_are_used(judged, server):
+    adapter = {"type": "command", "command": [sys.executable, "-c", JUDGE], "version": "1", "output_path": "result"}
+    judged.write("judge.json", {"adapter": adapter})
+    judged.detector(**json.loads((judged.domain / "detectors/rev/detector.json").read_text()) | {"noise": 1})
+    server.answer = lambda _: completion(json.dumps([f"a nit, number {len(server.requests)}"]))
+    said = judged.run("roll", "--dry-run")
+    assert foreseen(said) == judged.roll(jobs=1).spent.judge_calls == 12 + 4 + 3  # to match, to weigh, and controls
+    assert re.search("no cost for .*the judge", said)
+
+    judged.prompt("Find more flaws.")
+    said = judged.run("roll", "--dry-run")
+    spent = judged.roll(jobs=1).spent
+    assert foreseen(said) == spent.judge_calls
+    assert float(re.search(r"cost of about ([\d.]+)", said)[1]) == pytest.approx(spent.cost)
+    assert not re.search("no cost for .*the judge", said)
