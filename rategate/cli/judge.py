@@ -9,7 +9,7 @@ import io
 import re
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict
@@ -27,13 +27,16 @@ from rategate.measure.calls import Effort
 from rategate.measure.estimate import estimate
 from rategate.measure.judge import (
     LABEL_COLUMNS,
+    VERDICT_COLUMNS,
     Audit,
     Labelled,
     agreement,
     audit_judge,
     draw_sample,
+    draw_verdicts,
     kappa,
     read_labels,
+    read_verdicts,
     stored_findings,
 )
 from rategate.measure.run import Run
@@ -52,6 +55,7 @@ def flags(parser: ArgumentParser) -> None:
     one.add_argument("--dry-run", action="store_true", help="only say how many calls it would make")
     one.add_argument("--sample", metavar="N", type=options.within(1, 10**6), help="print a CSV of N findings to label")
     one.add_argument("--audit", metavar="FILE", type=Path, help="compare the judge with the labels in such a CSV")
+    add("--verdicts", action="store_true", help="with --sample or --audit: check real, minor and false, not matches")
     add("--json", action="store_true", help="with --audit: print JSON alone")
 
 
@@ -59,11 +63,18 @@ def run(tree: Tree, args: Namespace) -> int:
     if (args.json and not args.audit) or (args.base is not None and (args.sample or args.audit)):
         raise UsageError("--json goes only with --audit, and --base with neither --audit nor --sample")
     effort = effort_of(args)
+    if args.verdicts and not (args.sample or args.audit):
+        raise UsageError("--verdicts goes only with --sample or --audit")
     if args.sample:
-        console.write(sample_csv(draw_sample(sound_domain(tree, tree.pick_one(args.domain)), args.sample)))
+        domain = sound_domain(tree, tree.pick_one(args.domain))
+        titles, draw = (VERDICT_COLUMNS, draw_verdicts) if args.verdicts else (LABEL_COLUMNS, draw_sample)
+        console.write(sample_csv(titles, draw(domain, args.sample)))
         return 0
     if args.audit:
-        return _audit(sound_domain(tree, tree.pick_one(args.domain), may_be_empty=True), args.audit, effort, args.json)
+        domain = sound_domain(tree, tree.pick_one(args.domain), may_be_empty=True)
+        if args.verdicts:
+            return _audit_verdicts(domain, args.audit, args.json)
+        return _audit(domain, args.audit, effort, args.json)
     passed = True
     for name in tree.pick(args.domain):
         with open_session(tree, name, base=args.base, dry_run=args.dry_run) as session:
@@ -103,11 +114,31 @@ def _audit(domain: Domain, path: Path, effort: Effort, json: bool) -> int:
     return int(found.unanswered > 0)
 
 
-def sample_csv(rows: list[tuple[str, str]]) -> str:
+def _audit_verdicts(domain: Domain, path: Path, json: bool) -> int:
+    """Compare the labels with the stored verdicts, on which `diff` rests. The judge is not called."""
+    rows, unlabelled = read_verdicts(path, domain)
+    labels = [(label, one.weight.verdict) for label, one in rows]
+    differing = [(label, one) for label, one in rows if label != one.weight.verdict]
+    if json:
+        listed = [
+            {"finding": one.text, "verdict": label, "judge": one.weight.verdict, "why": one.weight.why}
+            for label, one in differing
+        ]
+        console.write_json(_agreement_data(labels) | {"disagreements": listed})
+        return 0
+    for label, one in differing:
+        console.say([f"labelled {label}, and the judge says {one.weight.verdict}: {clip(one.weight.why, 300)}"])
+        console.say([f"    {one.cell_id}, {one.side} | {clip(one.text, 300)}"])
+    console.say(_agreement_lines(labels, unlabelled))
+    return 0
+
+
+def sample_csv(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Return the rows as CSV, each with an empty last column for its label."""
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerow(LABEL_COLUMNS)
-    writer.writerows([_guarded(says), _guarded(finding), ""] for says, finding in rows)
+    writer.writerow(titles)
+    writer.writerows([*map(_guarded, row), ""] for row in rows)
     return table.getvalue()
 
 
@@ -119,18 +150,22 @@ def audit_lines(audit: Audit, unlabelled: int) -> Iterator[str]:
         yield f"    finding | {clip(row.finding, 300)}"
     yield spent_line(audit.spent)
     yield from fault_lines(audit.spent)
-    if unlabelled:
-        yield f"left out, with no label: {unlabelled}"
-    if audit.labels:
-        beyond_chance = kappa(audit.labels)
-        shown = "undefined, as every label is the same" if beyond_chance is None else f"{beyond_chance:.2f}"
-        rows = plural(len(audit.labels), "row")
-        yield f"agreement {decimal(agreement(audit.labels))} on {rows}; Cohen's kappa {shown}"
+    yield from _agreement_lines(audit.labels, unlabelled)
     yield f"controls: not passed on {len(audit.failed_controls)} of {plural(audit.sentences, 'sentence')}"
     for doubt, times in Counter(audit.failed_controls.values()).most_common():
         yield f"    {times}: {doubt}"
     if audit.unanswered:
         yield f"FAIL: no usable answer for {plural(audit.unanswered, 'row')}. Fix: mend judge.json, and run it again"
+
+
+def _agreement_lines(labels: Sequence[tuple[object, object]], unlabelled: int) -> Iterator[str]:
+    if unlabelled:
+        yield f"left out, with no label: {unlabelled}"
+    if labels:
+        beyond_chance = kappa(labels)
+        shown = "undefined, as every label is the same" if beyond_chance is None else f"{beyond_chance:.2f}"
+        rows = plural(len(labels), "row")
+        yield f"agreement {decimal(agreement(labels))} on {rows}; Cohen's kappa {shown}"
 
 
 def _guarded(text: str) -> str:
@@ -160,12 +195,14 @@ def audit_data(audit: Audit) -> Data:
     disagreements = []
     for row, why in audit.disagreements:
         disagreements.append(asdict(row) | {"judge": not row.match, "why": why})
-    return {
-        "agreement": agreement(audit.labels) if audit.labels else None,
-        "kappa": kappa(audit.labels) if audit.labels else None,
+    return _agreement_data(audit.labels) | {
         "disagreements": disagreements,
-        "rows": len(audit.labels),
         "unanswered": audit.unanswered,
         "sentences": audit.sentences,
         "failed_controls": [{"says": says, "why": why} for says, why in audit.failed_controls.items()],
     }
+
+
+def _agreement_data(labels: Sequence[tuple[object, object]]) -> Data:
+    shares = (agreement(labels), kappa(labels)) if labels else (None, None)
+    return {"agreement": shares[0], "kappa": shares[1], "rows": len(labels)}

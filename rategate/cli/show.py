@@ -28,6 +28,7 @@ from rategate.gate.verdicts import Policy
 from rategate.report.document import Quoted, clip
 from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account, describe, rule_line
 from rategate.report.json_forms import Data
+from rategate.report.notes import TWIN_IN_DOUBT
 
 if TYPE_CHECKING:
     from rategate.compare.before import Before
@@ -206,11 +207,14 @@ def _about(roll: Roll) -> str:
 
 def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
     """Return a roll's findings, the judge's reasons and the answer, shortened unless `full`."""
-    findings, reasons = explained.finding_lines(), explained.reason_lines()
+    findings, reasons = [], explained.reason_lines()
+    listed = list(zip(explained.finding_lines(), explained.verdict_lines(), strict=True))
+    for finding, verdict in listed if full else listed[:MOST_FINDINGS]:
+        findings += [finding, f"    {verdict}"] if verdict else [finding]
     answer = (explained.answer or "").strip().splitlines()
     if not full:
-        left_out = len(findings) - MOST_FINDINGS
-        findings = [clip(line, 2 * WIDTH) for line in findings[:MOST_FINDINGS]]
+        left_out = len(listed) - MOST_FINDINGS
+        findings = [clip(line, 2 * WIDTH) for line in findings]
         if left_out > 0:
             findings.append(f"... and {plural(left_out, 'more finding')}; --full shows them")
         reasons = [clip(line, 3 * WIDTH) for line in reasons[:2]]
@@ -273,6 +277,7 @@ def shown_data(shown: Shown) -> Data:
                 "detector": story.pair.detector,
                 "axis": story.pair.axis.value,
                 "status": story.status,
+                "twin_in_doubt": TWIN_IN_DOUBT if story.verdict and story.verdict.in_doubt else None,
                 "rolls": list(map(_roll_data, story.rolls)),
                 "before": list(map(_roll_data, story.before)),
             }
@@ -286,6 +291,8 @@ def _roll_data(explained: ExplainedRoll) -> Data:
     findings = []
     for position, (finding, why) in enumerate(explained.findings):
         marks = {"matched": position in outcome.matched, "dropped": finding.dropped, "why": why}
+        weight = explained.weights[position]
+        marks |= {"worth": weight and weight.verdict, "worth_why": weight and weight.why}
         findings.append(msgspec.to_builtins(finding) | marks)
     return {
         "id": roll.id,

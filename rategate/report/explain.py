@@ -82,6 +82,11 @@ class ExplainedRoll(Struct, frozen=True):
             lines.append(f"{mark} {place_of(finding)}{' · '.join(finding.text.splitlines())}")
         return lines
 
+    def verdict_lines(self) -> list[str]:
+        """Return the judge's verdict and its reason for each of `finding_lines`, or nothing where it gave none."""
+        weights = [self.weights[position] for position, _ in self._matches_first()]
+        return [f"{weight.verdict}: {weight.why}" if weight else "" for weight in weights]
+
     def reason_lines(self) -> list[str]:
         """Return a line for each of the judge's reasons. The reasons for a match come first."""
         return list(dict.fromkeys(f"[the judge] {why}" for _, (_, why) in self._matches_first() if why))
