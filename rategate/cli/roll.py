@@ -97,7 +97,7 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
     selection = rolled.plan.selection
     yield from tally_lines(tallies)
     noise = noise_by_detector(domain, tallies)
-    yield from capped([f"noise of {name}: {n:.2f} findings a roll that raise no cell" for name, n in noise.items()])
+    yield from capped([f"noise of {name}: {n:.2f} findings a roll" for name, n in noise.items()])
     yield spent_line(spent)
     yield from error_lines(spent.errors)
     for detector, end in spent.early_stops.items():
