@@ -85,8 +85,6 @@ def cell_test(diff: Diff, before: Before) -> Iterator[Result]:
         text = f"open, {detector} {axis}: {counts_of(changes)}, on too few rolls to tell a drop from chance"
         text += advice.spent_waivers(before, pairs)
         fix = f"run {roll}; or see {advice.show(before, pairs[0])}, and {advice.accept(before, pairs)}"
-        if any(one.regressed for one in diff.comparisons):
-            fix = f"first mend or waive the regression; then {fix}"
         fix += advice.void(before, pairs)
         yield Result("cell", "open", pairs, text, fix, f"{headline} open", before.today.rate_file(axis))
 

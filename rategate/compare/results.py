@@ -194,9 +194,11 @@ class Diff(Struct, dict=True):
     def causes(self) -> list[RategateError]:
         """Every reason why the diff fails, with its fix. Each is made once, so that an output can print it once."""
         causes = list(self.problems)
+        first = "first mend or waive the regression; then " if any(one.regressed for one in self.comparisons) else ""
         for result in self.results:
             if result.fails:
-                causes.append(RategateError(result.text, result.fix, result.path, FOLLOWS if result.follows else ""))
+                fix = first + result.fix if result.state == "open" else result.fix
+                causes.append(RategateError(result.text, fix, result.path, FOLLOWS if result.follows else ""))
         return causes
 
     @property

@@ -1,6 +1,6 @@
 import json
 import shutil
-from itertools import cycle
+from itertools import chain, cycle
 
 import pytest
 from mock_server import completion, perfect
@@ -31,8 +31,8 @@ def edited(chat):
 
 
 def miss_under_the_new_prompt(server, bad):
-    """One answer in four. The mock sees the last message only, so the prompt is read from the request."""
-    turns = cycle([True, False, False, False])
+    """Every other answer, once the first 60 have passed the broad test. The prompt is read from the request."""
+    turns = chain([False] * 60, cycle([True, False]))
     server.answer = lambda text: bad if "Another" in str(server.requests[-1]) and next(turns) else perfect(text)
 
 

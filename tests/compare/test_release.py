@@ -137,8 +137,7 @@ def test_a_margin_is_not_held_by_the_controls_rolls(reviewer, server):
 
     server.answer = halved
     reviewer.roll()
-    [margin] = [cause.what for cause in project.diff().causes if "margin" in cause.what]
-    assert "is missed" in margin
+    [margin] = [cause.what for cause in project.diff().causes if "margin of 0.25 is missed" in cause.what]
     assert "and not the edit" in margin
 
 
@@ -146,3 +145,11 @@ def test_a_recheck_names_both_releases(reviewer):
     project = reviewer.start()
     project.prompt(PROMPT)
     assert f"was release {OLD} before, and is {NEW} after" in project.run("recheck")
+
+
+def test_a_broad_fall_is_put_down_to_the_release_without_settling(reviewer, server):
+    project = reviewer.start()
+    server.answer = lambda _: completion(CLEAN)
+    assert "stopped, as the change is red" in reviewer.roll()
+    assert len(server.requests) == 12 + 12 + 6
+    assert "and not the edit" in project.why_red("main")

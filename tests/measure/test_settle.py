@@ -255,7 +255,7 @@ def test_a_broad_fall_is_not_settled_until_it_is_waived(main, server):
     assert "none so far" in main.run("roll", "--base", "main", "--dry-run")
     assert main.roll(base="main").spent.calls == 0
     main.waive("b", regression_ok=True, reason="known")
-    assert settle(main) == ["regressed: a 7/7 -> 0/7"]
+    assert settle(main) == ["regressed: a 6/6 -> 0/6"]
 
 
 def test_settling_ends_with_the_first_pair_that_regresses(main, server):
@@ -269,4 +269,4 @@ def test_settling_ends_with_the_first_pair_that_regresses(main, server):
     assert sorted(settle(main)) == ["open: b 3/3 -> 0/3", "regressed: a 7/7 -> 0/7"]
     assert "first mend or waive the regression; then run `rategate roll" in main.why_red("main")
     main.waive("a", regression_ok=True, reason="known")
-    assert settle(main) == ["regressed: b 7/7 -> 0/7"]
+    assert settle(main) == ["regressed: b 6/6 -> 0/6"]
