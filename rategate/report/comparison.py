@@ -111,10 +111,9 @@ def net_line(diff: Diff) -> str:
 
 def diff_lines(diff: Diff, told: set[RategateError] | None = None) -> list[str]:
     """Return a diff for a terminal, with the summary and the failures first. Those in `told` are not printed again."""
-    lines = [f"diff {diff.title}: {diff.headline}"]
-    if tables := Group(summary(diff)).lines():
-        lines += [*tables, ""]
-    return lines + new_failures(diff.causes, told or set()) + Group(diff_blocks(diff)).lines()
+    tables, failures = Group(summary(diff)).lines(), new_failures(diff.causes, told or set())
+    gap = [""] if tables and failures else []
+    return [f"diff {diff.title}: {diff.headline}", *tables, *gap, *failures, *Group(diff_blocks(diff)).lines()]
 
 
 def comment_blocks(name: str, diff: Diff) -> list[Block]:

@@ -62,11 +62,8 @@ MOST_DIFF_LINES = 300
 
 def comparison(check: Check) -> Html | None:
     """Show the comparison with the base, if there is one, then the bad rolls, and then the real findings."""
-    blocks = [
-        *(_before_and_after(check, check.diff) if check.diff else ()),
-        *_bad_rolls(check),
-        *real_bugs(check.snapshot),
-    ]
+    blocks = _before_and_after(check, check.diff) if check.diff else []
+    blocks += _bad_rolls(check) + real_bugs(check.snapshot)
     return page(*blocks) if blocks else None
 
 

@@ -78,7 +78,7 @@ def _finding_rows(noise: Noise) -> Iterator[list[str]]:
     """Give the other findings by their verdict if all are weighed. Otherwise they all count as noise."""
     word = BETTER if noise.fell else ""
     if noise.failed:
-        word = f"{BAD} FAILS: noise may rise by {noise.allowed:g}"
+        word = f"{BAD} FAILS: noise rose by more than {noise.allowed:g}"
     elif noise.waived:
         word = f"{LOW} accepted by a waiver"
     if noise.weighed is None:
