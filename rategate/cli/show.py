@@ -292,7 +292,7 @@ def _roll_data(explained: ExplainedRoll) -> Data:
     for position, (finding, why) in enumerate(explained.findings):
         marks = {"matched": position in outcome.matched, "dropped": finding.dropped, "why": why}
         weight = explained.weights[position]
-        marks |= {"worth": weight and weight.verdict, "worth_why": weight and weight.why}
+        marks |= {"worth": weight.verdict if weight else None, "worth_why": weight.why if weight else None}
         findings.append(msgspec.to_builtins(finding) | marks)
     return {
         "id": roll.id,
