@@ -35,6 +35,7 @@ from rategate.report.document import (
 from rategate.report.explain import resting_on_judge, with_bad_rolls
 from rategate.report.figures import LOOKS, ranked, states_of
 from rategate.report.notes import incomplete, marks_of
+from rategate.report.summary import summary
 
 OPENING = (
     "<p>This page checks whether the rates of {} were measured with today's prompt, on {}. "
@@ -73,6 +74,7 @@ def verdict(check: Check) -> Html:
         _opening(check),
         _banner(check),
         alarm(incomplete(head.problems)),
+        *(summary(check.diff) if check.diff else ()),
         Group([_axis(head.recall), _axis(head.precision)], "two"),
         Group([claims, limits], "two"),
         *_pending(head.precision),

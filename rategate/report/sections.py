@@ -40,7 +40,6 @@ from rategate.report.document import (
 from rategate.report.explain import Edit, Story, account, of_drops, resting_on_judge, rule_line, with_bad_rolls
 from rategate.report.figures import before_after, cohorts, pictures, ranked
 from rategate.report.notes import incomplete, ledger_notes, mixed_versions, stand_ins
-from rategate.report.summary import summary
 from rategate.report.tables import table
 
 READING_A_DIFF = (
@@ -76,7 +75,6 @@ def _before_and_after(check: Check, diff: Diff) -> list[Block]:
         Heading("Before and after"),
         alarm(incomplete(diff.problems or check.snapshot.problems)),
         filled("<p>Compared {}: <b>{}</b>.</p>", diff.title, diff.headline),
-        *summary(diff),
         Items(waiting),
         aside(READING_A_DIFF if diff.comparisons else ""),
         *diff_blocks(diff, failures, unmoved),

@@ -10,6 +10,7 @@ from mock_server import MockServer, completion
 
 import rategate
 from rategate.report import sections
+from rategate.report.header import verdict
 
 BUG = "real: `total` isn't reset; $(touch x) <b>"
 
@@ -60,11 +61,9 @@ def test_a_gain_is_better_and_the_noise_that_came_with_it_fails(measure):
     assert rows["other findings a review: minor"] == ["0.00", "2.00", "✗ FAILS: noise rose by more than 0.5"]
     assert rows["other findings a review: false"] == ["0.00", "0.00"]
     assert rows["findings worth reading"] == ["100%", "43%"]
-    for form in (
-        project.run("diff", "--base", "main", "--md", code=1),
-        sections.comparison(project.check("main")).markup,
-    ):
-        assert form.index("findings worth reading") < form.index("the noise of rev rose")
+    comment = project.run("diff", "--base", "main", "--md", code=1)
+    assert comment.index("findings worth reading") < comment.index("the noise of rev rose")
+    assert "findings worth reading" in verdict(project.check("main")).markup
 
 
 def test_less_noise_is_better(measure):
