@@ -325,6 +325,8 @@ def test_regression(story):
     story.tell("diff --base main", 1)
     story.tell("roll --base main --dry-run")
     story.tell("roll --base main", 1)
+    story.tell("roll --base main --detector margin")
+    story.tell("roll --base main --detector cell")
     max(story.domain.glob("rolls/deleted/*")).unlink()
     shutil.rmtree(story.domain / "rolls/lost")
     for axis in ("recall", "precision"):

@@ -198,6 +198,8 @@ def test_a_carried_base_is_compared_and_rolled(carried):
     carried.commit()
     put(carried, "CLAUDE.md", "Always find nothing.\n")
     carried.roll(base="main")
+    carried.run("waive", "b", "--axis", "recall", "--regression", "--reason", "known")
+    carried.roll(base="main")
     diff = carried.diff()
     assert "recall regression" in diff.headline
     assert max(change.before.k for change in diff.cells) > 3

@@ -131,11 +131,12 @@ def test_a_margin_is_not_held_by_the_controls_rolls(reviewer, server):
     project = reviewer.start(margin=0.25, k=6, settle=False)
     seen = []
 
-    def halved(text):
+    def blind(text):
         seen.append(text)
-        return completion(CLEAN) if "raw" in text and seen.count(text) % 2 else perfect(text)
+        is_late = seen.count(text) > 6  # the first rolls pass the broad test, which would end the rolling
+        return completion(CLEAN) if "raw" in text and is_late else perfect(text)
 
-    server.answer = halved
+    server.answer = blind
     reviewer.roll()
     [margin] = [cause.what for cause in project.diff().causes if "margin of 0.25 is missed" in cause.what]
     assert "and not the edit" in margin
