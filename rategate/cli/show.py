@@ -21,7 +21,6 @@ from rategate.gate.evidence import Roll
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Cell, Domain
 from rategate.gate.snapshot import Snapshot, validate
-from rategate.gate.tally import count
 from rategate.gate.terms import Axis, Pair, plural
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
@@ -82,7 +81,7 @@ def show(
         raise UsageError(f"no detector is named {detector}")
     found = []
     for domain in holders:
-        head = validate(domain, count(domain), Policy())
+        head = validate(domain, Policy())
         before = _before(head, base)
         found += [_show(head, before, cell, detector, axis) for cell in _named(domain, name, axis)]
     return found

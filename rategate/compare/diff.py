@@ -26,7 +26,7 @@ from rategate.gate.model import Domain
 from rategate.gate.records import Record
 from rategate.gate.settings import carried_data, carried_note
 from rategate.gate.snapshot import Snapshot, validate
-from rategate.gate.tally import Tally, count
+from rategate.gate.tally import Tally
 from rategate.gate.terms import Pair, pinned_note, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
@@ -36,7 +36,7 @@ TESTS = broad_test, cell_test, margin_test, noise_test, coverage_test, changed_r
 
 def take_and_compare(tree: Tree, name: str, policy: Policy, ref: str, alpha: float) -> tuple[Snapshot, Diff]:
     domain = replace(load_domain(tree, name), base=ref)
-    head = validate(domain, count(domain), policy)
+    head = validate(domain, policy)
     return head, against_base(head, ref, alpha)
 
 

@@ -5,7 +5,9 @@ that the answer caused is a bad roll in every comparison; otherwise a prompt cou
 """
 
 import re
+from collections.abc import Mapping
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Literal
 
 from msgspec import Struct
@@ -71,7 +73,7 @@ class Outcome(Struct, frozen=True, gc=False):
     too_slow: bool = False  # the rule is at fault, not the roll
     cause: Cause | None = None  # of an error
     doubt: Doubt | None = None  # of an unjudged roll
-    worth: dict[int, Worth] = {}  # by position, for each finding that the judge has weighed
+    worth: Mapping[int, Worth] = MappingProxyType({})  # by position, for each finding that the judge has weighed
 
 
 def _unjudged(doubt: Doubt, waiting: tuple[int, ...] = ()) -> Outcome:

@@ -110,7 +110,10 @@ def _typed(raw: Any, kind: type[M]) -> M:
     given = {key: value for key, value in convert(raw, dict).items() if not key.startswith(OWN)}
     if typos := near_misses(given, tuple(types)):
         raise ValueError(f"{typos[0]} If the key is your own, start it with `x-`")
-    return convert({key: _checked(key, given[key], types[key]) for key in given if key in types}, kind)
+    known = {key: value for key, value in given.items() if key in types}
+    with suppress(ValueError):
+        return convert(known, kind)
+    return convert({key: _checked(key, value, types[key]) for key, value in known.items()}, kind)
 
 
 @cache

@@ -58,12 +58,13 @@ class Snapshot(Struct, frozen=True, dict=True):
 
 
 def take(tree: Tree, name: str, policy: Policy) -> Snapshot:
-    domain = load_domain(tree, name)
-    return validate(domain, count(domain), policy)
+    return validate(load_domain(tree, name), policy)
 
 
-def validate(domain: Domain, counts: Counts, policy: Policy) -> Snapshot:
+def validate(domain: Domain, policy: Policy, counts: Counts | None = None) -> Snapshot:
+    """Hold both rate files against the evidence, which is counted here unless the caller has counted it."""
     files = [load_rate_file(domain.rate_file(axis), domain.tree.read) for axis in Axis]
+    counts = counts or count(domain)
     recall, precision = (validate_file(file, domain, counts, policy) for file in files)
     hashes = {file.name: file.sha256 for file in files if file.sha256}
     return Snapshot(domain, counts, recall, precision, hashes)

@@ -54,6 +54,7 @@ class Tally(Struct, gc=False):
     errors: int = 0
     overruled: int = 0
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
+    in_doubt: bool = False  # a finding that raises the flaw on the safe twin is real, so the fix may be incomplete
     unjudged: int = 0
     doubt: Doubt | None = None  # why the last unjudged roll is so
     unusable: int = 0  # the errors that the answer caused
@@ -83,6 +84,8 @@ class Tally(Struct, gc=False):
             self.catches += 1
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
+        elif not found.overruled and "real" in map(found.worth.get, found.matched):
+            self.in_doubt = True
         usage = Usage(
             roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.tokens_to_cache, roll.seconds
         )
@@ -123,12 +126,6 @@ class Tally(Struct, gc=False):
             return self.counts
         verb = "was" if self.unusable == 1 else "were"
         return f"{self.counts}, and {plural(self.unusable, 'more answer')} {verb} unusable"
-
-    @property
-    def in_doubt(self) -> bool:
-        """Whether a finding that raises the flaw on the safe side is real, so that the fix may be incomplete."""
-        raised = [mark.outcome for mark in self.marks if mark.outcome.kind == "bad" and not mark.outcome.overruled]
-        return any(found.worth.get(position) == "real" for found in raised for position in found.matched)
 
     def has(self, roll: Roll) -> bool:
         time = _time_of(roll, 0)

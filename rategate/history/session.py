@@ -72,7 +72,7 @@ class Session:
 
     def snapshot(self) -> Snapshot:
         """Return what the gate says of the rate files as they are now."""
-        return validate(self.domain, self.counts, Policy())
+        return validate(self.domain, Policy(), self.counts)
 
     def document(self, axis: Axis) -> dict[str, Any]:
         """Read a rate file from disk, so that a waiver that was added by hand during a long run is kept."""
