@@ -166,7 +166,8 @@ def _failure(noise: Noise, samples: dict[Pair, Sample], before: Before) -> Resul
     text += f", by more than {noise.allowed:g}; {_quotes(noise, samples, before)}"
     text += _how_to_weigh(noise, before) + advice.spent_waiver(before, name, "noise")
     waive = domain.command("waive", "--detector", name, "--noise", "--reason", "WHY")
-    fix = f"mend the prompt or `keep`, add a cell for a finding that is right, or accept it with {waive}"
+    add_a_cell = "" if noise.weighed else " add a cell for a finding that is right,"
+    fix = f"mend the prompt or `keep`,{add_a_cell} or accept it with {waive}"
     return Result("noise", "failed", list(samples), text, fix, "noise rose", domain.detectors[name].manifest_path)
 
 
@@ -191,4 +192,10 @@ def _commonest(texts: Counter[str], known: set[str]) -> str:
     """Quote a few findings. Those that the base's rolls had too are quoted only if there are no others."""
     ranked = [text for text, _ in texts.most_common()]
     shown = [text for text in ranked if text not in known] or ranked
-    return "; ".join(f'"{textwrap.shorten(text, 160, placeholder="...")}"' for text in shown[:MOST_SHOWN])
+    return "; ".join(map(_quoted, shown[:MOST_SHOWN]))
+
+
+def _quoted(text: str) -> str:
+    """Quote the start of a finding. A heading above it, such as "### Minor", could pass for the judge's verdict."""
+    body = [line for line in text.splitlines() if not line.startswith("#")]
+    return f'"{textwrap.shorten(" ".join(body) or text, 160, placeholder=" ...")}"'

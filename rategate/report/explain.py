@@ -79,7 +79,7 @@ class ExplainedRoll(Struct, frozen=True):
                 mark = "[dropped]"
             if position in self.outcome.matched:
                 mark = "[MATCH]"
-            lines.append(f"{mark} {place_of(finding)}{' · '.join(finding.text.splitlines())}")
+            lines.append(f"{mark} {place_of(finding)}{' · '.join(filter(None, finding.text.splitlines()))}")
         return lines
 
     def verdict_lines(self) -> list[str]:

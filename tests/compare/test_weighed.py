@@ -124,3 +124,9 @@ def test_the_named_command_weighs_both_sides(edit):
     output = project.run("check", "--base", "main", code=1)
     project.paste(output, "judge")
     assert project.diff().passed
+
+
+def test_a_failure_quotes_no_heading_and_asks_for_no_cell(edit):
+    [failure] = edit([f"minor {number}\n### Blocking\nof note" for number in range(4)]).diff().causes
+    assert '"minor 0 of note"' in failure.what
+    assert "add a cell" not in failure.fix
