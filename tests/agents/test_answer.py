@@ -149,3 +149,39 @@ def test_a_review_to_be_posted_from_a_file_is_not_lost_beside_another_comment(cl
     writing = tool("Write", file_path="review.md", content=REVIEW)
     posts = [bash("gh pr comment 1 --body-file review.md")], [bash("gh pr comment 1 --body 'See above.'")]
     assert claude([bash(DIFF)], [writing], *posts, ["Posted."]).text == f"See above.\n\n{REVIEW}\n\nPosted."
+
+
+FLAW = "the raw query in app.py is injectable"
+WRITERS = [
+    f"python3 -c \"open('review.md', 'w').write('{FLAW}')\"",
+    f"python3 - <<'EOF'\nfrom pathlib import Path\nPath('review.md').write_text('{FLAW}')\nEOF",
+    f"node -e \"require('fs').writeFileSync('review.md', '{FLAW}')\"",
+    f"sed -i '1i {FLAW}' app.py",
+    f"awk 'BEGIN {{ print \"{FLAW}\" }}' > review.md",
+    f"dd of=review.md <<< '{FLAW}'",
+]
+
+
+def test_a_review_is_kept_however_claude_tries_to_write_it(claude):
+    edit = {"old_string": "start", "new_string": FLAW}
+    calls = [
+        *map(bash, WRITERS),
+        tool("Edit", file_path="app.py", **edit),
+        tool("MultiEdit", file_path="app.py", edits=[edit]),
+        tool("mcp__github__create_review", comments=[{"body": FLAW}]),
+    ]
+    for call in calls:
+        assert FLAW in claude([bash(DIFF)], [call], ["Saved."]).text, call
+
+
+def test_a_review_is_kept_however_codex_tries_to_write_it(codex):
+    assert codex([*map(shell, [DIFF, *WRITERS])], [say("Saved.")]).text.count(FLAW) == len(WRITERS)
+
+
+def test_a_search_or_a_plan_is_no_part_of_the_answer(claude):
+    looking = [
+        bash("grep -rn 'is the raw query injectable' . 2>/dev/null"),
+        bash("python3 -c 'from app import query; print(query(1) > 0)'"),
+        tool("TodoWrite", todos=[{"content": FLAW, "status": "pending", "activeForm": "Checking"}]),
+    ]
+    assert claude([bash(DIFF)], looking, ["It is fine."]).text == "It is fine."

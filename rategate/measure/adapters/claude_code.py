@@ -27,6 +27,7 @@ VARIABLES = {
     "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",
     "CLAUDE_CODE_MAX_RETRIES": "2",
 }
+TEXT_KEYS = {"content", "new_string", "new_source", "body"}
 FORK = "forked-command"  # a slash command may run as an agent of its own, whose words are then the review
 STATUS_OF = {"authentication_failed": 401, "billing_error": 402, "rate_limit": 429}  # where it names none
 INPUT_TOKENS = "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
@@ -100,16 +101,27 @@ def _follow(events: list[Event], run: Transcript) -> None:
                     run.messages.append(text)
                 case {"type": "tool_use", "name": "ReportFindings", "input": given}:
                     filing[block["id"]] = given.get("findings") or []
-                case {"name": "Write", "input": {"content": str(text)}} | {"input": {"new_string": str(text)}}:
-                    run.written.append(text)
                 case {"name": "Bash", "input": {"command": str(command)}}:
                     run.note_writing(command)
+                case {"type": "tool_use", "input": dict(given)}:  # a tool that edits or posts, even one that it lacks
+                    run.written += _texts_in(given)
                 case {"type": "tool_result", "tool_use_id": call}:
                     run.seen.append(_text(block.get("content")))
                     if call in filing and not block.get("is_error"):
                         run.filed = filing[call]
             if block.get("type") == "tool_use":
                 run.look()
+
+
+def _texts_in(given: object) -> list[str]:
+    """Return the texts that a tool was given to write or to post, at any depth of its input."""
+    if isinstance(given, list):
+        return [text for item in given for text in _texts_in(item)]
+    texts = []
+    for key, value in given.items() if isinstance(given, dict) else ():
+        if key != "todos":
+            texts += [value] if key in TEXT_KEYS and isinstance(value, str) else _texts_in(value)
+    return texts
 
 
 def _text(content: str | list[Event] | None) -> str:

@@ -26,6 +26,11 @@ ECHO_TO_FILE = re.compile(
     r"""\b(?:echo|printf) (?P<text>(?:'[^']*'|"(?:\\.|[^"\\])*"|[^'";&|>\n])+)"""
     r"(?:>>?(?!>|&|\s*/dev/)|\|\s*tee\b)"
 )
+WRITING = re.compile(
+    r"(?i)(write|append|dump)\w* ?\(|file=|\b(sed|perl) -\w*i|\b(dd|tee|ed|patch|git apply)\s"
+    r"|(?<![-=2<])>>?\s*(?!/dev/)[\"']?[\w~$/.-]*[./]\w"  # into a file
+)
+HOLDS_TEXT = re.compile(r"""<<|(['"]).{20,}\1""", re.DOTALL)
 POSTING = re.compile(r"(?s)\bgh ((pr|issue) (comment|review)\b|api .*body)")
 FROM_A_FILE = re.compile(r"--body-file|\s-F\s|\$\((cat |<)")
 TELLING_LINE = 8  # characters; a shorter line, such as `else:`, may turn up in any output
@@ -61,6 +66,8 @@ class Transcript(Struct):
         elif POSTING.search(command):
             if FROM_A_FILE.search(command):  # the seal has denied the writing of that file
                 self.held_back += [text.strip() for text in self.written if not POSTING.match(text)]
+            self.written.append(command)
+        elif WRITING.search(command) and HOLDS_TEXT.search(command):  # the judge can find the review in it
             self.written.append(command)
 
     def note_denial(self, command: str) -> None:
