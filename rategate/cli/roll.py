@@ -16,7 +16,7 @@ from rategate.cli.spending import effort_of, estimate_lines, left_out, spent_lin
 from rategate.compare.broad import unmatched_warning
 from rategate.compare.check import Check, run_gates
 from rategate.compare.effort import money
-from rategate.compare.worth import noise_by_detector
+from rategate.compare.worth import Artifacts, by_detector, mean_noise, weigh
 from rategate.gate import limits
 from rategate.gate.model import Domain
 from rategate.gate.terms import MIN_K, plural, some
@@ -96,8 +96,7 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
     spent, domain, tallies = rolled.spent, rolled.plan.domain, rolled.tallies
     selection = rolled.plan.selection
     yield from tally_lines(tallies)
-    noise = noise_by_detector(domain, tallies)
-    yield from capped([f"noise of {name}: {n:.2f} findings a roll" for name, n in noise.items()])
+    yield from capped([_noise_line(name, reviews, domain) for name, reviews in by_detector(domain, tallies).items()])
     yield spent_line(spent)
     yield from error_lines(spent.errors)
     for detector, end in spent.early_stops.items():
@@ -124,6 +123,12 @@ def rolled_lines(rolled: Rolled) -> Iterator[str]:
         yield f"FAIL: {plural(rolled.failed, 'pair')} ended below {MIN_K} usable rolls. Fix: {_ways_out(rolled)}"
     if rolled.passed and not selection.shard and selection.base is None:
         yield from still_red_lines(rolled.plan.session)
+
+
+def _noise_line(detector: str, reviews: Artifacts, domain: Domain) -> str:
+    weighed = weigh(reviews, domain)
+    kind = f"that are minor or false, beside {weighed.real:.2f} real ones" if weighed else "that raise no cell"
+    return f"noise of {detector}: {mean_noise(reviews, bool(weighed)):.2f} findings a roll {kind}"
 
 
 def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:

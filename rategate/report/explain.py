@@ -56,7 +56,8 @@ class ExplainedRoll(Struct, frozen=True):
 
     @property
     def noise(self) -> int | None:
-        return None if self.others is None else len(self.others)
+        """Count the findings that raise no cell, less those that the judge found real."""
+        return None if self.others is None else len(self.others) - len(list(self.real_findings()))
 
     def real_findings(self) -> Iterator[tuple[Finding, str]]:
         """Yield each finding that raises no cell and that the judge found real, with the judge's reason."""

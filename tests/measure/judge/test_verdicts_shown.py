@@ -49,6 +49,12 @@ def test_a_twin_in_doubt_still_counts_and_every_output_gives_the_cure(doubted, t
     assert DOUBT not in doubted.run("show", "b")
 
 
+def test_a_real_finding_is_no_noise_in_roll_or_in_show(weighed, server):  # noqa: F811
+    server.answer = lambda _: completion('["a naming nit", "a new bug", "another bug"]')
+    assert "1.00 findings a roll that are minor or false, beside 2.00 real ones" in weighed.run("roll")
+    assert "with a noise of 1.00 a roll" in weighed.run("show", "a")
+
+
 def test_the_cure_sets_the_twin_aside(doubted):
     manifest = json.loads((doubted.domain / "corpus/a/canonical.json").read_text())
     doubted.write("corpus/a/canonical.json", manifest | {"sides": ["vuln"]})
