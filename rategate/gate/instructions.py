@@ -70,8 +70,14 @@ class Instructions(Struct, frozen=True):
 def named_paths(args: Sequence[str]) -> list[str]:
     """List the files and folders that a program's arguments tell it to read."""
     words = [word.strip(" \"'") for arg in args for word in arg.split("=", 2)]
-    values = [value for flag, value in pairwise(words) if NAMES_A_PATH.fullmatch(flag)]
-    return [posixpath.normpath(value) for value in values if value and not value.startswith("{")]
+    after = dict(pairwise(words))
+    working_folder = after.get("--cd") or after.get("-C") or ""
+    paths = []
+    for flag, value in pairwise(words):
+        if NAMES_A_PATH.fullmatch(flag) and value and not value.startswith("{"):
+            is_setting = flag.endswith(("_file", "_json"))  # Codex reads these from `--cd`, and its flags from the top
+            paths.append(posixpath.normpath(posixpath.join(working_folder if is_setting else "", value)))
+    return paths
 
 
 class Search:

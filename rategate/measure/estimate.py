@@ -75,7 +75,7 @@ def estimate(
             found.add(name, job.adapter, job.missing, usual)
     if domain.judge:
         asked = [(one.prompt, len(one.text()) - len(one.prompt)) for one in questions_for(waiting, domain)]
-        asked += [(domain.judge.prompts[task], size) for task, size in _questions(domain, jobs, unweighed)]
+        asked += [(domain.judge.prompts[task], size) for task, size in _questions(domain, jobs, waiting, unweighed)]
         _add_judging(found, domain, domain.judge, asked)
     return found
 
@@ -110,11 +110,17 @@ def _guess(job: Job) -> int:
     return min(most, GUESSED_ANSWER) if isinstance(most, int) else GUESSED_ANSWER
 
 
-def _questions(domain: Domain, jobs: list[Job], unweighed: list[Unweighed] | None) -> Iterator[tuple[str, int]]:
+def _questions(
+    domain: Domain, jobs: list[Job], waiting: Sequence[Waiting], unweighed: list[Unweighed] | None
+) -> Iterator[tuple[str, int]]:
     """Yield the task of each question that new rolls and weighing may bring, and a guess of its bytes."""
     known, answer = domain.judgements, BYTES_A_TOKEN * GUESSED_ANSWER
     controls = {}  # the task of each
     diffs = {one.sha256: sum(map(len, one.cell.artifacts[one.axis].files.values())) for one in unweighed or ()}
+    for one in waiting if unweighed is not None else ():  # their findings are weighed once they are matched
+        artifact = domain.cells[one.pair.cell_id].artifacts.get(one.pair.axis)
+        if artifact and domain.detectors[one.pair.detector].manifest.noise is not None:
+            diffs[artifact.sha256] = sum(map(len, artifact.files.values()))
     for job in (job for job in jobs if job.adapter.output != "verdict"):
         if job.adapter.output == "prose":
             yield from [("split", answer)] * job.missing

@@ -137,6 +137,13 @@ def test_the_files_that_args_name(project):
     assert all(map(instructions.is_essential, [*files, "plugin/gone.md"]))
 
 
+@pytest.mark.parametrize("cd", [["--cd", "src"], ["--cd=./src/"], ["-C", "src"]])
+def test_codex_reads_a_settings_file_from_its_working_folder_and_a_flags_from_the_top(project, cd):
+    args = ["-c", 'model_instructions_file="sys.md"', *cd, "--output-schema", "s.json"]
+    files = blank("sys.md s.json src/sys.md src/s.json")
+    assert found(project, files, kind="codex", args=args) == {"src/sys.md", "s.json"}
+
+
 def test_the_files_that_a_workflow_names(project):
     step = 'prompt-file: .github/review.md\ncodex-args: \'["--output-schema", "s.json"]\'\nrun: x --body-file out.md'
     for name, text in {".github/workflows/r.yml": step, **blank(".github/review.md s.json")}.items():

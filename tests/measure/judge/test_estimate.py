@@ -40,3 +40,6 @@ def test_controls_and_weighing_are_counted_and_stored_costs_are_used(judged, ser
     assert foreseen(said) == spent.judge_calls
     assert float(re.search(r"cost of about ([\d.]+)", said)[1]) == pytest.approx(spent.cost)
     assert not re.search("no cost for .*the judge", said)
+
+    judged.write("judge.json", {"adapter": adapter | {"version": "2"}})
+    assert foreseen(judged.run("judge", "--dry-run")) == 12 + 4 + 3  # a new judge weighs what it has yet to match
