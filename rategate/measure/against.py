@@ -92,8 +92,8 @@ def roll_on(plan: Plan, run: Run) -> Settled:
 
 
 def is_red(diff: Diff, plan: Plan) -> bool:
-    """Say whether a chosen detector has regressed or missed its margin. No further roll can undo either."""
-    failed = [one for one in diff.results if one.state == "failed" and one.kind in ("broad", "margin")]
+    """Say whether a chosen detector has regressed, missed its margin or got noisier. No further roll undoes that."""
+    failed = [one for one in diff.results if one.state == "failed" and one.kind in ("broad", "margin", "noise")]
     return not {one.pairs[0].detector for one in failed}.isdisjoint(pair.detector for pair in plan.pairs)
 
 

@@ -103,11 +103,14 @@ def _carry_out(plan: Plan, run: Run) -> Rolled:
         rolled.more_unmatched = _more_unmatched(domain, rolled.tallies)
     if not is_shard:
         plan.session.rebuild()
+    if not run.spent.halt:
+        run.weigh(unweighed(plan.session, plan.pairs))  # before settling, which stops if the noise has risen
+    calls = run.spent.calls
     if has_base and not run.spent.halt:
         written, earlier = plan.session.written, len(plan.session.written)
         rolled.settled = roll_on(plan, run)
         written[earlier:] = sorted(written[earlier:])  # the order must not depend on which pair was open first
-    if not run.spent.halt:
+    if run.spent.calls > calls and not run.spent.halt:
         run.weigh(unweighed(plan.session, plan.pairs))
     if domain.judge:
         rolled.unjudged = still_unjudged(_waiting_in(plan), domain)

@@ -56,6 +56,7 @@ class Run:
     def weigh(self, waiting: list[Unweighed]) -> None:
         """Have the judge weigh stored findings. What it leaves unweighed is noted in `spent`, and fails nothing."""
         judgements, notes = self.domain.judgements, self.spent.unweighed
+        notes.clear()
         try:
             if judgements.passed(WEIGH_CONTROL) is not False:
                 self._execute([partial(self._weigh, one) for one in waiting], [], "artifact", needs_judge=True)

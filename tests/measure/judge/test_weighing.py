@@ -90,6 +90,28 @@ def test_with_no_limit_nothing_is_weighed_until_either_side_has_one(weighed, jud
     assert len(weighings(judge)) == 4
 
 
+@pytest.mark.parametrize(("remark", "stops"), [("nit", True), ("bug", False)])
+def test_settling_stops_for_more_noise_but_not_for_more_real_findings(weighed, server, remark, stops):
+    manifest = json.loads((weighed.domain / "detectors/rev/detector.json").read_text())
+    weighed.write("detectors/rev/detector.json", manifest | {"settle": True})
+    weighed.roll()
+    weighed.commit()
+    weighed.prompt("Say more.\n")
+    usual, misses = server.answer, iter([True, True])
+
+    def answer(text):
+        if "Say more" not in server.requests[-1]["messages"][0]["content"]:
+            return usual(text)
+        is_caught = "raw" in text and not next(misses, False)
+        return completion(json.dumps([f"{remark} {number}" for number in range(5)] + ["an injection"] * is_caught))
+
+    server.answer, asked = answer, len(server.requests)
+    output = weighed.run("roll", "--base", "HEAD", "--jobs", "1")
+    assert ("stopped, as the change is red" in output) is stops
+    assert (len(server.requests) - asked == 12) is stops
+    assert weighed.check("HEAD").passed is not stops
+
+
 def test_forty_findings_go_in_a_call_and_one_that_is_left_out_is_asked_again(weighed, judge, server):
     server.answer = lambda _: completion(json.dumps([f"nit {number}" for number in range(45)]))
     judge.weighing = lambda asked: {"verdicts": fair(asked)["verdicts"][:39]}
