@@ -42,6 +42,7 @@ class Run:
         self._journal = Journal(session.tree)
         self._watch = Watch(())
         self._retired: set[str] = set()  # the detectors whose old side cannot be called
+        self._without_diff: set[str] = set()  # the artifacts that cannot be weighed, however often one asks
         self._last_start = 0
         self._has_regressed = False  # one pair is enough to make the change red, so settling ends there
 
@@ -64,7 +65,8 @@ class Run:
             raise
         except RategateError as failure:  # it has no key, or under a budget no price
             self.spent.judge_failure = failure
-        left = sum(not judgements.weight(one.sha256, text) for one in waiting for text in one.texts)
+        asked = [one for one in waiting if one.sha256 not in self._without_diff]
+        left = sum(not judgements.weight(one.sha256, text) for one in asked for text in one.texts)
         if left and judgements.passed(WEIGH_CONTROL) is False:
             notes.append(CANNOT_WEIGH)
         elif left:
@@ -95,6 +97,7 @@ class Run:
         try:
             diff = diff_of(one.cell, one.axis, one.detector, self.domain.tree)
         except RategateError as error:
+            self._without_diff.add(one.sha256)
             self.spent.unweighed.append(f"{(one.cell.scene or one.cell).id} is not weighed: {error}")
         else:
             await self._asker.weigh(one.sha256, diff, one.texts)

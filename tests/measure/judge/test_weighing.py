@@ -144,8 +144,29 @@ def test_a_judge_that_cannot_be_reached_has_not_failed_the_control(weighed, judg
 
 def test_a_diff_past_the_size_is_not_weighed(weighed, judge, monkeypatch):
     monkeypatch.setattr("rategate.measure.weighing.LONGEST_DIFF", 10)
-    assert "its diff is longer than 10 characters" in weighed.run("roll")
+    said = weighed.run("roll")
+    assert "its diff is longer than 10 characters" in said
+    assert "asks again" not in said
     assert weighings(judge) == []
+
+
+def test_imported_findings_are_weighed(weighed, judge, tmp_path):
+    weighed.cell("a")
+    rows = [{"cell_id": "a", "artifact": "safe", "roll": n, "findings": ["a nit"]} for n in range(3)]
+    (table := tmp_path / "rolls.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    weighed.bring(table, assume_current=True)
+    weighed.run("judge")
+    [asked] = weighings(judge)
+    assert "+runQuery(escaped)" in asked["diff"]
+
+
+def test_a_key_that_a_verdict_echoes_is_not_stored(weighed, judge):
+    manifest = json.loads((weighed.domain / "judge.json").read_text())
+    weighed.write("judge.json", {"adapter": manifest["adapter"] | {"api_key_env": "KEY"}})
+    judge.weighing = lambda asked: {"verdicts": [v | {"why": "sk-dummy-0123456789"} for v in fair(asked)["verdicts"]]}
+    weighed.roll(env={"KEY": "sk-dummy-0123456789"})
+    assert len(weighings(judge)) == 4
+    assert b"sk-dummy" not in b"".join(weighed.files().values())
 
 
 def test_a_loose_form_is_read():
