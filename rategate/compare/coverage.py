@@ -19,7 +19,7 @@ from rategate.gate.evidence import Evidence
 from rategate.gate.records import Record
 from rategate.gate.status import how_to_measure
 from rategate.gate.tally import current_for
-from rategate.gate.terms import Pair, plural, some
+from rategate.gate.terms import Axis, Pair, plural, some
 from rategate.gate.verdicts import Verdict
 
 # Each is a list in the diff's JSON. The first three fail, under these labels.
@@ -141,11 +141,20 @@ def _withdrawn(pair: Pair, before: Before) -> str | None:
         return "the cell was removed"
     if detector is None:
         return "the detector was removed"
+    if pair.axis is Axis.PRECISION and cell.sides == ["vuln"] and _has_real_bug(pair, before):
+        return "its safe twin was set aside, as the fix may be incomplete"
     if detector.routed_to(cell):
         return None
     if cell.id in detector.manifest.skip:
         return f"skipped: {detector.manifest.skip[cell.id]}"
     return "routing was narrowed" if _was_routed(pair, before) else "it was not routed at the base either"
+
+
+def _has_real_bug(pair: Pair, before: Before) -> bool:
+    """Say whether the judge found a real bug in the code that the base measured this pair on."""
+    old = before.past.domain.cells.get(before.pairs[pair].pair.cell_id)
+    code, weights = old and old.artifact_sha256(pair.axis), before.today.judgements.weights
+    return any(artifact == code and weight.verdict == "real" for (artifact, _), weight in weights.items())
 
 
 def _was_routed(pair: Pair, before: Before) -> bool:

@@ -128,3 +128,13 @@ def test_the_eager_prompt_finds_more_and_buries_it(trial, server, judge):
     assert re.search(r"0\.19\b.*7\.31", summary)
     assert re.search(r"worth reading.*92%.*35%", summary)
     assert re.search(r"e8b46c1b.*incomplete", summary)
+
+
+def test_the_cure_of_a_twin_in_doubt_is_green_and_takes_no_call(trial):
+    trial.git("restore", ".")
+    cell = "corpus/e8b46c1b/canonical.json"
+    trial.write(cell, trial.manifest(cell) | {"sides": ["vuln"]})
+    trial.paste(trial.run("check", code=1), "rebuild")
+    said = trial.run("check", "--base", "main", "--require-measured")
+    assert "(e8b46c1b): its safe twin was set aside" in said
+    assert "e8b46c1b" in trial.counts("recall")

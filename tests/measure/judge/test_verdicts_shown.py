@@ -84,3 +84,11 @@ def test_labelled_verdicts_are_held_against_the_stored_ones(doubted, judge, tmp_
 def test_a_label_that_cannot_be_used_is_named(doubted, tmp_path, row, words):
     (tmp_path / "labels.csv").write_text(f"key,verdict\n{row}\n")
     assert words in doubted.run("judge", "--audit", tmp_path / "labels.csv", "--verdicts", code=1)
+    assert "its safe twin was set aside" in doubted.run("check", "--base", "main")
+
+
+def test_a_twin_that_the_judge_does_not_doubt_cannot_be_set_aside(doubted):
+    manifest = json.loads((doubted.domain / "corpus/b/canonical.json").read_text())
+    doubted.write("corpus/b/canonical.json", manifest | {"sides": ["vuln"]})
+    doubted.rebuild(orphans=True)
+    assert "its record and its safe twin are gone" in doubted.why_red("main")
