@@ -92,11 +92,18 @@ def compare(
         p = p_value_of_scanned(list(map(_scanned, tested, tables)))
         overall = net_on_these(blocks_of(tested, [change.table for change in tested]), Z95) if tested else None
         cells.sort(key=lambda change: (-change.drop, change.pair.cell_id))
-        comparisons.append(Comparison(detector, axis, cells, p, p <= alpha + TOLERANCE, overall))
+        better = overall is not None and overall.low > 0 and _p_of_a_rise(tested, tables) <= alpha + TOLERANCE
+        comparisons.append(Comparison(detector, axis, cells, p, p <= alpha + TOLERANCE, overall, better))
     for comparison in comparisons:
         if comparison.detector in sharing:
             comparison.broad = broad_fails(comparison.p_value, varied, alpha, share)
     return sorted(comparisons, key=lambda comparison: (comparison.detector, comparison.axis is Axis.PRECISION))
+
+
+def _p_of_a_rise(changes: list[Change], tables: list[Table]) -> float:
+    """Run the test with its sides swapped. On a few rolls, the mean's interval alone would often call luck a gain."""
+    scanned = map(_scanned, changes, tables)
+    return p_value_of_scanned([((*table[2:], *table[:2]), after, before) for table, before, after in scanned])
 
 
 def _first_rolls(tally: Tally, k: int | None) -> tuple[int, int]:

@@ -124,6 +124,7 @@ class Comparison(Struct):
     p_value: float
     broad: bool  # the test of all its cells together fails
     net: Net | None = None  # None if all its cells are left out
+    better: bool = False  # the mean rose, by more than chance
     data: dict[str, Any] = field(default_factory=dict)  # what the tests add to its JSON
 
     @property

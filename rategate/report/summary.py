@@ -16,6 +16,8 @@ from rategate.report.document import BAD, GOOD, LOW, Block, Paragraph, Table
 
 MOST_DETECTORS = 10
 BETTER = f"{GOOD} better"
+# A row's words for each kind of failure. Most headlines will not do, as they count the whole domain.
+FAULTS = {"broad": "a regression", "cell": "too few rolls to tell", "coverage": "not all can be compared"}
 GOOD_ROLL = {Axis.RECALL: "flaws caught", Axis.PRECISION: "safe twins left alone"}
 
 
@@ -61,11 +63,11 @@ def _rate_row(diff: Diff, name: str, axis: Axis, comparison: Comparison | None) 
     results = [result for result in diff.results if result.kind != "noise"]
     own = [result for result in results if any((pair.detector, pair.axis) == (name, axis) for pair in result.pairs)]
     word = ""
-    if faults := [result.headline for result in own if result.fails]:
+    if faults := [FAULTS.get(result.kind, result.headline) for result in own if result.fails]:
         word = f"{BAD} FAILS: {', '.join(dict.fromkeys(faults))}"
-    elif excused := [result.headline for result in own if result.state == "accepted"]:
-        word = f"{LOW} {', '.join(dict.fromkeys(excused))}"
-    elif comparison and comparison.net and comparison.net.direction == "better":
+    elif any(result.state == "accepted" for result in own):
+        word = f"{LOW} passes by a waiver, or by measuring less"
+    elif comparison and comparison.better:
         word = BETTER
     if comparison is None:
         return [axis, "-", "-", word or "not compared"]
@@ -78,7 +80,8 @@ def _finding_rows(noise: Noise) -> Iterator[list[str]]:
     """Give the other findings by their verdict if all are weighed. Otherwise they all count as noise."""
     word = BETTER if noise.fell else ""
     if noise.failed:
-        word = f"{BAD} FAILS: noise rose by more than {noise.allowed:g}"
+        what = "minor and false together" if noise.weighed else "they"
+        word = f"{BAD} FAILS: {what} rose by more than {noise.allowed:g}"
     elif noise.waived:
         word = f"{LOW} accepted by a waiver"
     if noise.weighed is None:

@@ -58,12 +58,33 @@ def test_a_gain_is_better_and_the_noise_that_came_with_it_fails(measure):
     assert rows["recall: flaws caught, of 2"] == ["0.00", "1.00", "✓ better"]
     assert rows["precision: safe twins left alone, of 2"] == ["1.00", "1.00"]
     assert rows["other findings a review: real"] == ["1.00", "1.00"]
-    assert rows["other findings a review: minor"] == ["0.00", "2.00", "✗ FAILS: noise rose by more than 0.5"]
+    assert rows["other findings a review: minor"] == [
+        "0.00",
+        "2.00",
+        "✗ FAILS: minor and false together rose by more than 0.5",
+    ]
     assert rows["other findings a review: false"] == ["0.00", "0.00"]
     assert rows["findings worth reading"] == ["100%", "43%"]
     comment = project.run("diff", "--base", "main", "--md", code=1)
     assert comment.index("findings worth reading") < comment.index("the noise of rev rose")
     assert "findings worth reading" in verdict(project.check("main")).markup
+
+
+@pytest.mark.parametrize(("after", "word"), [("110", []), ("111", ["✓ better"])])
+def test_a_gain_that_luck_explains_is_not_better(project, after, word):
+    project.measure("one", a_vuln="000")
+    project.commit()
+    project.prompt("Edited.\n")
+    project.measure("two", a_vuln=after)
+    assert rows_of(project)["recall: flaws caught, of 1"][2:] == word
+
+
+def test_a_row_names_only_its_own_failure(project):
+    project.measure("one", a_vuln="111", b_vuln="111", a_safe="111", b_safe="111")
+    project.commit()
+    project.prompt("Edited.\n")
+    project.measure("two", a_vuln="000", b_vuln="000", a_safe="000", b_safe="000")
+    assert rows_of(project)["recall: flaws caught, of 2"] == ["1.00", "0.00", "✗ FAILS: a regression"]
 
 
 def test_less_noise_is_better(measure):
