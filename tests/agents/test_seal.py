@@ -72,9 +72,7 @@ def test_codex_does_not_read_a_repository_among_the_systems_folders(team, codex,
     assert PRIVATE not in json.dumps(codex.requests)
 
 
-@pytest.mark.parametrize(
-    "allowed", ["Read,Bash(cat:*)", "Read,Bash(gh:*)", "Bash(git diff:*)", "Read(//**)"]
-)
+@pytest.mark.parametrize("allowed", ["Read,Bash(cat:*)", "Read,Bash(gh:*)", "Bash(git diff:*)", "Read(//**)"])
 def test_claude_reads_only_the_checkout_though_its_tools_are_allowed(team, claude, private, allowed):
     commands = [
         f"cat {private[0]}",
