@@ -4,7 +4,7 @@ One command has several forms, which argparse cannot tell apart. `FORMS` lists t
 no effect is an error.
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -68,7 +68,7 @@ def flags(parser: ArgumentParser) -> None:
     add("--match", choices=["lines"], help="a finding on the changed lines raises the flaw")
     add("--context", metavar="N", type=options.within(0, 10**6), help="keep only the changes, with N lines around")
     add("--as", dest="form", choices=["diff"], help="make each side a pull request that adds the code")
-    add("--strip-comments", action="store_true", help="drop the comments that only one side has")
+    add("--strip-comments", action=BooleanOptionalAction, default=True, help="drop one-sided comments (the default)")
     options.effort(parser)
 
 
@@ -167,8 +167,6 @@ def _passed_over(found: Found) -> Iterator[str]:
 
 def _next_steps(found: Found) -> Iterator[str]:
     domain = found.domain
-    if telling := [fix.commit[:10] for fix in found.fixes if fix.adds_a_comment]:
-        yield f"only the safe side has the comments of {some(telling)}; --strip-comments leaves such hints out"
     with suppress(RategateError), planned(domain.tree, [domain.name], Selection(), dry_run=True) as [plan]:
         yield f"a roll will take {plural(plan.calls, 'call')}, and the judge reads each answer"
     yield f"next: read the sentences. Mend one in its canonical.json, or delete its folder in {domain.folder}/corpus"

@@ -21,7 +21,7 @@ AGENTS: dict[str, type[KnownAgent]] = {"claude-code": ClaudeCode, "codex": Codex
 NEXT_STEPS = [
     "rategate check: see what is measured and what is pending",
     "in the detector's folder, put your prompt, and your model and server in detector.json",
-    "rategate add ID --class CLASS --from-fix SHA --context 20 --strip-comments --match lines: a cell from a fix",
+    "rategate add ID --class CLASS --from-fix SHA --context 20 --match lines: a cell from a fix",
     "for a reviewer of whole pull requests: rategate add --from-history 20, which needs a judge",
     f"for --says rules and prose, turn on a judge with a judge.json beside corpus/: {A_JUDGE}",
     "rategate roll: measure both axes; then commit domains/",

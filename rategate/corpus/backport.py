@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from difflib import SequenceMatcher
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -17,9 +16,9 @@ from msgspec import Struct, field
 from rategate.corpus.excerpt import (
     SIDES,
     Lines,
+    aligned,
     differences,
     excerpt,
-    lexer_for,
     one_sided_comments,
     split,
     with_old_comments,
@@ -30,6 +29,7 @@ from rategate.gate.terms import Side, plural
 from rategate.history import git
 from rategate.history.git import Blob
 from rategate.history.scratch_repository import ScratchRepository
+from rategate.history.text import editable, saved_like
 from rategate.history.writing import lay_out
 
 Ranges = dict[str, Lines]  # by file
@@ -134,21 +134,22 @@ def _merged(
     ours_text, old_text, new_text = (_text(repository, blob) for blob in blobs)
     if flawed := _same_lines(ours_text, old_text, new_text):
         result.flawed[name] = flawed
-    lexer = lexer_for(name, new_text)
-    _, added = one_sided_comments(lexer, old_text, new_text)
+    _, added = one_sided_comments(name, old_text, new_text)
     (result.stripped if strip else result.comments).extend(comment.words for comment in added)
-    texts = ours_text, old_text, with_old_comments(lexer, old_text, new_text) if strip else new_text
+    texts = ours_text, old_text, with_old_comments(name, old_text, new_text) if strip else new_text
     files = dict(zip(("ours", "old", "new"), (text.encode(errors="surrogateescape") for text in texts), strict=True))
     lay_out(repository.folder, files)
     merged = files["new"] if ours == old else repository.run("merge-file", "-p", *files)
+    merged = saved_like(repository.read(new), merged.decode(errors="surrogateescape"))
     return repository.blob(ours.mode if ours and old and old.mode == new.mode else new.mode, merged)
 
 
 def _same_lines(ours: str, old: str, new: str) -> Lines:
     """Return where `ours` has the lines that the fix changes."""
     here: dict[int, int] = {}
-    for block in SequenceMatcher(None, split(old), split(ours), autojunk=False).get_matching_blocks():
-        here |= {block.a + step + 1: block.b + step + 1 for step in range(block.size)}
+    for kind, start, stop, first, _ in aligned(split(old), split(ours)):
+        if kind == "equal":
+            here |= {start + step + 1: first + step + 1 for step in range(stop - start)}
     ranges = []
     _, changed = excerpt(old, differences(old, new)[0])
     for first, last in changed:
@@ -158,4 +159,4 @@ def _same_lines(ours: str, old: str, new: str) -> Lines:
 
 
 def _text(repository: ScratchRepository, blob: Blob | None) -> str:
-    return repository.read(blob).decode(errors="surrogateescape") if blob and blob.size else ""
+    return editable(repository.read(blob)) if blob and blob.size else ""

@@ -45,6 +45,7 @@ class Fix(Struct, frozen=True):
     files: list[str]
     left_out: list[str]
     patch: bytes  # from the parent, less tests and changelogs
+    diff: bytes  # the same, to be read: it has the lines of a file in UTF-16 too
     age: int = 0  # its place in the history, from the newest: a rebase gives many commits one time
 
     @property
@@ -52,14 +53,9 @@ class Fix(Struct, frozen=True):
         return _title(self.message)
 
     @property
-    def adds_a_comment(self) -> bool:
-        comments = re.findall(rb"(?m)^([-+])[ \t]*((?://|/\*|# ).*)", self.patch)
-        return any((b"-", words) not in comments for _, words in comments)
-
-    @property
     def changed_lines(self) -> tuple[bytes, ...]:
         """The added and removed lines, then the files' names. A patch has the same ones on any branch."""
-        lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.patch)
+        lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.diff)
         return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
@@ -72,9 +68,11 @@ def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -
     kept = _taken(every, paths)
     edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
     edits |= {change.new_name: _with_old_tests(repository, change) for change in kept}
-    patch = repository.diff(parent, repository.edited(parent, edits), "--binary", "--find-renames")
+    mended = repository.edited(parent, edits)
+    patch = repository.diff(parent, mended, "--binary", "--find-renames")
+    diff = repository.readable_diff(parent, mended) if b"\nGIT binary patch" in patch else patch
     left_out = [change.new_name for change in every if change not in kept]
-    return Fix(commit, parent, int(time), storable(message), [change.name for change in kept], left_out, patch)
+    return Fix(commit, parent, int(time), storable(message), [change.name for change in kept], left_out, patch, diff)
 
 
 def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:

@@ -90,8 +90,8 @@ def domain_for(tree: Tree, domain_name: str, cell: NewCell) -> Domain:
 
 def _excerpts(cell: NewCell, sources: Sources) -> Excerpts:
     if len(sources.sides) == 1:
-        if cell.match_lines or cell.excerpt != ExcerptOptions():
-            raise UsageError("--context, --as, --strip-comments and --match need both sides, to see what changed")
+        if cell.match_lines or cell.excerpt.context is not None or cell.excerpt.as_diff:
+            raise UsageError("--context, --as and --match need both sides, to see what changed")
         excerpts = Excerpts(sources.sides)
     else:
         excerpts = excerpts_of(sources.sides, cell.excerpt)

@@ -16,6 +16,7 @@ from rategate.corpus.functions import Hunk, Source
 from rategate.gate.errors import GitError
 from rategate.history.git import Blob, Change
 from rategate.history.scratch_repository import ScratchRepository
+from rategate.history.text import editable, saved_like
 
 TWO_YEARS = 2 * 365 * 24 * 3600
 LONGEST_CUT = 400  # lines
@@ -80,8 +81,9 @@ class Cutter:
         edits: dict[str, Blob | None] = {}
         for name, old in {(change.name, change.old) for cuts in draft.cuts for change in cuts}:
             rest = self._source(name, old).without(draft.lines_of(name))
-            data = rest.encode(errors="surrogateescape")
-            edits[name] = self.repository.blob(old.mode, data) if old and data else None
+            edits[name] = (
+                self.repository.blob(old.mode, saved_like(self.repository.read(old), rest)) if old and rest else None
+            )
         return self.repository.edited(draft.head, edits)
 
     def _joins(self, draft: Draft, fix: Fix, own: Cuts) -> bool:
@@ -129,7 +131,13 @@ class Cutter:
     def _read_hunks(self, change: Change) -> list[Hunk]:
         if not (change.old and change.new):
             return [Hunk(range(len(self._source(change.name, change.old).lines)), [])]
-        diff = self.repository.run("diff", "--unified=0", "--text", change.old.id, change.new.id)
+        diff = self.repository.run(
+            "diff",
+            "--unified=0",
+            "--text",
+            self.repository.as_utf8(change.old).id,
+            self.repository.as_utf8(change.new).id,
+        )
         new, hunks = self._source(change.name, change.new).lines, []
         for start, length, new_start, new_length in HUNK.findall(diff):
             first, new_first = int(start) - (length != b"0"), int(new_start) - 1
@@ -140,4 +148,4 @@ class Cutter:
         return [self._source(one.name, one.old).lines[index] for one, lines in cuts.items() for index in sorted(lines)]
 
     def _read(self, name: str, blob: Blob | None) -> Source:
-        return Source(name, self.repository.read(blob).decode(errors="surrogateescape") if blob else "")
+        return Source(name, editable(self.repository.read(blob)) if blob else "")

@@ -2,39 +2,33 @@
 
 A small cell is cheap to roll, but it must not tell a detector which side it is reading. A comment that only one side
 has, such as "escape this to prevent injection", does just that. So such comments are found with a lexer, and are
-either stripped or named in a warning.
+dropped. If the user keeps them, a warning names them.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import takewhile
-from typing import NamedTuple
+from os.path import commonprefix
 
 from msgspec import Struct, field
-from pygments import token
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_for_filename
-from pygments.util import ClassNotFound
 
 from rategate.corpus.fixes import Files
+from rategate.corpus.lexing import Comment, lexed, lexer_for
 from rategate.gate.terms import Side
+from rategate.history.text import editable, saved_like
 
 GAP = "..."  # stands for the lines between two regions
 Lines = list[tuple[int, int]]  # ranges: the first and the last line, counted from 1
 SIDES: tuple[Side, Side] = "vuln", "safe"
-NOT_PROSE = (token.Comment.Preproc, token.Comment.PreprocFile, token.Comment.Hashbang)
-# Lexers err, on a URL in JSX or a # in a word, and take disabled code for a comment. In doubt, it is code.
-OPENS_A_COMMENT = re.compile(r"""/\*|<!--|\{#|\{-|\(\*|[rRuU]?("{3}|'{3})|(?<![^\s;{}),])(//(?!go:)|#|--|;|%|=begin)""")
-LINE_END = re.compile(r"[ \t\r]*(\n|$)")
+DOCUMENTATION = "///", "//!", "/**", '"""', "'''"  # a compiler may refuse it where it has nothing to describe
 MARK = "\ud800"  # no decoded file has it
 
 
 class ExcerptOptions(Struct, frozen=True):
     context: int | None = None  # None keeps whole files
     as_diff: bool = False
-    strip_comments: bool = False
+    strip_comments: bool = True
 
 
 class Excerpts(Struct):
@@ -47,35 +41,27 @@ class Excerpts(Struct):
     warnings: list[str] = field(default_factory=list)
 
 
-class Comment(NamedTuple):
-    start: int
-    end: int
-    line: int  # an index
-    words: str
-    is_docstring: bool
-
-
 def excerpts_of(sides: dict[Side, Files], how: ExcerptOptions) -> Excerpts:
     excerpts = Excerpts()
     for name in sorted(sides["vuln"].keys() | sides["safe"].keys()):
-        texts = [sides[side].get(name, b"").decode(errors="surrogateescape") for side in SIDES]
-        lexer = lexer_for(name, texts[0] or texts[1])
-        if lexer is None:
+        originals = [sides[side].get(name, b"") for side in SIDES]
+        texts = list(map(editable, originals))
+        if lexer_for(name, texts[0] or texts[1]) is None:
             excerpts.warnings.append(
                 f"the language of {name} is unknown, so read it for comments that give the fix away"
             )
-        telling = one_sided_comments(lexer, *texts)
+        telling = one_sided_comments(name, *texts)
         if how.strip_comments:
             texts = list(map(without_comments, texts, telling))
             excerpts.stripped += [comment.words for comments in telling for comment in comments]
         else:
             for side, comments in zip(SIDES, telling, strict=True):
                 excerpts.warnings += [f"only {side} has a comment in {name}: {one.words[:200]}" for one in comments]
-        _add_file(excerpts, name, texts, how)
+        _add_file(excerpts, name, texts, originals[0] or originals[1], how)
     return excerpts
 
 
-def _add_file(excerpts: Excerpts, name: str, texts: list[str], how: ExcerptOptions) -> None:
+def _add_file(excerpts: Excerpts, name: str, texts: list[str], original: bytes, how: ExcerptOptions) -> None:
     changes = differences(*texts)
     if not any(changes):
         excerpts.unchanged.append(name)
@@ -91,7 +77,7 @@ def _add_file(excerpts: Excerpts, name: str, texts: list[str], how: ExcerptOptio
             header = ["--- /dev/null\n", f"+++ b/{name}\n", f"@@ -0,0 +4,{len(lines)} @@\n"]
             lines = header + ["+" + line.removesuffix("\n") + "\n" for line in lines]
             ranges = [(first + len(header), last + len(header)) for first, last in ranges]
-        excerpts.sides[side][name] = "".join(lines).encode(errors="surrogateescape")
+        excerpts.sides[side][name] = saved_like(original, "".join(lines))
         if ranges:
             excerpts.changed[side][name] = ranges
 
@@ -128,8 +114,20 @@ def differences(vuln: str, safe: str) -> tuple[list[range], list[range]]:
     A range is empty where only the other side has lines.
     """
     old, new = ([line.rstrip("\r\n") for line in split(text)] for text in (vuln, safe))
-    hunks = [hunk for hunk in SequenceMatcher(None, old, new, autojunk=False).get_opcodes() if hunk[0] != "equal"]
+    hunks = [hunk for hunk in aligned(old, new) if hunk[0] != "equal"]
     return [range(*hunk[1:3]) for hunk in hunks], [range(*hunk[3:5]) for hunk in hunks]
+
+
+def aligned(old: list[str], new: list[str]) -> Iterator[tuple[str, int, int, int, int]]:
+    """Yield difflib's opcodes. It is slow on a long file, so it gets only what lies between the equal ends."""
+    head = len(commonprefix([old, new]))  # noqa: RUF071 (these are lists of lines)
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    old_end, new_end = len(old) - tail, len(new) - tail
+    yield "equal", 0, head, 0, head
+    middle = SequenceMatcher(None, old[head:old_end], new[head:new_end], autojunk=False)
+    for kind, start, stop, first, last in middle.get_opcodes():
+        yield kind, head + start, head + stop, head + first, head + last
+    yield "equal", old_end, len(old), new_end, len(new)
 
 
 def split(text: str) -> list[str]:
@@ -137,18 +135,9 @@ def split(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def lexer_for(name: str, text: str) -> Lexer | None:
-    try:
-        return get_lexer_for_filename(name, text)
-    except ClassNotFound:
-        return None
-
-
-def one_sided_comments(lexer: Lexer | None, vuln: str, safe: str) -> tuple[list[Comment], list[Comment]]:
+def one_sided_comments(name: str, vuln: str, safe: str) -> tuple[list[Comment], list[Comment]]:
     """Return the comments that only `vuln` has, and those that only `safe` has."""
-    if lexer is None:
-        return [], []
-    in_vuln, in_safe = _comments(lexer, vuln), _comments(lexer, safe)
+    in_vuln, in_safe = lexed(name, vuln).comments, lexed(name, safe).comments
     vuln_changes, safe_changes = differences(vuln, safe)
     return _surplus(in_vuln, in_safe, vuln_changes), _surplus(in_safe, in_vuln, safe_changes)
 
@@ -162,46 +151,6 @@ def _surplus(own: list[Comment], other: list[Comment], changed: list[range]) -> 
         if not there[comment.words] or (more_often and any(comment.line in span for span in changed)):
             found.append(comment)
     return found
-
-
-def _comments(lexer: Lexer, text: str) -> list[Comment]:
-    found = []
-    line = counted = 0
-    for start, end in _spans(lexer, text):
-        line += text.count("\n", counted, start)
-        counted = start
-        body = text[start:end]
-        start, end = start + len(body) - len(body.lstrip()), start + len(body.rstrip())
-        quoted = body.lstrip()[:1] in "rRuU\"'"
-        if OPENS_A_COMMENT.match(text, start) and (not quoted or LINE_END.match(text, end)):
-            found.append(Comment(start, end, line, " ".join(body.split()), quoted))
-    return found
-
-
-def _spans(lexer: Lexer, text: str) -> Iterator[tuple[int, int]]:
-    """Yield where each comment and docstring starts and ends. A lexer may give one comment in several pieces."""
-    is_python = lexer.name.startswith("Python")
-    start = None
-    depth, last = 0, ":"
-    position = 0
-    for _, kind, value in lexer.get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n"):
-        # To the lexer, any long string that begins a line is a docstring, even a query in a call.
-        is_doc = token.is_token_subtype(kind, token.String.Doc) and (not is_python or (depth == 0 and last == ":"))
-        if is_doc or (token.is_token_subtype(kind, token.Comment) and kind not in NOT_PROSE):
-            start = position if start is None else start
-            if token.is_token_subtype(kind, token.Comment.Single) and value.endswith("\n"):
-                yield start, position + len(value)
-                start = None
-        elif value:
-            if start is not None:
-                yield start, position
-                start = None
-            if token.is_token_subtype(kind, token.Punctuation) and is_python:
-                depth += sum(map(value.count, "([{")) - sum(map(value.count, ")]}"))
-            last = value.strip()[-1:] or last
-        position += len(value)
-    if start is not None:
-        yield start, position
 
 
 def without_comments(text: str, unwanted: list[Comment]) -> str:
@@ -222,25 +171,44 @@ def without_comments(text: str, unwanted: list[Comment]) -> str:
     return text
 
 
-def with_old_comments(lexer: Lexer | None, old: str, new: str) -> str:
+def with_old_comments(name: str, old: str, new: str) -> str:
     """Return the code of `new` with the comments of `old`, for when only one side can be edited.
 
-    A reworded comment gets its old words back, and an added comment goes. A comment that the fix removed along with
-    its code stays removed.
+    A reworded comment gets its old words back, an added comment goes, and a removed one stays. Only the documentation
+    of code that the fix removes goes with it.
     """
-    dropped, added = one_sided_comments(lexer, old, new)
+    dropped, added = one_sided_comments(name, old, new)
+    if not dropped and not added:
+        return new
     (old_lines, old_code), (new_lines, new_code) = _marked(old, dropped), _marked(new, added)
+    old_marked, new_marked = list(zip(old_lines, old_code, strict=True)), list(zip(new_lines, new_code, strict=True))
     lines = []
-    for kind, start, stop, first, last in SequenceMatcher(None, old_code, new_code, autojunk=False).get_opcodes():
+    for _, start, stop, first, last in aligned(old_code, new_code):
         if _code(old_code[start:stop]) == _code(new_code[first:last]):
             lines += old_lines[start:stop]
-        elif kind == "replace":
-            comments = list(takewhile(lambda line: line.strip() == MARK, old_code[start:stop]))
-            lines += old_lines[start : start + len(comments)] + new_lines[first:last]
         else:
-            lines += new_lines[first:last]
+            lines += _among_old_comments(old_marked[start:stop], new_marked[first:last])
     text = "".join(lines).replace(MARK, "\n")
-    return without_comments(text, one_sided_comments(lexer, old, text)[1])
+    for candidate in (without_comments(text, one_sided_comments(name, old, text)[1]), without_comments(new, added)):
+        if lexed(name, candidate).code == lexed(name, new).code:  # or an old comment fell into a string
+            break
+    return candidate
+
+
+def _among_old_comments(old: list[tuple[str, str]], new: list[tuple[str, str]]) -> list[str]:
+    """Return the new lines of a change, with each of its old comments as far into the change as it was.
+
+    Each line is given twice, as by `_marked`.
+    """
+    lines = []
+    for line, code in old:
+        comment = line.removeprefix(code.partition(MARK)[0].rstrip()) if code.rstrip().endswith(MARK) else ""
+        if new and code.strip() != MARK:
+            new_line, new_code = new.pop(0)
+            lines.append(new_code.replace(MARK, "").rstrip() + comment if comment else new_line)
+        elif comment and (new or not comment.lstrip().startswith(DOCUMENTATION)):
+            lines.append(comment)
+    return lines + [line for line, _ in new]
 
 
 def _marked(text: str, comments: list[Comment]) -> tuple[list[str], list[str]]:

@@ -16,6 +16,7 @@ from rategate.gate.terms import Side, some
 from rategate.history import git
 from rategate.history.checkouts import OF_A_DOMAIN
 from rategate.history.git import Blob, Change
+from rategate.history.text import editable
 
 # A folder of tests; a file named as a test, such as test_a.py or a.spec.ts; or a class such as LoginTest.java.
 TESTS = re.compile(
@@ -124,7 +125,7 @@ def _contents(repo: Path, change: Change) -> dict[Side, bytes]:
     if is_unsafe or is_unchanged or not all(blob.is_file for blob in blobs.values()):
         return {}
     contents = {side: _checked_out(repo, change.new_name, blob.id) for side, blob in blobs.items()}
-    return {} if any(b"\0" in data for data in contents.values()) else contents
+    return {} if any("\0" in editable(data) for data in contents.values()) else contents
 
 
 def _checked_out(repo: Path, name: str, blob: str) -> bytes:

@@ -59,7 +59,7 @@ class Harvest(Struct, frozen=True):
     cells: int
     per_scene: int
     class_id: str | None = None
-    strip_comments: bool = False
+    strip_comments: bool = True
 
 
 class Found(Struct):

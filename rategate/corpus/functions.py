@@ -15,6 +15,7 @@ from typing import NamedTuple
 import lizard
 
 from rategate.corpus.excerpt import split
+from rategate.corpus.lexing import lexed
 
 FIND_FUNCTIONS = lizard.FileAnalyzer([lizard.preprocessing, lizard.comment_counter, lizard.line_counter])
 LONGEST = 300  # lines; a longer function with others inside, such as a module's wrapper, is taken for a class
@@ -25,7 +26,6 @@ DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
 RETURN_TYPE = re.compile(r"[\w \t*&:<>,]+\s*$")  # on a line of its own, as C has it
 IMPORT = re.compile(r"\s*(import\b|from \S+ import\b|(pub )?use |using |#\s*include|(var|let|const) .*= require\()")
-DOCSTRING = re.compile("[rRuU]?(\"{3}|'{3})")
 
 
 class Hunk(NamedTuple):
@@ -61,17 +61,9 @@ class Source:
         found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
         return {function.start_line - 1 for function in found}
 
-    def code(self) -> list[str]:
-        """Return the tokens without comments, docstrings and spaces. Python's indentation is kept, as it is code."""
-        if self.reader is None:
-            return self.text.split()
-        kept = [":"]
-        for before, token in pairwise(["", *self._tokens]):
-            is_docstring = DOCSTRING.match(token) and kept[-1].strip() in (":", "")
-            if token.strip() and not COMMENT.match(token) and not is_docstring:
-                is_indented = self.name.endswith(".py") and len(before) > 1 and before.isspace()
-                kept += [before, token] if is_indented else [token]
-        return kept
+    def code(self) -> int:
+        """Return a hash of the file without its comments and layout."""
+        return lexed(self.name, self.text).code
 
     def places(self, hunks: Sequence[Hunk]) -> tuple[set[int], set[int]]:
         """Return the lines of the functions and statements that change, and of the classes that only grow."""

@@ -5,7 +5,6 @@ and two branches that add cells never conflict.
 """
 
 import fnmatch
-import re
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
@@ -19,7 +18,7 @@ from rategate.gate.model import Domain, Judgement
 from rategate.gate.parsing import dump
 from rategate.gate.reader import Reader
 from rategate.gate.terms import some
-from rategate.history.text import text_of
+from rategate.history.text import diff_text
 from rategate.history.writing import store_file
 from rategate.measure.adapters.call import redacted
 from rategate.measure.adapters.cost import refuse_unpriced
@@ -85,7 +84,7 @@ class Labeller(Questioner):
         return label
 
     async def _label(self, fix: Fix) -> bool:
-        diff = "".join(map(text_of, re.split(rb"(?m)^(?=diff --git )", fix.patch)))  # each file has its own encoding
+        diff = diff_text(fix.diff)
         shown = {"message": fix.message.strip()[:MOST_SENT], "diff": diff[:MOST_SENT]}
         asked = question(self._prompt.encode(), fix=shown, classes=self.classes)
         calls = list(self._labels[fix.commit].calls) if fix.commit in self._labels else []

@@ -111,7 +111,7 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         main = scratch.line("commit-tree", shown["base"], stdin=b"Initial commit\n")
         tip = scratch.line("commit-tree", after, "-p", main, stdin=storable(message).encode())
     files = scratch.files(after)
-    diff = scratch.diff(main, tip, "--find-renames")
+    diff = scratch.readable_diff(main, tip)
     warnings = list(_not_supplied(scratch, after, files, scene))
     return Stage(scratch, main, tip, title, description, diff, files.keys() - bound.keys(), warnings)
 

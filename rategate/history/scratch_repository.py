@@ -18,6 +18,7 @@ from rategate.gate.errors import GitError, RategateError
 from rategate.gate.parsing import sha256
 from rategate.history import git
 from rategate.history.git import Blob, Change
+from rategate.history.text import UTF_16, editable
 from rategate.history.writing import lay_out
 
 CONFIG = f"""\
@@ -99,6 +100,21 @@ class ScratchRepository:
     def changed(self, old: str, new: str) -> list[str]:
         """Return the names of the files that differ. A renamed file is listed under both names."""
         return sorted({name for change in self.changes(old, new) for name in (change.name, change.new_name)})
+
+    def as_utf8(self, blob: Blob) -> Blob:
+        """Return a file in UTF-16 as one in UTF-8, since git takes it for binary. Any other is returned as it is."""
+        data = self.read(blob) if blob.is_file else b""
+        return self.blob(blob.mode, editable(data).encode(errors="replace")) if data[:2] in UTF_16 else blob
+
+    def readable_diff(self, old: str, new: str, *options: str) -> bytes:
+        """Return a diff for a model to read, which has the lines of files in UTF-16 too."""
+        diff = self.diff(old, new, "--find-renames", *options)
+        if b"\nBinary files " not in diff:
+            return diff
+        changes = self.changes(old, new)
+        old = self.edited(old, {one.name: self.as_utf8(one.old) for one in changes if one.old})
+        new = self.edited(new, {one.new_name: self.as_utf8(one.new) for one in changes if one.new})
+        return self.diff(old, new, "--find-renames", *options)
 
     def diff(self, old: str, new: str, *options: str) -> bytes:
         return self.run("diff-tree", "-p", *options, old, new)

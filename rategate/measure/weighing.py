@@ -136,7 +136,7 @@ def diff_of(cell: Cell, axis: Axis, detector: Detector, tree: Tree) -> str:
     if cell.scene:
         with scratch() as folder:
             stage = stage_of(cell.scene, cell.scene_side(axis), detector, tree, folder / "stage", ())
-            diff = diff_text(stage.scratch.diff(stage.main, stage.tip, "--find-renames", "--unified=20"))
+            diff = diff_text(stage.scratch.readable_diff(stage.main, stage.tip, "--unified=20"))
     else:
         diff = "".join(_added(name, text_of(data)) for name, data in cell.artifacts[axis].files.items())
     if len(diff) > LONGEST_DIFF:

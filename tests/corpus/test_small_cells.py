@@ -107,7 +107,9 @@ def test_a_fix_that_renames_its_file_is_still_one_small_change(project):
 
 def test_a_large_artifact_and_a_telling_comment_get_warnings(project):
     added, _, _ = add(
-        project, {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")}, ExcerptOptions()
+        project,
+        {"db.py": (FILLER * 40 + "raw()\n", FILLER * 40 + "ok()  # fixes the CVE\n")},
+        ExcerptOptions(strip_comments=False),
     )
     output = words_of(added.warnings)
     assert "try --context 20" in output

@@ -368,12 +368,30 @@ def test_a_flag_with_no_effect_is_wrong_usage(repo, flags):
     assert not repo.bodies
 
 
-@pytest.mark.parametrize("flags", [[], ["--strip-comments"]])
-def test_a_comment_that_only_the_safe_side_has_is_named_or_stripped(repo, flags):
-    repo.files_at("Fix a", app=module("a").replace("    return use_a", "    # Was raw.\n    return use_a"))
-    said = repo.run("add", "--from-history", "1", *flags)
+@pytest.mark.parametrize("flags", [[], ["--strip-comments"], ["--no-strip-comments"]])
+def test_a_comment_that_only_the_safe_side_has_is_dropped_unless_it_is_wanted(repo, flags):
+    repo.files_at("Fix a", app=module("a").replace("(clean)", "(clean)  # Was raw.").replace("Of a.", "Safe now."))
+    repo.run("add", "--from-history", "1", *flags)
     [scene] = repo.scenes()
-    assert ("Was raw" in (scene / "safe.patch").read_text()) is ("only the safe side" in said) is (not flags)
+    for hint in ("Was raw", "Safe now"):
+        assert (hint in (scene / "safe.patch").read_text()) is ("--no-strip-comments" in flags)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_fixes_of_a_source_in_utf_16_are_read_cut_and_shown_as_text(repo, tmp_path, encoding):
+    for mended, message in (("", "Add wide"), ("a", "Fix a"), ("ab", "Fix b")):
+        text = "\ufeff" + module(mended).replace("(clean)", "(clean)  # Was raw.")
+        (repo.root / "wide.py").write_bytes(text.encode(encoding))
+        repo.commit(message)
+    repo.run("add", "--from-history", "2")
+    assert sorted(cell["match"]["says"] for cell in repo.cells().values()) == ["use_a is raw", "use_b is raw"]
+    repo.script(f"import sys; open({str(tmp_path / 'seen')!r}, 'a').write(sys.stdin.read()); print('[]')")
+    repo.prompt("{{artifact}}")
+    repo.roll(jobs=1)
+    seen = (tmp_path / "seen").read_text()
+    assert "+    return use_a(raw)" in seen
+    assert "+    return use_a(clean)\n" in seen
+    assert "+def f" not in seen
 
 
 def test_commits_of_one_second_still_have_an_oldest(repo):

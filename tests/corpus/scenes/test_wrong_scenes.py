@@ -3,7 +3,7 @@
 import pytest
 from use_cases import refused
 
-from rategate.corpus.excerpt import lexer_for, with_old_comments
+from rategate.corpus.excerpt import with_old_comments
 
 LONG = "".join(f"line({number})\n" for number in range(20))
 
@@ -136,18 +136,24 @@ def test_a_reworded_docstring_is_no_part_of_the_patch(history):
         ("a.py", "# a\n# b\n# c\nf(1)\n", "# d\nf(2)\n", "# a\n# b\n# c\nf(2)\n"),
         ("a.py", "g()  # a\r\nh()\r\nf(1)\r\n", "g()\r\nh()\r\nf(2)  # b\r\n", "g()  # a\r\nh()\r\nf(2)\r\n"),
         ("a.py", "# a\ng()\nf(1)\n", "g()\nf(2)\n", "# a\ng()\nf(2)\n"),
-        ("a.py", "g()\n# a\nf(1)\n", "g()\n", "g()\n"),
+        ("a.py", "g()\n# a\nf(1)\n", "g()\n", "g()\n# a\n"),
+        ("a.py", "f(1)\n# a\ng(1)\n", "f(2)\ng(2)\n", "f(2)\n# a\ng(2)\n"),
+        ("a.py", "f(1)\n# a\ng(1)\n", 'f("""\nb""")\n', 'f("""\nb""")\n'),
+        ("a.rs", "fn f() {}\n/// a\nfn g() {}\n", "fn f() {}\n", "fn f() {}\n"),
+        ("a.py", "def f():\n  g(1)\n", 'def f():\n  r"""Safe."""\n  g(2)\n', "def f():\n  g(2)\n"),
+        ("a.js", "x = 1\n", "x = 2// safe\n", "x = 2\n"),
+        ("a.go", "package a\n", "//go:build linux\npackage a\n", "//go:build linux\npackage a\n"),
         (
             "a.py",
             'def f():\n  """a"""\n  g()\n',
             'def f():\n  """b"""\n  h()\n  g()\n',
             'def f():\n  """a"""\n  h()\n  g()\n',
         ),
-        ("a.py", "f(1)  # a\n", "f(2)  # b\n", "f(2)\n"),
+        ("a.py", "f(1)  # a\n", "f(2)  # b\n", "f(2)  # a\n"),
     ],
 )
 def test_the_twin_keeps_the_old_comments(name, old, new, right):
-    assert with_old_comments(lexer_for(name, old), old, new) == right
+    assert with_old_comments(name, old, new) == right
 
 
 @pytest.fixture

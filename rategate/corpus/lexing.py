@@ -1,0 +1,97 @@
+"""Tell a file's comments from its code. Pygments' lexer alone decides that, in every language."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from pygments import token
+from pygments.lexer import Lexer
+from pygments.lexers import find_lexer_class_for_filename
+
+NOT_PROSE = (token.Comment.Preproc, token.Comment.PreprocFile, token.Comment.Hashbang)
+# Lexers err, on a URL in JSX or a # in a word, and take disabled code for a comment. In doubt, it is code.
+OPENS_A_COMMENT = re.compile(r"""/\*|<!--|\{#|\{-|\(\*|[rRuU]?("{3}|'{3})|// |(?<![^\s;{}),])(//|#|--|;|%|=begin)""")
+# A comment that a compiler acts on is code.
+DIRECTIVE = re.compile(r"//go:|// \+build|/// <reference|// ?@ts-|# ?(-\*- )?(frozen_string_literal|(en)?coding)[:=]")
+LINE_END = re.compile(r"[ \t\r]*(\n|$)")
+INDENTED = {"Python", "Cython", "YAML", "CoffeeScript", "Haskell", "F#", "Nimrod", "Sass", "GDScript", "Makefile"}
+QUOTES = "rRuU\"'"  # what a docstring begins with
+
+
+class Piece(NamedTuple):
+    start: int
+    end: int
+    kind: Any  # one of Pygments' types of token
+    depth: int  # how many brackets are open
+
+
+class Comment(NamedTuple):
+    start: int
+    end: int
+    line: int  # an index
+    words: str
+    is_docstring: bool
+
+
+class Lexed(NamedTuple):
+    comments: list[Comment]  # and docstrings, in order
+    code: int  # a hash of all but the comments and the layout
+
+
+@lru_cache(maxsize=512)
+def lexed(name: str, text: str) -> Lexed:
+    """Read a file's comments and code. Lexing is slow, and a fix is read several times, so the result is kept."""
+    lexer = lexer_for(name, text)
+    if lexer is None:
+        return Lexed([], hash(tuple(text.split())))
+    comments, code = [], []
+    for start, end, kind, depth in _pieces(lexer, text):
+        body = text[start:end]
+        start, end = start + len(body) - len(body.lstrip()), start + len(body.rstrip())
+        if kind is token.Comment and _is_prose(text, start, end):
+            is_docstring = body.lstrip()[:1] in QUOTES
+            comments.append(Comment(start, end, text.count("\n", 0, start), " ".join(body.split()), is_docstring))
+        elif kind in token.String:
+            code.append(body.replace("\r", ""))
+        else:
+            margin = text[text.rfind("\n", 0, start) + 1 : start] if lexer.name in INDENTED else ""
+            if depth == 0 and margin.isspace():
+                code.append(margin)
+            code += body.split()
+    return Lexed(comments, hash(tuple(code)))
+
+
+def lexer_for(name: str, text: str) -> type[Lexer] | None:
+    return find_lexer_class_for_filename(name.rpartition("/")[2], text)
+
+
+def _is_prose(text: str, start: int, end: int) -> bool:
+    if text[start : start + 1] in QUOTES and not LINE_END.match(text, end):  # a string that code goes on from
+        return False
+    return bool(OPENS_A_COMMENT.match(text, start)) and not DIRECTIVE.match(text, start)
+
+
+def _pieces(lexer: type[Lexer], text: str) -> list[Piece]:
+    """Divide a text into tokens. A comment or docstring, which a lexer may give in parts, becomes one `Comment`."""
+    pieces: list[Piece] = []
+    start = depth = 0
+    last, goes_on = ":", False
+    tokens: Any = lexer().get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n")
+    for _, kind, value in tokens:
+        end = start + len(value)
+        # To the lexer, any long string that begins a line is a docstring, even a query in a call.
+        is_doc = kind in token.String.Doc and (lexer.name != "Python" or (depth == 0 and last == ":"))
+        if is_doc or (kind in token.Comment and kind not in NOT_PROSE):
+            pieces.append(Piece(pieces.pop().start if goes_on else start, end, token.Comment, depth))
+            goes_on = not (kind in token.Comment.Single and value.endswith("\n"))
+        elif value.isspace() and kind not in token.String:
+            goes_on = False
+        elif value:
+            pieces.append(Piece(start, end, kind, depth))
+            goes_on = kind is token.String.Affix  # the r of a raw docstring
+            if not goes_on:
+                last = value.strip()[-1:] or last
+            if kind in token.Punctuation:
+                depth += sum(map(value.count, "([{")) - sum(map(value.count, ")]}"))
+        start = end
+    return pieces

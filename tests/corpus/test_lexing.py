@@ -1,0 +1,43 @@
+"""One lexer tells a change of code from a change of comments or layout."""
+
+import pytest
+
+from rategate.corpus.lexing import lexed
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("a.c", "x = q[n];", "x = q[--n];"),
+        ("a.java", "f(a,\n  --n);", "f(a,\n  --m);"),
+        ("a.js", "class A { f() { return this.#a } }", "class A { f() { return this.#b } }"),
+        ("a.ts", "class A {\n  #a = 1\n}", "class A {\n  #b = 1\n}"),
+        ("a.py", "x = a // 2", "x = a // 3"),
+        ("a.py", "x = 'a # b'", "x = 'a  # b'"),
+        ("a.py", "if a:\n  b()\n  c()", "if a:\n  b()\nc()"),
+        ("a.yml", "a:\n  b: 1\n  c: 2", "a:\n  b: 1\nc: 2"),
+        ("a.rb", 'x = "#{a}"', 'x = "#{b}"'),
+        ("a.rb", "# frozen_string_literal: true\nx", "x"),
+        ("a.sh", "echo ${#a}", "echo ${#b}"),
+        ("a.css", "a { color: #fff; --b: 1 }", "a { color: #fff; --b: 2 }"),
+        ("a.cs", "#if A\nf();\n#endif", "#if B\nf();\n#endif"),
+        ("a.rs", "#[cfg(a)]\nfn f() {}", "#[cfg(b)]\nfn f() {}"),
+    ],
+)
+def test_a_change_of_code(name, old, new):
+    assert lexed(name, old).code != lexed(name, new).code
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("a.c", "f(a,b); /* one */\n", "// two\nf(a,\r\n  b);\r\n"),
+        ("a.py", "def f():\n  g(a, b)\n", 'def f():\n  """Why."""\n  g(a,\n    b)  # two\n'),
+        ("a.lua", "f() -- one\n", "f() -- two\n"),
+        ("a.sql", "select 1; -- one\n", "select 1;\n"),
+        ("a.rs", "/// One.\nfn f() {}\n", "/// Two.\nfn f() {}\n"),
+        ("a.rb", "=begin\none\n=end\nf\n", "f # two\n"),
+    ],
+)
+def test_a_change_of_comments_or_layout(name, old, new):
+    assert lexed(name, old).code == lexed(name, new).code
