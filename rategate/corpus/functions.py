@@ -19,8 +19,16 @@ from rategate.corpus.lexing import lexed
 
 FIND_FUNCTIONS = lizard.FileAnalyzer([lizard.preprocessing, lizard.comment_counter, lizard.line_counter])
 LONGEST = 300  # lines; a longer function with others inside, such as a module's wrapper, is taken for a class
+LONGEST_CONDITIONAL = 50  # lines; a longer `#if`, such as a header's guard, is taken to hold whole statements
 NEIGHBOURS = 3  # lines on each side of a change, where the language is unknown
-GOES_ON = re.compile(r"\s*([)\]}{>.?:|&]|(else|elif|except|catch|finally|where|end|throws|extends|implements)\b)")
+GOES_ON = re.compile(
+    r"\s*([)\]}{>.?:|&]|;\s*$|=>"
+    r"|(else|elif|elsif|except|catch|rescue|ensure|finally|when|where|end|throws|extends|implements)\b)"
+)
+IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed, or that it took apart
+    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
+)
+ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
 COMMENT = re.compile(r"\s*(//|/\*|--|#(?!\[|\s*(include|define|undef|if|else|elif|endif|pragma)))")
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
@@ -47,19 +55,52 @@ class Source:
 
     @cached_property
     def _inside(self) -> set[int]:
-        """The lines that begin inside a long string or comment."""
+        """The lines whose indentation says nothing: in a long string or comment, in an `#if`, or in a here-document."""
         inside, line = set[int](), 0
         for token in self._tokens:
             if token.strip():
                 inside.update(range(line + 1, line + 1 + token.rstrip().count("\n")))
             line += token.count("\n")
-        return inside
+        for first, last in self._ends.items():
+            margin = _depth(self.lines[first])
+            if last - first < LONGEST and _depth(self.lines[last]) == margin:
+                inside.update(index for index in range(first + 1, last) if _depth(self.lines[index]) <= margin)
+        return inside.union(self._in_conditionals())
+
+    @cached_property
+    def _levels(self) -> list[int]:
+        """How many brackets are open around each line. If the file's brackets do not pair up, none counts."""
+        levels, level = [0], 0
+        for token in self._tokens:
+            level += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
+            levels[-1] = min(levels[-1], level)
+            levels += [level] * token.count("\n")
+        return [0] * len(self.lines) if level or min(levels) < 0 or len(levels) < len(self.lines) else levels
+
+    def _in_conditionals(self) -> Iterator[int]:
+        """Yield the lines of each short `#if` that holds only a part of a statement, and the line that ends it."""
+        line, is_closed, opened = 0, True, list[tuple[int, bool]]()
+        for token in self._tokens:
+            if token.startswith("#if"):
+                opened.append((line, is_closed))
+            elif token.startswith("#endif") and opened:
+                first, begins_it = opened.pop()
+                if not (begins_it and is_closed) and line - first < LONGEST_CONDITIONAL:
+                    yield from range(first + 1 if begins_it else first, line + 1 if is_closed else line + 2)
+            elif token.strip() and not token.startswith(("#", "//", "/*")):
+                is_closed = token in (";", "{", "}")
+            line += token.count("\n")
+
+    @cached_property
+    def _ends(self) -> dict[int, int]:
+        """The last line of each function, by its first."""
+        found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
+        return {function.start_line - 1: min(function.end_line, len(self.lines)) - 1 for function in found}
 
     @cached_property
     def _functions(self) -> set[int]:
         """The lines on which a function begins."""
-        found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
-        return {function.start_line - 1 for function in found}
+        return set(self._ends)
 
     def code(self) -> int:
         """Return a hash of the file without its comments and layout."""
@@ -141,6 +182,10 @@ class Source:
             return range(0)
         first = min(self._functions.intersection(inner))
         opening = max(index for index in outermost if index < first)
+        if len(statement) <= LONGEST and IS_A_FUNCTION.fullmatch("".join(self.lines[statement.start : opening + 1])):
+            return range(0)
+        if any(ACCESSOR.match(self.lines[index]) for index in self._outermost(range(opening + 1, statement.stop))):
+            return range(0)
         closing = min([index for index in outermost if index > first], default=statement.stop)
         return range(opening + 1, closing) if closing > inner[-1] else range(0)
 
@@ -171,16 +216,12 @@ class Source:
         return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
 
     def _outermost(self, span: range) -> list[int]:
-        """Return the lines that are indented no further than the first. A label inside braces does not count."""
+        """Return the lines that are no deeper than the first, both by indentation and by brackets."""
         written = [index for index in self._written(span) if index not in self._inside]
-        margin = _depth(self.lines[written[0]]) if written else 0
-        outermost, is_open = [], False
-        for index in written:
-            line = self.lines[index].strip()
-            if _depth(self.lines[index]) <= margin and (not is_open or line.startswith("}")):
-                outermost.append(index)
-                is_open = line.endswith("{") and not COMMENT.match(line) and not self.name.endswith(".py")
-        return outermost
+        if not written:
+            return []
+        margin, level = _depth(self.lines[written[0]]), self._levels[written[0]]
+        return [index for index in written if _depth(self.lines[index]) <= margin and self._levels[index] <= level]
 
     def _emptied(self, span: range, cut: set[int]) -> Iterator[range]:
         """Yield the classes and like blocks that a cut would leave empty."""

@@ -166,6 +166,90 @@ SAMPLES = {
 -
  int three(void) { return 3; }
 """,
+    "namespace.cc": """
+ namespace store {
+
+ int One() { return 1; }
+-
+-int Two(int a) {
+-#ifndef FAST
+-  Check(a);
+-#endif
+-  return BUG;
+-}
+
+ }  // namespace store
+""",
+    "rescue.rb": """
+ class A
+   def one
+     1
+   end
+-
+-  def two
+-    read(<<-TEXT)
+-plain
+-TEXT
+-  rescue IOError
+-    BUG
+-  ensure
+-    close
+-  end
+ end
+""",
+    "curried.ts": """
+ const a = 1
+-export const logger =
+-  (store: Store) =>
+-  (next: Next) => {
+-    const send = () => {
+-      return BUG
+-    }
+-    return send
+-  }
+ const b = 2
+""",
+    "Property.cs": """
+ class A
+ {
+-    public int Size
+-    {
+-        get
+-        {
+-            return BUG;
+-        }
+-        set
+-        {
+-            if (value > 0) { size = value; }
+-        }
+-    }
+-
+     int One()
+     {
+         return 1;
+     }
+ }
+""",
+    "Conditional.cs": """
+ class A
+ {
+     int One()
+     {
+         return 1;
+     }
+-
+-#if SPAN
+-    int Two(Span<int> all)
+-#else
+-    int Two(int[] all)
+-#endif
+-    {
+-        return BUG;
+-    }
+
+     int three;
+ }
+""",
     "settings.conf": """
  one
 -two
