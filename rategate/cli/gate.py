@@ -124,7 +124,7 @@ def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
         yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
     if overruled := sum(verdict.overruled for verdict in result.verdicts):
         yield f"overruled rolls        : {overruled}"
-    if unmatched := sum(verdict.unmatched for verdict in result.verdicts):
+    if unmatched := sum(verdict.unmatched for verdict in result.verdicts if not verdict.judged):
         yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
     means = []
     for name, standing in result.standings().items():

@@ -70,6 +70,7 @@ class Outcome(Struct, frozen=True, gc=False):
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
     others: tuple[int, ...] = ()  # those of the other findings that are kept; if it is unjudged, of those that wait
     overruled: bool = False
+    judged: bool = False  # a judge found that none of its findings matches, whatever their wording
     too_slow: bool = False  # the rule is at fault, not the roll
     cause: Cause | None = None  # of an error
     doubt: Doubt | None = None  # of an unjudged roll
@@ -158,7 +159,7 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: 
         return Outcome("error", LACKING, cause="answer")
     filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
     why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
-    return Outcome(KINDS[side][False], why, (), others)
+    return Outcome(KINDS[side][False], why, (), others, judged=matches is not None)
 
 
 def cause_by_words(error: str, provenance: str) -> Cause:

@@ -155,7 +155,7 @@ class _Gate:
         notes = (self._waiver_note(waiver, below),) if waiver else ()
         verdict = Verdict(pair, Status.OK, record, notes=notes, overruled=record.overruled)
         if tally and tally.provenance == record.provenance:
-            verdict = replace(verdict, unmatched=tally.unmatched, in_doubt=tally.in_doubt)
+            verdict = replace(verdict, unmatched=tally.unmatched, judged=tally.judged, in_doubt=tally.in_doubt)
         if not below:
             return verdict
         waived = waiver is not None and waiver.below_floor_ok and waiver.holds(self.policy.today)

@@ -54,6 +54,7 @@ class Tally(Struct, gc=False):
     errors: int = 0
     overruled: int = 0
     unmatched: int = 0  # good rolls on the safe twin that had findings: the rule may have missed their wording
+    judged: bool = False  # a judge matches its findings, so their wording is no worry
     in_doubt: bool = False  # a finding that raises the flaw on the safe twin is real, so the fix may be incomplete
     unjudged: int = 0
     doubt: Doubt | None = None  # why the last unjudged roll is so
@@ -84,6 +85,7 @@ class Tally(Struct, gc=False):
             self.catches += 1
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
+                self.judged |= found.judged
         elif not found.overruled and "real" in map(found.worth.get, found.matched):
             self.in_doubt = True
         usage = Usage(

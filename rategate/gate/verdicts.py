@@ -36,6 +36,7 @@ class Verdict(Struct, frozen=True, gc=False):
     notes: tuple[str, ...] = ()
     overruled: int = 0
     unmatched: int = 0
+    judged: bool = False
     in_doubt: bool = False  # the judge found the flaw that was raised on the safe twin to be real
     follows: bool = False  # it fails only because a file cannot be read
     covered: bool = False  # it is STALE, but the stored rolls already cover the edit

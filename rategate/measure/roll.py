@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rategate.compare.margin import margins_in
 from rategate.compare.results import Diff, more_unmatched
 from rategate.gate.model import Domain
-from rategate.gate.outcome import Doubt, sentence_of
+from rategate.gate.outcome import Doubt
 from rategate.gate.records import Record, load_rate_file
 from rategate.gate.tally import Tally, count, of_records
 from rategate.gate.terms import MIN_K, Axis, Pair
@@ -124,8 +124,7 @@ def _waiting_in(plan: Plan) -> list[Waiting]:
 
 def _more_unmatched(domain: Domain, tallies: dict[Pair, Tally]) -> list[Pair]:
     """Return the pairs whose safe twin draws more unmatched findings than before, where no judge matches them."""
-    suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched}
-    suspects = {pair: tally for pair, tally in suspects.items() if not sentence_of(domain.cells[pair.cell_id].rule)}
+    suspects = {pair: tally for pair, tally in tallies.items() if tally.unmatched and not tally.judged}
     if not suspects:
         return []
     records = {}

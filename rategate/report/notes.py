@@ -39,7 +39,7 @@ def doubts(count: Verdict | Tally, with_errors: bool = True) -> Iterator[str]:
         yield plural(count.errors, "error")
     if count.overruled:
         yield f"{count.overruled} overruled"
-    if count.unmatched:
+    if count.unmatched and not count.judged:
         yield f"{count.unmatched} unmatched"
     if count.in_doubt:
         yield TWIN_IN_DOUBT
@@ -60,10 +60,8 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
     notes = []
     if ledger.overruled:
         notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
-    if ledger.unmatched:
-        notes.append(
-            f"unmatched: {plural(ledger.unmatched, 'good roll')} on safe twins had findings that no rule matched."
-        )
+    if unmatched := sum(one.unmatched for one in ledger.snapshot.precision.verdicts if not one.judged):
+        notes.append(f"unmatched: {plural(unmatched, 'good roll')} on safe twins had findings that no rule matched.")
     if twins := sorted({one.pair.cell_id for one in ledger.snapshot.precision.verdicts if one.in_doubt}):
         notes.append(f"The judge finds the flaw real on the safe twin of {some(twins)}, so {TWIN_IN_DOUBT}.")
     if labelled := ledger.model_labelled:

@@ -252,3 +252,11 @@ def test_a_recheck_whose_judge_failed_goes_on_without_rolling_again(judged, serv
     judge.rule, rolled = working, len(server.requests)
     assert "PASS: recheck" in judged.run("recheck")
     assert len(server.requests) == rolled
+
+
+def test_other_findings_on_a_twin_are_not_called_unmatched_where_a_judge_matches(judged):
+    for command in ("roll", "check", "ledger"):
+        assert "unmatched" not in judged.run(command)
+    judged.cell("c")
+    for command in ("roll", "check", "ledger"):
+        assert "unmatched" in judged.run(command)
