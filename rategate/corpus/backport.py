@@ -28,6 +28,7 @@ from rategate.gate.errors import GitError
 from rategate.gate.terms import Side, plural
 from rategate.history import git
 from rategate.history.git import Blob
+from rategate.history.hiding import hide_for, with_old_tests, without_hidden
 from rategate.history.scratch_repository import ScratchRepository
 from rategate.history.text import editable, saved_like
 from rategate.history.writing import lay_out
@@ -42,6 +43,7 @@ class Backport(Struct):
     files: list[str] = field(default_factory=list)  # that the fix changes, as `head` names them
     conflicts: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    hide: list[str] = field(default_factory=list)  # the tests that the fix changes, as `head` names them
     stripped: list[str] = field(default_factory=list)
     comments: list[str] = field(default_factory=list)  # that the patch adds, and that tell the sides apart
     flawed: Ranges = field(default_factory=dict)  # what the fix changes, as `head` has it
@@ -54,13 +56,15 @@ def backport(
     ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
     names_then = dict(_differing(repository, parent, head))
     result, changes = Backport(), dict[str, Blob | None]()
-    for before, name in _differing(repository, parent, fix):
-        if not goes_in_patch(before, name, paths):
+    for change in repository.changes(parent, fix):
+        before, name = change.name, change.new_name
+        there, in_patch = names_then.get(before, before), goes_in_patch(before, name, paths)
+        result.hide += hide_for(repository, change._replace(name=there), in_patch)
+        if not in_patch:
             result.left_out.append(name)
             continue
-        there = names_then.get(before, before)
         result.files.append(there)
-        blobs = ours.get(there), old.get(before), new.get(name)
+        blobs = ours.get(there), old.get(before), with_old_tests(repository, change._replace(new=new.get(name)))
         try:
             changes[there] = None
             changes[there if name == before else name] = _merged(repository, there, blobs, result, strip)
@@ -74,10 +78,10 @@ def backport(
 
 
 def changed_lines(
-    repository: ScratchRepository, head: str, patch: bytes, paths: Sequence[str] = ()
+    repository: ScratchRepository, head: str, patch: bytes, hide: list[str] | None, paths: Sequence[str] = ()
 ) -> dict[Side, Ranges]:
     """Return the lines at which a scene's two sides differ, numbered as each side has them."""
-    patched = repository.patched(head, patch)
+    head, patched = (without_hidden(repository, tree, hide) for tree in (head, repository.patched(head, patch)))
     trees = repository.files(head), repository.files(patched)
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
     for names in _differing(repository, head, patched):

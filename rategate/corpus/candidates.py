@@ -14,9 +14,10 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.corpus.fixes import TESTS, goes_in_patch
+from rategate.corpus.fixes import goes_in_patch
 from rategate.gate.evidence import storable
 from rategate.history.git import Blob, Change
+from rategate.history.hiding import TESTS, hide_for, with_old_tests
 from rategate.history.scratch_repository import ScratchRepository
 
 MOST_FILES, MOST_LINES = 4, 60
@@ -34,7 +35,6 @@ BESIDE = re.compile(r"(?i)(^|/)(\.|(examples?|docs?|bench\w*|vendor|third_party|
 NOT_CODE = re.compile(
     r"(?i)\.(json|toml|lock|mod|sum|cfg|ini|in|txt|xml|csv|pem|svg)$|(^|/)(setup\.py|Makefile|LICENSE)$"
 )
-RUST_TESTS = re.compile(rb"(?ms)^#\[cfg\(test\)\]\s*mod \w+ \{.*?^\}\r?\n?")
 
 
 class Fix(Struct, frozen=True):
@@ -46,6 +46,7 @@ class Fix(Struct, frozen=True):
     left_out: list[str]
     patch: bytes  # from the parent, less tests and changelogs
     diff: bytes  # the same, to be read: it has the lines of a file in UTF-16 too
+    hide: list[str]  # the tests that it changes
     age: int = 0  # its place in the history, from the newest: a rebase gives many commits one time
 
     @property
@@ -67,12 +68,14 @@ def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -
     every = repository.changes(parent, commit)
     kept = _taken(every, paths)
     edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
-    edits |= {change.new_name: _with_old_tests(repository, change) for change in kept}
+    edits |= {change.new_name: with_old_tests(repository, change) for change in kept}
     mended = repository.edited(parent, edits)
     patch = repository.diff(parent, mended, "--binary", "--find-renames")
     diff = repository.readable_diff(parent, mended) if b"\nGIT binary patch" in patch else patch
     left_out = [change.new_name for change in every if change not in kept]
-    return Fix(commit, parent, int(time), storable(message), [change.name for change in kept], left_out, patch, diff)
+    files = [change.name for change in kept]
+    hide = [entry for change in every for entry in hide_for(repository, change, change in kept)]
+    return Fix(commit, parent, int(time), storable(message), files, left_out, patch, diff, hide)
 
 
 def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:
@@ -95,15 +98,6 @@ def _is_beside(name: str, paths: Sequence[str]) -> bool:
 
 def _is_code(name: str, paths: Sequence[str]) -> bool:
     return name in paths or not (_is_beside(name, paths) or NOT_CODE.search(name))
-
-
-def _with_old_tests(repository: ScratchRepository, change: Change) -> Blob | None:
-    """Return a file as the fix leaves it, but with its old inline tests. Rust keeps tests in the source file."""
-    if not (change.old and change.new and change.name.endswith(".rs")):
-        return change.new
-    old_tests = iter(RUST_TESTS.findall(repository.read(change.old)))
-    text = RUST_TESTS.sub(lambda _: next(old_tests, b""), repository.read(change.new))
-    return repository.blob(change.new.mode, text.rstrip(b"\n") + b"\n" if text.endswith(b"\n") else text)
 
 
 class Sieve:

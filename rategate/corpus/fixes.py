@@ -16,14 +16,9 @@ from rategate.gate.terms import Side, some
 from rategate.history import git
 from rategate.history.checkouts import OF_A_DOMAIN
 from rategate.history.git import Blob, Change
+from rategate.history.hiding import TESTS, divided
 from rategate.history.text import editable
 
-# A folder of tests; a file named as a test, such as test_a.py or a.spec.ts; or a class such as LoginTest.java.
-TESTS = re.compile(
-    r"(?i:(^|/)(tests?|testing|__tests__|specs?|testdata|e2e)/)"
-    r"|(?i:(^|/)(test_[^/]*|tests?\.\w+|conftest\.py|[^/]*[._-](test|spec)s?\.\w+)$)"
-    r"|[a-z0-9]Tests?\.\w+$"
-)
 # Prose by its ending; a folder of release notes; text in a folder of docs or news; or a file such as CHANGELOG.
 WRITING = re.compile(
     r"(?i)\.(md|mdx|rst|adoc|rdoc|bugfix|security|feature|misc)$"
@@ -125,6 +120,8 @@ def _contents(repo: Path, change: Change) -> dict[Side, bytes]:
     if is_unsafe or is_unchanged or not all(blob.is_file for blob in blobs.values()):
         return {}
     contents = {side: _checked_out(repo, change.new_name, blob.id) for side, blob in blobs.items()}
+    if change.new_name.endswith(".rs"):  # its tests are inside it
+        contents = {side: b"".join(divided(data)[::2]) for side, data in contents.items()}
     return {} if any("\0" in editable(data) for data in contents.values()) else contents
 
 

@@ -215,7 +215,7 @@ def add_from_fix_alone(tree: Tree, name: str, cell: NewCell, wanted: NewScene) -
             raise RategateError(f"{fix.commit[:10]} changes only comments, so there is no flaw", "name another fix")
         fix = replace(fix, patch=mend.patch)
         contents = _contents(history, cutter, cutter.alone(fix))
-        lines = changed_lines(history.repository, fix.parent, fix.patch) if cell.match_lines else {}
+        lines = changed_lines(history.repository, fix.parent, fix.patch, fix.hide) if cell.match_lines else {}
     folders = _write(domain, cell.id, contents, [(fix, cell)], lines)
     return AddedToScene(cell.id, folders, rule_doubts(cell, domain), replace(mend, left_out=fix.left_out))
 
@@ -242,7 +242,8 @@ def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes
     if base == draft.mended:
         raise RategateError(f"{draft.fixes[0].commit[:10]} only deletes files, so its safe side would be empty", SCAN)
     title = storable(f"Update {', '.join(names)}")
-    manifest = SceneManifest(history.named, draft.head, title=title, fixes=[fix.commit for fix in draft.fixes])
+    commits, hide = [fix.commit for fix in draft.fixes], {entry for fix in draft.fixes for entry in fix.hide}
+    manifest = SceneManifest(history.named, draft.head, title=title, fixes=commits, hide=sorted(hide) or None)
     return {
         "scene.json": dump(to_builtins(manifest)),
         "base.patch": history.repository.diff(draft.head, base, "--binary"),

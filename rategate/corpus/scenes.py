@@ -13,6 +13,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
 from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
@@ -68,11 +69,13 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
                 raise RategateError(what, "name a fix to code, and a commit from before it")
             if manifest.base and set(mended.files).isdisjoint(repository.changed(manifest.base, head)):
                 warnings.append(f"the change never touches {some(mended.files)}, so its diff may not show the flaw")
-            lines = changed_lines(repository, head, mended.patch) if mended.patch else {"vuln": mended.flawed}
+            lines = {"vuln": mended.flawed}
+            if mended.patch:
+                lines = changed_lines(repository, head, mended.patch, mended.hide)
     is_scan = not wanted.introduced_by and not wanted.head
     blamed = suspects(repo, head, lines["vuln"]) if is_scan else []
     about = in_scene(cell, cell.id, lines, mended.patch is not None)
-    contents = {"scene.json": dump(msgspec.to_builtins(manifest))}
+    contents = {"scene.json": dump(msgspec.to_builtins(replace(manifest, hide=sorted(set(mended.hide)) or None)))}
     if mended.patch:
         contents["safe.patch"] = mended.patch
     create(tree, folder, contents)
@@ -89,7 +92,7 @@ def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: 
     if cell.match_lines and scene.patch and scene.manifest.head:
         with scratch() as temporary:
             repository = open_scene(scene.manifest, tree.root, temporary / "repository")
-            lines = changed_lines(repository, scene.manifest.head, scene.patch, paths)
+            lines = changed_lines(repository, scene.manifest.head, scene.patch, scene.manifest.hide, paths)
     warnings = rule_doubts(cell, domain)
     if scene.patch and not cell.trap:
         warnings.insert(0, 'if the scene\'s patch does not mend this flaw, give the cell "sides": ["vuln"]')

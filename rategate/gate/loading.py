@@ -239,6 +239,8 @@ def _scene(reader: Reader, folder: str, name: str) -> Scene:
     if manifest.head:
         base = (manifest.base or "").lower() if base_patch is None else f"patch {sha256(base_patch)}"
         facts = [manifest.head.lower(), base, manifest.title or "", manifest.description or ""]
+        if manifest.hide:
+            facts.append(digest({"hide": sorted(set(manifest.hide))}))
         artifacts["head"] = Artifact({}, True, digest(facts))
         if patch is not None:
             artifacts["patched"] = Artifact({}, True, digest([*facts, sha256(patch)]))

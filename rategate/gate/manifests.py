@@ -231,6 +231,7 @@ class SceneManifest(Struct, frozen=True, omit_defaults=True):
     title: str | None = None
     description: str | None = None
     fixes: list[str] | None = None  # the commits that `add` made it from, so that a dropped cell stays dropped
+    hide: list[str] | None = None  # the tests that are left out of every commit
 
 
 class JudgeManifest(Struct, frozen=True):

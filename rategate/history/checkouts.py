@@ -26,6 +26,7 @@ from rategate.gate.terms import Axis, SceneSide, some
 from rategate.gate.tree import Tree
 from rategate.history import git
 from rategate.history.git import MOMENT, SUBMODULE, Blob
+from rategate.history.hiding import without_hidden
 from rategate.history.locks import remove
 from rategate.history.scratch_repository import ScratchRepository, init_repository, is_url, objects_of, repository_of
 from rategate.history.writing import lay_out
@@ -86,7 +87,8 @@ def _stage(scene: Scene, side: SceneSide, detector: Detector, tree: Tree, folder
         written["patched"] = _patched(scratch, scene, "safe.patch", scene.patch)
     if not scene.is_scan:
         written["base"] = manifest.base or _patched(scratch, scene, "base.patch", scene.base_patch)
-    hidden: set[str] = set()
+    written = {role: without_hidden(scratch, version, manifest.hide) for role, version in written.items()}
+    hidden = set(manifest.hide or ())
     shown = {}
     for role, version in written.items():  # without the answers, and with today's version of what is bound
         names = _whole(scratch, version)
@@ -132,7 +134,7 @@ def _refuse_hidden_flaws(
         if not places and cell.counts_on(Axis.RECALL):
             places = mended if mended and cell.counts_on(Axis.PRECISION) else changed
         if unseen := sorted(name for name in hidden.intersection(places) if not OF_A_DOMAIN.search(name)):
-            why = "bound files, an agent's instructions and domains/ are replaced or hidden"
+            why = "bound files, an agent's instructions, domains/ and the scene's `hide` are replaced or hidden"
             what = f"{detector.id} would not see {some(unseen)}, where the cell {cell.id} lies: {why}"
             raise RategateError(what, f"if it lies elsewhere, give the cell that `file`; else delete it, {OR_SHOW_IT}")
 
