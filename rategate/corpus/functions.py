@@ -26,7 +26,7 @@ GOES_ON = re.compile(
     r"|(else|elif|elsif|except|catch|rescue|ensure|finally|when|where|end|throws|extends|implements)\b)"
 )
 IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed, or that it took apart
-    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
+    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s|.*\bextension[(<]).*(=|=>|(=>|\))\s*\{)\s*"
 )
 ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
 COMMENT = re.compile(r"\s*(//|/\*|--|#(?!\[|\s*(include|define|undef|if|else|elif|endif|pragma)))")
@@ -95,6 +95,8 @@ class Source:
     def _ends(self) -> dict[int, int]:
         """The last line of each function, by its first."""
         found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
+        if self.name.endswith(".cs"):  # lizard takes an `extension(...)` block for a function
+            found = [one for one in found if "extension" not in re.split(r"\W", one.name)]
         return {function.start_line - 1: min(function.end_line, len(self.lines)) - 1 for function in found}
 
     @cached_property
@@ -167,7 +169,7 @@ class Source:
                     is_import = any(IMPORT.match(self.lines[index]) for index in self._outermost(statement))
                     return statement, not is_import
                 inner, is_changed = self._holding(body, before, after, depth)
-                return inner or statement, is_changed
+                return inner or statement, is_changed or (before == after and not inner)
         return range(0), False
 
     def _body(self, statement: range) -> range:
@@ -209,7 +211,7 @@ class Source:
             return (is_adjacent or is_doc) and not IMPORT.match(self.lines[following])
         if statement.start and OVERLOAD.match(self.lines[statement.start - 1]):
             return True
-        if DECORATOR.match(first):
+        if DECORATOR.match(self.lines[statement[-1]] if first.startswith("#if") else first):
             is_closed = self.lines[statement[-1]].rstrip().endswith((";", "}"))
             return self._functions.isdisjoint(self._outermost(statement)) and not is_closed
         is_c = self.reader is not None and "c" in self.reader.ext

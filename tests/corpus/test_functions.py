@@ -250,6 +250,17 @@ SAMPLES = {
      int three;
  }
 """,
+    "ternary.ts": """
+ const a = 1
+-const handlers = isDebug
+-  ? {
+-      get(key: string) {
+-        return BUG
+-      },
+-    }
+-  : {}
+ const b = 2
+""",
     "settings.conf": """
  one
 -two
