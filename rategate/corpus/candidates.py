@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.corpus.fixes import goes_in_patch
+from rategate.corpus.generated import generated_files
 from rategate.gate.evidence import storable
 from rategate.history.git import Blob, Change
 from rategate.history.hiding import TESTS, hide_for, with_old_tests
@@ -24,6 +25,7 @@ MOST_FILES, MOST_LINES = 4, 60
 FIX_WORDS = "fix", "bug", "regression", "crash", "leak", "overflow", "prevent", "vulnerab", "security", "CVE-"
 SPEAKS_OF_A_FIX = re.compile(rf"(?i)(\b|_|hot)({'|'.join(FIX_WORDS)})(?!ture|up!)")
 SECURITY = re.compile(r"(?i)\b(security|vulnerab|CVE-\d|GHSA-|XSS|CSRF|SSRF|injection|traversal|ReDoS|sandbox)")
+ADVISORY = re.compile(r"(?i)\b(CVE-\d{4}|GHSA-|RUSTSEC-)|^Merge commit from fork")
 CHORE = re.compile(
     r"(?i)^(docs?|tests?|ci|chore|build|style|deps|bump|release|refactor|feat)\b[^ ]*[:( ]"
     r"|\b(typos?|spelling|lint\w*|clippy|flake8|mypy|pyright|docstrings?|formatting|gofmt|rustfmt)\b"
@@ -60,13 +62,23 @@ class Fix(Struct, frozen=True):
         return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
+class Commit(Struct, frozen=True):
+    sha: str
+    parent: str
+    is_merge: bool
+    message: str
+    age: int
+
+
 def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -> Fix:
     """Read a commit's message, and make the patch that a scene would get from it."""
     facts = repository.run("log", "-1", "--encoding=UTF-8", "--format=%P%x00%ct%x00%B", commit)
     parents, time, message = facts.decode(errors="replace").split("\0", 2)
     parent = parents.split()[0]
     every = repository.changes(parent, commit)
-    kept = _taken(every, paths)
+    taken = _taken(every, paths)
+    generated = generated_files(repository, commit, taken).difference(paths)
+    kept = [change for change in taken if change.new_name not in generated]
     edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
     edits |= {change.new_name: with_old_tests(repository, change) for change in kept}
     mended = repository.edited(parent, edits)
@@ -110,46 +122,80 @@ class Sieve:
         answers = repository.line("cat-file", "--batch-check=%(objectname)", stdin=names.encode()).splitlines()
         self.known = {commit for commit, parent in zip(answers[::2], answers[1::2], strict=True) if " " not in parent}
         self._patches = {read_fix(repository, commit, paths).changed_lines for commit in self.known}
+        self._log = list(self._commits())
+        self._reverted = {sha for commit in self._log for sha in REVERTED.findall(commit.message)}
         self._covered: set[str] = set()  # the commits of the pull requests that were taken whole
 
     def candidates(self, wanted: int) -> Iterator[Fix]:
-        """Yield the candidates in batches, newest first. In a batch, security fixes lead, then fixes with a test."""
-        newest = self._newest()
-        while batch := list(islice(newest, max(2 * wanted, 40))):
-            yield from sorted(batch, key=lambda fix: (not SECURITY.search(fix.message), not _has_test(fix)))
+        """Yield the commits that name an advisory, then those that speak of a fix, then the others that have a test.
 
-    def _newest(self) -> Iterator[Fix]:
-        words = [f"--grep={word}" for word in (*FIX_WORDS, "This reverts")]
-        walk = "--date-order", "--full-history", "--min-parents=1", "--regexp-ignore-case", *words
-        form = "-z", "--encoding=UTF-8", "--format=%H %P%n%B"
-        log = self.repository.run("log", *walk, *form, self.tip, "--", *self.paths).decode(errors="replace")
-        reverted = set(REVERTED.findall(log))
+        Each group goes newest first, in batches. In a batch, security fixes lead, then fixes with a test.
+        """
+        advisories, fixes, others = list[Commit](), list[Commit](), list[Commit]()
+        for commit in self._log:
+            if ADVISORY.search(commit.message):
+                advisories.append(commit)
+            else:
+                (fixes if SPEAKS_OF_A_FIX.search(commit.message) else others).append(commit)
+        for group in advisories, fixes, self._with_a_test(others):
+            newest = self._newest(group)
+            while batch := list(islice(newest, max(2 * wanted, 40))):
+                yield from sorted(batch, key=lambda fix: (not SECURITY.search(fix.message), not _has_test(fix)))
+
+    def _commits(self) -> Iterator[Commit]:
+        """Yield the history, newest first. A merge counts only if it is of a pull request."""
+        options = "--date-order", "--full-history", "--min-parents=1", "-z", "--encoding=UTF-8", "--format=%H %P%n%B"
+        log = self.repository.run("log", *options, self.tip, "--", *self.paths).decode(errors="replace")
         for age, entry in enumerate(log.split("\0")[:-1]):
             commits, _, message = entry.partition("\n")
-            commit, parent, *merged = commits.split()
-            is_plain_merge = merged and not PULL_REQUEST.search(message)
-            if is_plain_merge or commit in self._covered or not SPEAKS_OF_A_FIX.search(message):
+            sha, parent, *merged = commits.split()
+            if not merged or PULL_REQUEST.search(message):
+                yield Commit(sha, parent, bool(merged), message, age)
+
+    def _with_a_test(self, commits: list[Commit]) -> Iterator[Commit]:
+        pairs = "".join(f"{commit.sha} {commit.parent}\n" for commit in commits).encode()
+        options = "--stdin", "--always", "-r", "--name-only", "--format=%x00"
+        listing = self.repository.run("diff-tree", *options, stdin=pairs)
+        for commit, listed in zip(commits, listing.split(b"\0")[1:], strict=True):
+            names = os.fsdecode(listed).splitlines()
+            if any(map(TESTS.search, names)) or (b".rs\n" in listed and self._changes_inline_tests(commit)):
+                yield commit
+            elif commit.sha not in self._covered:
+                self.passed_over["no word of a fix, and no change to a test"] += 1
+
+    def _changes_inline_tests(self, commit: Commit) -> bool:
+        changes = self.repository.changes(commit.parent, commit.sha)
+        return any(hide_for(self.repository, change, in_patch=True) for change in changes)
+
+    def _newest(self, commits: Iterable[Commit]) -> Iterator[Fix]:
+        for commit in commits:
+            if commit.sha in self._covered:
                 continue
-            own = set(self.repository.line("rev-list", f"{parent}..{commit}").split()) if merged else {commit}
+            own, title = {commit.sha}, _title(commit.message)
+            if commit.is_merge:
+                own = set(self.repository.line("rev-list", f"{commit.parent}..{commit.sha}").split())
             if not own.isdisjoint(self.known):
                 self._covered |= own
-            elif not own.isdisjoint(reverted) or message.startswith("Revert "):
+            elif not own.isdisjoint(self._reverted) or commit.message.startswith("Revert "):
                 self.passed_over["a revert, or reverted"] += 1
-            elif CHORE.search(_title(message)) and not SECURITY.search(_title(message)):
+            elif CHORE.search(title) and not SECURITY.search(title):
                 self.passed_over["a chore, by its title"] += 1
-            elif fix := self._sifted(commit, parent):
+            elif fix := self._sifted(commit.sha, commit.parent):
                 self._covered |= own
-                yield replace(fix, age=age)
+                self.known.add(commit.sha)  # so that no later group takes a pull request that holds it
+                yield replace(fix, age=commit.age)
 
     def _sifted(self, commit: str, parent: str) -> Fix | None:
         taken = _taken(self.repository.changes(parent, commit), self.paths)
         if not any(_is_code(change.name, self.paths) for change in taken):
             return self._pass_over("no change to the product's code")
         too_large = f"over {MOST_FILES} files or {MOST_LINES} changed lines"
-        if len(taken) > MOST_FILES:
+        if len(taken) > 3 * MOST_FILES:  # even if most of them are generated
             return self._pass_over(too_large)
         fix = read_fix(self.repository, commit, self.paths)
-        if len(fix.changed_lines) > MOST_LINES + 1 or len(fix.patch) > 400 * MOST_LINES:
+        if not any(_is_code(name, self.paths) for name in fix.files):
+            return self._pass_over("no change but to generated or minified files")
+        if len(fix.files) > MOST_FILES or len(fix.changed_lines) > MOST_LINES + 1 or len(fix.patch) > 400 * MOST_LINES:
             return self._pass_over(too_large)
         if fix.changed_lines in self._patches:
             return self._pass_over("the same patch as another")

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct, field
 
+from rategate.corpus.credentials import refuse_removal
 from rategate.gate import limits
 from rategate.gate.errors import RategateError
 from rategate.gate.terms import Side, some
@@ -61,6 +62,8 @@ def from_fix(repo: Path, ref: str, paths: list[str]) -> Sources:
     if not all(sources.sides.values()):
         hint = f" (left out: {some(sources.left_out)})" if sources.left_out else ""
         raise RategateError(f"{ref} changes no source file that could be both sides{hint}", "name one with --path")
+    old, new = (b"\n".join(files.values()).splitlines() for files in sources.sides.values())
+    refuse_removal(fix, b"\n".join(b"-" + line for line in set(old) - set(new)))
     return sources
 
 

@@ -20,8 +20,9 @@ from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
-from rategate.corpus.candidates import FIX_WORDS, MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
+from rategate.corpus.candidates import MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
 from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
+from rategate.corpus.credentials import holds_credential, refuse_removal
 from rategate.corpus.cutting import Cutter, Draft
 from rategate.corpus.fixes import known_commit, no_source_file, parent_of
 from rategate.corpus.labels import ANY_CLASS, YOURSELF, Labeller, stored_labels
@@ -43,7 +44,7 @@ from rategate.measure.calls import Calls, Effort, Spent
 
 MOST_ASKED = 5  # commits that the judge may be shown for each cell that is wanted
 NOTHING = RategateError(
-    f"no new fix was found. A candidate is a commit or a merged pull request that says {some(FIX_WORDS, 20)}, "
+    "no new fix was found. A candidate is a commit or a merged pull request that speaks of a fix or changes a test, "
     f"and that changes at most {MOST_LINES} lines of code in {MOST_FILES} files",
     "try another --repo or --path, or `rategate add ID --scene --from-fix SHA --as diff`",
 )
@@ -128,7 +129,9 @@ def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, 
             log.info("making scenes for %s", plural(len(found.fixes), "cell"))
             if harvest.strip_comments:
                 found.fixes = [replace(fix, patch=_mend(history, fix, True).patch or fix.patch) for fix in found.fixes]
-            drafts = cutter.shared(found.fixes, harvest.per_scene)
+            drafts: list[Draft] = []
+            for draft in cutter.shared(found.fixes, harvest.per_scene):  # an older head may have a key beside a fix
+                drafts += map(cutter.alone, draft.fixes) if _leaks(history, cutter, draft) else [draft]
             ready = [(draft, _contents(history, cutter, draft)) for draft in drafts]
         for draft, contents in ready:
             scene = f"before-{draft.fixes[0].commit[:8]}"
@@ -149,11 +152,20 @@ def _search(
     sieve = Sieve(history.repository, history.tip, wanted.paths, known)
 
     def can_be_shown(fix: Fix) -> bool:
-        if objection := cutter.objection(fix):
+        objection = cutter.objection(fix)
+        if not objection and _leaks(history, cutter, cutter.alone(fix)):
+            objection = "a credential in the code that it would show"
+        if objection:
             sieve.passed_over[objection] += 1
         return not objection
 
     return Found(domain, sieve.passed_over), filter(can_be_shown, sieve.candidates(harvest.cells))
+
+
+def _leaks(history: History, cutter: Cutter, draft: Draft) -> bool:
+    """Whether either of a scene's patches would hold a credential, even in its lines of context."""
+    patches = (history.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended))
+    return any(map(holds_credential, patches))
 
 
 def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most: int) -> dict[str, NewCell]:
@@ -224,6 +236,7 @@ def _source_fix(history: History, wanted: NewScene) -> Fix:
     fix = read_fix(history.repository, history.tip, wanted.paths)
     if not fix.patch:
         raise no_source_file(fix.commit, fix.left_out)
+    refuse_removal(fix.commit, fix.diff)
     return fix
 
 

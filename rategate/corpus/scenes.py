@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
 from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
+from rategate.corpus.credentials import refuse_removal
 from rategate.corpus.fixes import known_commit, parent_of
 from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.manifests import SceneManifest
@@ -67,6 +68,7 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
             if _merge_base(repo, head, fix) == fix or not (mended.patch or mended.conflicts):
                 what = f"{head[:10]} has the fix {fix[:10]} already, or the fix changes no code, so there is no flaw"
                 raise RategateError(what, "name a fix to code, and a commit from before it")
+            refuse_removal(fix, mended.patch or b"")
             if manifest.base and set(mended.files).isdisjoint(repository.changed(manifest.base, head)):
                 warnings.append(f"the change never touches {some(mended.files)}, so its diff may not show the flaw")
             lines = {"vuln": mended.flawed}

@@ -283,7 +283,7 @@ def test_a_message_stays_text(repo):
 
 
 def test_what_is_missing_is_named(repo, tmp_path):
-    assert "says fix, bug" in repo.run("add", "--from-history", "1", code=1)
+    assert "speaks of a fix or changes a test" in repo.run("add", "--from-history", "1", code=1)
     assert "says fix, bug" in repo.run("add", "--from-history", "1", "--dry-run")
     repo.fix("a"), repo.fix("b")
     repo.git("config", "uploadpack.allowFilter", "true")
