@@ -1,4 +1,4 @@
-"""`rategate show`: a cell's rule and rolls, and why each roll counted as it did.
+"""`rategate show`: what a cell is, its rolls, and why each roll counted as it did.
 
 A red gate sends people here, so it ends with the commands that mend or accept what they see. What a detector wrote
 stands behind a bar, so that it cannot pass for rategate's words.
@@ -8,6 +8,7 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -21,9 +22,11 @@ from rategate.gate.evidence import Roll
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Cell, Domain
 from rategate.gate.snapshot import Snapshot, validate
-from rategate.gate.terms import Axis, Pair, plural
+from rategate.gate.terms import Axis, Pair, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
+from rategate.history.writing import lay_out
+from rategate.report.about import About, about
 from rategate.report.document import Quoted, clip
 from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account, describe, rule_line
 from rategate.report.json_forms import Data
@@ -53,12 +56,17 @@ def flags(parser: ArgumentParser) -> None:
     options.axis(parser, "show this axis alone")
     parser.add_argument("--base", metavar="REF", help="also show the edit and the rolls at the merge base with REF")
     parser.add_argument("--full", action="store_true", help="show every roll and every answer in full")
-    parser.add_argument("--json", action="store_true", help="print JSON alone")
+    one = parser.add_mutually_exclusive_group()
+    one.add_argument("--json", action="store_true", help="print JSON alone")
+    text = "only write the flawed side there, as the detector sees it; with --axis precision, the safe side"
+    one.add_argument("--checkout", metavar="DIR", type=Path, help=text)
 
 
 def run(tree: Tree, args: Namespace) -> int:
     found = show(tree, tree.pick(args.domain), args.cell, args.detector, args.axis, args.base)
-    if args.json:
+    if args.checkout:
+        console.say(check_out(found, args.detector, Axis(args.axis or Axis.RECALL), args.checkout))
+    elif args.json:
         console.write_json(shown_by_domain(found))
     else:
         for shown in found:
@@ -122,13 +130,38 @@ def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | N
     return Shown(head.domain, cell, account(head, before, pairs), old_cell, problems)
 
 
+def check_out(found: list[Shown], detector: str | None, axis: Axis, folder: Path) -> list[str]:
+    """Write one side of a cell into a new or empty folder, and return the lines to print."""
+    from rategate.history.checkouts import Checkouts, stage_of  # noqa: PLC0415 (not in the light install)
+    from rategate.history.locks import scratch  # noqa: PLC0415
+    from rategate.history.session import detector_in  # noqa: PLC0415
+
+    domain = found[0].domain
+    cells = [shown.cell for shown in found if shown.cell.counts_on(axis) and shown.cell.artifacts]
+    if any(shown.domain is not domain for shown in found):
+        raise UsageError("several domains have that cell; choose one with --domain")
+    if not cells:
+        raise UsageError(f"{found[0].cell.id} has no {axis.subject} here", "give the other --axis, if it has that side")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists, and is not an empty folder", "name a new one")
+    cell, wrote = cells[0], f"wrote the {axis.subject} to {folder}"
+    if cell.scene is None:
+        lay_out(folder, cell.artifacts[axis].files)
+        return [wrote]
+    with scratch() as temporary:
+        reviewer = detector_in(domain, detector)
+        stage = stage_of(cell.scene, cell.scene_side(axis), reviewer, domain.tree, temporary / "stage", [])
+        Checkouts(temporary, 1).make(stage, folder.absolute())
+    return [*(f"warning: {warning}" for warning in stage.warnings), f"{wrote}, as {reviewer.id} sees it"]
+
+
 def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     cell = shown.cell
     place = cell.file
     if cell.scene:
         place = f"{'a trap ' if cell.sides == ['safe'] else ''}in the scene {cell.scene.id}"
     yield f"== {shown.domain.name}: {cell.id} ({cell.class_id}, {place}) =="
-    yield f"rule: {rule_line(cell, shown.account.stories)}"
+    yield from _about_lines(about(cell, shown.domain), f"rule: {rule_line(cell, shown.account.stories)}", full)
     if old := shown.old_cell:
         if old.rule != cell.rule:
             yield f"rule at the base: {describe(old.rule)}. Both sides are counted by today's."
@@ -148,6 +181,20 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
     if not shown.account.stories:
         yield "no such detector is routed to it"
     yield from _next_steps(shown)
+
+
+def _about_lines(origin: About, rule: str, full: bool) -> Iterator[str]:
+    """Say what a cell is. Its sentence is part of its `rule`."""
+    if origin.title or origin.commit:
+        commit = f" ({origin.commit[:10]})" if origin.commit else ""
+        yield f"title: {clip(origin.title or 'none', 200)}{commit}"
+    if origin.files:
+        yield f"files: {some(origin.files, 20)}"
+    yield rule
+    if origin.fix and origin.shared:
+        yield "the scene's patch to these files, which may also mend its other cells:"
+    for line in origin.fix if full else _folded(origin.fix, MOST_DIFF_LINES):
+        yield f"    | {line if full else clip(line, 1000)}"
 
 
 def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
@@ -188,13 +235,13 @@ def _rolls(rolls: list[ExplainedRoll], full: bool) -> Iterator[str]:
     for group in alike.values():
         for explained in group:
             why = explained.outcome.why if full else clip(explained.outcome.why, 300)
-            yield f"    {KIND[explained.outcome.kind]} {explained.roll.id}  {why}{_about(explained.roll)}"
+            yield f"    {KIND[explained.outcome.kind]} {explained.roll.id}  {why}{_of_run(explained.roll)}"
         yield from said_lines(group[0], full)
     if not full and len(rolls) > MOST_ROLLS:
         yield f"    ... and {plural(len(rolls) - MOST_ROLLS, 'more roll')}; --full shows them"
 
 
-def _about(roll: Roll) -> str:
+def _of_run(roll: Roll) -> str:
     """Return the version and the denied tool calls of an agent's run, in brackets."""
     facts = []
     if roll.version:
@@ -268,6 +315,7 @@ def shown_data(shown: Shown) -> Data:
     return {
         "cell_id": shown.cell.id,
         "scene": shown.cell.scene.id if shown.cell.scene else None,
+        "about": msgspec.to_builtins(about(shown.cell, shown.domain)),
         "rule": msgspec.to_builtins(rule),
         "prompt_diffs": {detector: edit.text for detector, edit in edits.items() if edit.text},
         "settings_changes": {detector: edit.settings for detector, edit in edits.items() if edit.settings},

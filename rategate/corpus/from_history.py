@@ -39,6 +39,7 @@ from rategate.history import git
 from rategate.history.locks import scratch
 from rategate.history.scratch_repository import ScratchRepository, objects_of, repository_of
 from rategate.history.session import open_session, sound_domain
+from rategate.history.text import text_of
 from rategate.history.writing import create
 from rategate.measure.calls import Calls, Effort, Spent
 
@@ -275,6 +276,8 @@ def _write(
         create(domain.tree, folders[0], contents)
         for fix, cell in cells:
             about = {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True)
+            if len(cells) > 1:  # safe.patch does not say which of its parts mends which cell
+                about["fix_diff"] = text_of(fix.patch).splitlines()
             write_cell(domain, cell, about, lines, fix.commit, {})
     except BaseException:
         for folder in reversed(folders):

@@ -77,6 +77,8 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
     is_scan = not wanted.introduced_by and not wanted.head
     blamed = suspects(repo, head, lines["vuln"]) if is_scan else []
     about = in_scene(cell, cell.id, lines, mended.patch is not None)
+    if fix:
+        about["title"] = _message(repo, fix)[0]
     contents = {"scene.json": dump(msgspec.to_builtins(replace(manifest, hide=sorted(set(mended.hide)) or None)))}
     if mended.patch:
         contents["safe.patch"] = mended.patch
@@ -125,9 +127,14 @@ def _manifest(repo: Path, wanted: NewScene, tree: Tree) -> SceneManifest:
     if base == head:
         what = f"{wanted.base} has all of {wanted.head} already, so there is no change to review"
         raise RategateError(what, "give --base a commit from before the change")
-    message = git.run(repo, "log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s%n%b", head)
+    return SceneManifest(named, head, base, *_message(repo, head))
+
+
+def _message(repo: Path, commit: str) -> tuple[str | None, str | None]:
+    """Return a commit's title and its description."""
+    message = git.run(repo, "log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s%n%b", commit)
     title, _, description = message.decode(errors="replace").partition("\n")
-    return SceneManifest(named, head, base, title or None, description.strip() or None)
+    return title or None, description.strip() or None
 
 
 def _merge_base(repo: Path, one: str, other: str) -> str | None:

@@ -160,6 +160,8 @@ def _cell(reader: Reader, folder: str, name: str, scenes: dict[str, Scene]) -> C
         sides=canonical.sides,
         labelled=canonical.labelled,
         fix_sha=canonical.fix_sha,
+        title=canonical.title,
+        fix_diff=canonical.fix_diff,
     )
     if canonical.scene in scenes and not artifacts:
         cell = _in_scene(replace(cell, file=canonical.file or ""), scenes[canonical.scene])

@@ -208,6 +208,7 @@ class Canonical(Struct, frozen=True, rename={"class_id": "class"}):
     file: PathText | None = None
     title: str | None = None
     fix_sha: str | None = None
+    fix_diff: list[str] | None = None  # the lines of its own fix, in a shared scene; only to be shown
     match: dict[str, Any] | None = None  # a `rules.Match`
     sides: Annotated[list[Side], Meta(min_length=1)] | None = None  # those that exist, if no artifact is here
     scene: Text | None = None

@@ -143,6 +143,8 @@ class Cell(Struct, frozen=True):
     scene: Scene | None = None
     labelled: str | None = None  # "model", if a model wrote its sentence
     fix_sha: str | None = None
+    title: str | None = None  # of the fix
+    fix_diff: list[str] | None = None
 
     def scene_side(self, axis: Axis) -> SceneSide:
         """Return the scene's side for an axis. A trap has only a safe side, and that side is `head`."""

@@ -250,9 +250,9 @@ def describe(rule: Rule | None) -> str:
 def edit_between(old: Detector, new: Detector) -> Edit:
     lines = []
     if old.prompt is not None and new.prompt is not None:
-        lines += _unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
+        lines += unified(str(new.prompt_path).rpartition("/")[2], old.prompt, new.prompt)
     for name in sorted(old.binds.keys() | new.binds.keys()):
-        lines += _unified(name.lstrip("/"), old.binds.get(name, b""), new.binds.get(name, b""))
+        lines += unified(name.lstrip("/"), old.binds.get(name, b""), new.binds.get(name, b""))
     before, after = (_settings(detector) for detector in (old, new))
     if old.pinned or new.pinned:
         before["prompt_sha256"], after["prompt_sha256"] = str(old.prompt_sha256), str(new.prompt_sha256)
@@ -261,7 +261,7 @@ def edit_between(old: Detector, new: Detector) -> Edit:
     return Edit("".join(f"{line}\n" for line in lines), settings)
 
 
-def _unified(name: str, old: bytes, new: bytes) -> list[str]:
+def unified(name: str, old: bytes, new: bytes) -> list[str]:
     before, after = (data.decode(errors="backslashreplace").splitlines() for data in (old, new))
     if before == after and old != new:
         return [f"{name}: only its line ends or its encoding changed"]
