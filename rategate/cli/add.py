@@ -25,6 +25,7 @@ from rategate.corpus.from_history import (
     find_candidates,
 )
 from rategate.corpus.scenes import AddedToScene, NewScene, add_in_scene, add_scene
+from rategate.corpus.storing import finish_storing
 from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.terms import Axis, plural, some
 from rategate.gate.tree import Tree
@@ -75,6 +76,8 @@ def flags(parser: ArgumentParser) -> None:
 def run(tree: Tree, args: Namespace) -> int:
     _refuse_mixed(vars(args))
     name, effort = tree.pick_one(args.domain), effort_of(args)
+    if not args.dry_run:
+        finish_storing(tree, name)
     excerpt = ExcerptOptions(args.context, args.form == "diff", args.strip_comments)
     wanted = NewScene(args.repo, args.from_fix, args.introduced_by, args.head, args.base, args.path)
     if args.from_history:

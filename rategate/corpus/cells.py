@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from rategate.corpus.excerpt import ExcerptOptions, Excerpts, excerpts_of
 from rategate.corpus.fixes import Files, Sources
+from rategate.corpus.storing import Folders, store
 from rategate.gate import limits
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.loading import load_domain
@@ -21,7 +22,6 @@ from rategate.gate.model import Domain
 from rategate.gate.parsing import dump
 from rategate.gate.terms import A_JUDGE, Side, some
 from rategate.gate.tree import Tree, read_file
-from rategate.history.writing import create
 
 LARGE = 32_000  # bytes, about 8,000 tokens a roll
 
@@ -71,7 +71,7 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
             suffix = ".diff" if cell.excerpt.as_diff else PurePosixPath(name).suffix
             files[side + suffix if only else f"{side}/{name}"] = data
     lines = {side: by_file.get(only) if only else by_file for side, by_file in excerpts.changed.items()}
-    folder = write_cell(domain, cell, {"title": sources.title, "file": only}, lines, sources.fix_sha, files)
+    [folder] = store(domain, cell_folder(cell, {"title": sources.title, "file": only}, lines, sources.fix_sha, files))
     sizes = {side: sum(map(len, found.values())) for side, found in excerpts.sides.items()}
     warnings = excerpts.warnings + _doubts(cell, excerpts.sides, max(sizes.values())) + rule_doubts(cell, domain)
     return Added(folder, names, sizes, sources.left_out + excerpts.unchanged, excerpts.stripped, warnings)
@@ -104,10 +104,8 @@ def _excerpts(cell: NewCell, sources: Sources) -> Excerpts:
     return excerpts
 
 
-def write_cell(
-    domain: Domain, cell: NewCell, about: dict[str, Any], lines: object, fix_sha: str | None, files: Files
-) -> str:
-    """Write a cell of any kind, and return its folder. A trap with no rule is raised by any finding."""
+def cell_folder(cell: NewCell, about: dict[str, Any], lines: object, fix_sha: str | None, files: Files) -> Folders:
+    """Return the folder of a cell of any kind. A trap with no rule is raised by any finding."""
     rule: dict[str, object] = {"lines": lines} if cell.match_lines else {}
     if cell.says:
         rule["says"] = cell.says
@@ -116,9 +114,7 @@ def write_cell(
     canonical = {"id": cell.id, "class": cell.class_id} | about
     canonical |= {"canonical_symbol": cell.symbol, "match": rule, "fix_sha": fix_sha, "labelled": cell.labelled}
     stated = {key: value for key, value in canonical.items() if value}
-    folder = f"{domain.folder}/corpus/{cell.id}"
-    create(domain.tree, folder, {"canonical.json": dump(stated)} | files)
-    return folder
+    return {f"corpus/{cell.id}": {"canonical.json": dump(stated)} | files}
 
 
 def _doubts(cell: NewCell, sides: dict[Side, Files], size: int) -> list[str]:

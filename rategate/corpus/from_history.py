@@ -9,7 +9,6 @@ import os
 import posixpath
 import re
 import shlex
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,12 +20,13 @@ from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
 from rategate.corpus.candidates import MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
-from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
+from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
 from rategate.corpus.credentials import holds_credential, refuse_removal
 from rategate.corpus.cutting import Cutter, Draft
 from rategate.corpus.fixes import known_commit, no_source_file, parent_of
 from rategate.corpus.labels import ANY_CLASS, YOURSELF, Labeller, stored_labels
 from rategate.corpus.scenes import AddedToScene, NewScene, in_scene, repo_named
+from rategate.corpus.storing import store
 from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.evidence import storable
 from rategate.gate.loading import load_domain
@@ -40,7 +40,6 @@ from rategate.history.locks import scratch
 from rategate.history.scratch_repository import ScratchRepository, objects_of, repository_of
 from rategate.history.session import open_session, sound_domain
 from rategate.history.text import text_of
-from rategate.history.writing import create
 from rategate.measure.calls import Calls, Effort, Spent
 
 MOST_ASKED = 5  # commits that the judge may be shown for each cell that is wanted
@@ -268,22 +267,14 @@ def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes
 def _write(
     domain: Domain, scene: str, contents: dict[str, bytes], cells: list[tuple[Fix, NewCell]], lines: dict[Side, Ranges]
 ) -> list[str]:
-    """Write a scene and its cells, and return their folders. If any write fails, none of them stays."""
-    folders = [f"{domain.folder}/scenes/{scene}", *(f"{domain.folder}/corpus/{cell.id}" for _, cell in cells)]
-    if taken := [folder for folder in folders if domain.tree.exists(folder)]:
-        raise FileError(taken[0], "exists already", "give it, or the new cell, another id")
-    try:
-        create(domain.tree, folders[0], contents)
-        for fix, cell in cells:
-            about = {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True)
-            if len(cells) > 1:  # safe.patch does not say which of its parts mends which cell
-                about["fix_diff"] = text_of(fix.patch).splitlines()
-            write_cell(domain, cell, about, lines, fix.commit, {})
-    except BaseException:
-        for folder in reversed(folders):
-            shutil.rmtree(domain.tree.root / folder, ignore_errors=True)
-        raise
-    return folders
+    """Write a scene and its cells, and return their folders."""
+    folders = {f"scenes/{scene}": contents}
+    for fix, cell in cells:
+        about = {"title": fix.title, "file": _only(fix.files)} | in_scene(cell, scene, lines, True)
+        if len(cells) > 1:  # safe.patch does not say which of its parts mends which cell
+            about["fix_diff"] = text_of(fix.patch).splitlines()
+        folders |= cell_folder(cell, about, lines, fix.commit, {})
+    return store(domain, folders)
 
 
 def _only(files: list[str]) -> str | None:

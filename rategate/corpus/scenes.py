@@ -16,9 +16,10 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
-from rategate.corpus.cells import NewCell, domain_for, rule_doubts, write_cell
+from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
 from rategate.corpus.credentials import refuse_removal
 from rategate.corpus.fixes import known_commit, parent_of
+from rategate.corpus.storing import store
 from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.manifests import SceneManifest
 from rategate.gate.parsing import dump
@@ -28,7 +29,6 @@ from rategate.history import git
 from rategate.history.checkouts import open_scene
 from rategate.history.locks import scratch
 from rategate.history.scratch_repository import is_url, objects_of, repository_of
-from rategate.history.writing import create
 
 
 class NewScene(Struct, frozen=True):
@@ -82,8 +82,7 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
     contents = {"scene.json": dump(msgspec.to_builtins(replace(manifest, hide=sorted(set(mended.hide)) or None)))}
     if mended.patch:
         contents["safe.patch"] = mended.patch
-    create(tree, folder, contents)
-    folders = [folder, write_cell(domain, cell, about, lines, fix, {})]
+    folders = store(domain, {f"scenes/{cell.id}": contents} | cell_folder(cell, about, lines, fix, {}))
     return AddedToScene(cell.id, folders, warnings, mended, blamed, fix)
 
 
@@ -101,7 +100,7 @@ def add_in_scene(tree: Tree, domain_name: str, cell: NewCell, name: str, paths: 
     if scene.patch and not cell.trap:
         warnings.insert(0, 'if the scene\'s patch does not mend this flaw, give the cell "sides": ["vuln"]')
     about = in_scene(cell, name, lines, scene.patch is not None or not scene.manifest.head)
-    return AddedToScene(name, [write_cell(domain, cell, about, lines, None, {})], warnings)
+    return AddedToScene(name, store(domain, cell_folder(cell, about, lines, None, {})), warnings)
 
 
 def repo_named(repo: Path, given: str | None, tree: Tree) -> str | None:

@@ -237,7 +237,7 @@ def test_an_interrupted_run_loses_no_answer_and_leaves_no_scene(repo, server):
 
 def test_an_interrupt_while_writing_leaves_no_half_of_a_scene(repo):
     repo.fix("a")
-    with patch.object(from_history, "write_cell", side_effect=KeyboardInterrupt):
+    with patch.object(from_history, "cell_folder", side_effect=KeyboardInterrupt):
         repo.run("add", "--from-history", "1", code=130)
     assert not repo.scenes()
 
