@@ -26,7 +26,7 @@ GOES_ON = re.compile(
     r"|(else|elif|elsif|except|catch|rescue|ensure|finally|when|where|end|throws|extends|implements)\b)"
 )
 IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed, or that it took apart
-    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s|.*\bextension[(<]).*(=|=>|(=>|\))\s*\{)\s*"
+    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
 )
 ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
 COMMENT = re.compile(r"\s*(//|/\*|--|#(?!\[|\s*(include|define|undef|if|else|elif|endif|pragma)))")
@@ -95,8 +95,6 @@ class Source:
     def _ends(self) -> dict[int, int]:
         """The last line of each function, by its first."""
         found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
-        if self.name.endswith(".cs"):  # lizard takes an `extension(...)` block for a function
-            found = [one for one in found if "extension" not in re.split(r"\W", one.name)]
         return {function.start_line - 1: min(function.end_line, len(self.lines)) - 1 for function in found}
 
     @cached_property
