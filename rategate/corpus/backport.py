@@ -138,13 +138,14 @@ def _merged(
     ours_text, old_text, new_text = (_text(repository, blob) for blob in blobs)
     if flawed := _same_lines(ours_text, old_text, new_text):
         result.flawed[name] = flawed
-    _, added = one_sided_comments(name, old_text, new_text)
+    mended = new_text
+    if ours != old:
+        texts = {"ours": ours_text, "old": old_text, "new": new_text}
+        lay_out(repository.folder, {role: text.encode(errors="surrogateescape") for role, text in texts.items()})
+        mended = repository.run("merge-file", "-p", *texts).decode(errors="surrogateescape")
+    _, added = one_sided_comments(name, ours_text, mended)
     (result.stripped if strip else result.comments).extend(comment.words for comment in added)
-    texts = ours_text, old_text, with_old_comments(name, old_text, new_text) if strip else new_text
-    files = dict(zip(("ours", "old", "new"), (text.encode(errors="surrogateescape") for text in texts), strict=True))
-    lay_out(repository.folder, files)
-    merged = files["new"] if ours == old else repository.run("merge-file", "-p", *files)
-    merged = saved_like(repository.read(new), merged.decode(errors="surrogateescape"))
+    merged = saved_like(repository.read(new), with_old_comments(name, ours_text, mended) if strip else mended)
     return repository.blob(ours.mode if ours and old and old.mode == new.mode else new.mode, merged)
 
 
