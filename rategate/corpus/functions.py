@@ -29,7 +29,6 @@ IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed,
     r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
 )
 ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
-COMMENT = re.compile(r"\s*(//|/\*|--|#(?!\[|\s*(include|define|undef|if|else|elif|endif|pragma)))")
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
 RETURN_TYPE = re.compile(r"[\w \t*&:<>,]+\s*$")  # on a line of its own, as C has it
@@ -101,6 +100,12 @@ class Source:
     def _functions(self) -> set[int]:
         """The lines on which a function begins."""
         return set(self._ends)
+
+    @cached_property
+    def _commented(self) -> set[int]:
+        """The lines that begin with a comment."""
+        comments = [one for one in lexed(self.name, self.text).comments if not one.is_docstring]
+        return {one.line for one in comments if self.lines[one.line].lstrip().startswith(one.words.split()[0])}
 
     def code(self) -> int:
         """Return a hash of the file without its comments and layout."""
@@ -204,7 +209,7 @@ class Source:
     def _leads_in(self, statement: range, following: int) -> bool:
         """Whether a statement belongs to the next one, as a comment, a decorator or C's return type does."""
         first, is_adjacent = self.lines[statement.start], statement.stop == following
-        if COMMENT.match(first):
+        if statement.start in self._commented:
             is_doc = first.lstrip().startswith("/**") and statement.start > 0  # the first of a file is its licence
             return (is_adjacent or is_doc) and not IMPORT.match(self.lines[following])
         if statement.start and OVERLOAD.match(self.lines[statement.start - 1]):

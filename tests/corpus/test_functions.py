@@ -11,6 +11,17 @@ import rategate
 from rategate.corpus.functions import Hunk, Source
 
 SAMPLES = {
+    "private.js": """
+ class A {
+   #one() {
+     return 1
+   }
+-  // Why.
+-  two() {
+-    return BUG
+-  }
+ }
+""",
     "method.py": '''
  class A:
      def one(self):
