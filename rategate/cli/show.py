@@ -148,8 +148,9 @@ def check_out(found: list[Shown], detector: str | None, axis: Axis, folder: Path
     if cell.scene is None:
         lay_out(folder, cell.artifacts[axis].files)
         return [wrote]
+    rolled = [one.id for one in domain.detectors.values() if one.adapter]
+    reviewer = detector_in(domain, detector or (rolled[0] if len(rolled) == 1 else None))
     with scratch() as temporary:
-        reviewer = detector_in(domain, detector)
         stage = stage_of(cell.scene, cell.scene_side(axis), reviewer, domain.tree, temporary / "stage", [])
         Checkouts(temporary, 1).make(stage, folder.absolute())
     return [*(f"warning: {warning}" for warning in stage.warnings), f"{wrote}, as {reviewer.id} sees it"]

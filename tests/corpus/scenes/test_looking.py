@@ -1,6 +1,5 @@
 """`show` says what a cell is, and `--checkout` leaves what the detector saw."""
 
-import json
 import shutil
 import subprocess
 
@@ -72,7 +71,9 @@ def test_a_checkout_overwrites_nothing_and_names_what_is_unclear(scene, tmp_path
     assert "is not an empty folder" in scene.run("show", "pr", "--checkout", "app.py", code=2)
     assert "has no flawed side" in scene.run("show", "guarded", "--checkout", "out", code=2)
     assert scene.files() == before
-    scene.write("detectors/other/detector.json", json.dumps({"prompt": "../rev/p.txt"}))
+    scene.write("detectors/other/detector.json", {"prompt": "../rev/p.txt"})
+    scene.run("show", "pr", "--checkout", tmp_path / "only-rev-is-rolled")
+    scene.detector("other", prompt="../rev/p.txt", adapter={"type": "command", "command": ["true"]})
     assert "--detector" in scene.run("show", "pr", "--checkout", "out", code=2)
     scene.run("show", "guarded", "--checkout", tmp_path / "trap", "--axis", "precision", "--detector", "rev")
     assert "query(raw)" in (tmp_path / "trap/app.py").read_text()
