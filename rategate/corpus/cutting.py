@@ -58,6 +58,15 @@ class Cutter:
             return "nothing left to show once it is fixed"
         return f"over {LONGEST_CUT} lines to show" if sum(map(len, cuts.values())) > LONGEST_CUT else None
 
+    def functions(self, old: str, new: str, names: list[str]) -> set[tuple[str, str]]:
+        """Identify the functions that differ between two commits, by the lines of `old` that only they have."""
+        changes = [one for one in self._changes(old, new) if one.name in names and one.old and one.old.is_file]
+        found = set()
+        for change, cut in self._cuts(changes).items():
+            lines = self._source(change.name, change.old).lines
+            found |= {(change.name, lines[index]) for index in cut if lines.count(lines[index]) == 1}
+        return found
+
     def alone(self, fix: Fix) -> Draft:
         """Draft a scene of one fix. If it only adds or removes whole statements, their neighbours are shown."""
         texts = self._texts(fix.parent, fix.patch)

@@ -24,6 +24,7 @@ from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
 from rategate.corpus.credentials import holds_credential, refuse_removal
 from rategate.corpus.cutting import Cutter, Draft
 from rategate.corpus.fixes import known_commit, no_source_file, parent_of
+from rategate.corpus.hindsight import hindsight
 from rategate.corpus.labels import ANY_CLASS, YOURSELF, Labeller, stored_labels
 from rategate.corpus.scenes import AddedToScene, NewScene, in_scene, repo_named
 from rategate.corpus.storing import store
@@ -31,7 +32,7 @@ from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.evidence import storable
 from rategate.gate.loading import load_domain
 from rategate.gate.manifests import SceneManifest
-from rategate.gate.model import Domain
+from rategate.gate.model import Domain, Scene
 from rategate.gate.parsing import dump
 from rategate.gate.terms import A_JUDGE, Side, plural, some
 from rategate.gate.tree import Tree
@@ -151,8 +152,17 @@ def _search(
     known += [commit for commit, label in stored_labels(domain).items() if not label.flaw]
     sieve = Sieve(history.repository, history.tip, wanted.paths, known)
 
+    rewritten = _rewritten(domain, history)
+
+    def is_in_a_scene(fix: Fix) -> str | None:
+        """A rewritten history gives a fix a new id, so it is known by its lines, with or without their comments."""
+        patches = [fix.patch, _mend(history, fix, True).patch or fix.patch] if rewritten else []
+        if any(_lines(patch) <= _lines(scene.patch or b"") for patch in patches for scene in rewritten):
+            return "in a scene already, under an id from before the history was rewritten"
+        return None
+
     def can_be_shown(fix: Fix) -> bool:
-        objection = cutter.objection(fix)
+        objection = cutter.objection(fix) or is_in_a_scene(fix) or hindsight(fix, history.tip, cutter)
         if not objection and _leaks(history, cutter, cutter.alone(fix)):
             objection = "a credential in the code that it would show"
         if objection:
@@ -166,6 +176,21 @@ def _leaks(history: History, cutter: Cutter, draft: Draft) -> bool:
     """Whether either of a scene's patches would hold a credential, even in its lines of context."""
     patches = (history.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended))
     return any(map(holds_credential, patches))
+
+
+def _rewritten(domain: Domain, history: History) -> list[Scene]:
+    """Return the scenes whose fixes this history no longer has, and say how to renew those that cannot be rolled."""
+    own = [scene for scene in domain.scenes.values() if scene.manifest.repo == history.named and scene.manifest.fixes]
+    if lost := [scene for scene in own if not history.repository.has(str(scene.manifest.head))]:
+        folders = [one.folder for one in (*lost, *(cell for cell in domain.cells.values() if cell.scene in lost))]
+        remove = shlex.join(["rm", "-r", *(os.path.relpath(domain.tree.root / folder) for folder in folders)])
+        again = f"run `{remove}`, this command again, and {domain.command('rebuild', '--drop-orphans')}"
+        log.warning("the history lacks the commit of %s. To make them anew, %s", plural(len(lost), "scene"), again)
+    return [scene for scene in own if not all(map(history.repository.has, scene.manifest.fixes or ()))]
+
+
+def _lines(patch: bytes) -> set[bytes]:
+    return set(re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", patch))
 
 
 def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most: int) -> dict[str, NewCell]:

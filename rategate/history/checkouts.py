@@ -73,7 +73,11 @@ def open_scene(manifest: SceneManifest, root: Path, folder: Path) -> ScratchRepo
             raise RategateError(f"{manifest.repo} has no commit {missing[0]}", "name a `repo` that has it")
         fetch = shlex.join(["git", "-C", os.path.relpath(repo), "fetch", "origin", *missing])
         ways = "in a shallow clone `git fetch --unshallow` will do, and after a squash merge the pull request's ref"
-        raise RategateError(f"the commit {missing[0]} is not in its repository", f"run `{fetch}`; {ways}")
+        rewritten = "If the history was rewritten, write the commit's new id here"
+        if manifest.fixes:
+            rewritten += ", or have `rategate add --from-history 1 --dry-run` say how to make the scenes anew"
+        fix = f"run `{fetch}`; {ways}. {rewritten}"
+        raise RategateError(f"the commit {missing[0]} is not in its repository", fix)
     return scratch
 
 
