@@ -5,15 +5,16 @@ they were read. The session counts the evidence when first asked, and again only
 Progress goes to the logger "rategate", to which the command line listens.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Set
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from rategate.gate import limits
-from rategate.gate.errors import FileError, UsageError
+from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.evidence import Evidence
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Detector, Domain
@@ -24,9 +25,12 @@ from rategate.gate.tally import Counts, count
 from rategate.gate.terms import Axis, Pair, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
+from rategate.history import git
 from rategate.history.locks import writer_lock
 from rategate.history.rebuild import conflict_stages, empty_document, merge_conflict, refreshed
 from rategate.history.writing import store_file
+
+log = logging.getLogger("rategate")
 
 
 @contextmanager
@@ -50,6 +54,19 @@ def open_session(
         if checked:
             session.refuse_unreadable()
         yield session
+        if session.written:
+            _warn_of_ignored(session.domain)
+
+
+def _warn_of_ignored(domain: Domain) -> None:
+    """Name the evidence, rate files and prompts that git ignores. With them the gate is green here, and red in CI."""
+    prompts = [detector.prompt_path for detector in domain.detectors.values() if detector.prompt_path]
+    folders = [f"{domain.folder}/{name}" for name in ("rolls", "judgements", "overrulings", "recall")]
+    listing = "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"
+    with suppress(RategateError):  # there is no git, or no repository
+        ignored = set(git.names(domain.tree.root, *listing, *folders, *prompts))
+        if lacking := sorted(name for name in ignored if name in prompts or name.endswith((".json", ".jsonl"))):
+            log.warning("git ignores %s, so CI will lack them. Fix: change that rule of .gitignore", some(lacking, 3))
 
 
 class Session:

@@ -46,7 +46,7 @@ def test_an_ignored_file_is_refused_with_a_cure_that_works(repo, pattern, file):
     assert not repo.scenes()
     repo.write(".gitignore", "\n".join(re.findall(r"`(!.*?)`", said)))
     repo.run(*ADD)
-    assert repo.git("ls-files", "--others", "--ignored", "--exclude-standard", "domains") == ""
+    assert repo.git("ls-files", "--others", "--ignored", "--exclude-standard", "domains/sec") == ""
 
 
 def test_a_cell_of_files_is_refused_too(repo):
@@ -60,3 +60,10 @@ def test_a_domain_that_is_ignored_as_a_whole_is_left_to_its_owner(repo):
     repo.git("rm", "-rq", "--cached", "--ignore-unmatch", "domains")
     repo.write("../../.gitignore", "domains/\n")
     repo.run(*ADD)
+
+
+@pytest.mark.parametrize("pattern", ["*.jsonl", "recall/", "*.txt"])
+def test_roll_names_what_git_ignores(chat, pattern):
+    chat.write("../../.gitignore", f"{pattern}\n")
+    chat.commit()
+    assert "so CI will lack them" in chat.run("roll")
