@@ -284,7 +284,7 @@ def test_a_message_stays_text(repo):
 
 def test_what_is_missing_is_named(repo, tmp_path):
     assert "speaks of a fix or changes a test" in repo.run("add", "--from-history", "1", code=1)
-    assert "says fix, bug" in repo.run("add", "--from-history", "1", "--dry-run")
+    assert "speaks of a fix or changes a test" in repo.run("add", "--from-history", "1", "--dry-run")
     repo.fix("a"), repo.fix("b")
     repo.git("config", "uploadpack.allowFilter", "true")
     for name, flag, cure in (("shallow", "--depth=2", "--unshallow"), ("bare", "--filter=blob:none", "--no-filter")):
