@@ -182,7 +182,8 @@ def _rewritten(domain: Domain, history: History) -> list[Scene]:
     """Return the scenes whose fixes this history no longer has, and say how to renew those that cannot be rolled."""
     own = [scene for scene in domain.scenes.values() if scene.manifest.repo == history.named and scene.manifest.fixes]
     if lost := [scene for scene in own if not history.repository.has(str(scene.manifest.head))]:
-        folders = [one.folder for one in (*lost, *(cell for cell in domain.cells.values() if cell.scene in lost))]
+        folders = [scene.folder for scene in lost]
+        folders += [cell.folder for cell in domain.cells.values() if cell.scene in lost]
         remove = shlex.join(["rm", "-r", *(os.path.relpath(domain.tree.root / folder) for folder in folders)])
         again = f"run `{remove}`, this command again, and {domain.command('rebuild', '--drop-orphans')}"
         log.warning("the history lacks the commit of %s. To make them anew, %s", plural(len(lost), "scene"), again)
