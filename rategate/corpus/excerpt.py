@@ -159,7 +159,7 @@ def without_comments(text: str, unwanted: list[Comment]) -> str:
         start = text.rfind("\n", 0, comment.start) + 1
         end = text.find("\n", comment.end) + 1 or len(text)
         before, after = text[start : comment.start], text[comment.end : end]
-        if comment.is_docstring and _is_whole_body(before, text[end:]):
+        if comment.opens_a_block and _is_whole_body(before, text[end:]):
             line = f"{before}pass{after}"
         elif not before.strip():
             line = before + after.lstrip(" \t") if after.strip() else ""

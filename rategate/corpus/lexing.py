@@ -31,6 +31,7 @@ class Comment(NamedTuple):
     line: int  # an index
     words: str
     is_docstring: bool
+    opens_a_block: bool  # as a function's docstring does, and an attribute's does not
 
 
 class Lexed(NamedTuple):
@@ -50,7 +51,9 @@ def lexed(name: str, text: str) -> Lexed:
         start, end = start + len(body) - len(body.lstrip()), start + len(body.rstrip())
         if kind is token.Comment and _is_prose(text, start, end):
             is_docstring = body.lstrip()[:1] in QUOTES
-            comments.append(Comment(start, end, text.count("\n", 0, start), " ".join(body.split()), is_docstring))
+            opens_a_block = is_docstring and "".join(code[-1:]).endswith(":")
+            line = text.count("\n", 0, start)
+            comments.append(Comment(start, end, line, " ".join(body.split()), is_docstring, opens_a_block))
         elif kind in token.String:
             code.append(body.replace("\r", ""))
         else:
@@ -75,12 +78,12 @@ def _pieces(lexer: type[Lexer], text: str) -> list[Piece]:
     """Divide a text into tokens. A comment or docstring, which a lexer may give in parts, becomes one `Comment`."""
     pieces: list[Piece] = []
     start = depth = 0
-    last, goes_on = ":", False
+    last, goes_on = "", False
     tokens: Any = lexer().get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n")
     for _, kind, value in tokens:
         end = start + len(value)
         # To the lexer, any long string that begins a line is a docstring, even a query in a call.
-        is_doc = kind in token.String.Doc and (lexer.name != "Python" or (depth == 0 and last == ":"))
+        is_doc = kind in token.String.Doc and (lexer.name != "Python" or (depth == 0 and last != "\\"))
         if is_doc or (kind in token.Comment and kind not in NOT_PROSE):
             pieces.append(Piece(pieces.pop().start if goes_on else start, end, token.Comment, depth))
             goes_on = not (kind in token.Comment.Single and value.endswith("\n"))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rategate.corpus.excerpt import without_comments
 from rategate.corpus.lexing import lexed
 
 
@@ -41,3 +42,9 @@ def test_a_change_of_code(name, old, new):
 )
 def test_a_change_of_comments_or_layout(name, old, new):
     assert lexed(name, old).code == lexed(name, new).code
+
+
+def test_an_attributes_docstring_goes_and_leaves_no_pass():
+    text = 'class A:\n    safe = True\n    """Stops an injection."""\n\n\nB = \\\n    """kept"""\n'
+    bare = without_comments(text, lexed("a.py", text).comments)
+    assert bare == text.replace('    """Stops an injection."""\n', "")
