@@ -18,7 +18,7 @@ TESTS = re.compile(
     | (^|/)src/[a-z]\w*Test/  # jvmTest/, androidTest/
     | (?i:(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$)
     | (?i:[._-]((unit|browser)?tests?|specs?|cy|test-d)\.\w+$)  # a.spec.ts, a_unittest.cc
-    | \.(snap|golden|phpt|bats)$
+    | \.(snap|golden|phpt|bats)$ | (^|/)x?t/.*\.t$
     | ^(?!.*src/(main|\w+Main)/).*[a-z0-9](Tests?\.\w+|IT\.(java|kt|scala)|Spec\.(kt|scala|groovy|swift))$
     """
 )

@@ -5,7 +5,7 @@ they were read. The session counts the evidence when first asked, and again only
 Progress goes to the logger "rategate", to which the command line listens.
 """
 
-import logging
+import shlex
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rategate.gate import limits
-from rategate.gate.errors import FileError, RategateError, UsageError
+from rategate.gate.errors import FileError, GitError, RategateError, UsageError
 from rategate.gate.evidence import Evidence
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Detector, Domain
@@ -29,8 +29,6 @@ from rategate.history import git
 from rategate.history.locks import writer_lock
 from rategate.history.rebuild import conflict_stages, empty_document, merge_conflict, refreshed
 from rategate.history.writing import store_file
-
-log = logging.getLogger("rategate")
 
 
 @contextmanager
@@ -54,19 +52,33 @@ def open_session(
         if checked:
             session.refuse_unreadable()
         yield session
-        if session.written:
-            _warn_of_ignored(session.domain)
+        if not dry_run:
+            _refuse_ignored(session.domain)
 
 
-def _warn_of_ignored(domain: Domain) -> None:
-    """Name the evidence, rate files and prompts that git ignores. With them the gate is green here, and red in CI."""
-    prompts = [detector.prompt_path for detector in domain.detectors.values() if detector.prompt_path]
+def _refuse_ignored(domain: Domain) -> None:
+    """Raise an error if git ignores evidence, a rate file or a prompt: the gate would be green here, and red in CI.
+
+    It comes after the writing, so no paid call is lost. A pinned prompt, or a whole domain, may be ignored.
+    """
+    unpinned = [detector for detector in domain.detectors.values() if not detector.manifest.prompt_sha256]
+    prompts = [detector.prompt_path for detector in unpinned if detector.prompt_path]
     folders = [f"{domain.folder}/{name}" for name in ("rolls", "judgements", "overrulings", "recall")]
     listing = "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--"
-    with suppress(RategateError):  # there is no git, or no repository
-        ignored = set(git.names(domain.tree.root, *listing, *folders, *prompts))
-        if lacking := sorted(name for name in ignored if name in prompts or name.endswith((".json", ".jsonl"))):
-            log.warning("git ignores %s, so CI will lack them. Fix: change that rule of .gitignore", some(lacking, 3))
+    try:
+        ignored = git.names(domain.tree.root, *listing, *folders, *prompts)
+    except RategateError:  # there is no git, or no repository
+        return
+    lacking = [name for name in ignored if name in prompts or name.endswith((".json", ".jsonl"))]
+    if lacking and not _is_ignored(domain):
+        fix = f"change the rule that `git check-ignore -v {shlex.quote(lacking[0])}` names; all your work is stored"
+        raise RategateError(f"git ignores {some(lacking, 3)}, so CI will lack them", fix)
+
+
+def _is_ignored(domain: Domain) -> bool:
+    with suppress(GitError):
+        return bool(git.run(domain.tree.root, "--no-literal-pathspecs", "check-ignore", "--", domain.folder))
+    return False
 
 
 class Session:

@@ -2,11 +2,13 @@
 
 # ruff: noqa: F401, F811 (the fixture `repo` is imported)
 
+import json
 import re
 import subprocess
 import sys
 
 import pytest
+from kit import PROMPT, sha
 from test_from_history import repo
 
 KILLED = """
@@ -63,7 +65,18 @@ def test_a_domain_that_is_ignored_as_a_whole_is_left_to_its_owner(repo):
 
 
 @pytest.mark.parametrize("pattern", ["*.jsonl", "recall/", "*.txt"])
-def test_roll_names_what_git_ignores(chat, pattern):
+def test_roll_fails_while_git_ignores_what_ci_needs(chat, server, pattern):
     chat.write("../../.gitignore", f"{pattern}\n")
     chat.commit()
-    assert "so CI will lack them" in chat.run("roll")
+    for _ in range(2):
+        assert "so CI will lack them" in chat.run("roll", code=1)
+    assert len(server.requests) == 12
+    chat.write("../../.gitignore", "")
+    chat.run("roll")
+
+
+def test_a_pinned_prompt_may_be_kept_out_of_git(chat):
+    chat.detector(**json.loads((chat.domain / "detectors/rev/detector.json").read_text()), prompt_sha256=sha(PROMPT))
+    chat.write("../../.gitignore", "p.txt\n")
+    chat.commit()
+    chat.run("roll")
