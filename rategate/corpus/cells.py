@@ -12,6 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from rategate.corpus.credentials import refuse_written_back
 from rategate.corpus.excerpt import ExcerptOptions, Excerpts, excerpts_of
 from rategate.corpus.fixes import Files, Sources
 from rategate.corpus.storing import Folders, store
@@ -70,6 +71,8 @@ def add_cell(tree: Tree, domain_name: str, cell: NewCell, sources: Sources) -> A
         for name, data in found.items():
             suffix = ".diff" if cell.excerpt.as_diff else PurePosixPath(name).suffix
             files[side + suffix if only else f"{side}/{name}"] = data
+    if sources.fix_sha:
+        refuse_written_back(tree.root, os.fsencode(sources.title or ""), *files.values())
     lines = {side: by_file.get(only) if only else by_file for side, by_file in excerpts.changed.items()}
     [folder] = store(domain, cell_folder(cell, {"title": sources.title, "file": only}, lines, sources.fix_sha, files))
     sizes = {side: sum(map(len, found.values())) for side, found in excerpts.sides.items()}

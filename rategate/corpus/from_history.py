@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
 from rategate.corpus.candidates import MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
 from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
-from rategate.corpus.credentials import holds_credential, refuse_removal
+from rategate.corpus.credentials import holds_credential, refuse_removal, refuse_written_back
 from rategate.corpus.cutting import Cutter, Draft
 from rategate.corpus.fixes import known_commit, no_source_file, parent_of
 from rategate.corpus.hindsight import hindsight
@@ -173,9 +173,13 @@ def _search(
 
 
 def _leaks(history: History, cutter: Cutter, draft: Draft) -> bool:
-    """Whether either of a scene's patches would hold a credential, even in its lines of context."""
-    patches = (history.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended))
-    return any(map(holds_credential, patches))
+    return any(map(holds_credential, _texts(history, cutter, draft)))
+
+
+def _texts(history: History, cutter: Cutter, draft: Draft) -> list[bytes]:
+    """Return what a scene takes from the history: both patches with their context, and its fixes' messages."""
+    patches = [history.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended)]
+    return patches + [fix.message.encode() for fix in draft.fixes]
 
 
 def _rewritten(domain: Domain, history: History) -> list[Scene]:
@@ -252,7 +256,9 @@ def add_from_fix_alone(tree: Tree, name: str, cell: NewCell, wanted: NewScene) -
         if mend.patch is None:
             raise RategateError(f"{fix.commit[:10]} changes only comments, so there is no flaw", "name another fix")
         fix = replace(fix, patch=mend.patch)
-        contents = _contents(history, cutter, cutter.alone(fix))
+        draft = cutter.alone(fix)
+        refuse_written_back(tree.root, *_texts(history, cutter, draft))
+        contents = _contents(history, cutter, draft)
         lines = changed_lines(history.repository, fix.parent, fix.patch, fix.hide) if cell.match_lines else {}
     folders = _write(domain, cell.id, contents, [(fix, cell)], lines)
     return AddedToScene(cell.id, folders, rule_doubts(cell, domain), replace(mend, left_out=fix.left_out))

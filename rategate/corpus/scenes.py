@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines, suspects
 from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
-from rategate.corpus.credentials import refuse_removal
+from rategate.corpus.credentials import refuse_removal, refuse_written_back
 from rategate.corpus.fixes import known_commit, parent_of
 from rategate.corpus.storing import store
 from rategate.gate.errors import FileError, GitError, RategateError, UsageError
@@ -68,7 +68,9 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
             if _merge_base(repo, head, fix) == fix or not (mended.patch or mended.conflicts):
                 what = f"{head[:10]} has the fix {fix[:10]} already, or the fix changes no code, so there is no flaw"
                 raise RategateError(what, "name a fix to code, and a commit from before it")
-            refuse_removal(fix, mended.patch or b"")
+            shown = repository.readable_diff(head, repository.patched(head, mended.patch)) if mended.patch else b""
+            refuse_removal(fix, shown)
+            refuse_written_back(tree.root, shown)
             if manifest.base and set(mended.files).isdisjoint(repository.changed(manifest.base, head)):
                 warnings.append(f"the change never touches {some(mended.files)}, so its diff may not show the flaw")
             lines = {"vuln": mended.flawed}
@@ -79,6 +81,8 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
     about = in_scene(cell, cell.id, lines, mended.patch is not None)
     if fix:
         about["title"] = _message(repo, fix)[0]
+    messages = about.get("title"), manifest.title, manifest.description
+    refuse_written_back(tree.root, *(message.encode() for message in messages if message))
     contents = {"scene.json": dump(msgspec.to_builtins(replace(manifest, hide=sorted(set(mended.hide)) or None)))}
     if mended.patch:
         contents["safe.patch"] = mended.patch

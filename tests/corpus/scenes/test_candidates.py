@@ -3,6 +3,8 @@
 import pytest
 from kit import Scenes
 
+from rategate.corpus.credentials import holds_credential
+
 # Put together here, so that no scanner takes this file for a leak.
 KEYS = {
     "aws": 'client = connect("AKIA' + 'QYLPMN5HHHFPZAM2")',
@@ -138,3 +140,39 @@ def test_such_a_fix_is_refused_when_it_is_named(repo, form):
     before = repo.files()
     assert "seems to remove a credential" in repo.add("c", "--from-fix", fix, "--symbol", "use", *form, code=1)
     assert repo.files() == before
+
+
+FORMS = [(), ("--scene",), ("--scene", "--as", "diff")]
+RANDOM = "9fKq2LmZx8Rt4Vb7" + "Nw1Hc5YdQp3Gs6Ju0Ae"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_key_beside_a_fix_is_not_written_back_once_it_is_gone(repo, form, encoding):
+    def commit(*lines):
+        (repo.root / "app.py").write_bytes(function("use", *lines).encode(encoding))
+        repo.commit("Fix it")
+        return repo.git("rev-parse", "HEAD").strip()
+
+    commit(KEYS["aws"], "return run(raw)")
+    fix = commit(KEYS["aws"], "return run(clean)")
+    if encoding == "utf-8":
+        repo.add("still-there", "--from-fix", fix, "--symbol", "use", *form)
+        repo.git("clean", "-fdq", "domains/sec/corpus", "domains/sec/scenes")
+    commit("return run(clean)")
+    before = repo.files()
+    assert "seems to hold a credential" in repo.add("c", "--from-fix", fix, "--symbol", "use", *form, code=1)
+    assert repo.files() == before
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_nor_is_a_key_in_a_fixs_title(repo, form):
+    fix = repo.mend("app.py", f"Fix the login with token {RANDOM}")
+    assert repo.commits() == []
+    assert "seems to hold a credential" in repo.add("c", "--from-fix", fix, "--symbol", "use", *form, code=1)
+
+
+@pytest.mark.parametrize("line", [f"API_KEY={RANDOM}", f'h = "Bearer {RANDOM}"', f"const token = `{RANDOM}`"])
+def test_a_key_needs_no_quotes_of_its_own(line):
+    assert holds_credential(line.encode())
+    assert not holds_credential(b"key = settings_of_the_first_sha256_backend")
