@@ -7,6 +7,7 @@ reads what it likes, so until one of its rolls is stored, it gets no figure at a
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil
 from statistics import fmean
 
 from msgspec import Struct, field
@@ -71,7 +72,7 @@ def estimate(
             usuals[name] = _usual_roll(domain, job)
             _note_gaps(found, domain, job, usuals[name])
         if name not in found.unknown:
-            usual = usuals[name].or_guess(len(job.request.text()) / BYTES_A_TOKEN, _guess(job))
+            usual = usuals[name].or_guess(ceil(len(job.request.text()) / BYTES_A_TOKEN), _guess(job))
             found.add(name, job.adapter, job.missing, usual)
     if domain.judge:
         asked = [(one.prompt, len(one.text()) - len(one.prompt)) for one in questions_for(waiting, domain)]

@@ -30,8 +30,8 @@ def test_markdown_leads_with_the_verdict(branch):
     remeasure(branch, "000")
     blocks = branch.run("diff", "--base", "main", "--md", code=1).split("\n\n")
     assert blocks[0] == "## FAIL: precision regression"
-    assert blocks[2].startswith("| detector | recall | precision |")
-    assert blocks[3].splitlines()[2] == "| b | rev | precision | 3/3 | 0/3 | SUSPECT |"
+    assert blocks[2].startswith("| detector rev | before | after | result |")
+    assert "| b | rev | precision | 3/3 | 0/3 | SUSPECT |" in "\n".join(blocks[3:]).splitlines()
 
 
 def test_rising_errors_and_an_accepted_drop_are_listed(branch):
