@@ -15,7 +15,7 @@ from typing import NamedTuple
 import lizard
 
 from rategate.corpus.excerpt import split
-from rategate.corpus.lexing import lexed
+from rategate.corpus.lexing import lexed, lines_in_strings
 
 FIND_FUNCTIONS = lizard.FileAnalyzer([lizard.preprocessing, lizard.comment_counter, lizard.line_counter])
 LONGEST = 300  # lines; a longer function with others inside, such as a module's wrapper, is taken for a class
@@ -28,6 +28,8 @@ GOES_ON = re.compile(
 IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed, or that it took apart
     r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
 )
+C_SHARP_TYPE = re.compile(r"\s*(\w+ )*((class|struct|record|interface|namespace) \w|extension[(<])")
+RUBY_METHOD = re.compile(r"\s*(\w+ )?def ")
 ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
@@ -55,15 +57,13 @@ class Source:
     @cached_property
     def _inside(self) -> set[int]:
         """The lines whose indentation says nothing: in a long string or comment, in an `#if`, or in a here-document."""
+        if self.name.endswith(".rb"):  # lizard misreads Ruby's here-documents and patterns
+            return lines_in_strings(self.name, self.text)
         inside, line = set[int](), 0
         for token in self._tokens:
             if token.strip():
                 inside.update(range(line + 1, line + 1 + token.rstrip().count("\n")))
             line += token.count("\n")
-        for first, last in self._ends.items():
-            margin = _depth(self.lines[first])
-            if last - first < LONGEST and _depth(self.lines[last]) == margin:
-                inside.update(index for index in range(first + 1, last) if _depth(self.lines[index]) <= margin)
         return inside.union(self._in_conditionals())
 
     @cached_property
@@ -74,7 +74,8 @@ class Source:
             level += (token in ("(", "[", "{")) - (token in (")", "]", "}"))
             levels[-1] = min(levels[-1], level)
             levels += [level] * token.count("\n")
-        return [0] * len(self.lines) if level or min(levels) < 0 or len(levels) < len(self.lines) else levels
+        is_sound = not level and min(levels) == 0 and len(levels) >= len(self.lines) and not self.name.endswith(".rb")
+        return levels if is_sound else [0] * len(self.lines)
 
     def _in_conditionals(self) -> Iterator[int]:
         """Yield the lines of each short `#if` that holds only a part of a statement, and the line that ends it."""
@@ -91,15 +92,12 @@ class Source:
             line += token.count("\n")
 
     @cached_property
-    def _ends(self) -> dict[int, int]:
-        """The last line of each function, by its first."""
-        found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
-        return {function.start_line - 1: min(function.end_line, len(self.lines)) - 1 for function in found}
-
-    @cached_property
     def _functions(self) -> set[int]:
         """The lines on which a function begins."""
-        return set(self._ends)
+        if self.name.endswith(".rb"):
+            return {index for index, line in enumerate(self.lines) if RUBY_METHOD.match(line)} - self._inside
+        found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
+        return {function.start_line - 1 for function in found}
 
     @cached_property
     def _commented(self) -> set[int]:
@@ -167,7 +165,7 @@ class Source:
         for statement in self._statements(span):
             goes_on = before in statement and depth > _depth(self.lines[statement.start])
             if goes_on or (before in statement and after in statement):
-                body = self._body(statement)
+                body = self._body(statement) or self._branch(statement, before)
                 if not body or (before == after and before not in body):
                     is_import = any(IMPORT.match(self.lines[index]) for index in self._outermost(statement))
                     return statement, not is_import
@@ -181,6 +179,8 @@ class Source:
         The range is empty for what cannot be divided: a function, a block with no function, or one with branches.
         """
         outermost = self._outermost(statement)
+        if self.name.endswith(".cs") and any(C_SHARP_TYPE.match(self.lines[index]) for index in outermost[:-1]):
+            return range(outermost[-2] + 1, outermost[-1])  # lizard sees no property, and nothing in an `extension`
         is_function = not self._functions.isdisjoint(outermost) and len(statement) <= LONGEST
         inner = [index for index in self._written(statement) if index not in outermost and index not in self._inside]
         if is_function or self._functions.isdisjoint(inner):
@@ -193,6 +193,15 @@ class Source:
             return range(0)
         closing = min([index for index in outermost if index > first], default=statement.stop)
         return range(opening + 1, closing) if closing > inner[-1] else range(0)
+
+    def _branch(self, statement: range, line: int) -> range:
+        """Return the branch around a line, if the branch defines methods. Only Ruby lets a branch be left empty."""
+        outermost = self._outermost(statement)
+        if not self.name.endswith(".rb") or line in outermost or not self._functions.isdisjoint(outermost):
+            return range(0)
+        opening = max((index for index in outermost if index < line), default=statement.stop)
+        branch = range(opening + 1, min((index for index in outermost if index > line), default=statement.stop))
+        return range(0) if self._functions.isdisjoint(branch) else branch
 
     def _divided(self, span: range) -> list[range]:
         """Divide lines into statements. Each takes the decorators and comment above it, and no blank line after."""

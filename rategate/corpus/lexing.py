@@ -64,6 +64,14 @@ def lexed(name: str, text: str) -> Lexed:
     return Lexed(comments, hash(tuple(code)))
 
 
+def lines_in_strings(name: str, text: str) -> set[int]:
+    """Return the lines whose first character is part of a string, such as those of a here-document."""
+    lexer = lexer_for(name, text)
+    starts = {found.start(): index for index, found in enumerate(re.finditer(r"(?m)^", text))}
+    strings = [piece for piece in _pieces(lexer, text) if piece.kind in token.String] if lexer else []
+    return {starts[at] for piece in strings for at in range(piece.start, piece.end) if at in starts}
+
+
 def lexer_for(name: str, text: str) -> type[Lexer] | None:
     return find_lexer_class_for_filename(name.rpartition("/")[2], text)
 

@@ -272,6 +272,32 @@ SAMPLES = {
 -  : {}
  const b = 2
 """,
+    "branch.rb": """
+ class A
+   if JRUBY
+     def one
+       $'.lines
+     end
+   else
+     def one
+       1
+     end
+-
+-    def two
+-      BUG
+-    end
+   end
+ end
+""",
+    "Extension.cs": """
+ static class A {
+     extension(Request request) {
+-        public int One() => BUG;
+-
+         public int Two => 2;
+     }
+ }
+""",
     "settings.conf": """
  one
 -two
