@@ -43,7 +43,15 @@ def hindsight(fix: Fix, tip: str, cutter: Cutter) -> str | None:
 
 
 def _undoes(later: Edit, earlier: Edit) -> bool:
-    return bool(earlier.hunks) and all((added, removed) in later.hunks for removed, added in earlier.hunks)
+    return bool(earlier.hunks) and all(_puts_back(later, removed, added) for removed, added in earlier.hunks)
+
+
+def _puts_back(later: Edit, removed: frozenset[bytes], added: frozenset[bytes]) -> bool:
+    """Say whether a commit reverses a hunk. Lines that were replaced may come back with more, such as a comment."""
+    if not (removed and added):
+        return (added, removed) in later.hunks
+    written = [line for gone, came in later.hunks if gone == added for line in came]
+    return all(any(line.startswith(old) for line in written) for old in removed)
 
 
 def _refers(later: Edit, earlier: Edit) -> bool:

@@ -176,3 +176,10 @@ def test_nor_is_a_key_in_a_fixs_title(repo, form):
 def test_a_key_needs_no_quotes_of_its_own(line):
     assert holds_credential(line.encode())
     assert not holds_credential(b"key = settings_of_the_first_sha256_backend")
+
+
+def test_a_fix_is_undone_also_where_the_old_line_comes_back_with_a_comment(repo):
+    repo.change("Add a file", {"app.py": function("use", "return run(raw)")})
+    repo.change("Fix it", {"app.py": function("use", "return run(clean)")})
+    repo.change("Fix the outage", {"app.py": function("use", "# Was too slow.", "return run(raw)  # for now")})
+    assert repo.commits() == []
