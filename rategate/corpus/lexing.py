@@ -45,7 +45,8 @@ def lexed(name: str, text: str) -> Lexed:
     lexer = lexer_for(name, text)
     if lexer is None:
         return Lexed([], hash(tuple(text.split())))
-    comments, code = [], []
+    comments: list[Comment] = []
+    code: list[str] = []
     for start, end, kind, depth in _pieces(lexer, text):
         body = text[start:end]
         start, end = start + len(body) - len(body.lstrip()), start + len(body.rstrip())
