@@ -187,6 +187,7 @@ def test_fixes_share_a_scene_only_in_other_functions_and_within_two_years(repo):
     first, beside = repo.fix("a"), repo.fix("b", year=2021)
     with patch.dict(os.environ, GIT_COMMITTER_DATE="2021-06-01T00:00:00"):
         same = repo.files_at("Fix a again", app=module("ab").replace("def a():", "def a(one):"))
+    repo.files_at("Rename", app=module("ab").replace("def a():", "def a(two):"))  # so that no commit undoes it
     repo.files_at("Back", app=module("ab"))
     late = repo.fix("f", year=2024)
     repo.run("add", "--from-history", "9")
