@@ -29,7 +29,7 @@ IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed,
     r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
 )
 C_SHARP_TYPE = re.compile(r"\s*(\w+ )*((class|struct|record|interface|namespace) \w|extension[(<])")
-RUBY_METHOD = re.compile(r"\s*(\w+ )?def ")
+DEFINITION = re.compile(r"\s*(\w+ )*(def|function\*?) \w")
 ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
@@ -94,10 +94,9 @@ class Source:
     @cached_property
     def _functions(self) -> set[int]:
         """The lines on which a function begins."""
-        if self.name.endswith(".rb"):
-            return {index for index, line in enumerate(self.lines) if RUBY_METHOD.match(line)} - self._inside
         found = FIND_FUNCTIONS.analyze_source_code(self.name, self.text).function_list
-        return {function.start_line - 1 for function in found}
+        plain = {index for index, line in enumerate(self.lines) if DEFINITION.match(line)} - self._inside
+        return plain if self.name.endswith(".rb") else plain.union(function.start_line - 1 for function in found)
 
     @cached_property
     def _commented(self) -> set[int]:
@@ -205,7 +204,12 @@ class Source:
 
     def _divided(self, span: range) -> list[range]:
         """Divide lines into statements. Each takes the decorators and comment above it, and no blank line after."""
-        starts = [index for index in self._outermost(span) if not GOES_ON.match(self.lines[index])]
+        starts, goes_on = list[int](), False
+        for index in reversed(self._outermost(span)):
+            if index not in self._commented:  # a comment above `else` goes on, as `else` does
+                goes_on = bool(GOES_ON.match(self.lines[index]))
+            if not goes_on:
+                starts.insert(0, index)
         statements, opening = [], None
         for start, stop in pairwise([*starts, span.stop]):
             end = self._written(range(start, stop))[-1] + 1
