@@ -5,6 +5,8 @@
 from typing import NoReturn
 
 from rategate.gate.errors import RategateError
+from rategate.report.bill import cost
+from rategate.report.cells import cells
 from rategate.report.drill import run_drill
 from rategate.report.figures import coverage_map, intervals, pictures, trade_off
 from rategate.report.header import verdict

@@ -20,6 +20,7 @@ MOST_IN_MARKDOWN = 25
 WHOLE, OPEN_ROWS = 20, 10  # on a page, up to WHOLE rows are never folded; of more, OPEN_ROWS stay in the open
 TABLE_BYTES = 300_000  # so that a page of 1,000 cells stays under 3 MB
 LONGEST = 50_000  # characters of one answer, or of one quoted line
+NARROW = 4  # on a small screen, a table with more columns becomes a list of cards
 PROSE = 40  # a longer table cell wraps
 GOOD, LOW, BAD = "✓", "▼", "✗"
 _COLOURS = {GOOD: "good", LOW: "low", BAD: "bad"}
@@ -335,7 +336,8 @@ def _table(names: Sequence[str], rows: list[str]) -> str:
     labels = "".join(f"--c{n}:'{re.sub(r'[^A-Za-z0-9 _]', ' ', name)}: ';" for n, name in enumerate(names, 1))
     head = "".join(f"<th>{_as_html(name)}</th>" for name in names)
     body = f"<thead><tr>{head}</tr></thead><tbody>\n{''.join(rows)}</tbody>"
-    return f'<div class="scroll"><table style="{labels}">{body}</table></div>'
+    look = "scroll wide" if len(names) > NARROW else "scroll"
+    return f'<div class="{look}"><table style="{labels}">{body}</table></div>'
 
 
 def _table_cell(text: str) -> str:

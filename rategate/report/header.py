@@ -10,12 +10,13 @@ from itertools import chain
 from pathlib import Path
 
 from rategate.compare.check import Check
-from rategate.compare.rechecks import failed_rechecks, stored_rechecks
+from rategate.compare.rechecks import failed_rechecks, still_applies, stored_rechecks
 from rategate.gate.errors import FOLLOWS
 from rategate.gate.settings import carried_note
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
-from rategate.report.bugs import with_real_findings
+from rategate.report.cells import never_caught
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,
@@ -27,14 +28,13 @@ from rategate.report.document import (
     Items,
     Paragraph,
     alarm,
-    anchor,
     aside,
     filled,
     page,
 )
-from rategate.report.explain import resting_on_judge, with_bad_rolls
-from rategate.report.figures import LOOKS, ranked, states_of
-from rategate.report.notes import incomplete, marks_of
+from rategate.report.explain import resting_on_judge
+from rategate.report.figures import LOOKS, states_of
+from rategate.report.notes import errors_once, incomplete, marks_of
 from rategate.report.summary import summary
 
 OPENING = (
@@ -56,7 +56,7 @@ STATES = {
     "failed": "failed: the record is stale, faulty or unreadable",
     "pending": "pending: no record yet",
 }
-MOST_NAMES = 20
+MOST_NAMES, FEW_NAMES = 20, 5
 MOST_SEGMENTS = 40
 UNIT = {Axis.RECALL: "flaw", Axis.PRECISION: "safe twin"}
 FEW_CLAIMS = 3
@@ -75,11 +75,10 @@ def verdict(check: Check) -> Html:
         _banner(check),
         alarm(incomplete(head.problems)),
         *(summary(check.diff) if check.diff else ()),
-        Group([_axis(head.recall), _axis(head.precision)], "two"),
+        Group([_axis(head, head.recall), _axis(head, head.precision)], "two"),
         Group([claims, limits], "two"),
         *_pending(head.precision),
         *_pending(head.recall),
-        _contents(check),
         Html("</header>"),
     )
 
@@ -90,7 +89,7 @@ def _opening(check: Check) -> Block:
     return filled(OPENING, who, plural(flaws, "known flaw"), str(check.snapshot.policy.floor))
 
 
-def _axis(result: GateResult) -> Block:
+def _axis(head: Snapshot, result: GateResult) -> Block:
     counts = Counter(states_of(result).values())
     order = [state for state in LOOKS if counts[state]]
     segments = []
@@ -113,8 +112,22 @@ def _axis(result: GateResult) -> Block:
         Html(f'<p>Of {plural(counts.total(), unit)}:</p><ul class="parts">{parts}</ul>'),
         aside(f"Apart from these: {', '.join(apart)}." if apart else ""),
         Paragraph(extent(result)),
+        Items([f"{name}: {words}." for name in result.standings() if (words := _errors(head, name, result))], "alarm"),
     ]
+    if result.axis is Axis.RECALL and (missed := never_caught(head)):
+        blocks += [Paragraph("Never caught:", "side bad"), Items([_named(head, cell) for cell in missed[:FEW_NAMES]])]
+        blocks.append(aside(f"And {len(missed) - FEW_NAMES} more, under Cells." if missed[FEW_NAMES:] else ""))
     return Group(blocks, "axis")
+
+
+def _errors(head: Snapshot, detector: str, result: GateResult) -> str:
+    errors, reviews = errors_once(head, detector, result.axis)
+    return f"{errors} of {plural(reviews, 'review')} ended in an error, which no rate counts" if errors else ""
+
+
+def _named(head: Snapshot, cell_id: str) -> str:
+    title = head.domain.cells[cell_id].title
+    return f"{cell_id}: {title}" if title else cell_id
 
 
 def _pending(result: GateResult) -> list[Block]:
@@ -123,25 +136,6 @@ def _pending(result: GateResult) -> list[Block]:
         return []
     names = cells if len(cells) <= MOST_NAMES else [*cells[: MOST_NAMES - 1], f"and {len(cells) - MOST_NAMES + 1} more"]
     return [Heading(f"Rate-pending on {result.axis}: {plural(len(cells), 'cell')}", 3), Items(names, "chips")]
-
-
-def _contents(check: Check) -> Block:
-    rechecks = stored_rechecks(check.domain)
-    sections = {
-        "Gates": True,
-        "Before and after": check.diff,
-        "Bad rolls": with_bad_rolls(check.snapshot),
-        "Real findings": with_real_findings(check.snapshot),
-        "Rates": True,
-        "Detectors": True,
-        "Ranking": len(ranked(check.snapshot)) > 1,
-        "Scenes": check.domain.scenes,
-        "The judge": check.domain.judge,
-        "Rechecks": rechecks.by_file or rechecks.unreadable,
-        **dict.fromkeys(("Pictures", "Ledger", "Rate-pending", "Drift drill", "Inputs"), True),
-    }
-    links = [f'<li><a href="#{anchor(title)}">{title}</a></li>' for title, shown in sections.items() if shown]
-    return Html(f'<nav aria-label="Contents"><h3>Contents</h3><ul>{"".join(links)}</ul></nav>')
 
 
 def _banner(check: Check) -> Block:
@@ -188,7 +182,7 @@ def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
 def _distinct(texts: list[str], most: int = 3) -> str:
     distinct = list(dict.fromkeys(texts))
     shown = "; ".join(distinct[:most])
-    return f"{shown}; and {len(distinct) - most} more, under Gates" if len(distinct) > most else shown
+    return f"{shown}; and {len(distinct) - most} more, under Bookkeeping" if len(distinct) > most else shown
 
 
 def _limits(check: Check) -> Iterator[str]:
@@ -201,6 +195,12 @@ def _limits(check: Check) -> Iterator[str]:
         yield f"{plural(states['below floor'], 'rate')} below the floor of {check.snapshot.policy.floor}."
     if states["pending"]:
         yield f"{plural(states['pending'], 'rate')} pending: not measured yet."
+    head = check.snapshot
+    if errors := sum(errors_once(head, name, axis)[0] for name in check.domain.rated for axis in Axis):
+        yield f"{plural(errors, 'review')} ended in an error. The rates leave those out, so they may flatter."
+    for name, one in stored_rechecks(check.domain).last.items():
+        if one.passed and one.cells and still_applies(one, name, head):
+            yield f"In the last recheck of {name}, these fell, though chance may explain it: {some(one.cells)}."
 
 
 def _excused(check: Check) -> Iterator[str]:
@@ -237,7 +237,10 @@ def claimed(check: Check) -> Iterator[str]:
         means = []
         for name, standing in result.standings().items():
             if overall := standing.overall:
-                means.append(f"{name} {decimal(overall[0], 2)} (95% {span(overall[1])}, n={standing.routed})")
+                facts = [f"95% {span(overall[1])}, n={standing.routed}", _errors(check.snapshot, name, result)]
+                if name in check.domain.carried:
+                    facts.append("carried over an edit of its instructions")
+                means.append(f"{name} {decimal(overall[0], 2)} ({'; '.join(filter(None, facts))})")
         lowest = [_rate(rate) for rate in sorted(result.rates.values(), key=lambda rate: rate.record.rate)[:FEW_CLAIMS]]
         if len(means) > FEW_CLAIMS:
             yield f"{axis}: a mean for each of the {len(means)} detectors with every cell measured (see Detectors)."
@@ -249,6 +252,8 @@ def claimed(check: Check) -> Iterator[str]:
             yield f"{axis}: {', '.join(lowest)}."
     if not check.snapshot.rates():
         yield "No rate at all: no record is valid."
+    elif labelled := check.ledger.model_labelled:
+        yield f"This is model-labelled for {plural(labelled, 'cell')}: a model wrote the sentence that names the flaw."
 
 
 def _rate(rate: Rate) -> str:
@@ -275,7 +280,7 @@ def not_claimed(check: Check) -> Iterator[str]:
         if left_out := detector.instructions.left_out:
             yield f"No hooks, MCP servers or plugins for {detector.id}: its sealed runs leave out {some(left_out)}."
     if judged := resting_on_judge(check.snapshot):
-        yield f"No person's reading behind {plural(len(judged), 'rate')}: a model judged the answers (see The judge)."
+        yield f"No person's reading behind {plural(len(judged), 'rate')}: a model judged the answers (see Bookkeeping)."
     sources = Counter(rate.record.provenance for rate in check.snapshot.rates().values())
     if sources["transcribed"]:
         yield f"No evidence for {plural(sources['transcribed'], 'transcribed count')}: taken on someone's word."

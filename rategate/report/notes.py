@@ -5,16 +5,18 @@ output takes those marks from here, so none can forget one.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
+from rategate.compare.worth import Subject, subject_of
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import Ledger, rows_of
 from rategate.gate.manifests import Server
 from rategate.gate.model import Domain
 from rategate.gate.settings import carried_note
+from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally
-from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
+from rategate.gate.terms import MUTANT_NOTE, Axis, Grid, Pair, pinned_note, plural, some
 from rategate.gate.verdicts import Verdict
 from rategate.report.document import Block, Items, Paragraph, Table
 
@@ -60,7 +62,7 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
     notes = []
     if ledger.overruled:
         notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
-    if unmatched := sum(one.unmatched for one in ledger.snapshot.precision.verdicts if not one.judged):
+    if unmatched := _unmatched_rolls(ledger.snapshot):
         notes.append(f"unmatched: {plural(unmatched, 'good roll')} on safe twins had findings that no rule matched.")
     if twins := sorted({one.pair.cell_id for one in ledger.snapshot.precision.verdicts if one.in_doubt}):
         notes.append(f"The judge finds the flaw real on the safe twin of {some(twins)}, so {TWIN_IN_DOUBT}.")
@@ -70,6 +72,30 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
     if ledger.pinned:
         notes.append(pinned_note(ledger.pinned))
     return [Paragraph(note) for note in [*notes, MUTANT_NOTE]]
+
+
+def errors_once(head: Snapshot, detector: str, axis: Axis) -> tuple[int, int]:
+    """Count a detector's current errors and reviews on one axis. A scene's roll counts once, not once for each cell."""
+    errors: Counter[Subject] = Counter()
+    reviews: Counter[Subject] = Counter()
+    for pair, tally in head.counts.speaking().items():
+        if (pair.detector, pair.axis) == (detector, axis):
+            artifact = subject_of(pair, head.domain.cells[pair.cell_id])
+            errors[artifact] = max(errors[artifact], tally.errors)
+            reviews[artifact] = max(reviews[artifact], tally.errors + tally.k + tally.unjudged)
+    return errors.total(), reviews.total()
+
+
+def _unmatched_rolls(head: Snapshot) -> int:
+    """Count the good rolls on safe twins that had findings. A scene's roll counts once here too."""
+    tallies, rolls = head.counts.speaking(), set()
+    for verdict in head.precision.verdicts:
+        if verdict.unmatched and not verdict.judged:
+            artifact = subject_of(verdict.pair, head.domain.cells[verdict.pair.cell_id])
+            for mark in tallies[verdict.pair].marks:
+                if mark.outcome.kind == "good" and (mark.outcome.others or mark.outcome.matched):
+                    rolls.add((artifact, mark.time))
+    return len(rolls)
 
 
 def ledger_table(ledger: Ledger) -> Grid:

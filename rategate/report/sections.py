@@ -24,6 +24,7 @@ from rategate.report.document import (
     BAD,
     GOOD,
     LONGEST,
+    LOW,
     Block,
     Fold,
     Heading,
@@ -70,14 +71,13 @@ def _before_and_after(check: Check, diff: Diff) -> list[Block]:
     edits = of_drops(check.snapshot, diff, 0).edits
     waiting = list(_not_measured(check, edits))
     unmoved = "No rate moved, of those that are measured." if waiting else "No rate moved."
-    failures = [result.text for result in diff.results if result.fails and not result.follows]
     return [
         Heading("Before and after"),
         alarm(incomplete(diff.problems or check.snapshot.problems)),
         filled("<p>Compared {}: <b>{}</b>.</p>", diff.title, diff.headline),
         Items(waiting),
         aside(READING_A_DIFF if diff.comparisons else ""),
-        *diff_blocks(diff, failures, unmoved),
+        *diff_blocks(diff, unmoved=unmoved),
         *(_edit(name, edit, len(edits) <= OPEN_CELLS) for name, edit in edits.items()),
         pictures(before_after(diff), empty=""),
     ]
@@ -176,16 +176,17 @@ def scenes(check: Check) -> Html | None:
     for cell in domain.cells.values():
         if cell.scene:
             (flaws if cell.counts_on(Axis.RECALL) else traps)[cell.scene.id].append(cell.id)
-    rows = [["scene", "title", "reviewed", "patch", "cells", "traps"]]
+    rows = [["scene", "title", "reviewed", "its patch is from", "cells", "traps"]]
     for name, scene in domain.scenes.items():
-        patched = "" if scene.patch is None else "yes"
+        fixes = scene.manifest.fixes or [domain.cells[cell].fix_sha for cell in flaws[name]]
+        patched = "" if scene.patch is None else some([fix[:10] for fix in fixes if fix], 20) or "its author"
         cells = some(flaws[name], 20), some(traps[name], 20)
         rows.append([name, scene.manifest.title or "", _reviewed(scene), patched, *cells])
     about = (
         "A scene is a checkout that a detector reviews whole, so one roll serves all of its cells. "
         "Its patch makes the safe twin. A trap looks like a flaw and is none."
     )
-    return page(Heading("Scenes"), alarm(incomplete(domain.problems["corpus"])), aside(about), Table(rows))
+    return page(Heading("Scenes", 3), alarm(incomplete(domain.problems["corpus"])), aside(about), Table(rows))
 
 
 def _reviewed(scene: Scene) -> str:
@@ -226,7 +227,9 @@ def the_judge(check: Check) -> Html | None:
         facts += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
     cells = Table([["cell", "controls", "rates that rest on it", "says"], *doubtful, *passed], "No cell uses it.")
-    return page(Heading("The judge"), alarm(incomplete(check.snapshot.problems)), Paragraph(facts), aside(about), cells)
+    return page(
+        Heading("The judge", 3), alarm(incomplete(check.snapshot.problems)), Paragraph(facts), aside(about), cells
+    )
 
 
 def recheck(check: Check) -> Html | None:
@@ -241,8 +244,11 @@ def recheck(check: Check) -> Html | None:
             rows.append([name, "-", "not known" if stored.unreadable else "never rechecked"])
         elif still_applies(one, name, check.snapshot):
             result = f"{GOOD} passed" if one.passed else f"{BAD} failed"
+            fell = f". These fell: {some(one.cells, 10)}" if one.cells else ""
+            if one.passed and fell:
+                result = f"{LOW} passed"
             scope = f"{plural(one.pairs, 'pair')} of {some(list(one.prompts))}"
-            rows.append([name, one.time[:10], f"{result} on {scope}: {one.verdict}"])
+            rows.append([name, one.time[:10], f"{result} on {scope}: {one.verdict}{fell}"])
         else:
             rows.append([name, one.time[:10], "not rechecked since its prompt or settings changed"])
     about = "A recheck rolls again, apart from the records, to see whether a model changed under its name."
@@ -262,7 +268,7 @@ def caveats(check: Check) -> Html:
     warnings += stand_ins(check.domain, check.snapshot.counts.rolled)
     warnings += mixed_versions(check.snapshot.counts.rolled)
     warned = [f"warning: {warning}" for warning in dict.fromkeys(warnings)]
-    return page(*ledger_notes(check.ledger), Items([*sorted(skipped), *overruled, *warned]))
+    return page(Heading("Caveats"), *ledger_notes(check.ledger), Items([*sorted(skipped), *overruled, *warned]))
 
 
 def comments(check: Check) -> Html:

@@ -42,10 +42,7 @@ def test_a_detector_with_pending_cells_shows_its_rates_and_no_mean(project):
     project.records("precision", record(catches=2))
     check = project.check()
     assert detectors(check).precision[1] == "1 of 2 measured, at 0.67"
-    assert ('href="#Ranking"' in verdict(check).markup, 'id="Ranking"' in ranking(check).markup) == (
-        True,
-        True,
-    )
+    assert 'id="Ranking"' in ranking(check).markup
 
 
 def test_scenes_the_judge_and_the_last_recheck(chat, server):

@@ -54,7 +54,7 @@ def test_a_standing_miss_has_its_sentence_its_answer_and_the_judges_reason(chat,
     part = show.comparison(chat.check())
     for words in ('says "Raw SQL"', "- A <b>naming</b> nit.", "[the judge] Only names.", "rategate show CELL --full"):
         assert words in text(part)
-    assert ("<b>" in part.markup, 'href="#Bad-rolls"' in show.verdict(chat.check()).markup) == (False, True)
+    assert "<b>" not in part.markup
 
 
 def test_bad_rolls_come_worst_first_and_a_transcribed_count_says_that_it_has_none(project):
