@@ -8,7 +8,7 @@ import ast
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class Source:
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text, self.lines = name, text, split(text)
         self.reader = lizard.get_reader_for(name)
-        self._statements = cache(self._divided)
+        self._statements, self._outermost = cache(self._divided), cache(self._at_margin)
 
     @cached_property
     def _tokens(self) -> list[str]:
@@ -233,7 +233,7 @@ class Source:
         is_c = self.reader is not None and "c" in self.reader.ext
         return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
 
-    def _outermost(self, span: range) -> list[int]:
+    def _at_margin(self, span: range) -> list[int]:
         """Return the lines that are no deeper than the first, both by indentation and by brackets."""
         written = [index for index in self._written(span) if index not in self._inside]
         if not written:
@@ -272,6 +272,7 @@ def _depth(line: str) -> int:
     return len(line.removesuffix(line.lstrip()).expandtabs(4))
 
 
+@lru_cache(maxsize=64)
 def _parses(text: str) -> bool:
     with warnings.catch_warnings(action="ignore"):  # of old escapes, which are not our concern
         try:

@@ -6,6 +6,7 @@ source file, so an entry such as `src/lib.rs#tests` takes out only those.
 """
 
 import re
+from functools import lru_cache
 
 from rategate.history.git import Blob, Change
 from rategate.history.scratch_repository import ScratchRepository
@@ -24,11 +25,13 @@ TESTS = re.compile(
 )
 RUST_TEST = re.compile(
     rb"""(?mx)
-    \s* (^[ \t]*(\#\[|//).*\n)*  # with the blank lines, attributes and comments above it
-    ^[ \t]* \#\[(cfg\((all\()?test\b.*|(\w+::)?test)\]
+    ^ ([ \t]*(\#\[|//).*\n)*  # with the attributes and comments above it
+    [ \t]* \#\[(cfg\((all\()?test\b.*|(\w+::)?test)\]
     \s* (\#\[.*\]\s*)* (pub\S*\ )? (mod|fn|async\ fn)\ [^{;]* (?=\{)
     """
 )
+# A string, a character or a comment is matched whole, so that a brace inside it does not count.
+BRACE_OR_TEXT = re.compile(rb"""(?s)[{}]|\bb?r(#*)".*?"\1|"(\\.|[^"\\])*"|'\\?.'|//[^\n]*|/\*.*?\*/""")
 
 
 def hide_for(repository: ScratchRepository, change: Change, in_patch: bool) -> list[str]:
@@ -54,7 +57,7 @@ def with_old_tests(repository: ScratchRepository, change: Change) -> Blob | None
 
 def _rust_sides(repository: ScratchRepository, change: Change) -> list[list[bytes]]:
     is_rust = change.new_name.endswith(".rs")
-    return [divided(repository.read(blob) if is_rust and blob else b"") for blob in (change.old, change.new)]
+    return [list(divided(repository.read(blob) if is_rust and blob else b"")) for blob in (change.old, change.new)]
 
 
 def _opening(test: bytes) -> bytes:
@@ -74,25 +77,21 @@ def without_hidden(repository: ScratchRepository, tree: str, hide: list[str] | N
     return repository.edited(tree, edits)
 
 
-def divided(rust: bytes) -> list[bytes]:
+@lru_cache(maxsize=32)
+def divided(rust: bytes) -> tuple[bytes, ...]:
     """Divide Rust source into code and tests in turn, as `re.split` would. The tests are at the odd indexes."""
-    parts = []
-    while (found := RUST_TEST.search(rust)) and (length := _block_length(rust[found.end() :])):
-        end = found.end() + length
-        parts += [rust[: found.start()], rust[found.start() : end]]
-        rust = rust[end:]
-    return [*parts, rust]
+    parts, start = [], 0
+    while (found := RUST_TEST.search(rust, start)) and (end := _end_of_block(rust, found.end())):
+        code = rust[start : found.start()].rstrip()  # the blank lines above a test go with it
+        parts += [code, rust[start + len(code) : end]]
+        start = end
+    return *parts, rust[start:]
 
 
-def _block_length(rust: bytes) -> int | None:
-    """Return how far the first brace reaches. It takes a lexer, since tests hold strings with braces."""
-    from pygments.lexers.rust import RustLexer  # noqa: PLC0415 (the light install lacks it)
-    from pygments.token import Punctuation  # noqa: PLC0415
-
+def _end_of_block(rust: bytes, brace: int) -> int | None:
     depth = 0
-    for position, kind, text in RustLexer().get_tokens_unprocessed(rust.decode("latin-1")):
-        if kind is Punctuation:
-            depth += text.count("{") - text.count("}")
+    for found in BRACE_OR_TEXT.finditer(rust, brace):
+        depth += (found[0] == b"{") - (found[0] == b"}")
         if depth == 0:
-            return int(position) + 1
+            return found.end()
     return None

@@ -9,6 +9,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from filelock import FileLock
@@ -53,6 +54,7 @@ def init_repository(folder: Path, like: str) -> None:
 class ScratchRepository:
     def __init__(self, folder: Path, lender: Path, like: str) -> None:
         self.folder, self.lender = folder, lender
+        self.read = lru_cache(maxsize=64)(self._read)  # each step of making a scene reads the same few files
         init_repository(folder, like)
 
     def run(self, *args: str, stdin: Iterable[str] | bytes = ()) -> bytes:
@@ -67,7 +69,7 @@ class ScratchRepository:
     def files(self, tree: str) -> dict[str, Blob]:
         return git.files(self.folder, "-l", tree, lender=self.lender)
 
-    def read(self, blob: Blob) -> bytes:
+    def _read(self, blob: Blob) -> bytes:
         return self.run("cat-file", "blob", blob.id)
 
     def blob(self, mode: str, data: bytes) -> Blob:
