@@ -178,7 +178,7 @@ def scenes(check: Check) -> Html | None:
             (flaws if cell.counts_on(Axis.RECALL) else traps)[cell.scene.id].append(cell.id)
     rows = [["scene", "title", "reviewed", "its patch is from", "cells", "traps"]]
     for name, scene in domain.scenes.items():
-        fixes = scene.manifest.fixes or [domain.cells[cell].fix_sha for cell in flaws[name]]
+        fixes = scene.manifest.fixes or [domain.cells[cell].fix_sha or "" for cell in flaws[name]]
         patched = "" if scene.patch is None else some([fix[:10] for fix in fixes if fix], 20) or "its author"
         cells = some(flaws[name], 20), some(traps[name], 20)
         rows.append([name, scene.manifest.title or "", _reviewed(scene), patched, *cells])
