@@ -23,6 +23,7 @@ from rategate.tasks import (
 )
 
 ROOT = Path(__file__).parent
+NOTEBOOK = ROOT / "notebooks" / "verification.ipynb"
 FLOOR = str(DEFAULT_FLOOR)
 
 HELP = {
@@ -121,7 +122,15 @@ def report(
     """Execute the notebook into the HTML verification record."""
     _refuse_empty(domain=domain, output=output, base=base)
     _finish(
-        lambda: run_report(root=ROOT, domain=domain, output=_path(output), floor=_floor(floor), base=base, check=check)
+        lambda: run_report(
+            root=ROOT,
+            domain=domain,
+            output=_path(output),
+            floor=_floor(floor),
+            base=base,
+            check=check,
+            notebook=NOTEBOOK if NOTEBOOK.exists() else None,
+        )
     )
 
 

@@ -53,16 +53,17 @@ def load(
     floor: Fraction | float | str = "2/3",
     base: str | None = None,
 ) -> "Analysis":
-    """Check one domain, and give it as the DataFrames `records`, `rolls`, `findings`, `ledger`, `changes` and `calls`.
+    """Check one domain, and give it as DataFrames, such as `records`, `rolls`, `findings`, `changes` and `calls`.
 
     `root` holds `domains/`, and is by default the nearest such folder at or above the current one.
     `domain` is by default the first there. `base` is a git ref to compare with. `passed` and `problems` are
     what `rategate check` says with the same arguments. Writes nothing. All frames are of this moment.
-    One that lacks something says so when shown, and has the same words in its `attrs["incomplete"]`.
+    If a file cannot be read, this warns, and each frame that lacks something says so in `attrs["incomplete"]`.
     """
     from rategate.report.frames import Analysis  # noqa: PLC0415 (pandas)
 
-    tree, policy = Tree.find(None if root is None else Path(root)), Policy(share(floor))
+    root = None if root is None else Path(root).expanduser()
+    tree, policy = Tree.find(root), Policy(share(floor))
     if not tree.domains():
         raise RategateError(f"no domain in {tree.root / 'domains'}", _where_else(Path(root or "")))
     first, *others = tree.pick(domain)

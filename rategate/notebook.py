@@ -11,7 +11,7 @@ from rategate.report.drill import run_drill
 from rategate.report.figures import coverage_map, intervals, pictures, trade_off
 from rategate.report.header import verdict
 from rategate.report.sections import caveats, comments, comparison, ranking, recheck, scenes, the_judge
-from rategate.report.tables import detectors, drill, gates, inputs, ledger, pending, table
+from rategate.report.tables import drill, gates, inputs, ledger, other_domains, table
 
 
 class _NotLoaded:

@@ -57,7 +57,7 @@ def _with_keywords(command: Callable[[Tree, Namespace], int], **defaults: Any) -
 run_check = _with_keywords(check.run, alpha=DEFAULT_ALPHA, outside={})
 run_gate = _with_keywords(gate.run, require_measured=False)
 run_ledger = _with_keywords(ledger.run)
-run_report = _with_keywords(report.run)
+run_report = _with_keywords(report.run, notebook=None)
 
 
 def all_schemas() -> dict[str, dict[str, Any]]:

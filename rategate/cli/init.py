@@ -3,16 +3,20 @@
 The steps are printed in full, since whoever runs this has not read the manual yet.
 """
 
+import os
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from rategate.cli import console, options
-from rategate.corpus.init import init
+from rategate.corpus.init import Initialized, init
 from rategate.gate.errors import UsageError
 from rategate.gate.manifests import ClaudeCode, Codex, KnownAgent, Price
 from rategate.gate.terms import A_JUDGE, some
 from rategate.gate.tree import Tree
+from rategate.history.writing import store_file
+from rategate.report.record import BUILT_IN, NOTEBOOK
 
 if TYPE_CHECKING:
     from rategate.corpus.init_agent import AgentAdded
@@ -38,6 +42,7 @@ LAGGING_BASE = "can pass a regression, as it names `pull_request.base.sha`: dele
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", type=options.name, help="the domain (default: security)")
     parser.add_argument("--github", action="store_true", help="also write GitHub Actions workflows: check, and recheck")
+    parser.add_argument("--notebook", action="store_true", help=f"also write {NOTEBOOK}, to explore the evidence")
     parser.add_argument("--agent", choices=AGENTS, help="make this installed program the reviewer and the judge")
     parser.add_argument("--model", help="the model that --agent runs")
     text = "what a million of the model's tokens cost, which --budget needs for Codex"
@@ -53,6 +58,8 @@ def run(tree: Tree, args: Namespace) -> int:
         done, found, steps = added.done, list(_found_lines(added)), _agents_steps(added, agent)
     else:
         done, found, steps = init(tree, name, args.github), [], NEXT_STEPS
+    if args.notebook:
+        steps = [*(steps if done.created else ()), _add_notebook(tree, done)]
     if args.github:
         steps = [*steps, ON_GITHUB]
     lines = [f"created {path}" for path in done.created]
@@ -62,6 +69,17 @@ def run(tree: Tree, args: Namespace) -> int:
     lines += [f"  {number}. {step}" for number, step in enumerate(steps, 1)]
     console.say(lines)
     return 0
+
+
+def _add_notebook(tree: Tree, done: Initialized) -> str:
+    """Give the repository its own copy of the notebook, and return the step that opens it."""
+    if tree.exists(NOTEBOOK):
+        done.kept.append(NOTEBOOK)
+    else:
+        store_file(tree, NOTEBOOK, BUILT_IN.read_bytes())
+        done.created.append(NOTEBOOK)
+    path = shlex.quote(os.path.relpath(tree.root / NOTEBOOK))
+    return f"`jupyter lab {path}`, after `pip install 'SOURCE[notebook]'`, where SOURCE is your clone of rategate"
 
 
 def _agent(args: Namespace) -> KnownAgent | None:

@@ -3,8 +3,9 @@
 Writing fails when the page is red. `--check` asks only whether the page is up to date, so a red page can pass it.
 """
 
+import os
+import shlex
 from argparse import ArgumentParser, Namespace
-from fractions import Fraction
 from pathlib import Path
 
 from rategate.cli import console, options
@@ -12,13 +13,15 @@ from rategate.compare.check import run_gates
 from rategate.gate import limits
 from rategate.gate.tree import Tree, read_file
 from rategate.gate.verdicts import Policy
-from rategate.report.record import is_current, write_record
+from rategate.history.writing import write_file
+from rategate.report.record import BUILT_IN, NOTEBOOK, is_current, record_of
 
 
 def flags(parser: ArgumentParser) -> None:
     parser.add_argument("--output", metavar="FILE", type=Path, help="default: docs/validation/<domain>.html")
     options.floor(parser)
     parser.add_argument("--base", metavar="REF", help="also show before and after, against the merge base with REF")
+    parser.add_argument("--notebook", metavar="PATH", type=Path, help="run this notebook in place of the built-in one")
     parser.add_argument("--check", action="store_true", help="write nothing; fail if the page is out of date")
 
 
@@ -28,20 +31,29 @@ def run(tree: Tree, args: Namespace) -> int:
         name = str(args.output or f"docs/validation/{one}.html")
         path = args.output or Path(tree.locate(name))
         if args.check:
-            fine, line = _verify(tree, one, args.floor, args.base, path, name)
+            fine, line = _verify(tree, one, args, path, name)
         else:
-            fine = write_record(tree, one, args.floor, args.base, path, name)
+            page, fine = record_of(tree, one, args.floor, args.base, args.notebook)
+            write_file(path, page, name)
             line = f"wrote {name}: green" if fine else f"wrote {name}: RED; its first lines say why"
         console.say([line])
         passed &= fine
+    own = tree.root / NOTEBOOK
+    if own.exists() and not args.check and not own.samefile(args.notebook or BUILT_IN):
+        console.say([f"{NOTEBOOK} was not run; to publish its cells, run {_again(own)}"])
     return int(not passed)
 
 
-def _verify(tree: Tree, domain: str, floor: Fraction, base: str | None, path: Path, name: str) -> tuple[bool, str]:
+def _again(notebook: Path | None) -> str:
+    """Return the command that writes the page with this notebook."""
+    return f"`rategate report --notebook {shlex.quote(os.path.relpath(notebook))}`" if notebook else "`rategate report`"
+
+
+def _verify(tree: Tree, domain: str, args: Namespace, path: Path, name: str) -> tuple[bool, str]:
     if not path.exists():
-        return False, f"{name} is missing; run `rategate report`"
+        return False, f"{name} is missing; run {_again(args.notebook)}"
     page = read_file(path, limits.PAGE_BYTES, name)
-    check = run_gates(tree, domain, Policy(floor), base)
-    if not is_current(page, check):
-        return False, f"{name} is out of date; run `rategate report`"
+    check = run_gates(tree, domain, Policy(args.floor), args.base)
+    if not is_current(page, check, args.notebook):
+        return False, f"{name} is out of date; run {_again(args.notebook)}"
     return True, f"{name} is up to date" if check.passed else f"{name} is up to date, and says RED"

@@ -17,16 +17,17 @@ from rategate.compare.before import Before
 from rategate.compare.check import Check
 from rategate.compare.effort import cost_of
 from rategate.compare.results import Comparison
+from rategate.compare.worth import noise_by_detector
 from rategate.corpus.labels import stored_labels
 from rategate.gate.errors import FileError, RategateError
 from rategate.gate.evidence import Evidence, LineFiles, storable
 from rategate.gate.ledger import rows_of
 from rategate.gate.model import Domain, Judgement
 from rategate.gate.snapshot import Snapshot
+from rategate.gate.status import how_to_measure
 from rategate.gate.tally import Tally, current_for
 from rategate.gate.terms import UNMEASURED, Pair, plural
 from rategate.gate.verdicts import Verdict
-from rategate.report.document import Paragraph, page, plain
 from rategate.report.explain import ExplainedRoll, explain_rolls, resting_on_judge
 from rategate.report.notes import TWIN_IN_DOUBT, incomplete
 
@@ -48,6 +49,7 @@ RECORDS = PAIR | {
     "pinned": FLAG,
     "remarks": TEXT,
     "judged": FLAG,
+    "routed": FLAG,
 }
 ROLLS = (
     {"id": TEXT}
@@ -72,6 +74,7 @@ ROLLS = (
         "findings": LIST,
         "at_base": FLAG,
         "settings_sha256": TEXT,
+        "cause": TEXT,
     }
 )
 LEDGER = {
@@ -113,13 +116,15 @@ FINDINGS = (
     {"roll_id": TEXT}
     | PAIR
     | {"current": FLAG, "text": TEXT, "file": TEXT, "line": COUNT, "kept": FLAG, "raises": FLAG, "why": TEXT}
-    | {"at_base": FLAG, "worth": TEXT, "worth_why": TEXT}
+    | {"at_base": FLAG, "worth": TEXT, "worth_why": TEXT, "position": COUNT}
 )
 CALLS = (
     {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
     | {"model": TEXT, "time": TIME, "seconds": RATE, "error": TEXT}
     | {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE, "tokens_to_cache": COUNT}
 )
+DETECTORS = {"detector": TEXT, "deterministic": FLAG, "noise": RATE, "noise_limit": RATE, "margin": RATE}
+DETECTORS |= {"next_step": TEXT}
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
 Row = dict[str, Any]
 MOST_SHOWN = 10
@@ -128,45 +133,31 @@ UNREADABLE = "UNREADABLE"  # the status of a pair whose rate file cannot be read
 pd.set_option("display.html.use_mathjax", False)  # or Jupyter takes the code between two `$` for a formula
 
 
-class Incomplete(pd.DataFrame):
-    """A frame that lacks something, and says so when it is shown. So does a frame that is made from it."""
-
-    @property
-    def _constructor(self) -> type["Incomplete"]:
-        return Incomplete
-
-    def _notice(self) -> str:
-        return self.attrs.get("incomplete") or "Incomplete, as is a frame that it was made from."
-
-    def __repr__(self) -> str:
-        return f"{plain(self._notice())}\n{super().__repr__()}"
-
-    def _repr_html_(self) -> str | None:
-        table: str | None = super()._repr_html_()  # type: ignore[misc]
-        return table and page(Paragraph(self._notice(), "alarm"))._repr_html_() + table
-
-
 class Analysis:
-    """A domain as frames. Each is built on first use, and says in `attrs["incomplete"]` what it lacks."""
+    """A domain as frames. Each says in `attrs["incomplete"]` what it lacks."""
 
     def __init__(self, check: Check, others: Iterable[Check] = ()) -> None:
         """`others` are the domains that `check` would gate too. They are only read for `passed` and `problems`."""
-        self.check = check  # for the parts of the verification record
-        self._checks = [check, *others]
-        self._warned = False
+        self.check, self.others = check, list(others)  # for the parts of the verification record
+        self._checks = [check, *self.others]
         self._before = check.diff.before if check.diff else None
         self._of_base = list(check.diff.problems) if check.diff else []
-        self._warn(check.snapshot.problems + self._of_base)
         if self._before:
             self._of_base += [RategateError(f"at the base, {one.brief}") for one in self._before.problems]
+        # A row for each stored call of a detector or the judge. It is built now, as it finds every unreadable file.
+        reading = Evidence(check.domain)
+        calls = frame_of([*detector_calls(reading), *judge_calls(reading)], CALLS)
+        self.calls = _marked(calls, check.domain.problems["detectors"] + reading.problems)
+        of_parts = chain.from_iterable(check.domain.problems.values())
+        if lacking := incomplete([*check.snapshot.problems, *of_parts, *self._of_base, *reading.problems]):
+            warnings.warn(f"the frames are incomplete. {lacking}", stacklevel=3)
 
     def __repr__(self) -> str:
         lines = ["GREEN: all gates pass" if self.passed else f"RED: {plural(len(self.problems), 'problem')}"]
         for domain, message, fix in self.problems.head(MOST_SHOWN).itertuples(index=False):
             lines.append(f"  {domain}: {message}" + (f". Fix: {fix}" if fix else ""))
-        lines.append(
-            f"Analysis of {self.check.domain.name}: records, rolls, findings, ledger, changes, calls, problems"
-        )
+        frames = "records, detectors, rolls, findings, ledger, changes, calls, problems"
+        lines.append(f"Analysis of {self.check.domain.name}: {frames}")
         return "\n".join(lines)
 
     @property
@@ -180,27 +171,38 @@ class Analysis:
         rows = []
         for check in self._checks:
             rows += [{"domain": check.domain.name, "message": one.brief, "fix": one.fix} for one in check.causes]
-        return self._marked(frame_of(rows, PROBLEMS), [])
+        return _marked(frame_of(rows, PROBLEMS), [])
 
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each record, and for each routed pair with none (status UNMEASURED)."""
         head = self.check.snapshot
-        return self._marked(frame_of(record_rows(head), RECORDS), head.problems)
+        return _marked(frame_of(record_rows(head), RECORDS), head.problems)
+
+    @cached_property
+    def detectors(self) -> pd.DataFrame:
+        """A row for each detector, with its noise, its limits, and the way to measure what it lacks."""
+        head = self.check.snapshot
+        noise = noise_by_detector(head.domain, head.counts.speaking())
+        rows = []
+        for name, one in head.domain.detectors.items():
+            row = {"detector": name, "deterministic": one.deterministic, "next_step": how_to_measure(head.domain, one)}
+            rows.append(
+                row | {"noise": noise.get(name), "noise_limit": one.manifest.noise, "margin": one.manifest.margin}
+            )
+        return _marked(frame_of(rows, DETECTORS), head.problems)
 
     @cached_property
     def rolls(self) -> pd.DataFrame:
         """A row for each stored roll and cell, judged by the cell's rule of today. To add up cost, use `calls`."""
-        reading = Evidence(self.check.domain)
-        rows = [roll_row(*one, self.check.domain) for one in self._rolls(reading)]
-        return self._marked(frame_of(rows, ROLLS), reading.domain.blockers + reading.problems + self._of_base)
+        rolls, faults = self._rolls
+        return _marked(frame_of([roll_row(*one, self.check.domain) for one in rolls], ROLLS), faults)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """A row for each finding and cell of its roll."""
-        reading = Evidence(self.check.domain)
-        rows = [row for one in self._rolls(reading) for row in finding_rows(*one)]
-        return self._marked(frame_of(rows, FINDINGS), reading.domain.blockers + reading.problems + self._of_base)
+        rolls, faults = self._rolls
+        return _marked(frame_of([row for one in rolls for row in finding_rows(*one)], FINDINGS), faults)
 
     @cached_property
     def ledger(self) -> pd.DataFrame:
@@ -208,7 +210,7 @@ class Analysis:
         rows = [msgspec.structs.asdict(row) | {"class": row.class_id} for row in rows_of(self.check.ledger)]
         parts = self.check.domain.problems
         faults = self.check.snapshot.problems + parts["taxonomy"] + parts["solutions"]
-        return self._marked(frame_of(rows, LEDGER), faults)
+        return _marked(frame_of(rows, LEDGER), faults)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -217,39 +219,37 @@ class Analysis:
         rows = [row for one in comparisons for row in change_rows(one)]
         if self._before:
             rows += uncompared_rows(self._before, {change.pair for one in comparisons for change in one.cells})
-        return self._marked(frame_of(rows, CHANGES), self._of_base)
+        return _marked(frame_of(rows, CHANGES), self._of_base)
 
     @cached_property
-    def calls(self) -> pd.DataFrame:
-        """A row for each stored call that rategate made, of a detector or the judge. Imported rolls are not calls."""
-        reading = Evidence(self.check.domain)
-        frame = frame_of([*detector_calls(reading), *judge_calls(reading)], CALLS)
-        unknown = frame.cost.isna().sum()
-        notes = [f"the cost of {plural(unknown, 'call')} is unknown, and in no sum"] if unknown else []
-        return self._marked(frame, reading.domain.problems["detectors"] + reading.problems, *notes)
-
-    def _rolls(self, reading: Evidence) -> Iterator[tuple[Row, ExplainedRoll]]:
-        """Yield each roll with the columns that `rolls` and `findings` share. `at_base` needs a readable base."""
-        before, diff = self._before, self.check.diff
-        old_side = before.rolls(list(before.pairs)) if before else {}
-        at_base = {(pair, roll.id, roll.source) for pair, rolls in old_side.items() for roll in rolls}
+    def _rolls(self) -> tuple[list[tuple[Row, ExplainedRoll]], list[RategateError]]:
+        """Return each roll with the columns that `rolls` and `findings` share, and what could not be read."""
+        before, diff, reading = self._before, self.check.diff, Evidence(self.check.domain)
+        at_base = {(pair, one.roll.id, one.roll.source): one for pair, one in base_rolls(before)} if before else {}
+        found = []
         for pair, one in all_rolls(reading):
             row = ids_of(pair) | {"current": one.current}
             if diff and not diff.problems:
                 today = before.past.names.pair(pair) if before else pair
-                row["at_base"] = (today, one.roll.id, one.roll.source) in at_base
-            yield row, one
+                row["at_base"] = at_base.pop((today, one.roll.id, one.roll.source), None) is not None
+            found.append((row, one))
+        if diff and not diff.problems:  # what is left has been pruned, and only the base has it
+            found += [(ids_of(key[0]) | {"current": False, "at_base": True}, one) for key, one in at_base.items()]
+        return found, reading.domain.blockers + reading.problems + self._of_base
 
-    def _marked(self, frame: pd.DataFrame, faults: list[RategateError], *notes: str) -> pd.DataFrame:
-        self._warn(faults)
-        marked = Incomplete(frame) if faults or notes else frame
-        marked.attrs["incomplete"] = incomplete(faults, *notes)
-        return marked
 
-    def _warn(self, faults: list[RategateError]) -> None:
-        if faults and not self._warned:
-            self._warned = True
-            warnings.warn(f"the frames are incomplete (see `problems`): {faults[0]}", stacklevel=4)
+def _marked(frame: pd.DataFrame, faults: list[RategateError]) -> pd.DataFrame:
+    frame.attrs["incomplete"] = incomplete(faults)
+    return frame
+
+
+def base_rolls(before: Before) -> Iterator[tuple[Pair, ExplainedRoll]]:
+    """Yield the rolls of the old side, each with today's name of its pair."""
+    for pair, rolls in before.rolls(list(before.pairs)).items():
+        was = before.pairs[pair].pair
+        renamed = [msgspec.structs.replace(roll, cell_id=was.cell_id) for roll in rolls]
+        for one in explain_rolls(renamed, before.yardstick, was, current=False):
+            yield pair, one
 
 
 def ids_of(pair: Pair) -> Row:
@@ -273,10 +273,12 @@ def record_rows(head: Snapshot) -> list[Row]:
     on_judge = resting_on_judge(head)
     rows: list[Row] = []
     for result in head.results:
-        rows += [_record_row(verdict) | {"judged": verdict.pair in on_judge} for verdict in result.verdicts]
+        routed = set(result.expected)
+        for verdict in result.verdicts:
+            rows.append(_record_row(verdict) | {"judged": verdict.pair in on_judge, "routed": verdict.pair in routed})
         status = UNMEASURED if result.readable else UNREADABLE
         for pair, errors in result.unmeasured.items():
-            marks = {"waived": False, "pinned": pair.detector in result.pinned, "judged": False}
+            marks = {"waived": False, "pinned": pair.detector in result.pinned, "judged": False, "routed": True}
             rows.append(ids_of(pair) | {"status": status, "errors": errors} | marks)
     return [row | {"class": classes.get(row["cell_id"])} for row in rows]
 
@@ -362,6 +364,7 @@ def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
         | {
             "outcome": found.kind,
             "why": found.why,
+            "cause": found.cause if found.kind == "error" else None,
             "overruled": found.overruled,
             "scene": roll.scene or None,
             "noise": explained.noise,
@@ -380,6 +383,7 @@ def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
         matched = position in explained.outcome.matched
         if matched or not finding.rest:
             facts = {"roll_id": explained.roll.id, "text": finding.text, "file": finding.file, "line": finding.line}
+            facts["position"] = position
             if weight := explained.weights[position]:
                 facts |= {"worth": weight.verdict, "worth_why": weight.why}
             yield shared | facts | {"kept": not finding.dropped, "raises": matched if is_known else None, "why": why}

@@ -2,8 +2,10 @@
 
 The record is the notebook's published cells, executed into one HTML page, so an analyst sees what a reviewer sees.
 To check a page, its digest is compared and nothing is executed: that needs no Jupyter, and takes no time.
+A repository's own notebook is a stranger's code in a pull request, so it runs only when it is named.
 """
 
+import json
 import os
 import re
 import tempfile
@@ -13,48 +15,54 @@ from pathlib import Path
 from typing import Any
 
 from rategate.compare.check import Check
-from rategate.gate.errors import RategateError
-from rategate.gate.parsing import digest, parse
+from rategate.gate.errors import FileError, RategateError
+from rategate.gate.parsing import digest
 from rategate.gate.tree import Tree
-from rategate.history.writing import write_file
 from rategate.report.digest import digest_in, digest_of
 from rategate.report.document import plain
 
 LIBRARY = Path(__file__).resolve().parent.parent
 IN_A_WHEEL = LIBRARY / "verification.ipynb"
-IN_A_CHECKOUT = LIBRARY.parent / "notebooks" / "verification.ipynb"
+NOTEBOOK = "notebooks/verification.ipynb"  # in rategate's source, and where `init` puts a user's copy
+BUILT_IN = IN_A_WHEEL if IN_A_WHEEL.exists() else LIBRARY.parent / NOTEBOOK
 PUBLISHED = "record:"
 NotebookCell = dict[str, Any]
 KERNEL_NEEDS = ("ipykernel", "pandas", "matplotlib")
 INLINE = "module://matplotlib_inline.backend_inline"  # so that a cell's plot is one of its outputs
 
 
-def write_record(tree: Tree, domain: str, floor: Fraction, base: str | None, path: Path, name: str) -> bool:
-    """Write the page, and return whether it is green. `name` is the path as messages give it."""
+def record_of(tree: Tree, domain: str, floor: Fraction, base: str | None, notebook: Path | None) -> tuple[bytes, bool]:
+    """Run a notebook, or else the built-in one. Return the page, and whether it is green."""
     parameters = {"root": str(tree.root), "domain": domain, "floor": str(floor), "base": base}
-    page = _executed(record_cells(), parameters)
-    write_file(path, page, name)
+    page = _executed(record_cells(notebook or BUILT_IN), parameters)
     written = digest_in(page)
-    return written is not None and written.green
+    if written is None:
+        raise FileError(str(notebook), "publishes no verdict", "keep the cell `show.verdict(check)`, with its tag")
+    return page, written.green
 
 
-def is_current(page: bytes, check: Check) -> bool:
+def is_current(page: bytes, check: Check, notebook: Path | None) -> bool:
     """Tell whether a written page still says what the check says.
 
-    An edit of the notebook outdates the page only if the notebook is a file of the same repository. An installed
+    An edit outdates the page only if the notebook is named, or is a file of the same repository. An installed
     notebook changes with rategate, and an upgrade must not outdate a user's pages. The oldest pages name no notebook.
     """
     if digest_in(page) != digest_of(check):
         return False
+    if BUILT_IN != IN_A_WHEEL and BUILT_IN.is_relative_to(check.domain.tree.top):
+        notebook = notebook or BUILT_IN
     made_with = re.search(rb'<main [^>]*data-notebook="([0-9a-f]{64})"', page)
-    is_own = not IN_A_WHEEL.exists() and IN_A_CHECKOUT.is_relative_to(check.domain.tree.top)
-    return made_with is None or not is_own or made_with[1].decode() == fingerprint(record_cells())
+    return made_with is None or notebook is None or made_with[1].decode() == fingerprint(record_cells(notebook))
 
 
-def record_cells() -> list[NotebookCell]:
+def record_cells(path: Path) -> list[NotebookCell]:
     """Return the cells to publish: the parameters, and each cell with a tag `record:NAME`."""
-    path = IN_A_WHEEL if IN_A_WHEEL.exists() else IN_A_CHECKOUT
-    cells: list[NotebookCell] = parse(path.read_bytes(), strict=False)["cells"]
+    try:
+        cells: list[NotebookCell] = json.loads(path.read_bytes())["cells"]
+        next(filter(is_parameters, cells))
+    except (ValueError, LookupError, TypeError, StopIteration):
+        fix = "restore it, or move it away and run `rategate init --notebook`"
+        raise FileError(str(path), "is no notebook with a cell that has the tag `parameters`", fix) from None
     # A pasted copy of a cell keeps its tags, but not its id.
     chosen: dict[str, NotebookCell] = {}
     for cell in cells:
@@ -129,7 +137,7 @@ def _execute(notebook: Any) -> None:
             client.execute(cleanup_kc=True, cwd=scratch, env=env)
         except CellExecutionError as error:
             what = f"the notebook stopped in {_failed_cell(notebook)}: {error.ename}: {error.evalue}"
-            raise RategateError(what, "mend that cell, or take its tag off, and run `rategate report`") from None
+            raise RategateError(what, "mend that cell, or take its tag off, and run this again") from None
         except RuntimeError as error:
             raise RategateError(f"the notebook's kernel stopped: {error}") from None
 

@@ -4,32 +4,21 @@ These are DataFrames because the notebook hands them to `table`, and an analyst 
 The tables of numbers are the notebook's own pandas.
 """
 
-from collections import Counter, defaultdict
 from typing import Any
 
 from pandas import DataFrame, isna
 
 from rategate.compare.check import Check
-from rategate.compare.worth import noise_by_detector
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import rows_of
-from rategate.gate.status import how_to_measure
-from rategate.gate.terms import Grid, Status, decimal, natural, plural, some, span
-from rategate.gate.verdicts import GateResult
+from rategate.gate.terms import Grid, Status, decimal, natural, some
 from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, alarm, aside, page
 from rategate.report.drill import Drill
-from rategate.report.figures import states_of
-from rategate.report.frames import UNREADABLE
+from rategate.report.frames import UNREADABLE, Analysis
 from rategate.report.notes import incomplete, ledger_table
 
-MOST_PENDING = 100  # past this, the cells of a detector share a row
 MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
-QUIET = {"errors", "overruled", "unmatched"}  # columns in which 0 is not worth a look
-LIMITS = (
-    "A margin and a noise limit are set in `detector.json`, and tested only against a base. With a margin, an edit "
-    "passes only once its mean rate is shown to have fallen by less than that. The noise limit is how far an edit may "
-    "raise the noise, in findings a roll. A detector without them is held to neither."
-)
+QUIET = {"errors", "overruled", "unmatched", "below_floor", "failed"}  # columns in which 0 is not worth a look
 
 
 def gates(check: Check) -> DataFrame:
@@ -46,66 +35,10 @@ def gates(check: Check) -> DataFrame:
     return _frame([["gate", "result", "scope", "why it fails", "fix"], *rows])
 
 
-def detectors(check: Check) -> DataFrame:
-    """Return a row for each detector. It has a mean if all its cells are measured, and otherwise a range."""
-    texts = [_standings(result) for result in check.snapshot.results]
-    noise = noise_by_detector(check.domain, check.snapshot.counts.speaking())
-    rows = []
-    for detector in check.domain.detectors.values():
-        absent = "deterministic: no rates" if detector.deterministic else "no cells"
-        row = [detector.id, *(standings.get(detector.id, absent) for standings in texts)]
-        loud = decimal(noise[detector.id], 2) if detector.id in noise else "not counted"
-        limits = ["none" if one is None else f"{one:g}" for one in (detector.manifest.noise, detector.manifest.margin)]
-        rows.append(row + (["", "", ""] if detector.deterministic else [loud, *limits]))
-    frame = _frame([["detector", "recall", "precision", "noise a roll", "noise limit", "margin"], *rows])
-    frame.attrs["about"] = LIMITS
-    return marked(frame, check)
-
-
-def _standings(result: GateResult) -> dict[str, str]:
-    states = Counter((pair.detector, state) for pair, state in states_of(result).items())
-    errors: Counter[str] = Counter()
-    for pair, count in result.unmeasured.items():
-        errors[pair.detector] += count
-    for verdict in result.verdicts:
-        errors[verdict.pair.detector] += verdict.errors
-    texts = {}
-    for name, standing in result.standings().items():
-        facts = [f"{len(standing.rates)} of {standing.routed} measured"]
-        if overall := standing.overall:
-            facts.append(f"mean {decimal(overall[0], 2)} (95% {span(overall[1])})")
-        elif standing.rates:
-            ends = dict.fromkeys(decimal(end(standing.rates), 2) for end in (min, max))
-            facts.append(f"at {' to '.join(ends)}")
-        facts += [f"{states[name, state]} {state}" for state in ("below floor", "failed") if states[name, state]]
-        if errors[name]:
-            facts.append(plural(errors[name], "error"))
-        texts[name] = ", ".join(facts)
-    return texts
-
-
 def ledger(check: Check) -> DataFrame:
     frame = _frame(ledger_table(check.ledger))
     frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
-    return marked(frame, check, "taxonomy", "solutions")
-
-
-def pending(check: Check) -> DataFrame:
-    """Return the axes that have no record, for each detector and cell. Pairs with errors come first."""
-    lacking = defaultdict(list)
-    errors: Counter[tuple[str, str]] = Counter()
-    for result in reversed(check.snapshot.results):
-        for pair, count in result.unmeasured.items() if result.readable else ():
-            lacking[pair.cell_id, pair.detector].append(pair.axis.value)
-            errors[pair.cell_id, pair.detector] += count
-    steps = {name: how_to_measure(check.domain, detector) for name, detector in check.domain.detectors.items()}
-    groups = defaultdict(list)
-    for key in sorted(lacking, key=lambda key: -errors[key]):
-        cell, detector = key
-        apart = cell if errors[key] or len(lacking) <= MOST_PENDING else None
-        groups[detector, ", ".join(lacking[key]), errors[key], apart].append(cell)
-    rows = [[some(cells, 50), *facts[:3], steps[facts[0]]] for facts, cells in groups.items()]
-    return marked(DataFrame(rows, columns=["cell", "detector", "pending on", "errors", "next step"]), check)
+    return _marked(frame, check, "taxonomy", "solutions")
 
 
 def drill(drills: list[Drill]) -> DataFrame:
@@ -131,10 +64,10 @@ def inputs(check: Check) -> DataFrame:
     hashes = check.snapshot.inputs
     names = sorted(hashes, key=lambda name: ("/recall/" not in name, "/corpus/" in name, natural(name)))
     files = [[name, hashes[name]] for name in names]
-    return marked(_frame([["input", "sha256"], *files[:2], *prompts, *files[2:]]), check)
+    return _marked(_frame([["input", "sha256"], *files[:2], *prompts, *files[2:]]), check)
 
 
-def marked(frame: DataFrame, check: Check, *parts: str) -> DataFrame:
+def _marked(frame: DataFrame, check: Check, *parts: str) -> DataFrame:
     """Note on the frame which of its sources cannot be read: the rates, and the named `parts` of the domain."""
     own = [problem for part in parts for problem in check.domain.problems[part]]
     frame.attrs["incomplete"] = incomplete(check.snapshot.problems + own)
@@ -145,12 +78,30 @@ def _frame(table: Grid) -> DataFrame:
     return DataFrame(table[1:], columns=table[0], dtype=object)
 
 
-def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS) -> Html:
-    """Show a frame as a table, without its empty columns. The later rows of a long table are folded."""
+def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS, of: DataFrame | None = None) -> Html:
+    """Show a frame as a table, without its empty columns. The later rows of a long table are folded.
+
+    `of` is the frame of the analysis that it was made from. If that lacks something, the table says so.
+    """
+    lacking = (frame if of is None else of).attrs.get("incomplete", "")
+    if any(frame.index.names):
+        frame = frame.reset_index()
     columns = [[str(name), *(_word(name, value) for value in frame[name].tolist())] for name in frame.columns]
-    lacking = frame.attrs.get("incomplete", "")
     rows = Table([list(row) for row in zip(*columns, strict=True)], "" if lacking else empty, open_rows)
-    return page(alarm(lacking), rows, aside(frame.attrs.get("about", "")))
+    return page(alarm(lacking), rows)
+
+
+def other_domains(analysis: Analysis) -> Html | None:
+    """Name the domains that were loaded and are not shown, with an alarm for each that is red."""
+    blocks = []
+    for check in analysis.others:
+        name = check.domain.name
+        see = f'To see it, set `domain = "{name}"` above.'
+        if check.passed:
+            blocks.append(aside(f"The domain {name} is green, and is not shown. {see}"))
+        else:
+            blocks.append(alarm(f"The domain {name} is RED: {some([one.brief for one in check.causes], 2)}. {see}"))
+    return page(*blocks) if blocks else None
 
 
 def _word(column: str, value: Any) -> str:

@@ -136,7 +136,6 @@ def test_the_hint_from_a_notebooks_folder_leads_to_the_domain_that_was_meant(pro
         rategate.load("nowhere")
 
 
-@pytest.mark.filterwarnings("ignore:the frames are incomplete")
 @pytest.mark.parametrize(
     ("broken", "lacking"),
     [
@@ -153,20 +152,23 @@ def test_the_hint_from_a_notebooks_folder_leads_to_the_domain_that_was_meant(pro
 def test_a_frame_that_lacks_something_says_why_and_no_other_does(red, broken, lacking):
     red.adapter(price=PRICE)
     red.write(broken, "<b>{\n")
-    analysis = rategate.load(red.root, base="main")
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        analysis = rategate.load(red.root, base="main")
+    assert [broken in str(one.message) for one in warned] == [True] * bool(lacking)
     for name in FRAMES:
         frame = getattr(analysis, name)
-        told = frame.attrs["incomplete"], repr(frame.head(0)), frame.iloc[::-1, :1]._repr_html_()
-        assert [broken in text and "Incomplete" in text for text in told] == [name in lacking.split()] * 3, name
+        assert type(frame) is pd.DataFrame
+        assert (broken in frame.attrs["incomplete"]) == (name in lacking.split()), name
 
 
 def test_a_manifest_that_was_broken_at_the_base_makes_changes_incomplete(project):
     project.write("corpus/a/canonical.json", "{")
     project.commit()
     project.cell("a")
-    analysis = rategate.load(project.root, base="main")
     with pytest.warns(UserWarning, match="at the base"):
-        assert "at the base, domains/sec/corpus/a/canonical.json" in analysis.changes.attrs["incomplete"]
+        analysis = rategate.load(project.root, base="main")
+    assert "at the base, domains/sec/corpus/a/canonical.json" in analysis.changes.attrs["incomplete"]
     assert not analysis.records.attrs["incomplete"]
 
 
@@ -196,6 +198,44 @@ def test_the_bases_rolls_are_told_from_a_drafts(red):
     assert (both.prompt_sha256.nunique(), both.settings_sha256.nunique()) == (1, 2)
     assert set(analysis.findings.query("at_base").text) == {"SQL injection in RUNQUERY"}
     assert rategate.load(red.root).rolls.at_base.isna().all()
+
+
+def test_the_rolls_reproduce_the_changes_even_after_a_prune(chat, server):
+    chat.roll()
+    chat.commit()
+    chat.git("switch", "-c", "edit")
+    chat.prompt("Another.\n")
+    mishaps = iter([completion("Hm."), completion("upstream")])
+    server.on_safe(lambda: next(mishaps, completion("[]")))
+    chat.roll()
+    [path] = [path for path in chat.evidence() if "upstream" in path.read_text()]
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    for line in lines:
+        line |= {"cause": "transport"} if line.get("answer") == "upstream" else {}
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    chat.commit()
+    assert "deleted 1 file" in chat.run("prune")
+    analysis = rategate.load(chat.root, base="main")
+    assert sorted(analysis.rolls.cause.dropna()) == ["answer", "transport"]
+    counted = analysis.rolls.query("outcome != 'error' or cause == 'answer'")
+    changes = analysis.changes.set_index(["cell_id", "axis"]).sort_index()
+    for side, column in (("at_base", "before"), ("current", "after")):
+        rolls = counted.query(side)
+        rates = (rolls.outcome == "good").groupby([rolls.cell_id, rolls.axis]).mean()
+        assert list(rates) == list(changes[column])
+    assert len(analysis.findings.query("at_base")) == 6
+
+
+def test_a_model_with_no_price_is_no_fault(chat):
+    chat.roll()
+    calls = rategate.load(chat.root).calls
+    assert calls.cost.isna().all()
+    assert calls.attrs["incomplete"] == ""
+
+
+def test_the_root_may_start_at_the_home_folder(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.root.parent))
+    assert rategate.load(f"~/{project.root.name}").passed
 
 
 def test_dollars_are_no_mathematics(red):

@@ -11,7 +11,6 @@ from nbclient import NotebookClient
 from rategate.report.digest import digest_of
 from rategate.report.header import verdict
 from rategate.report.sections import comparison, ranking, recheck, scenes, the_judge
-from rategate.report.tables import detectors
 
 NOTEBOOK = CHECKOUT / "notebooks/verification.ipynb"
 
@@ -36,12 +35,11 @@ def test_the_header_names_the_cell_the_file_and_what_is_pending_on_both_axes(pro
     assert all(f"Rate-pending on {axis}" in header for axis in ("recall", "precision"))
 
 
-def test_a_detector_with_pending_cells_shows_its_rates_and_no_mean(project):
+def test_the_header_links_to_the_ranking(project):
     project.detector("other")
     project.prompt("Other.\n", "other")
     project.records("precision", record(catches=2))
     check = project.check()
-    assert detectors(check).precision[1] == "1 of 2 measured, at 0.67"
     assert 'id="Ranking"' in ranking(check).markup
 
 
@@ -70,11 +68,13 @@ def with_cell(project, tmp_path, source):
     notebook = json.loads(NOTEBOOK.read_text())
     notebook["cells"].append(nbformat.v4.new_code_cell(source, metadata={"tags": ["record:mine"]}))
     (tmp_path / "mine.ipynb").write_text(json.dumps(notebook))
-    return project.with_library(tmp_path / "mine.ipynb")
+    return tmp_path / "mine.ipynb"
 
 
 def test_a_users_plot_and_words_are_published(project, tmp_path):
-    project.spawn("report", env=with_cell(project, tmp_path, "print('<i>mine</i>')\nanalysis.ledger.n_cells.plot()"))
+    project.run(
+        "report", "--notebook", with_cell(project, tmp_path, "print('<i>mine</i>')\nanalysis.ledger.n_cells.plot()")
+    )
     page = (project.root / "docs/validation/sec.html").read_text()
     assert "data:image/png;base64," in page
     assert "&lt;i&gt;mine" in page
@@ -82,8 +82,8 @@ def test_a_users_plot_and_words_are_published(project, tmp_path):
 
 
 def test_a_users_cell_that_fails_is_named(project, tmp_path):
-    assert "record:mine, which begins `1 / 0`" in project.spawn(
-        "report", env=with_cell(project, tmp_path, "1 / 0"), code=1
+    assert "record:mine, which begins `1 / 0`" in project.run(
+        "report", "--notebook", with_cell(project, tmp_path, "1 / 0"), code=1
     )
 
 

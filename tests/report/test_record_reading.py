@@ -157,17 +157,6 @@ def test_an_unreadable_recheck_names_its_file_and_its_cure(project, content):
         assert ("git restore" in page, "0 pairs" in page) == (True, False)
 
 
-def test_the_limits_show_without_a_base_and_no_noise_is_a_zero(chat):
-    chat.roll()
-    chat.detector(**json.loads((chat.domain / "detectors/rev/detector.json").read_text()), margin=0.1, noise=0)
-    chat.detector("other")
-    chat.prompt("Another.\n", "other")
-    frame = show.detectors(chat.check())
-    limits = frame[["noise a roll", "noise limit", "margin"]].to_numpy().tolist()
-    assert limits == [["not counted", "none", "none"], ["0.00", "0", "0.1"]]
-    assert "With a margin, an edit passes only" in text(show.table(frame))
-
-
 def test_an_edit_that_stored_rolls_cover_asks_for_no_roll(red):
     red.commit()
     red.prompt(PROMPT)
@@ -184,7 +173,7 @@ def test_an_edit_that_stored_rolls_cover_asks_for_no_roll(red):
 def test_each_table_that_lacks_something_says_why(project, name):
     def tables():
         analysis = rategate.load(project.root)
-        frames = [part(analysis.check) for part in (show.detectors, show.ledger, show.pending, show.inputs)]
+        frames = [part(analysis.check) for part in (show.ledger, show.inputs)]
         frames += [show.drill(show.run_drill(analysis.check.snapshot)), analysis.records.query("axis == 'recall'")]
         return [text(show.table(frame)) for frame in frames]
 
@@ -201,5 +190,5 @@ def test_each_table_that_lacks_something_says_why(project, name):
 
 def test_a_broken_taxonomy_makes_only_the_ledger_incomplete(project):
     project.write("taxonomy.json", "{")
-    lacking = ["Incomplete" in text(show.table(part(project.check()))) for part in (show.ledger, show.detectors)]
+    lacking = ["Incomplete" in text(show.table(part(project.check()))) for part in (show.ledger, show.inputs)]
     assert lacking == [True, False]
