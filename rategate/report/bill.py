@@ -52,7 +52,8 @@ def _judgements_of(rolls: list[Roll], domain: Domain) -> Iterator[Judgement]:
     reviews = {roll.prose for roll in rolls if roll.prose}
     findings = {short_hash(finding.text) for roll in rolls for finding in findings_of(roll, domain.judgements)}
     files, hashes = LineFiles(domain.tree, "judgement"), domain.judge.hashes.values() if domain.judge else ()
-    for line in {line for name in domain.judgements.files for line in files.lines(name, Judgement)}:
+    lines = {repr(line): line for name in domain.judgements.files for line in files.lines(name, Judgement)}
+    for line in lines.values():  # a copied line is one call
         if line.judge in hashes and (line.prose in reviews or findings.intersection(line.findings)):
             yield line
 

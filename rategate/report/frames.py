@@ -412,7 +412,7 @@ def judge_calls(reading: Evidence) -> Iterator[Row]:
     domain, judge = reading.domain, reading.domain.judge
     files = LineFiles(domain.tree, "judgement")
     lines = chain.from_iterable(files.lines(name, Judgement) for name in domain.judgements.files)
-    calls = [(line, "judge") for line in dict.fromkeys(lines)]  # a copied line is one call
+    calls = [(line, "judge") for line in {repr(line): line for line in lines}.values()]  # a copied line is one call
     try:
         for label in stored_labels(domain).values():
             calls += [(line, "fix") for line in label.calls or [Judgement("", model=label.model)]]

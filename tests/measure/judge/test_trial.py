@@ -13,7 +13,9 @@ import pytest
 from kit import SHARED, Scenes, needs_shared
 from mock_server import completion
 
+import rategate
 from rategate.measure.questions import CONTROL_REVIEW
+from rategate.report.bill import cost
 
 pytestmark = needs_shared
 TRIAL = SHARED / "weighed"
@@ -123,6 +125,10 @@ def test_the_eager_prompt_finds_more_and_buries_it(trial, server, judge):
     }
     assert sum(good for good, _ in trial.counts("recall").values()) == 56
     assert sum(good for good, _ in trial.counts("precision").values()) == 58
+
+    analysis = rategate.load(trial.root)
+    assert sum(analysis.calls.kind == "judge") == len(judge.asked)
+    assert "<td>rev</td><td>42</td>" in cost(analysis.check).markup
 
     summary = trial.run("diff", "--base", "main", code=1)
     assert re.search(r"0\.19\b.*7\.31", summary)
