@@ -50,7 +50,7 @@ def flags(parser: ArgumentParser) -> None:
 
 
 def run(tree: Tree, args: Namespace) -> int:
-    name, agent = args.name or args.domain, _agent(args)
+    name, agent, before = args.name or args.domain, _agent(args), tree.domains()
     if agent:
         from rategate.corpus.init_agent import init_agent  # noqa: PLC0415 (a plain `init` works in a light install)
 
@@ -59,7 +59,7 @@ def run(tree: Tree, args: Namespace) -> int:
     else:
         done, found, steps = init(tree, name, args.github), [], NEXT_STEPS
     if args.notebook:
-        steps = [*(steps if done.created else ()), _add_notebook(tree, done)]
+        steps = [*(steps if agent or tree.domains() != before else ()), _add_notebook(tree, done)]
     if args.github:
         steps = [*steps, ON_GITHUB]
     lines = [f"created {path}" for path in done.created]

@@ -3,6 +3,7 @@
 The patterns are those of detect-secrets. Only its matching is used: its scanner could try a key against its provider.
 """
 
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,6 +17,8 @@ from detect_secrets.plugins.high_entropy_strings import HighEntropyStringsPlugin
 from rategate.gate.errors import RategateError
 from rategate.history import git
 from rategate.history.text import text_of
+
+logging.captureWarnings(False)  # importing detect-secrets turns this on, which silences every Python warning
 
 KINDS: Mapping[str, type[BasePlugin]] = get_mapping_from_secret_type_to_class()
 PATTERNS = [kind() for name, kind in KINDS.items() if name != "Public IP (ipv4)"]

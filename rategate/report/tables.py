@@ -96,7 +96,7 @@ def other_domains(analysis: Analysis) -> Html | None:
     blocks = []
     for check in analysis.others:
         name = check.domain.name
-        see = f'To see it, set `domain = "{name}"` above.'
+        see = f'To see it, set domain = "{name}" above.'
         if check.passed:
             blocks.append(aside(f"The domain {name} is green, and is not shown. {see}"))
         else:

@@ -79,6 +79,18 @@ def test_each_published_table_says_what_it_lacks(project, broken):
     assert tables["by_detector"]["mean"].isna().all()
 
 
+def test_the_warning_of_a_load_reaches_the_user(project):
+    project.write("taxonomy.json", "{")
+    script = "import rategate.notebook; rategate.load()"
+    done = subprocess.run([sys.executable, "-c", script], cwd=project.root, capture_output=True, text=True)
+    assert "<string>:1: UserWarning: the frames are incomplete" in done.stderr
+
+
+def test_each_cell_has_an_id_of_its_own():
+    ids = [cell["id"] for cell in json.loads((CHECKOUT / NOTEBOOK).read_text())["cells"]]
+    assert len(set(ids)) == len(ids)
+
+
 def test_a_broken_second_domain_is_named_above_the_verdict(project):
     assert executed(project)[1]["load"] == ""
     Project.standard(project.root, "zoo").write("recall/records.json", "{")
