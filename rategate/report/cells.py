@@ -14,7 +14,7 @@ from rategate.report.explain import describe
 from rategate.report.notes import incomplete
 
 ABOUT = "Each is one known flaw. Those that were never caught come first, and then the least often caught."
-LISTED, MOST = 20, 1000
+LISTED, MOST = 12, 1000
 ROOM = 300_000  # characters, for all the fixes together
 
 

@@ -74,7 +74,9 @@ class ExplainedRoll(Struct, frozen=True):
         lines = []
         for position, (finding, _) in self._matches_first():
             mark = "[the rest]" if finding.rest else "[other]"
-            if weight := self.weights[position]:
+            if position in self.outcome.others and self.others is not None and position not in self.others:
+                mark = "[another cell]"
+            elif weight := self.weights[position]:
                 mark = f"[{weight.verdict}]"
             if finding.dropped:
                 mark = "[dropped]"

@@ -9,7 +9,7 @@ from typing import Any
 from pandas import DataFrame, isna
 
 from rategate.compare.check import Check
-from rategate.gate.errors import RategateError
+from rategate.gate.errors import FOLLOWS, RategateError
 from rategate.gate.ledger import rows_of
 from rategate.gate.terms import Grid, Status, decimal, natural, some
 from rategate.report.document import BAD, GOOD, LOW, OPEN_ROWS, Html, Table, alarm, aside, page
@@ -19,6 +19,7 @@ from rategate.report.notes import incomplete, ledger_table
 
 MARKS: dict[str, str] = dict.fromkeys(Status, BAD) | {UNREADABLE: BAD, Status.OK: GOOD, Status.BELOW_FLOOR: LOW}
 QUIET = {"errors", "overruled", "unmatched", "below_floor", "failed"}  # columns in which 0 is not worth a look
+LONG_CAUSE = 200  # characters; the page gives a longer one only once
 
 
 def gates(check: Check) -> DataFrame:
@@ -27,7 +28,10 @@ def gates(check: Check) -> DataFrame:
     for gate in check.gates:
         new = [cause for cause in gate.causes if cause not in told]
         told.update(new)
-        rows += [[gate.name, f"{BAD} FAIL", gate.summary, cause.brief, cause.fix] for cause in new]
+        for cause in new:
+            is_at_the_top = gate.name == "diff" and cause.kind != FOLLOWS and len(cause.brief) > LONG_CAUSE
+            words = ["given at the top of the page", ""] if is_at_the_top else [cause.brief, cause.fix]
+            rows.append([gate.name, f"{BAD} FAIL", gate.summary, *words])
         if gate.passed:
             rows.append([gate.name, f"{GOOD} PASS", gate.summary, "", ""])
         elif not new:

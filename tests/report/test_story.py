@@ -97,3 +97,10 @@ def test_a_recheck_that_passes_names_the_cells_that_fell(chat, server):
     assert "These fell: b" in table
     assert "✓" not in table
     assert "these fell, though chance may explain it: b" in text(verdict(chat.check()))
+
+
+def test_a_finding_that_raises_another_cell_of_the_scene_says_so(scene, server):
+    scene.run("add", "third", "--class", "S1", "--in", "pr", "--symbol", "never said")
+    server.answer = lambda asked: completion(json.dumps(["unsafe"] * ("raw" in asked)))
+    scene.roll()
+    assert "[another cell] unsafe" in text(sections.comparison(scene.check()))
