@@ -1,7 +1,8 @@
 """`rategate gate`: give each record of the rate files its verdict.
 
 Failures come first, and a reason that several records share is printed once. Past a screenful there are only
-counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines.
+counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines, but
+gives healthy records as a count.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -17,10 +18,12 @@ from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import take, validate_named_file
 from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import GateResult, Policy, Verdict
+from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
 from rategate.report.json_forms import Data, gate_data
 from rategate.report.notes import marks_of
+
+MARKS = "pinned", "carried", "waived"
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -76,13 +79,13 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
         yield f"{INDENT}fix: {group[0].fix}"
     if rest := sum(map(len, groups[FEW:])):
         yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
-    yield from _passing(result)
+    yield from _passing(result, brief)
     if result.readable:
         yield from _pending(result, brief)
     skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
     yield from capped(skipped, MOST, "more SKIPPED")
     yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
-    yield from _totals(result, domain)
+    yield from _totals(result, domain, brief)
     if result.hard_failure:
         yield f"HARD FAILURE in {result.path}"
     if result.policy.require_measured and result.unmeasured and not result.problems:
@@ -90,16 +93,33 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
     yield f"{pass_or_fail(f'{result.axis}-gate', result.passed)} ({result.progress})"
 
 
-def _passing(result: GateResult) -> Iterator[str]:
-    """List the records that pass, lowest rate first."""
+def _passing(result: GateResult, brief: bool) -> Iterator[str]:
+    """List the records that pass, lowest rate first. If `brief`, those that are alike share one line."""
     rates = [rate for rate in result.rates.values() if not rate.verdict.fails(result.policy)]
     rates.sort(key=lambda rate: (rate.record.rate, -rate.verdict.errors))
-    for rate in rates[:MOST]:
-        yield _record(rate.verdict, "ok" if rate.verdict.status is Status.OK else "warn")
-        yield from _notes(rate.verdict)
-    if rest := Counter(rate.verdict.status for rate in rates[MOST:]):
+    groups: dict[object, list[Rate]] = {}
+    for rate in rates:
+        verdict = rate.verdict
+        stands_out = not brief or verdict.notes or verdict.errors or verdict.overruled or verdict.in_doubt
+        groups.setdefault(verdict.pair if stands_out else (verdict.status, _standing(rate)), []).append(rate)
+    lines = list(groups.values())
+    for group in lines[:MOST]:
+        verdict = group[0].verdict
+        tag = "ok" if verdict.status is Status.OK else "warn"
+        if len(group) == 1:
+            yield _record(verdict, tag)
+            yield from _notes(verdict)
+        else:
+            lowest = f"the lowest is {verdict.pair.cell_id} ({verdict.pair.detector}), at {group[0].record.counts}"
+            yield _line(tag, verdict.status, f"{len(group)} records", f"{_standing(group[0])}; {lowest}")
+    if rest := Counter(rate.verdict.status for group in lines[MOST:] for rate in group):
         counts = f"{rest[Status.OK]} more OK, {rest[Status.BELOW_FLOOR]} more BELOW_FLOOR"
         yield f"{INDENT}... and {counts}; --json lists them all"
+
+
+def _standing(rate: Rate) -> str:
+    """Say what a rate rests on, such as "transcribed, pinned"."""
+    return ", ".join([rate.record.provenance, *(mark for mark in MARKS if getattr(rate.verdict, mark))])
 
 
 def _pending(result: GateResult, brief: bool) -> Iterator[str]:
@@ -115,11 +135,12 @@ def _pending(result: GateResult, brief: bool) -> Iterator[str]:
     yield from capped(lines, most, "more UNMEASURED")
 
 
-def _totals(result: GateResult, domain: Domain) -> Iterator[str]:
+def _totals(result: GateResult, domain: Domain, brief: bool) -> Iterator[str]:
     cells = {pair.cell_id for pair in result.rates}
     classes = sorted({domain.cells[cell].class_id for cell in cells}, key=natural)
     yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
-    yield f"rate-pending pairs     : {len(result.unmeasured)}"
+    if result.unmeasured or not brief:
+        yield f"rate-pending pairs     : {len(result.unmeasured)}"
     if result.one_sided:
         yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
     if overruled := sum(verdict.overruled for verdict in result.verdicts):

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -132,3 +133,24 @@ def test_several_domains(project):
 )
 def test_wrong_usage(project, args):
     assert "error" in project.run(*args, code=2)
+
+
+def test_a_green_run_gives_its_records_as_counts_and_gate_lists_them(chat, server):
+    for number in range(18):
+        chat.cell(f"cell{number}")
+    chat.roll()
+    said = chat.run("check")
+    assert len(said.splitlines()) <= 25
+    assert re.search(r"OK +20 records +rolled", said)
+    assert chat.run("gate").count("cell17") == 2
+
+
+def test_a_count_keeps_apart_what_is_low_or_taken_on_someones_word(project):
+    for name in "cde":
+        project.cell(name)
+    low, noted = [record(cell=name, catches=1) for name in "cd"], record(cell="e", note="From the wiki.")
+    project.records("precision", record(cell="a"), record(cell="b"), *low, noted)
+    said = project.run("check")
+    assert re.search(r"BELOW_FLOOR 2 records +transcribed; the lowest is c \(rev\), at 1/3", said)
+    assert re.search(r"OK +2 records +transcribed", said)
+    assert "note: From the wiki." in said
