@@ -75,7 +75,7 @@ def test_the_comment_explains_the_worst_cells_and_fits(chat, server):
     assert "<code>rategate waive a b c0" in html
 
 
-def test_unmatched_findings_stand_beside_the_rate_and_warn_when_they_rise(chat, server):
+def test_unmatched_findings_are_counted_and_warn_when_they_rise(chat, server):
     chat.roll()
     chat.commit()
     chat.prompt("Other words.\n")
@@ -84,4 +84,5 @@ def test_unmatched_findings_stand_beside_the_rate_and_warn_when_they_rise(chat, 
     assert "findings rose" not in chat.run("roll", "--k", "4")
     assert [rate["unmatched"] for rate in chat.judge()[1]["rate_validated"]] == [4, 4]
     output = chat.run("check", "--base", "main")
-    assert ("rolled, 4 unmatched" in output, "findings rose" in output) == (True, True)
+    assert "unmatched rolls        : 8" in output
+    assert "findings rose" in output
