@@ -111,7 +111,8 @@ def _passing(result: GateResult, brief: bool) -> Iterator[str]:
             yield from _notes(verdict)
         else:
             lowest = f"the lowest is {verdict.pair.cell_id} ({verdict.pair.detector}), at {group[0].record.counts}"
-            yield _line(tag, verdict.status, f"{len(group)} records", f"{_standing(group[0])}; {lowest}")
+            worst = "all at 1.000" if group[0].record.rate == 1 else lowest
+            yield _line(tag, verdict.status, f"{len(group)} records", f"{_standing(group[0])}; {worst}")
     if rest := Counter(rate.verdict.status for group in lines[MOST:] for rate in group):
         counts = f"{rest[Status.OK]} more OK, {rest[Status.BELOW_FLOOR]} more BELOW_FLOOR"
         yield f"{INDENT}... and {counts}; --json lists them all"

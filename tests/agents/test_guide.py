@@ -37,6 +37,9 @@ def judge(asked):
         return {"flaw": True, "says": says, "class": "bug"}
     if "review" in asked:
         return {"finished": True, "findings": [{"quote": line} for line in re.findall(r"(?m)^- (.+)", asked["review"])]}
+    if "diff" in asked:
+        verdicts = ["real" if "divides" in text else "false" for text in asked["findings"].values()]  # of the control
+        return {"verdicts": [{"finding": n, "verdict": one, "why": "See the diff."} for n, one in enumerate(verdicts)]}
     matches = [index for index, text in enumerate(asked["findings"]) if text == asked["flaw"]]
     return {"matches": matches, "why": "It reports this flaw." if matches else "None reports it."}
 
