@@ -180,7 +180,7 @@ def with_old_comments(name: str, old: str, new: str) -> str:
     dropped, added = one_sided_comments(name, old, new)
     if not dropped and not added:
         return new
-    (old_lines, old_code), (new_lines, new_code) = _marked(old, dropped), _marked(new, added)
+    (old_lines, old_code), (new_lines, new_code) = (_marked(text, lexed(name, text).comments) for text in (old, new))
     old_marked, new_marked = list(zip(old_lines, old_code, strict=True)), list(zip(new_lines, new_code, strict=True))
     lines = []
     for _, start, stop, first, last in aligned(old_code, new_code):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rategate.corpus.excerpt import without_comments
+from rategate.corpus.excerpt import with_old_comments, without_comments
 from rategate.corpus.lexing import lexed
 
 
@@ -48,3 +48,10 @@ def test_an_attributes_docstring_goes_and_leaves_no_pass():
     text = 'class A:\n    safe = True\n    """Stops an injection."""\n\n\nB = \\\n    """kept"""\n'
     bare = without_comments(text, lexed("a.py", text).comments)
     assert bare == text.replace('    """Stops an injection."""\n', "")
+
+
+def test_a_paragraph_that_the_fix_takes_from_a_doc_comment_stays():
+    column = "/// Columns.\n///\nPARAGRAPH/// Off by default.\nfn column() {}\n"
+    old = column.replace("PARAGRAPH", "/// Of the first line.\n///\n")
+    new = "/// New.\n///\n/// More.\n///\n/// End.\nfn added() {}\n\nfn kept() {}\n\n" + column.replace("PARAGRAPH", "")
+    assert with_old_comments("a.rs", "fn kept() {}\n\n" + old, new) == "fn added() {}\n\nfn kept() {}\n\n" + old
