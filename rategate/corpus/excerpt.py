@@ -180,7 +180,7 @@ def with_old_comments(name: str, old: str, new: str) -> str:
     dropped, added = one_sided_comments(name, old, new)
     if not dropped and not added:
         return new
-    (old_lines, old_code), (new_lines, new_code) = (_marked(text, lexed(name, text).comments) for text in (old, new))
+    (old_lines, old_code), (new_lines, new_code) = _marked(name, old, dropped), _marked(name, new, added)
     old_marked, new_marked = list(zip(old_lines, old_code, strict=True)), list(zip(new_lines, new_code, strict=True))
     lines = []
     for _, start, stop, first, last in aligned(old_code, new_code):
@@ -211,10 +211,11 @@ def _among_old_comments(old: list[tuple[str, str]], new: list[tuple[str, str]]) 
     return lines + [line for line, _ in new]
 
 
-def _marked(text: str, comments: list[Comment]) -> tuple[list[str], list[str]]:
+def _marked(name: str, text: str, comments: list[Comment]) -> tuple[list[str], list[str]]:
     """Return the lines twice, with each of these comments on one line: first in full, then as a single mark."""
     code = text
-    for start, end, *_ in reversed(comments):
+    empty = [one for one in lexed(name, text).comments if not one.words.strip("/#!")]  # between two paragraphs
+    for start, end, *_ in sorted({*comments, *empty}, reverse=True):
         text = text[:start] + text[start:end].replace("\n", MARK) + text[end:]
         code = code[:start] + MARK + code[end:]
     return split(text), split(code)
