@@ -13,8 +13,8 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from rategate.cli import console
-from rategate.compare.base import open_base, refuse_hidden
-from rategate.compare.before import Before, before_of
+from rategate.compare.base import refuse_hidden
+from rategate.compare.before import Before, before_at
 from rategate.compare.rechecks import is_since, summaries
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, Wanted, is_behind
@@ -69,8 +69,7 @@ def prune(tree: Tree, name: str, base: str | None, dry_run: bool) -> Pruned:
     pruned = Pruned()
     with open_session(tree, name) as session:
         head = session.snapshot()
-        past = None if base is None else open_base(head, base).past
-        before = before_of(past, head) if past else None
+        before = before_at(head, base)
         files = _rolls(head, before) | _rechecks(head.domain)
         pruned.sort(files, tree, commit)
         pruned.sort(_judgements(head.domain, files, set(pruned.deleted), before), tree, commit)

@@ -16,12 +16,10 @@ from rategate.gate.tree import Tree
 from rategate.measure.estimate import estimate
 from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
-from rategate.report.comparison import comment_markdown, diff_lines
+from rategate.report.comparison import EXPLAINED, comment_markdown, diff_lines
 from rategate.report.document import clip, pass_or_fail
 from rategate.report.explain import Account, account, explain_rolls
 from rategate.report.json_forms import recheck_data
-
-EXPLAINED = 5  # cells
 
 
 def flags(parser: ArgumentParser) -> None:

@@ -106,11 +106,9 @@ def _named(domain: Domain, name: str, axis: str | None) -> list[Cell]:
 def _before(head: Snapshot, base: str | None) -> "Before | None":
     if base is None:
         return None
-    from rategate.compare.base import open_base  # noqa: PLC0415
-    from rategate.compare.before import before_of  # noqa: PLC0415 (git)
+    from rategate.compare.before import before_at  # noqa: PLC0415 (git)
 
-    past = open_base(head, base).past
-    return before_of(past, head) if past else None
+    return before_at(head, base)
 
 
 def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | None, axis: str | None) -> Shown:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.compare.base import Past
+from rategate.compare.base import Past, open_base
 from rategate.compare.deleted import DeletedEvidence, deleted_evidence, unchanged_files
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Bound, Evidence, Roll, is_behind
@@ -117,6 +117,12 @@ class Before(Struct, frozen=True):
     def rolls_after(self, pairs: list[Pair]) -> dict[Pair, list[Roll]]:
         """Return the rolls behind each pair's record of today."""
         return Evidence(self.today).behind(of_records({pair: self.records[pair] for pair in pairs}))
+
+
+def before_at(head: Snapshot, ref: str | None) -> Before | None:
+    """Return the old side at the merge base with `ref`. Return None with no `ref`, or if the domain is new."""
+    past = None if ref is None else open_base(head, ref).past
+    return before_of(past, head) if past else None
 
 
 def before_of(past: Past, head: Snapshot) -> Before:

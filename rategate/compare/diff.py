@@ -137,8 +137,7 @@ def between_detectors(head: Snapshot, first: str, second: str, alpha: float) -> 
         if pair.detector == second and (before := counts.get(Pair(first, pair.cell_id, pair.axis))):
             changes.append(Change(pair, before, after))
     problems = head.problems
-    notes = []
-    notes += [carried_note(name, waiver) for name, waiver in head.domain.carried.items() if name in (first, second)]
+    notes = [carried_note(name, waiver) for name, waiver in head.domain.carried.items() if name in (first, second)]
     if pinned := [name for name in head.recall.pinned if name in (first, second)]:
         notes.append(pinned_note(pinned))
     alone = sum(pair.detector in (first, second) for pair in counts) - 2 * len(changes)

@@ -58,7 +58,7 @@ def margin_of(
 
 def look_unit(detector: str, before: Before) -> int:
     """Return the base's `k`. If today's `k` set the looks, a change could shop for a look that holds."""
-    return before.versions[detector][0].manifest.k
+    return before.versions[detector].old.manifest.k
 
 
 def reprompted(pair: Pair, before: Before) -> bool:

@@ -31,6 +31,7 @@ CHORE = re.compile(
     r"|\b(typos?|spelling|lint\w*|clippy|flake8|mypy|pyright|docstrings?|formatting|gofmt|rustfmt)\b"
 )
 PULL_REQUEST = re.compile(r"^Merge (pull request|commit from fork)|^Merged (in|PR) |See merge request|\(#\d+\)\n")
+CHANGED_LINE = re.compile(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S")  # of a patch
 REVERTED = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
 # What is no part of the product: dot files, examples and other people's code; and manifests, locks and data.
 BESIDE = re.compile(r"(?i)(^|/)(\.|(examples?|docs?|bench\w*|vendor|third_party|node_modules)/)")
@@ -58,8 +59,7 @@ class Fix(Struct, frozen=True):
     @property
     def changed_lines(self) -> tuple[bytes, ...]:
         """The added and removed lines, then the files' names. A patch has the same ones on any branch."""
-        lines = re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", self.diff)
-        return *lines, os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
+        return *CHANGED_LINE.findall(self.diff), os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
 class Commit(Struct, frozen=True):

@@ -140,13 +140,8 @@ class Cutter:
     def _read_hunks(self, change: Change) -> list[Hunk]:
         if not (change.old and change.new):
             return [Hunk(range(len(self._source(change.name, change.old).lines)), [])]
-        diff = self.repository.run(
-            "diff",
-            "--unified=0",
-            "--text",
-            self.repository.as_utf8(change.old).id,
-            self.repository.as_utf8(change.new).id,
-        )
+        blobs = [self.repository.as_utf8(blob).id for blob in (change.old, change.new)]
+        diff = self.repository.run("diff", "--unified=0", "--text", *blobs)
         new, hunks = self._source(change.name, change.new).lines, []
         for start, length, new_start, new_length in HUNK.findall(diff):
             first, new_first = int(start) - (length != b"0"), int(new_start) - 1

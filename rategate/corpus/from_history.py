@@ -19,7 +19,7 @@ from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
-from rategate.corpus.candidates import MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
+from rategate.corpus.candidates import CHANGED_LINE, MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
 from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
 from rategate.corpus.credentials import holds_credential, refuse_removal, refuse_written_back
 from rategate.corpus.cutting import Cutter, Draft
@@ -151,7 +151,6 @@ def _search(
     known += [commit for scene in domain.scenes.values() for commit in scene.manifest.fixes or ()]
     known += [commit for commit, label in stored_labels(domain).items() if not label.flaw]
     sieve = Sieve(history.repository, history.tip, wanted.paths, known)
-
     rewritten = _rewritten(domain, history)
 
     def is_in_a_scene(fix: Fix) -> str | None:
@@ -195,7 +194,7 @@ def _rewritten(domain: Domain, history: History) -> list[Scene]:
 
 
 def _lines(patch: bytes) -> set[bytes]:
-    return set(re.findall(rb"(?m)^(?!\+\+\+ |--- )[-+].*\S", patch))
+    return set(CHANGED_LINE.findall(patch))
 
 
 def _labelled(found: Found, candidates: Iterator[Fix], labeller: Labeller, most: int) -> dict[str, NewCell]:

@@ -172,6 +172,13 @@ class LineFiles:
             self.warnings.append(f"{name}: skipped line {number}, which is torn: its run was cut short")
 
 
+def stored_judgements(domain: Domain) -> list[Judgement]:
+    """Return each stored call of any judge. A line that was copied is one call."""
+    files = LineFiles(domain.tree, "judgement")
+    lines = {repr(line): line for name in domain.judgements.files for line in files.lines(name, Judgement)}
+    return list(lines.values())
+
+
 class Evidence(LineFiles):
     """The one way to read a domain's rolls. What was wrong with the files is in `problems` and `warnings`."""
 

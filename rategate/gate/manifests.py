@@ -129,7 +129,7 @@ class ClaudeCode(Agent, frozen=True, kw_only=True, tag="claude-code"):
     api_key_env: Text | None = "ANTHROPIC_API_KEY"
 
     def settings(self) -> dict[str, Any]:
-        """Releases up to 0945d01 hashed two flags and then overrode them, so their records must not hold for them."""
+        """Hash that these two flags take effect, so that a record made while they were overridden is STALE."""
         flags = re.findall(r"(?:^|\0)(--settings|--permission-mode(?![=\0]dontAsk))[=\0]", "\0".join(self.args))
         return super().settings() | {f"the effect of {flag}": True for flag in flags}
 

@@ -239,5 +239,14 @@ def _time_of(roll: Roll, file_number: int) -> int:
     return roll.started or (file_number << 32 | crc32(roll.id.encode()))
 
 
+def of_tallies(domain: Domain, tallies: Mapping[Pair, Tally]) -> Bound:
+    """Return the hashes that the rolls behind these current counts have."""
+    bound = {}
+    for pair, tally in tallies.items():
+        binding = domain.detectors[pair.detector].binding(domain.cells[pair.cell_id], pair.axis, tally.provenance)
+        bound[pair] = tally.provenance, binding
+    return bound
+
+
 def of_records(records: Mapping[Pair, Record]) -> Bound:
     return {pair: (record.provenance, record.binding) for pair, record in records.items()}

@@ -16,8 +16,7 @@ from weakref import WeakValueDictionary
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.compare.base import open_base
-from rategate.compare.before import before_of
+from rategate.compare.before import before_at
 from rategate.compare.effort import cost_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll, storable
@@ -277,10 +276,9 @@ def questions_for(waiting: Sequence[Waiting], domain: Domain) -> list[Question]:
 
 
 def _at_the_base(head: Snapshot, base: str) -> list[Waiting]:
-    past = open_base(head, base).past
-    if past is None:
+    before = before_at(head, base)
+    if before is None:
         return []
-    before = before_of(past, head)
     routed = {*head.recall.expected, *head.precision.expected}
     pairs = [pair for pair, was in before.pairs.items() if was.tally.unjudged and pair in routed]
     waiting = []

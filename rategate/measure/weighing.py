@@ -12,13 +12,13 @@ from importlib.resources import files
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rategate.compare.base import open_base
-from rategate.compare.before import before_of
+from rategate.compare.before import before_at
 from rategate.compare.worth import others_of
 from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, Roll
 from rategate.gate.model import WEIGH_CONTROL, Cell, Detector, Domain, Judgement, short_hash
 from rategate.gate.outcome import artifact_of, findings_of, outcome_in
+from rategate.gate.tally import of_tallies
 from rategate.gate.terms import Axis, Pair
 from rategate.gate.tree import Tree
 from rategate.history.checkouts import stage_of
@@ -95,17 +95,11 @@ def _findings(session: Session, chosen: Collection[Pair] | None) -> Iterator[tup
     today = session.domain
     limited = {name for name, detector in today.detectors.items() if detector.manifest.noise is not None}
     tallies = {pair: tally for pair, tally in session.counts.speaking().items() if chosen is None or pair in chosen}
-    head = session.snapshot()
-    if today.base is not None and (past := open_base(head, today.base).past):
-        before = before_of(past, head)
+    if before := before_at(session.snapshot(), today.base):
         limited |= {name for name, versions in before.versions.items() if versions.limit("noise") is not None}
         old = before.rolls([pair for pair in tallies if pair.detector in limited and pair in before.pairs])
         yield from _to_weigh(before.yardstick, {before.pairs[pair].pair: rolls for pair, rolls in old.items()})
-    bound = {}
-    for pair, tally in tallies.items():
-        if pair.detector in limited:
-            binding = today.detectors[pair.detector].binding(today.cells[pair.cell_id], pair.axis, tally.provenance)
-            bound[pair] = tally.provenance, binding
+    bound = of_tallies(today, {pair: tally for pair, tally in tallies.items() if pair.detector in limited})
     yield from _to_weigh(today, Evidence(today).behind(bound))
 
 

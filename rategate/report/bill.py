@@ -6,7 +6,7 @@ from statistics import fmean
 from rategate.compare.check import Check
 from rategate.compare.effort import cost_of, money
 from rategate.compare.worth import subject_of
-from rategate.gate.evidence import Evidence, LineFiles, Roll
+from rategate.gate.evidence import Evidence, Roll, stored_judgements
 from rategate.gate.model import Domain, Judgement, short_hash
 from rategate.gate.outcome import findings_of
 from rategate.gate.tally import current_for
@@ -51,9 +51,8 @@ def _judgements_of(rolls: list[Roll], domain: Domain) -> Iterator[Judgement]:
     """Yield each call in which today's judge split, matched or weighed one of these rolls. Controls are paid once."""
     reviews = {roll.prose for roll in rolls if roll.prose}
     findings = {short_hash(finding.text) for roll in rolls for finding in findings_of(roll, domain.judgements)}
-    files, hashes = LineFiles(domain.tree, "judgement"), domain.judge.hashes.values() if domain.judge else ()
-    lines = {repr(line): line for name in domain.judgements.files for line in files.lines(name, Judgement)}
-    for line in lines.values():  # a copied line is one call
+    hashes = domain.judge.hashes.values() if domain.judge else ()
+    for line in stored_judgements(domain):
         if line.judge in hashes and (line.prose in reviews or findings.intersection(line.findings)):
             yield line
 

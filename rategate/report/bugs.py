@@ -18,7 +18,7 @@ MOST_FINDINGS = 300
 Found = dict[str, tuple[Finding, str]]  # by its text: a finding, and the judge's reason
 
 
-def with_real_findings(head: Snapshot) -> list[Pair]:
+def _with_real_findings(head: Snapshot) -> list[Pair]:
     """Return the pairs with a current roll that has a real finding beside the cell's own flaw."""
     pairs = []
     for pair, tally in head.counts.speaking().items():
@@ -31,7 +31,7 @@ def real_bugs(head: Snapshot) -> list[Block]:
     """Return a fold for each scene or cell of files, which lists each of its real findings once."""
     found: dict[str, Found] = defaultdict(dict)
     cells: dict[str, Cell] = {}
-    for story in account(head, None, with_real_findings(head)).stories:
+    for story in account(head, None, _with_real_findings(head)).stories:
         cell = head.domain.cells[story.pair.cell_id]
         place = f"Scene {cell.scene.id}" if cell.scene else f"Cell {cell.id}"
         cells.setdefault(place, cell)

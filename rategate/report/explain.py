@@ -18,7 +18,7 @@ from rategate.gate.model import Cell, Detector, Domain, Judgements, Weight
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of, weights_of
 from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.tally import Tally, of_records
+from rategate.gate.tally import Tally, of_records, of_tallies
 from rategate.gate.terms import UNMEASURED, Pair, Status, natural, plural
 from rategate.gate.verdicts import Verdict
 from rategate.measure.answers.envelope import answer_of
@@ -164,12 +164,9 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     stories = {pair: Story(pair, verdicts.get(pair), now[pair]) for pair in pairs}
     if before is None:
         return Account(list(stories.values()))
-    then = before.rolls(pairs)
-    for pair in pairs:
-        if was := before.pairs.get(pair):
-            rolls = [replace(roll, cell_id=was.pair.cell_id) for roll in then[pair]]
-            explained = explain_rolls(rolls, before.yardstick, was.pair, current=False)
-            stories[pair] = replace(stories[pair], was=was.own_release or was.tally, before=explained)
+    for pair, rolls in rolls_before(before, pairs).items():
+        was = before.pairs[pair]
+        stories[pair] = replace(stories[pair], was=was.own_release or was.tally, before=rolls)
     detectors = sorted({pair.detector for pair in pairs} & before.versions.keys())
     return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
@@ -196,11 +193,9 @@ def with_bad_rolls(head: Snapshot) -> list[Pair]:
 def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[ExplainedRoll]]:
     """Return each pair's current rolls, and also its old rolls if its record is STALE."""
     domain, tallies = head.domain, head.counts.speaking()
-    current, stale = {}, {}
+    current = of_tallies(domain, {pair: tallies[pair] for pair in pairs if pair in tallies})
+    stale = {}
     for pair in pairs:
-        if tally := tallies.get(pair):
-            binding = domain.detectors[pair.detector].binding(domain.cells[pair.cell_id], pair.axis, tally.provenance)
-            current[pair] = tally.provenance, binding
         verdict = verdicts.get(pair)
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
@@ -209,6 +204,16 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
     for pair in stale:
         rolls[pair] += explain_rolls(old[pair], domain, pair, current=False)
     return rolls
+
+
+def rolls_before(before: "Before", pairs: list[Pair]) -> dict[Pair, list[ExplainedRoll]]:
+    """Return the old side's rolls of each of these pairs that the base had measured."""
+    explained = {}
+    for pair, rolls in before.rolls([pair for pair in pairs if pair in before.pairs]).items():
+        was = before.pairs[pair].pair
+        renamed = [replace(roll, cell_id=was.cell_id) for roll in rolls]
+        explained[pair] = explain_rolls(renamed, before.yardstick, was, current=False)
+    return explained
 
 
 def explain_rolls(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:

@@ -20,7 +20,7 @@ from rategate.compare.results import Comparison
 from rategate.compare.worth import noise_by_detector
 from rategate.corpus.labels import stored_labels
 from rategate.gate.errors import FileError, RategateError
-from rategate.gate.evidence import Evidence, LineFiles, storable
+from rategate.gate.evidence import Evidence, storable, stored_judgements
 from rategate.gate.ledger import rows_of
 from rategate.gate.model import Domain, Judgement
 from rategate.gate.snapshot import Snapshot
@@ -28,7 +28,7 @@ from rategate.gate.status import how_to_measure
 from rategate.gate.tally import Tally, current_for
 from rategate.gate.terms import UNMEASURED, Pair, plural
 from rategate.gate.verdicts import Verdict
-from rategate.report.explain import ExplainedRoll, explain_rolls, resting_on_judge
+from rategate.report.explain import ExplainedRoll, explain_rolls, resting_on_judge, rolls_before
 from rategate.report.notes import TWIN_IN_DOUBT, incomplete
 
 TEXT, COUNT, RATE, FLAG, TIME, LIST = "string", "Int64", "Float64", "boolean", "datetime64[us, UTC]", "object"
@@ -225,7 +225,8 @@ class Analysis:
     def _rolls(self) -> tuple[list[tuple[Row, ExplainedRoll]], list[RategateError]]:
         """Return each roll with the columns that `rolls` and `findings` share, and what could not be read."""
         before, diff, reading = self._before, self.check.diff, Evidence(self.check.domain)
-        at_base = {(pair, one.roll.id, one.roll.source): one for pair, one in base_rolls(before)} if before else {}
+        old = rolls_before(before, list(before.pairs)) if before else {}
+        at_base = {(pair, one.roll.id, one.roll.source): one for pair in old for one in old[pair]}
         found = []
         for pair, one in all_rolls(reading):
             row = ids_of(pair) | {"current": one.current}
@@ -241,15 +242,6 @@ class Analysis:
 def _marked(frame: pd.DataFrame, faults: list[RategateError]) -> pd.DataFrame:
     frame.attrs["incomplete"] = incomplete(faults)
     return frame
-
-
-def base_rolls(before: Before) -> Iterator[tuple[Pair, ExplainedRoll]]:
-    """Yield the rolls of the old side, each with today's name of its pair."""
-    for pair, rolls in before.rolls(list(before.pairs)).items():
-        was = before.pairs[pair].pair
-        renamed = [msgspec.structs.replace(roll, cell_id=was.cell_id) for roll in rolls]
-        for one in explain_rolls(renamed, before.yardstick, was, current=False):
-            yield pair, one
 
 
 def ids_of(pair: Pair) -> Row:
@@ -410,9 +402,7 @@ def detector_calls(reading: Evidence) -> Iterator[Row]:
 def judge_calls(reading: Evidence) -> Iterator[Row]:
     """Yield a row for each call of any judge. Today's `price` applies only to today's judge, and to stored tokens."""
     domain, judge = reading.domain, reading.domain.judge
-    files = LineFiles(domain.tree, "judgement")
-    lines = chain.from_iterable(files.lines(name, Judgement) for name in domain.judgements.files)
-    calls = [(line, "judge") for line in {repr(line): line for line in lines}.values()]  # a copied line is one call
+    calls = [(line, "judge") for line in stored_judgements(domain)]
     try:
         for label in stored_labels(domain).values():
             calls += [(line, "fix") for line in label.calls or [Judgement("", model=label.model)]]

@@ -179,10 +179,10 @@ def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
     return f"{what}: {reasons}. For {cells}, in {paths}. Fix: {fixes}."
 
 
-def _distinct(texts: list[str], most: int = 3) -> str:
+def _distinct(texts: list[str]) -> str:
     distinct = list(dict.fromkeys(texts))
-    shown = "; ".join(distinct[:most])
-    return f"{shown}; and {len(distinct) - most} more, under Bookkeeping" if len(distinct) > most else shown
+    shown, later = "; ".join(distinct[:3]), distinct[3:]
+    return f"{shown}; and {len(later)} more, under Bookkeeping" if later else shown
 
 
 def _limits(check: Check) -> Iterator[str]:

@@ -47,9 +47,9 @@ def doubts(count: Verdict | Tally, with_errors: bool = True) -> Iterator[str]:
         yield TWIN_IN_DOUBT
 
 
-def incomplete(problems: list[RategateError], *other_reasons: str) -> str:
+def incomplete(problems: list[RategateError]) -> str:
     """Return the warning for a table or a frame that rests on unreadable files, or nothing if there are none."""
-    reasons = [*dict.fromkeys(problem.brief for problem in problems), *other_reasons]
+    reasons = list(dict.fromkeys(problem.brief for problem in problems))
     return f"Incomplete, so it may look better than it is: {some(reasons, 3)}." if reasons else ""
 
 
