@@ -19,15 +19,13 @@ from rategate.compare.results import TOLERANCE, Change, Diff, Result
 from rategate.compare.worth import (
     Artifacts,
     Review,
-    Subject,
     Weighed,
     mean_noise,
     others_in,
     reviews_of,
-    subject_of,
     weigh,
 )
-from rategate.gate.model import WEIGH_CONTROL, Domain
+from rategate.gate.model import WEIGH_CONTROL, Domain, Subject, subject_of
 from rategate.gate.outcome import findings_of, weights_of
 from rategate.gate.tally import Tally
 from rategate.gate.terms import Pair, plural

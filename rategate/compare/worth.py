@@ -12,12 +12,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from rategate.gate.evidence import Roll
-from rategate.gate.model import WEIGH_CONTROL, Cell, Domain, Worth
+from rategate.gate.model import WEIGH_CONTROL, Domain, Subject, Worth, subject_of
 from rategate.gate.outcome import Outcome, outcome_in
 from rategate.gate.tally import UNUSABLE, Tally
 from rategate.gate.terms import AXIS_OF, Axis, Pair
-
-Subject = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
 
 
 class Review(NamedTuple):
@@ -40,12 +38,6 @@ class Weighed(Struct, frozen=True):
     minor: float
     false: float
     worth_reading: float | None  # the share of all kept findings that are real; None if there are none
-
-
-def subject_of(pair: Pair, cell: Cell) -> Subject:
-    if cell.scene:
-        return pair.detector, cell.scene.id, cell.scene_side(pair.axis)
-    return pair.detector, cell.id, pair.axis
 
 
 def others_of(outcomes: Iterable[Outcome]) -> set[int] | None:

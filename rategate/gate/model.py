@@ -23,6 +23,7 @@ from rategate.gate.rules import Finding, Match, Rule
 from rategate.gate.terms import Axis, Binding, Pair, SceneSide, Side, natural
 from rategate.gate.tree import Tree
 
+Subject = tuple[str, str, str]  # a detector, with a cell and an axis or with a scene and its artifact
 CONTROLS = {"an off-topic remark": False, "the sentence itself": True, "a denial of the flaw": False}  # must it match?
 # The controls that a judge has once, and that are stored under no sentence. Judgements count without them.
 PLACE_CONTROL, SPLIT_CONTROL = "the sentence in another place", "three findings apart"
@@ -339,6 +340,13 @@ class Domain(Struct, frozen=True, dict=True):
         cells = [pair.cell_id for pair in pairs]
         where = "--axis", pairs[0].axis, "--detector", pairs[0].detector
         return self.command("waive", *cells, *where, kind, "--reason", "WHY")
+
+
+def subject_of(pair: Pair, cell: Cell) -> Subject:
+    """Return what one roll of this pair reviews. The cells of a scene share it."""
+    if cell.scene:
+        return pair.detector, cell.scene.id, cell.scene_side(pair.axis)
+    return pair.detector, cell.id, pair.axis
 
 
 def artifact_hash(files: dict[str, bytes]) -> str:

@@ -16,10 +16,9 @@ from msgspec.structs import replace
 
 from rategate.compare.cell import ENOUGH, cell_state, next_sides
 from rategate.compare.results import State, Table
-from rategate.compare.worth import Subject, subject_of
 from rategate.gate.errors import FileError, RategateError, UsageError
 from rategate.gate.manifests import Codex, Command, Known, Program, Server
-from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge
+from rategate.gate.model import Artifact, Cell, Detector, Domain, Judge, Subject, subject_of
 from rategate.gate.outcome import Outcome, sentence_of
 from rategate.gate.parsing import digest, sha256
 from rategate.gate.tally import Counts, Tally

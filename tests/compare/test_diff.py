@@ -243,7 +243,7 @@ def test_a_new_test_reaches_every_output_from_its_one_function(branch, monkeypat
     junit = branch.root.parent / "junit.xml"
     told = [branch.run("check", "--base", "main", "--junit", junit, code=1), junit.read_text()]
     told += [branch.run("diff", "--base", "main", "--md", code=1)]
-    told += [notebook.comparison(rategate.load(branch.root, base="main").check).markup]
+    told += [notebook.verdict(rategate.load(branch.root, base="main").check).markup]
     assert all("it got slower" in output for output in told)
     found = branch.json("diff", "--base", "main", code=1)
     assert found["verdict"] == "too slow"

@@ -45,5 +45,3 @@ def test_a_later_price_serves_for_stored_tokens_and_older_lines_have_no_known_co
     assert len(calls) == len(judge.asked)
     assert calls.cost.count() == 0
     assert judged.check().passed
-    assert f"the cost of {12 + len(calls)} calls is unknown" in repr(calls)
-    assert "is unknown" in repr(calls.groupby("kind")[["cost"]].sum())

@@ -61,6 +61,7 @@ def test_the_cure_sets_the_twin_aside(doubted):
     doubted.paste(doubted.run("check", code=1), "rebuild")
     assert DOUBT not in doubted.run("check", "--require-measured")
     assert doubted.counts("recall")["a"] == (3, 3)
+    assert "its safe twin was set aside" in doubted.run("check", "--base", "main")
 
 
 @pytest.mark.parametrize(("encoding", "separator"), [("utf-8", ","), ("utf-8-sig", ";"), ("utf-16", "\t")])
@@ -84,7 +85,6 @@ def test_labelled_verdicts_are_held_against_the_stored_ones(doubted, judge, tmp_
 def test_a_label_that_cannot_be_used_is_named(doubted, tmp_path, row, words):
     (tmp_path / "labels.csv").write_text(f"key,verdict\n{row}\n")
     assert words in doubted.run("judge", "--audit", tmp_path / "labels.csv", "--verdicts", code=1)
-    assert "its safe twin was set aside" in doubted.run("check", "--base", "main")
 
 
 def test_a_twin_that_the_judge_does_not_doubt_cannot_be_set_aside(doubted):
