@@ -8,11 +8,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
-from rategate.compare.worth import Subject, subject_of
 from rategate.gate.errors import RategateError
 from rategate.gate.ledger import Ledger, rows_of
 from rategate.gate.manifests import Server
-from rategate.gate.model import Domain
+from rategate.gate.model import Domain, Subject, subject_of
 from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally
