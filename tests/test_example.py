@@ -1,8 +1,34 @@
-"""The walk through docs/example, offline: both of its prompts were really rolled."""
+"""The walks through docs/example, offline: all of their prompts were really rolled."""
 
+import re
+import shlex
 import shutil
+import subprocess
+import sys
 
 from kit import CHECKOUT, Project
+
+
+def blocks(kind, text):
+    return re.findall(rf"(?s)```{kind}\n(.*?)```", text)
+
+
+def test_the_commands_of_self_print_what_both_readmes_show(tmp_path):
+    """The copy has none of the scenes' commits, so the walk needs no history either."""
+    shutil.copytree(CHECKOUT / "docs/example/domains", tmp_path / "domains")
+    Project(tmp_path, "self").commit()
+    walk = (CHECKOUT / "docs/example/README.md").read_text().split("\n## ")[1]
+    script = [f'rategate() {{ {shlex.quote(sys.executable)} -m rategate "$@"; }}', *blocks("sh", walk)]
+    done = subprocess.run(["bash", "-c", "\n".join(script)], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stderr.count("error") == 0, done.stderr
+    rest = done.stdout
+    for part in "…\n".join(blocks("text", walk)).split("…\n"):
+        assert part in rest
+        rest = rest.partition(part)[2]
+    assert "this run: 0 calls, 0 errors, 0 tokens" in done.stdout
+    assert "minor and false together rose" in (tmp_path / "edit.html").read_text()
+    [quoted] = blocks("text", (CHECKOUT / "README.md").read_text())
+    assert quoted in done.stdout
 
 
 def test_green_edit_red_roll_green(tmp_path):

@@ -97,8 +97,5 @@ def test_the_guide_runs_as_it_says(tmp_path, monkeypatch):
     assert len(steps()) > 15
 
 
-def test_the_guide_is_short_and_the_readme_quotes_it():
-    guide, readme = ((CHECKOUT / name).read_text() for name in ("docs/guide.md", "README.md"))
-    assert len(guide.split()) <= 1500
-    [quoted] = re.findall(r"(?s)```text\n(.*?)```", readme)
-    assert all(line in guide for line in quoted.splitlines())
+def test_the_guide_is_short():
+    assert len((CHECKOUT / "docs/guide.md").read_text().split()) <= 1500
