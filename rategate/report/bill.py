@@ -14,8 +14,8 @@ from rategate.report.document import Heading, Html, Table, alarm, aside, page
 from rategate.report.notes import incomplete
 
 ABOUT = (
-    "An edit of a prompt needs one measurement: k reviews of each artifact, and the judge's reading. The figures "
-    "go by today's stored calls, in the currency of `price`. Rolls that settle a suspicious cell come on top."
+    "An edit of a prompt needs one measurement: k usable reviews of each artifact, and the judge's reading. The "
+    "figures go by today's stored calls, in the currency of `price`. Rolls that settle a suspicious cell come on top."
 )
 
 
@@ -30,6 +30,9 @@ def cost(check: Check) -> Html | None:
             continue
         rolls = {roll.id: roll for roll in Evidence(domain).rolls(name, current_for(domain, name))}
         paid = [roll for roll in rolls.values() if roll.provenance == "rolled" and roll.cause in (None, "answer")]
+        if paid:  # an unusable answer is paid for and asked again, with at most twice the tries
+            usable = sum(roll.cause is None for roll in paid)
+            reviews = round(reviews * len(paid) / max(usable, len(paid) / 2))
         amounts = [_amount([cost_of(detector.adapter, roll) for roll in paid], reviews)]
         judged = "" if domain.judge is None else "unknown"
         if domain.judge and paid:

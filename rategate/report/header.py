@@ -115,7 +115,8 @@ def _axis(head: Snapshot, result: GateResult) -> Block:
         Items([f"{name}: {words}." for name in result.standings() if (words := _errors(head, name, result))], "alarm"),
     ]
     if result.axis is Axis.RECALL and (missed := never_caught(head)):
-        blocks += [Paragraph("Never caught:", "side bad"), Items([_named(head, cell) for cell in missed[:FEW_NAMES]])]
+        names = Items([_named(head, cell) for cell in missed[:FEW_NAMES]])
+        blocks += [Paragraph("Never caught with today's prompt:", "side bad"), names]
         blocks.append(aside(f"And {len(missed) - FEW_NAMES} more, under Cells." if missed[FEW_NAMES:] else ""))
     return Group(blocks, "axis")
 

@@ -79,6 +79,7 @@ def test_every_output_gives_the_files_the_day_and_the_reason(carried):
     for command in (["check"], ["gate"], ["ledger"], ["diff", "--base", "main"]):
         assert note in carried.run(*command)
     assert note in header.verdict(carried.check()).html()
+    assert all("carried over an edit" in claim for claim in header.claimed(carried.check()))
     facts = [{"detector": "rev", "files": ["CLAUDE.md"], "measured_when": day, "reason": WHY}]
     assert listed(carried.diff(), "carried") == facts
     assert carried.judge()[1]["carried"] == facts

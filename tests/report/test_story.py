@@ -39,7 +39,7 @@ def test_a_cell_that_is_never_caught_comes_first_and_is_named_on_the_first_scree
     chat.cell("b", title="Escape <b>names</b>", fix_sha="f" * 40, labelled="model")
     server.answer = lambda asked: completion("[]") if "// b" in asked else perfect(asked)
     chat.roll()
-    assert "Never caught:b: Escape <b>names</b>" in text(verdict(chat.check()))
+    assert "Never caught with today's prompt:b: Escape <b>names</b>" in text(verdict(chat.check()))
     assert "model-labelled for 1 cell" in text(verdict(chat.check())).partition("Not claimed")[0]
     part = cells(chat.check())
     assert "<b>" not in part.markup
@@ -68,6 +68,15 @@ def test_the_cost_of_a_measurement_counts_a_scene_once(scene):
     scene.adapter(price={"input": 10**5, "output": 0})
     scene.run("roll", "--k", "5")
     assert row(cost(scene.check())) == ["rev", "6", "6.00", "6.00"]
+
+
+def test_the_cost_counts_the_unusable_answers_that_are_asked_again(scene, server):
+    answers = iter(["", "[]"] * 6)
+    server.answer = lambda _: completion(next(answers))
+    scene.adapter(price={"input": 10**5, "output": 0})
+    scene.run("roll", "--jobs", "1", code=None)
+    assert len(server.requests) == 12
+    assert row(cost(scene.check())) == ["rev", "12", "12.00", "12.00"]
 
 
 def test_the_cost_has_the_judges_calls_and_not_its_controls(chat, server):
