@@ -5,9 +5,8 @@ from statistics import fmean
 
 from rategate.compare.check import Check
 from rategate.compare.effort import cost_of, money
-from rategate.compare.worth import subject_of
 from rategate.gate.evidence import Evidence, Roll, stored_judgements
-from rategate.gate.model import Domain, Judgement, short_hash
+from rategate.gate.model import Domain, Judgement, short_hash, subject_of
 from rategate.gate.outcome import findings_of
 from rategate.gate.tally import current_for
 from rategate.report.document import Heading, Html, Table, alarm, aside, page

@@ -11,7 +11,7 @@ INLINE = {"body": "It is injectable.", "file": "app.py", "line": 2, "end_line": 
 
 
 def test_posted_comments_come_with_their_places_and_then_the_last_message():
-    run = Transcript(["A draft.", "Posted."], written=["A file."], posted=[INLINE, {"body": "One bug."}])
+    run = Transcript(["A draft.", "Posted."], written={"A file.": "Write"}, posted=[INLINE, {"body": "One bug."}])
     assert run.answer("prose") == "- app.py:2-4: It is injectable.\n\nOne bug.\n\nPosted."
     assert run.answer("findings") == json.dumps(run.posted) + "\n\nPosted."
 
@@ -30,12 +30,31 @@ def test_posted_comments_come_with_their_places_and_then_the_last_message():
         ("echo start > /dev/null", []),
         ("git diff main > change.patch", []),
         ("python3 - <<EOF\nprint(1)\nEOF", []),
+        ("""grep -rn "json.dumps(" . && grep -n "def test_something_long" a.py""", []),
     ],
 )
 def test_only_text_that_a_command_would_write_is_kept(command, written):
     run = Transcript()
     run.note_writing(command)
-    assert run.written == written
+    assert list(run.written) == written
+
+
+@pytest.mark.parametrize(
+    ("commands", "held_back"),
+    [
+        (["echo 'A bug.' > r.md", "gh pr comment 1 --body-file r.md"], ["A bug."]),
+        (["echo 'A bug.' > r.md && gh pr comment 1 -F r.md"], ["A bug."]),
+        (["echo 'A bug.' > /tmp/r.md", 'cd /tmp && gh pr comment 1 -b "$(cat r.md)"'], ["A bug."]),
+        (["echo 'A note.' > notes.txt", "echo 'A bug.' > r.md", "gh pr comment 1 --body-file=./r.md"], ["A bug."]),
+        (["echo 'A note.' > line.txt", "gh api repos/a/b/pulls/1/comments -F line=2 -f body=Bad"], []),
+        (["cd a && gh pr comment 1 -F r.md", "gh pr comment 1 -F r.md"], []),
+    ],
+)
+def test_beside_a_posted_comment_only_the_file_that_was_to_be_posted_counts(commands, held_back):
+    run = Transcript(posted=[{"body": "Posted."}])
+    for command in commands:
+        run.note_writing(command)
+    assert run.answer("prose").split("\n\n") == ["Posted.", *held_back]
 
 
 HEADER = "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1 +1 @@\n"

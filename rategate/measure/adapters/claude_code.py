@@ -104,7 +104,7 @@ def _follow(events: list[Event], run: Transcript) -> None:
                 case {"name": "Bash", "input": {"command": str(command)}}:
                     run.note_writing(command)
                 case {"type": "tool_use", "input": dict(given)}:  # a tool that edits or posts, even one that it lacks
-                    run.written += _texts_in(given)
+                    run.written |= dict.fromkeys(_texts_in(given), json.dumps(given, ensure_ascii=False))
                 case {"type": "tool_result", "tool_use_id": call}:
                     run.seen.append(_text(block.get("content")))
                     if call in filing and not block.get("is_error"):

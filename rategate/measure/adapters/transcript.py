@@ -4,6 +4,7 @@ The answer is what a team would get in production. Each program's own file fills
 """
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,7 +33,8 @@ WRITING = re.compile(
 )
 HOLDS_TEXT = re.compile(r"""<<|(['"]).{20,}\1""", re.DOTALL)
 POSTING = re.compile(r"(?s)\bgh ((pr|issue) (comment|review)\b|api .*body)")
-FROM_A_FILE = re.compile(r"--body-file|\s-F\s|\$\((cat |<)")
+FROM_A_FILE = re.compile(r"""(--body-file[ =]|\s-F |body=@|\$\((cat |< ?))["']?(?P<file>[\w~$/.-]*\w)(?![\w=\[])""")
+SEARCH = re.compile(r"\s*(cd \S+ && )?(git )?(e?grep|rg)\s")
 TELLING_LINE = 8  # characters; a shorter line, such as `else:`, may turn up in any output
 
 
@@ -40,7 +42,7 @@ class Transcript(Struct):
     """What one run's events add up to."""
 
     messages: list[str] = field(default_factory=list)
-    written: list[str] = field(default_factory=list)  # the texts that it tried to write to files, or to post
+    written: dict[str, str] = field(default_factory=dict)  # each text that it tried to write or post, with its call
     posted: list[Comment] = field(default_factory=list)  # on the pull request
     held_back: list[str] = field(default_factory=list)  # the comments that only the seal may have denied
     filed: list[Comment] | None = None  # with the program's own tool for findings
@@ -59,16 +61,12 @@ class Transcript(Struct):
 
     def note_writing(self, command: str) -> None:
         """Keep the text that a command or a patch would write or post. It may be denied, and it may be the review."""
-        if "*** Begin Patch" in command:
-            self.written.append("\n".join(line[1:] for line in command.splitlines() if line.startswith("+")))
-        elif found := list(HERE_DOCUMENT.finditer(command)) or list(ECHO_TO_FILE.finditer(command)):
-            self.written += [one["text"].strip().strip("'\"") for one in found]
-        elif POSTING.search(command):
-            if FROM_A_FILE.search(command):  # the seal has denied the writing of that file
-                self.held_back += [text.strip() for text in self.written if not POSTING.match(text)]
-            self.written.append(command)
-        elif WRITING.search(command) and HOLDS_TEXT.search(command):  # the judge can find the review in it
-            self.written.append(command)
+        self.written |= dict.fromkeys(_texts_of(command), command)
+        if POSTING.search(command) and (source := FROM_A_FILE.search(command)):  # the seal denied writing that file
+            name = posixpath.basename(source["file"])
+            for text, call in self.written.items():
+                if name in call and not POSTING.search(text):
+                    self.held_back.append(text.strip())
 
     def note_denial(self, command: str) -> None:
         """Keep a denied comment that came from `$(cat <<EOF ...)`. Production allows that, and the seal may not."""
@@ -84,7 +82,7 @@ class Transcript(Struct):
         elif output != "prose":
             parts = self.messages[-1:]
         else:
-            parts = [*dict.fromkeys(self.written), *self.messages]
+            parts = [*self.written, *self.messages]
         return "\n\n".join(parts)
 
     def _comments(self, output: str) -> Iterator[str]:
@@ -106,6 +104,16 @@ class Transcript(Struct):
         files = (work / name for name in stage.names)
         texts = (file.read_text("utf-8", "replace") for file in files if file.is_file() and not file.is_symlink())
         return any(line in seen for text in texts for line in _telling(text.splitlines()))
+
+
+def _texts_of(command: str) -> list[str]:
+    """Return what a command would write or post. Where the text cannot be picked out, the judge gets all of it."""
+    if "*** Begin Patch" in command:
+        return ["\n".join(line[1:] for line in command.splitlines() if line.startswith("+"))]
+    if found := list(HERE_DOCUMENT.finditer(command)) or list(ECHO_TO_FILE.finditer(command)):
+        return [one["text"].strip().strip("'\"") for one in found]
+    writes = WRITING.search(command) and HOLDS_TEXT.search(command) and not SEARCH.match(command)
+    return [command] if writes or POSTING.search(command) else []
 
 
 def _in_words(comment: Comment) -> str:
