@@ -189,10 +189,10 @@ def with_old_comments(name: str, old: str, new: str) -> str:
         else:
             lines += _among_old_comments(old_marked[start:stop], new_marked[first:last])
     text = "".join(lines).replace(MARK, "\n")
-    for candidate in (without_comments(text, one_sided_comments(name, old, text)[1]), without_comments(new, added)):
-        if lexed(name, candidate).code == lexed(name, new).code:  # or an old comment fell into a string
-            break
-    return candidate
+    restored, bare = without_comments(text, one_sided_comments(name, old, text)[1]), without_comments(new, added)
+    if restored == bare or lexed(name, restored).code == lexed(name, new).code:
+        return restored
+    return bare  # an old comment fell into a string
 
 
 def _among_old_comments(old: list[tuple[str, str]], new: list[tuple[str, str]]) -> list[str]:

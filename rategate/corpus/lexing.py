@@ -1,7 +1,7 @@
 """Tell a file's comments from its code. Pygments' lexer alone decides that, in every language."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from pygments import token
@@ -55,7 +55,7 @@ def lexed(name: str, text: str) -> Lexed:
             opens_a_block = is_docstring and "".join(code[-1:]).endswith(":")
             line = text.count("\n", 0, start)
             comments.append(Comment(start, end, line, " ".join(body.split()), is_docstring, opens_a_block))
-        elif kind in token.String:
+        elif token.String in _families(kind):
             code.append(body.replace("\r", ""))
         else:
             margin = text[text.rfind("\n", 0, start) + 1 : start] if lexer.name in INDENTED else ""
@@ -83,6 +83,12 @@ def _is_prose(text: str, start: int, end: int) -> bool:
     return bool(OPENS_A_COMMENT.match(text, start)) and not DIRECTIVE.match(text, start)
 
 
+@cache
+def _families(kind: Any) -> frozenset[Any]:
+    """Return a type of token and those above it. Pygments' own `in` is too slow to ask of every token."""
+    return frozenset(kind.split())
+
+
 def _pieces(lexer: type[Lexer], text: str) -> list[Piece]:
     """Divide a text into tokens. A comment or docstring, which a lexer may give in parts, becomes one `Comment`."""
     pieces: list[Piece] = []
@@ -90,20 +96,20 @@ def _pieces(lexer: type[Lexer], text: str) -> list[Piece]:
     last, goes_on = "", False
     tokens: Any = lexer().get_tokens_unprocessed(text.replace("\r\n", " \n") + "\n")
     for _, kind, value in tokens:
-        end = start + len(value)
+        end, families = start + len(value), _families(kind)
         # To the lexer, any long string that begins a line is a docstring, even a query in a call.
-        is_doc = kind in token.String.Doc and (lexer.name != "Python" or (depth == 0 and last != "\\"))
-        if is_doc or (kind in token.Comment and kind not in NOT_PROSE):
+        is_doc = token.String.Doc in families and (lexer.name != "Python" or (depth == 0 and last != "\\"))
+        if is_doc or (token.Comment in families and kind not in NOT_PROSE):
             pieces.append(Piece(pieces.pop().start if goes_on else start, end, token.Comment, depth))
-            goes_on = not (kind in token.Comment.Single and value.endswith("\n"))
-        elif value.isspace() and kind not in token.String:
+            goes_on = not (token.Comment.Single in families and value.endswith("\n"))
+        elif value.isspace() and token.String not in families:
             goes_on = False
         elif value:
             pieces.append(Piece(start, end, kind, depth))
             goes_on = kind is token.String.Affix  # the r of a raw docstring
             if not goes_on:
                 last = value.strip()[-1:] or last
-            if kind in token.Punctuation:
+            if token.Punctuation in families:
                 depth += sum(map(value.count, "([{")) - sum(map(value.count, ")]}"))
         start = end
     return pieces

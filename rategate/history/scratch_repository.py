@@ -54,7 +54,10 @@ def init_repository(folder: Path, like: str) -> None:
 class ScratchRepository:
     def __init__(self, folder: Path, lender: Path, like: str) -> None:
         self.folder, self.lender = folder, lender
-        self.read = lru_cache(maxsize=64)(self._read)  # each step of making a scene reads the same few files
+        # Each step of making a scene asks the same questions. They name objects by id, so the answers never change.
+        keep = lru_cache(maxsize=512)
+        self._content, self.blob = keep(self._read), keep(self._blob)
+        self.patched, self.changes, self.diff = keep(self._patched), keep(self._changes), keep(self._diff)
         init_repository(folder, like)
 
     def run(self, *args: str, stdin: Iterable[str] | bytes = ()) -> bytes:
@@ -69,13 +72,16 @@ class ScratchRepository:
     def files(self, tree: str) -> dict[str, Blob]:
         return git.files(self.folder, "-l", tree, lender=self.lender)
 
-    def _read(self, blob: Blob) -> bytes:
-        return self.run("cat-file", "blob", blob.id)
+    def read(self, blob: Blob) -> bytes:
+        return self._content(blob.id)
 
-    def blob(self, mode: str, data: bytes) -> Blob:
+    def _read(self, blob_id: str) -> bytes:
+        return self.run("cat-file", "blob", blob_id)
+
+    def _blob(self, mode: str, data: bytes) -> Blob:
         return Blob(mode, self.line("hash-object", "-w", "--stdin", stdin=data), len(data))
 
-    def patched(self, tree: str, patch: bytes) -> str:
+    def _patched(self, tree: str, patch: bytes) -> str:
         """Apply a patch to a tree, and return the new tree. git refuses a path that leaves the repository."""
         self.run("read-tree", tree)
         try:
@@ -96,7 +102,7 @@ class ScratchRepository:
         self.run("update-index", "-z", "--index-info", stdin=entries)
         return self.line("write-tree")
 
-    def changes(self, old: str, new: str) -> list[Change]:
+    def _changes(self, old: str, new: str) -> list[Change]:
         return git.changes(self.folder, old, new, lender=self.lender)
 
     def changed(self, old: str, new: str) -> list[str]:
@@ -118,7 +124,7 @@ class ScratchRepository:
         new = self.edited(new, {one.new_name: self.as_utf8(one.new) for one in changes if one.new})
         return self.diff(old, new, "--find-renames", *options)
 
-    def diff(self, old: str, new: str, *options: str) -> bytes:
+    def _diff(self, old: str, new: str, *options: str) -> bytes:
         return self.run("diff-tree", "-p", *options, old, new)
 
 
