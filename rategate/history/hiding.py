@@ -77,7 +77,7 @@ def without_hidden(repository: ScratchRepository, tree: str, hide: list[str] | N
     return repository.edited(tree, edits)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=512)
 def divided(rust: bytes) -> tuple[bytes, ...]:
     """Divide Rust source into code and tests in turn, as `re.split` would. The tests are at the odd indexes."""
     parts, start = [], 0

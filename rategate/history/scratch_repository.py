@@ -57,6 +57,7 @@ class ScratchRepository:
         # Each step of making a scene asks the same questions. They name objects by id, so the answers never change.
         keep = lru_cache(maxsize=512)
         self._content, self.blob = keep(self._read), keep(self._blob)
+        self.files = lru_cache(maxsize=4)(self._files)  # a listing may be long
         self.patched, self.changes, self.diff = keep(self._patched), keep(self._changes), keep(self._diff)
         init_repository(folder, like)
 
@@ -69,7 +70,7 @@ class ScratchRepository:
     def has(self, commit: str) -> bool:
         return self.line("cat-file", "--batch-check=%(objecttype)", stdin=commit.encode()) == "commit"
 
-    def files(self, tree: str) -> dict[str, Blob]:
+    def _files(self, tree: str) -> dict[str, Blob]:
         return git.files(self.folder, "-l", tree, lender=self.lender)
 
     def read(self, blob: Blob) -> bytes:
