@@ -21,6 +21,7 @@ from rategate.history.text import editable, saved_like
 TWO_YEARS = 2 * 365 * 24 * 3600
 LONGEST_CUT = 400  # lines
 HUNK = re.compile(rb"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+WORD, MEMBER = re.compile(r"\b[^\W\d]\w*"), re.compile(r"(?:\.|->|::)[^\W\d]\w*")
 Cuts = dict[Change, set[int]]  # the indexes of each file's lines
 
 
@@ -44,7 +45,6 @@ class Cutter:
         self.repository = repository
         # A fix is read twice, to choose it and to cut it, so git's answers are kept.
         self._source, self._hunks = cache(self._read), cache(self._read_hunks)
-        self._patched, self._changes = cache(repository.patched), cache(repository.changes)
 
     def objection(self, fix: Fix) -> str | None:
         """Return why a scene of this fix would not show its flaw well, or None if it would."""
@@ -60,7 +60,9 @@ class Cutter:
 
     def functions(self, old: str, new: str, names: list[str]) -> set[tuple[str, str]]:
         """Identify the functions that differ between two commits, by the lines of `old` that only they have."""
-        changes = [one for one in self._changes(old, new) if one.name in names and one.old and one.old.is_file]
+        changes = [
+            one for one in self.repository.changes(old, new) if one.name in names and one.old and one.old.is_file
+        ]
         found = set()
         for change, cut in self._cuts(changes).items():
             lines = self._source(change.name, change.old).lines
@@ -73,7 +75,7 @@ class Cutter:
         cuts = self._cuts(texts)
         if not cuts or self._only_removes(cuts):
             cuts = {one: self._source(one.name, one.old).neighbours(self._hunks(one)) for one in texts if one.old}
-        return Draft([fix], [cuts], self._patched(fix.parent, fix.patch))
+        return Draft([fix], [cuts], self.repository.patched(fix.parent, fix.patch))
 
     def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
         """Draft as few scenes as can hold these fixes, with at most `most` in each."""
@@ -102,20 +104,41 @@ class Cutter:
         """
         try:
             cuts = self._cuts(self._texts(draft.head, fix.patch))
-            mended = self._patched(draft.mended, fix.patch)
+            mended = self.repository.patched(draft.mended, fix.patch)
+            overlaps = any(lines & draft.lines_of(change.name) for change, lines in cuts.items())
+            if overlaps or self._shown(cuts) != self._shown(own) or self._breaks(draft.mended, fix):
+                return False
         except GitError:
-            return False
-        overlaps = any(lines & draft.lines_of(change.name) for change, lines in cuts.items())
-        if overlaps or self._shown(cuts) != self._shown(own):
             return False
         draft.fixes.append(fix)
         draft.cuts.append(cuts)
         draft.mended = mended
         return True
 
+    def _breaks(self, tree: str, fix: Fix) -> bool:
+        """Whether a fix uses a name that its parent has and an older tree lacks, or drops one that the tree still uses.
+
+        A name is looked for in the changed file, as an import must be there. If it is new to the file, any file counts.
+        """
+        older = {one.name: one for one in self._texts(tree, fix.patch)}
+        from_elsewhere = set[str]()
+        for own in self._texts(fix.parent, fix.patch):
+            if own.name not in older:
+                return True
+            versions = own.old, own.new, older[own.name].old, older[own.name].new
+            before, after, older_before, older_after = (_names(self._source(own.name, one).text) for one in versions)
+            added = [line for hunk in self._hunks(own) for line in hunk.added]
+            needed = (_names("\n".join(added)) if own.old else after) - older_before
+            dropped = before - after
+            if needed & before or dropped & older_after:
+                return True
+            from_elsewhere |= needed
+        lacking = from_elsewhere - _names(self.repository.lines_with(tree, from_elsewhere))
+        return bool(lacking & _names(self.repository.lines_with(fix.parent, lacking)))
+
     def _texts(self, head: str, patch: bytes) -> list[Change]:
         """Return a patch's changes to text files. Raises GitError if the patch does not apply."""
-        found = self._changes(head, self._patched(head, patch))
+        found = self.repository.changes(head, self.repository.patched(head, patch))
         regular = [one for one in found if all(blob.is_file for blob in (one.old, one.new) if blob)]
         return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
 
@@ -153,3 +176,8 @@ class Cutter:
 
     def _read(self, name: str, blob: Blob | None) -> Source:
         return Source(name, editable(self.repository.read(blob)) if blob else "")
+
+
+def _names(text: str) -> set[str]:
+    """Return a text's words, and its members with their dots, so that a variable `size` does not pass for `.size`."""
+    return {*WORD.findall(text), *MEMBER.findall(text)}

@@ -7,7 +7,7 @@ lender, since it lies in the temporary folder beside the checkouts, where a dete
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -75,6 +75,17 @@ class ScratchRepository:
 
     def read(self, blob: Blob) -> bytes:
         return self._content(blob.id)
+
+    def lines_with(self, tree: str, words: Collection[str]) -> str:
+        """Return the lines of a tree's text files that hold any of these words, even inside a longer one."""
+        if not words:
+            return ""
+        try:
+            return self.run("grep", "-hIF", "-f", "-", tree, stdin="\n".join(words).encode()).decode(errors="replace")
+        except GitError as error:
+            if error.what.strip() != "git grep:":  # git fails without a message if no line matches
+                raise
+            return ""
 
     def _read(self, blob_id: str) -> bytes:
         return self.run("cat-file", "blob", blob_id)

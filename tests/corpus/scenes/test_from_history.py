@@ -196,6 +196,42 @@ def test_fixes_share_a_scene_only_in_other_functions_and_within_two_years(repo):
     assert len({scene_of[fix] for fix in (first, same, late)}) == 3
 
 
+@pytest.mark.parametrize(
+    ("between", "call", "scenes"),
+    [
+        ({"lib": "def scrub(): ..."}, "lib.scrub()", 2),
+        ({"lib": "size = box.size"}, "box.size", 2),
+        ({"app": "import shlex\n"}, "shlex", 2),
+        ({"app": "LIMIT = 1\n"}, "LIMIT", 2),
+        ({"lib": "size = 2\ndef scrub(): ..."}, "lib.size", 1),
+        ({}, "lambda unheard_of: unheard_of", 1),
+    ],
+)
+def test_a_fix_joins_no_scene_that_lacks_a_name_that_it_uses(repo, between, call, scenes):
+    repo.files_at("Add a library", lib="import shlex\nsize = 1")
+    repo.files_at("Fix a", app=module("a"))
+    files = between | {"app": between.get("app", "") + module("a")}
+    repo.files_at("Grow", **files, other="pass")
+    repo.files_at("Fix e", app=files["app"].replace("use_e(raw)", f"use_e({call})"))
+    repo.run("add", "--from-history", "9")
+    assert (len(repo.cells()), len(repo.scenes())) == (2, scenes)
+
+
+def test_a_fix_joins_no_scene_that_still_uses_an_import_that_it_drops(repo):
+    def app(mended, *users):
+        text = module(mended)
+        for name in users:
+            text = text.replace(f"use_{name}(raw)", f"use_{name}(raw, shlex)")
+        return text
+
+    repo.files_at("Quote", app="import shlex\n\n\n\n\n" + app("", "c", "e"))
+    repo.files_at("Fix a", app="import shlex\n\n\n\n\n" + app("a", "c", "e"))
+    repo.files_at("Simplify c", app="import shlex\n\n\n\n\n" + app("a", "e"))
+    repo.files_at("Fix e", app="\n\n\n\n" + app("ae"))
+    repo.run("add", "--from-history", "9")
+    assert (len(repo.cells()), len(repo.scenes())) == (2, 2)
+
+
 def test_one_to_a_scene(repo):
     repo.fix("a"), repo.fix("b")
     repo.run("add", "--from-history", "9", "--per-scene", "1")
