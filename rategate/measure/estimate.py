@@ -5,8 +5,9 @@ whose answer is a guess or whose price is unknown, so that a low figure is never
 reads what it likes, so until one of its rolls is stored, it gets no figure at all.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from math import ceil
 from statistics import fmean
 
@@ -14,18 +15,31 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.effort import at_price
+from rategate.gate.errors import RategateError
 from rategate.gate.evidence import Evidence, LineFiles, Roll
 from rategate.gate.manifests import Adapter, Agent, Program, Server
-from rategate.gate.model import PLACE_CONTROL, SPLIT_CONTROL, WEIGH_CONTROL, Domain, Judge, Judgement, short_hash
+from rategate.gate.model import (
+    PLACE_CONTROL,
+    SPLIT_CONTROL,
+    WEIGH_CONTROL,
+    Cell,
+    Detector,
+    Domain,
+    Judge,
+    Judgement,
+    short_hash,
+)
 from rategate.gate.outcome import sentence_of
+from rategate.gate.terms import Axis
 from rategate.measure.adapters.cost import BYTES_A_TOKEN
 from rategate.measure.asking import NAME, Waiting, questions_for
 from rategate.measure.plan import Job
-from rategate.measure.weighing import Unweighed
+from rategate.measure.weighing import MOST_FINDINGS, Unweighed, diff_of
 
 SETTLING_CALLS = 10  # for a pair that collapsed
 GUESSED_ANSWER = 500  # tokens
 JUDGES_ANSWER = 100
+A_VERDICT, GUESSED_FINDINGS = 40, 5  # tokens, and the findings of a review
 ONE_CALL = "tokens_in", "tokens_out", "tokens_cached", "tokens_to_cache"
 
 
@@ -59,6 +73,20 @@ class _Usual(Struct, frozen=True):
     def or_guess(self, tokens_in: float, tokens_out: float) -> "_Usual":
         return replace(self, tokens=(self.tokens[0] or tokens_in, self.tokens[1] or tokens_out, *self.tokens[2:]))
 
+    def at_least(self, tokens_in: float, tokens_out: float) -> "_Usual":
+        """Return a call that is no smaller than this. A stated cost grows with the tokens."""
+        tokens = (max(self.tokens[0], tokens_in), max(self.tokens[1], tokens_out), *self.tokens[2:])
+        return _Usual(tokens, self.cost and self.cost * sum(tokens[:2]) / sum(self.tokens[:2]))
+
+
+class _Question(Struct, frozen=True):
+    """A question to the judge, as far as it is known before the rolls are made."""
+
+    prompt: bytes
+    size: int = 0  # the known bytes beside the prompt
+    reviews: int = 0  # those that it will hold too, whose size is a guess
+    verdicts: int = 0  # the known findings that it has weighed
+
 
 def estimate(
     domain: Domain, jobs: Iterable[Job], waiting: Sequence[Waiting] = (), unweighed: list[Unweighed] | None = None
@@ -75,8 +103,11 @@ def estimate(
             usual = usuals[name].or_guess(ceil(len(job.request.text()) / BYTES_A_TOKEN), _guess(job))
             found.add(name, job.adapter, job.missing, usual)
     if domain.judge:
-        asked = [(one.prompt, len(one.text()) - len(one.prompt)) for one in questions_for(waiting, domain)]
-        asked += [(domain.judge.prompts[task], size) for task, size in _questions(domain, jobs, waiting, unweighed)]
+        prompts = domain.judge.prompts
+        asked = [_Question(one.prompt, len(one.text()) - len(one.prompt)) for one in questions_for(waiting, domain)]
+        asked += _questions(domain, prompts, jobs)
+        if unweighed is not None and domain.judgements.passed(WEIGH_CONTROL) is not False:
+            asked += _weighings(domain, prompts["weigh"], jobs, waiting, unweighed)
         _add_judging(found, domain, domain.judge, asked)
     return found
 
@@ -111,44 +142,65 @@ def _guess(job: Job) -> int:
     return min(most, GUESSED_ANSWER) if isinstance(most, int) else GUESSED_ANSWER
 
 
-def _questions(
-    domain: Domain, jobs: list[Job], waiting: Sequence[Waiting], unweighed: list[Unweighed] | None
-) -> Iterator[tuple[str, int]]:
-    """Yield the task of each question that new rolls and weighing may bring, and a guess of its bytes."""
-    known, answer = domain.judgements, BYTES_A_TOKEN * GUESSED_ANSWER
+def _questions(domain: Domain, prompts: Mapping[str, bytes], jobs: list[Job]) -> Iterator[_Question]:
+    """Yield each question that new rolls may bring to be split or matched, and the controls that go before them."""
+    known = domain.judgements
     controls = {}  # the task of each
-    diffs = {one.sha256: sum(map(len, one.cell.artifacts[one.axis].files.values())) for one in unweighed or ()}
-    for one in waiting if unweighed is not None else ():  # their findings are weighed once they are matched
-        artifact = domain.cells[one.pair.cell_id].artifacts.get(one.pair.axis)
-        if artifact and domain.detectors[one.pair.detector].manifest.noise is not None:
-            diffs[artifact.sha256] = sum(map(len, artifact.files.values()))
     for job in (job for job in jobs if job.adapter.output != "verdict"):
         if job.adapter.output == "prose":
-            yield from [("split", answer)] * job.missing
+            yield from [_Question(prompts["split"], reviews=1)] * job.missing
             controls[SPLIT_CONTROL] = "split"
         for sentence in filter(None, (sentence_of(cell.rule) for cell in job.cells.values())):
-            yield from [("match", answer)] * job.missing
+            yield from [_Question(prompts["match"], reviews=1)] * job.missing
             controls[PLACE_CONTROL] = "match"
             if not known.matches[short_hash(sentence)]:
                 controls[sentence] = "match"
-        if unweighed is not None and job.detector.manifest.noise is not None:
-            request = job.request
-            diffs[request.artifact.sha256] = len(request.stage.diff if request.stage else request.text())
-    if diffs and known.passed(WEIGH_CONTROL) is not False:
-        yield from (("weigh", size + answer) for size in diffs.values())
-        controls[WEIGH_CONTROL] = "weigh"
-    yield from ((task, 0) for control, task in controls.items() if known.passed(control) is None)
+    yield from (_Question(prompts[task]) for control, task in controls.items() if known.passed(control) is None)
 
 
-def _add_judging(found: Estimate, domain: Domain, judge: Judge, asked: list[tuple[bytes, int]]) -> None:
-    """Add questions, each given as its prompt and its further bytes. A new task goes by the judge's other tasks."""
+def _weighings(
+    domain: Domain, prompt: bytes, jobs: list[Job], waiting: Sequence[Waiting], unweighed: list[Unweighed]
+) -> list[_Question]:
+    """Return the questions that weigh the stored findings and the coming ones. Each holds its artifact's diff."""
+    sides, stages, reviews = {one.sha256: one for one in unweighed}, {}, Counter[str]()
+
+    def expect(count: int, cell: Cell, axis: Axis, detector: Detector) -> None:
+        if detector.manifest.noise is not None and axis in cell.artifacts and not (cell.scene and cell.scene.is_scan):
+            artifact = cell.artifacts[axis].sha256
+            sides.setdefault(artifact, Unweighed(artifact, cell, axis, detector))
+            reviews[artifact] += count
+
+    for pair in {one.roll.id: one.pair for one in waiting}.values():  # their findings are weighed once they are matched
+        expect(1, domain.cells[pair.cell_id], pair.axis, domain.detectors[pair.detector])
+    for job in (job for job in jobs if job.adapter.output != "verdict"):
+        expect(job.missing, job.cell, job.pair.axis, job.detector)
+        stages[job.request.artifact.sha256] = job.request.stage
+    asked = []
+    for artifact, one in sides.items():
+        with suppress(RategateError):  # a side that has no diff is not weighed
+            size = len(diff_of(one.cell, one.axis, one.detector, domain.tree, stages.get(artifact)))
+            calls = ceil(len(one.texts) / MOST_FINDINGS) or 1
+            size += sum(map(len, one.texts)) // calls
+            asked += [_Question(prompt, size, reviews[artifact] // calls, len(one.texts) // calls)] * calls
+    if asked and domain.judgements.passed(WEIGH_CONTROL) is None:
+        asked.append(_Question(prompt))
+    return asked
+
+
+def _add_judging(found: Estimate, domain: Domain, judge: Judge, asked: list[_Question]) -> None:
+    """Add the questions. Each goes by its task's stored calls, but is no smaller than what is known of it."""
     stored, files = defaultdict(list), LineFiles(domain.tree, "judgement")
     for name in domain.judgements.files if asked else ():
         for line in files.lines(name, Judgement):
-            stored[line.judge].append(line)
+            if WEIGH_CONTROL not in line.findings:  # it is far smaller than a real question
+                stored[line.judge].append(line)
     by_prompt = {judge.prompts[task]: stored[sha256] for task, sha256 in judge.hashes.items()}
     others = [] if judge.adapter.price else [line for lines in by_prompt.values() for line in lines]
     usuals = {prompt: _usual(lines or others) for prompt, lines in by_prompt.items()}
-    for prompt, size in asked:
-        found.add(NAME, judge.adapter, 1, usuals[prompt].or_guess((len(prompt) + size) / BYTES_A_TOKEN, JUDGES_ANSWER))
+    for one in asked:
+        tokens_in, answer = (len(one.prompt) + one.size) / BYTES_A_TOKEN, JUDGES_ANSWER
+        if one.prompt == judge.prompts["weigh"]:
+            answer = max(answer, A_VERDICT * (one.verdicts + one.reviews * GUESSED_FINDINGS))
+        usual = usuals[one.prompt].or_guess(tokens_in + one.reviews * GUESSED_ANSWER, answer)
+        found.add(NAME, judge.adapter, 1, usual.at_least(tokens_in, one.verdicts * A_VERDICT))
     found.judge_calls = len(asked)

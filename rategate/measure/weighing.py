@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from importlib.resources import files
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rategate.compare.before import before_at
@@ -21,7 +21,7 @@ from rategate.gate.outcome import artifact_of, findings_of, outcome_in
 from rategate.gate.tally import of_tallies
 from rategate.gate.terms import Axis, Pair
 from rategate.gate.tree import Tree
-from rategate.history.checkouts import stage_of
+from rategate.history.checkouts import Stage, stage_of
 from rategate.history.locks import scratch
 from rategate.history.session import Session
 from rategate.history.text import diff_text, text_of
@@ -45,7 +45,7 @@ class Unweighed(Struct, frozen=True):
     cell: Cell
     axis: Axis
     detector: Detector
-    texts: set[str]
+    texts: set[str] = field(default_factory=set)
 
 
 class Weigher(Asker):
@@ -87,7 +87,7 @@ def unweighed(session: Session, chosen: Collection[Pair] | None = None) -> list[
         cell, detector = domain.cells[pair.cell_id], domain.detectors[pair.detector]
         artifact = cell.artifacts[pair.axis].sha256
         if new := {text for text in texts if not domain.judgements.weight(artifact, text)}:
-            found.setdefault(artifact, Unweighed(artifact, cell, pair.axis, detector, set())).texts.update(new)
+            found.setdefault(artifact, Unweighed(artifact, cell, pair.axis, detector)).texts.update(new)
     return list(found.values())
 
 
@@ -125,11 +125,11 @@ def _to_weigh(domain: Domain, by_pair: dict[Pair, list[Roll]]) -> Iterator[tuple
         yield domain, pair, [findings[position].text for position in positions if not findings[position].rest]
 
 
-def diff_of(cell: Cell, axis: Axis, detector: Detector, tree: Tree) -> str:
+def diff_of(cell: Cell, axis: Axis, detector: Detector, tree: Tree, staged: Stage | None = None) -> str:
     """Return one side's change with 20 lines of context. For a cell of files, return a diff that adds them."""
     if cell.scene:
         with scratch() as folder:
-            stage = stage_of(cell.scene, cell.scene_side(axis), detector, tree, folder / "stage", ())
+            stage = staged or stage_of(cell.scene, cell.scene_side(axis), detector, tree, folder / "stage", ())
             diff = diff_text(stage.scratch.readable_diff(stage.main, stage.tip, "--unified=20"))
     else:
         diff = "".join(_added(name, text_of(data)) for name, data in cell.artifacts[axis].files.items())
