@@ -214,6 +214,7 @@ def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
         yield f"  note: {note}"
     groups = {
         "before": story.before,
+        "the base's prompt on another release": story.control,
         "after" if story.was else "rolls": [explained for explained in story.rolls if explained.current],
         "rolls of its STALE record": [explained for explained in story.rolls if not explained.current],
     }
@@ -326,6 +327,7 @@ def shown_data(shown: Shown) -> Data:
                 "twin_in_doubt": TWIN_IN_DOUBT if story.verdict and story.verdict.in_doubt else None,
                 "rolls": list(map(_roll_data, story.rolls)),
                 "before": list(map(_roll_data, story.before)),
+                "control": list(map(_roll_data, story.control)),
             }
             for story in shown.account.stories
         ],

@@ -122,6 +122,7 @@ class Story(Struct, frozen=True):
     rolls: list[ExplainedRoll]
     was: Tally | None = None
     before: list[ExplainedRoll] = field(default_factory=list)
+    control: list[ExplainedRoll] = field(default_factory=list)  # the base's prompt, on another release of the program
 
     @property
     def status(self) -> str:
@@ -164,9 +165,9 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     stories = {pair: Story(pair, verdicts.get(pair), now[pair]) for pair in pairs}
     if before is None:
         return Account(list(stories.values()))
-    for pair, rolls in rolls_before(before, pairs).items():
+    for pair, (own, control) in rolls_before(before, pairs).items():
         was = before.pairs[pair]
-        stories[pair] = replace(stories[pair], was=was.own_release or was.tally, before=rolls)
+        stories[pair] = replace(stories[pair], was=was.own_release or was.tally, before=own, control=control)
     detectors = sorted({pair.detector for pair in pairs} & before.versions.keys())
     return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
@@ -206,13 +207,16 @@ def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict])
     return rolls
 
 
-def rolls_before(before: "Before", pairs: list[Pair]) -> dict[Pair, list[ExplainedRoll]]:
-    """Return the old side's rolls of each of these pairs that the base had measured."""
+def rolls_before(before: "Before", pairs: list[Pair]) -> dict[Pair, tuple[list[ExplainedRoll], list[ExplainedRoll]]]:
+    """Return the rolls behind each pair's old count, and apart from them those that another release made."""
     explained = {}
     for pair, rolls in before.rolls([pair for pair in pairs if pair in before.pairs]).items():
-        was = before.pairs[pair].pair
-        renamed = [replace(roll, cell_id=was.cell_id) for roll in rolls]
-        explained[pair] = explain_rolls(renamed, before.yardstick, was, current=False)
+        was = before.pairs[pair]
+        renamed = [replace(roll, cell_id=was.pair.cell_id) for roll in rolls]
+        own, control = explained[pair] = list[ExplainedRoll](), list[ExplainedRoll]()
+        for one in explain_rolls(renamed, before.yardstick, was.pair, current=False):
+            is_control = was.own_release and one.roll.version not in (None, *was.own_release.versions)
+            (control if is_control else own).append(one)
     return explained
 
 

@@ -226,7 +226,7 @@ class Analysis:
         """Return each roll with the columns that `rolls` and `findings` share, and what could not be read."""
         before, diff, reading = self._before, self.check.diff, Evidence(self.check.domain)
         old = rolls_before(before, list(before.pairs)) if before else {}
-        at_base = {(pair, one.roll.id, one.roll.source): one for pair in old for one in old[pair]}
+        at_base = {(pair, one.roll.id, one.roll.source): one for pair, (own, _) in old.items() for one in own}
         found = []
         for pair, one in all_rolls(reading):
             row = ids_of(pair) | {"current": one.current}

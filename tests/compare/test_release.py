@@ -7,6 +7,7 @@ from kit import PROMPT
 from mock_server import CLEAN, completion, perfect
 from msgspec.structs import replace
 
+import rategate
 from rategate.measure.adapters.server import ServerCaller
 
 OLD, NEW = "2.1.9", "2.1.10"
@@ -87,6 +88,22 @@ def test_a_fall_that_the_edit_caused_is_not_put_down_to_the_release(reviewer, k)
     [failure] = project.diff().causes
     assert "The cause is the edit" in failure.what
     assert "version" not in failure.fix
+
+
+def test_show_and_the_frames_keep_the_control_out_of_the_count_before(reviewer):
+    project = reviewer.start()
+    reviewer.is_blind = lambda edited: True
+    reviewer.roll()
+    [change] = project.diff().changes
+    asked = "show", "a", "--axis", "recall", "--base", "main"
+    [pair] = project.json(*asked)["pairs"]
+    assert [(roll["outcome"], roll["version"]) for roll in pair["before"]] == [("good", OLD)] * change.before.k
+    assert [roll["version"] for roll in pair["control"]] == [NEW] * change.control[1]
+    before, control = project.run(*asked).split("the base's prompt on another release:")
+    assert "3/3 -> 0/" in before
+    assert (NEW in before, OLD in control) == (False, False)
+    rolls = rategate.load(project.root, base="main").rolls.query("at_base and cell_id == 'a' and axis == 'recall'")
+    assert list(rolls.outcome) == ["good"] * change.before.k
 
 
 def test_without_a_control_neither_is_blamed(reviewer):
