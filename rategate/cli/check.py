@@ -11,13 +11,24 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rategate.cli import console, options
-from rategate.cli.gate import gate_lines
+from rategate.cli.gate import counted, gate_lines
 from rategate.compare.check import Check, outside_gate, run_gates, with_staged_gate
 from rategate.gate.errors import FOLLOWS, RategateError
 from rategate.gate.terms import Pair, Status, plural, some
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy
-from rategate.report.document import Heading, Items, Table, clip, markdown, new_failures, pass_or_fail, plain
+from rategate.report.document import (
+    Group,
+    Heading,
+    Items,
+    Table,
+    capped,
+    clip,
+    markdown,
+    new_failures,
+    pass_or_fail,
+    plain,
+)
 from rategate.report.json_forms import check_data
 from rategate.report.notes import ledger_notes, marks_of
 
@@ -64,7 +75,7 @@ def _domain_lines(check: Check) -> Iterator[str]:
     for gate in check.gates:
         if gate.detail:
             yield ""
-            yield from gate_lines(gate.detail, check.domain, told, brief=True)
+            yield from gate_lines(gate.detail, counted(gate.detail, check.domain), told)
         elif check.diff and gate.name == "diff":
             from rategate.report.comparison import diff_lines  # noqa: PLC0415 (numpy)
 
@@ -77,6 +88,9 @@ def _domain_lines(check: Check) -> Iterator[str]:
             if gate.name == "staged" and gate.passed:
                 yield f"warning: {gate.summary}"
             yield pass_or_fail(gate.name, gate.passed)
+    warnings = dict.fromkeys(f"warning: {warning}" for result in check.snapshot.results for warning in result.warnings)
+    yield from capped(list(warnings), 3, "more; `gate` lists them")
+    yield from Group(ledger_notes(check.ledger)).lines()
 
 
 def verdict_line(checks: list[Check]) -> str:

@@ -1,13 +1,13 @@
 """`rategate gate`: give each record of the rate files its verdict.
 
 Failures come first, and a reason that several records share is printed once. Past a screenful there are only
-counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same lines, but
-gives healthy records as a count.
+counts, since a domain can have thousands of records; `--json` has them all. `check` prints the same failures, and
+gives all else as counts.
 """
 
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rategate.cli import console, options
@@ -16,14 +16,16 @@ from rategate.gate.loading import load_domain
 from rategate.gate.model import Domain
 from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import take, validate_named_file
-from rategate.gate.terms import MUTANT_NOTE, Axis, Status, decimal, natural, pinned_note, plural, some, span
+from rategate.gate.terms import MUTANT_NOTE, Axis, Pair, Status, decimal, natural, pinned_note, plural, some, span
 from rategate.gate.tree import Tree
-from rategate.gate.verdicts import GateResult, Policy, Rate, Verdict
+from rategate.gate.verdicts import GateResult, Policy, Verdict
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
 from rategate.report.json_forms import Data, gate_data
 from rategate.report.notes import marks_of
 
-MARKS = "pinned", "carried", "waived"
+TAGS = {Status.BELOW_FLOOR: "warn", Status.OK: "ok"}
+MARKS = {"pinned": "pinned", "carried": "carried", "waived": "waived", "errors": "with errors", "notes": "with notes"}
+MEAN = "mean of cell rates     : "
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -52,7 +54,7 @@ def run(tree: Tree, args: Namespace) -> int:
         for number, (one, result) in enumerate(gated):
             if number:
                 console.say([""])
-            console.say(gate_lines(result, one, told))
+            console.say(gate_lines(result, _listed(result, one), told))
     return int(not all(result.passed for _, result in gated))
 
 
@@ -65,7 +67,8 @@ def gate_file(tree: Tree, path: Path, name: str | None, policy: Policy) -> tuple
     return domain, validate_named_file(path, domain, policy)
 
 
-def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], brief: bool = False) -> Iterator[str]:
+def gate_lines(result: GateResult, body: Iterable[str], told: set[RategateError]) -> Iterator[str]:
+    """Yield a gate's failures, then `body`, which gives what does not fail, and then the gate's result."""
     yield f"{result.axis}: {result.path}, floor {result.policy.floor}"
     yield from new_failures(result.problems, told)
     if following := sum(verdict.follows for verdict in result.failing):
@@ -79,13 +82,7 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
         yield f"{INDENT}fix: {group[0].fix}"
     if rest := sum(map(len, groups[FEW:])):
         yield f"{INDENT}... and {plural(rest, 'more failing record')}; --json lists them all"
-    yield from _passing(result, brief)
-    if result.readable:
-        yield from _pending(result, brief)
-    skipped = [_line("skip", "SKIPPED", p.cell_id, f"{p.detector}: {why}") for p, why in result.skipped.items()]
-    yield from capped(skipped, MOST, "more SKIPPED")
-    yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
-    yield from _totals(result, domain, brief)
+    yield from body
     if result.hard_failure:
         yield f"HARD FAILURE in {result.path}"
     if result.policy.require_measured and result.unmeasured and not result.problems:
@@ -93,67 +90,83 @@ def gate_lines(result: GateResult, domain: Domain, told: set[RategateError], bri
     yield f"{pass_or_fail(f'{result.axis}-gate', result.passed)} ({result.progress})"
 
 
-def _passing(result: GateResult, brief: bool) -> Iterator[str]:
-    """List the records that pass, lowest rate first. If `brief`, those that are alike share one line."""
-    rates = [rate for rate in result.rates.values() if not rate.verdict.fails(result.policy)]
-    rates.sort(key=lambda rate: (rate.record.rate, -rate.verdict.errors))
-    groups: dict[object, list[Rate]] = {}
-    for rate in rates:
-        verdict = rate.verdict
-        stands_out = not brief or verdict.notes or verdict.errors or verdict.overruled or verdict.in_doubt
-        groups.setdefault(verdict.pair if stands_out else (verdict.status, _standing(rate)), []).append(rate)
-    lines = list(groups.values())
-    for group in lines[:MOST]:
-        verdict = group[0].verdict
-        tag = "ok" if verdict.status is Status.OK else "warn"
+def counted(result: GateResult, domain: Domain) -> Iterator[str]:
+    """Yield one line for each status that does not fail, however many records have it, and one that sums them up."""
+    passing = _passing(result)
+    for status, tag in TAGS.items():
+        group = [verdict for verdict in passing if verdict.status is status]
         if len(group) == 1:
-            yield _record(verdict, tag)
-            yield from _notes(verdict)
-        else:
-            lowest = f"the lowest is {verdict.pair.cell_id} ({verdict.pair.detector}), at {group[0].record.counts}"
-            worst = "all at 1.000" if group[0].record.rate == 1 else lowest
-            yield _line(tag, verdict.status, f"{len(group)} records", f"{_standing(group[0])}; {worst}")
-    if rest := Counter(rate.verdict.status for group in lines[MOST:] for rate in group):
-        counts = f"{rest[Status.OK]} more OK, {rest[Status.BELOW_FLOOR]} more BELOW_FLOOR"
-        yield f"{INDENT}... and {counts}; --json lists them all"
+            yield from [_record(group[0], tag), *_notes(group[0])]
+        elif group:
+            pair = group[0].pair
+            lowest = f"the lowest is {pair.cell_id} ({pair.detector}), at {result.rates[pair].record.counts}"
+            yield _line(tag, status, f"{len(group)} records", f"{_rest_on(group)}; {lowest}")
+    for (tag, word), pairs in _unrated(result).items():
+        if names := [f"{pair.cell_id} ({facts})" for pair, facts in pairs.items()]:
+            yield _line(tag, word, plural(len(names), "pair"), some(names, 3))
+    means = _means(result)
+    yield MEAN + "; ".join(map(str.strip, capped(means, FEW))) if means else _validated(result, domain)
 
 
-def _standing(rate: Rate) -> str:
-    """Say what a rate rests on, such as "transcribed, pinned"."""
-    return ", ".join([rate.record.provenance, *(mark for mark in MARKS if getattr(rate.verdict, mark))])
+def _rest_on(group: list[Verdict]) -> str:
+    """Say what some rates rest on, such as "rolled, 2 waived". A mark that all of them have gets no number."""
+    marks = Counter[str](verdict.record.provenance for verdict in group if verdict.record)
+    for field, mark in MARKS.items():
+        marks[mark] = sum(bool(getattr(verdict, field)) for verdict in group)
+    return ", ".join(mark if n == len(group) else f"{n} {mark}" for mark, n in marks.items() if n)
 
 
-def _pending(result: GateResult, brief: bool) -> Iterator[str]:
-    tag = "FAIL" if result.policy.require_measured else "pend"
-    lines = []
-    for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]):
-        facts = pair.detector
-        if errors:
-            facts += f", {plural(errors, 'error')}"
-        lines.append(_line(tag, "UNMEASURED", pair.cell_id, facts))
-    errored = sum(errors > 0 for errors in result.unmeasured.values())
-    most = min(MOST, max(3, errored)) if brief else MOST
-    yield from capped(lines, most, "more UNMEASURED")
+def _passing(result: GateResult) -> list[Verdict]:
+    """Return the verdicts of the records that pass, the lowest rate first."""
+    rates = sorted(result.rates.values(), key=lambda rate: (rate.record.rate, -rate.verdict.errors))
+    return [rate.verdict for rate in rates if not rate.verdict.fails(result.policy)]
 
 
-def _totals(result: GateResult, domain: Domain, brief: bool) -> Iterator[str]:
+def _unrated(result: GateResult) -> dict[tuple[str, str], dict[Pair, str]]:
+    """Return the pending and the skipped pairs, each by its tag and status. The most errors come first."""
+    pending = {}
+    for pair, errors in sorted(result.unmeasured.items(), key=lambda item: -item[1]) if result.readable else ():
+        pending[pair] = f"{pair.detector}, {plural(errors, 'error')}" if errors else pair.detector
+    skipped = {pair: f"{pair.detector}: {why}" for pair, why in result.skipped.items()}
+    return {("FAIL" if result.policy.require_measured else "pend", "UNMEASURED"): pending, ("skip", "SKIPPED"): skipped}
+
+
+def _validated(result: GateResult, domain: Domain) -> str:
     cells = {pair.cell_id for pair in result.rates}
     classes = sorted({domain.cells[cell].class_id for cell in cells}, key=natural)
-    yield f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
-    if result.unmeasured or not brief:
-        yield f"rate-pending pairs     : {len(result.unmeasured)}"
+    return f"rate-validated cells   : {len(cells)} (classes: {some(classes, MOST) or 'none'})"
+
+
+def _means(result: GateResult) -> list[str]:
+    means = []
+    for name, standing in result.standings().items():
+        if overall := standing.overall:
+            mean, interval = overall
+            means.append(f"{decimal(mean)}  {name}, 95% {span(interval)}, n={standing.routed}")
+    return means
+
+
+def _listed(result: GateResult, domain: Domain) -> Iterator[str]:
+    """Yield a line for each pair that does not fail, and then the totals."""
+    passing = _passing(result)
+    for verdict in passing[:MOST]:
+        yield _record(verdict, TAGS[verdict.status])
+        yield from _notes(verdict)
+    if rest := Counter(verdict.status for verdict in passing[MOST:]):
+        counts = f"{rest[Status.OK]} more OK, {rest[Status.BELOW_FLOOR]} more BELOW_FLOOR"
+        yield f"{INDENT}... and {counts}; --json lists them all"
+    for (tag, word), pairs in _unrated(result).items():
+        yield from capped([_line(tag, word, p.cell_id, facts) for p, facts in pairs.items()], MOST, f"more {word}")
+    yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
+    yield _validated(result, domain)
+    yield f"rate-pending pairs     : {len(result.unmeasured)}"
     if result.one_sided:
         yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
     if overruled := sum(verdict.overruled for verdict in result.verdicts):
         yield f"overruled rolls        : {overruled}"
     if unmatched := sum(verdict.unmatched for verdict in result.verdicts if not verdict.judged):
         yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
-    means = []
-    for name, standing in result.standings().items():
-        if overall := standing.overall:
-            mean, interval = overall
-            means.append(f"mean of cell rates     : {decimal(mean)}  {name}, 95% {span(interval)}, n={standing.routed}")
-    yield from capped(means, FEW)
+    yield from capped([MEAN + mean for mean in _means(result)], FEW)
     yield from map(carried_note, domain.carried, domain.carried.values())
     if result.pinned:
         yield pinned_note(result.pinned)

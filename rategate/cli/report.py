@@ -9,12 +9,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rategate.cli import console, options
-from rategate.compare.check import run_gates
+from rategate.compare.check import Check, run_gates
+from rategate.compare.rechecks import failed_rechecks
 from rategate.gate import limits
 from rategate.gate.tree import Tree, read_file
 from rategate.gate.verdicts import Policy
 from rategate.history.writing import write_file
 from rategate.report.record import BUILT_IN, NOTEBOOK, is_current, record_of
+from rategate.report.reservations import reservations
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -30,13 +32,14 @@ def run(tree: Tree, args: Namespace) -> int:
     for one in [tree.pick_one(args.domain)] if args.output else tree.pick(args.domain):
         name = str(args.output or f"docs/validation/{one}.html")
         path = args.output or Path(tree.locate(name))
+        check = run_gates(tree, one, Policy(args.floor), args.base)
         if args.check:
-            fine, line = _verify(tree, one, args, path, name)
+            fine, line = _verify(check, args.notebook, path, name)
         else:
             page, fine = record_of(tree, one, args.floor, args.base, args.notebook)
             write_file(path, page, name)
             line = f"wrote {name}: green" if fine else f"wrote {name}: RED; its first lines say why"
-        console.say([line])
+        console.say([line, *(_beside_green(check) if fine and check.passed else ())])
         passed &= fine
     own = tree.root / NOTEBOOK
     if own.exists() and not args.check and not own.samefile(args.notebook or BUILT_IN):
@@ -49,11 +52,15 @@ def _again(notebook: Path | None) -> str:
     return f"`rategate report --notebook {shlex.quote(os.path.relpath(notebook))}`" if notebook else "`rategate report`"
 
 
-def _verify(tree: Tree, domain: str, args: Namespace, path: Path, name: str) -> tuple[bool, str]:
+def _verify(check: Check, notebook: Path | None, path: Path, name: str) -> tuple[bool, str]:
     if not path.exists():
-        return False, f"{name} is missing; run {_again(args.notebook)}"
-    page = read_file(path, limits.PAGE_BYTES, name)
-    check = run_gates(tree, domain, Policy(args.floor), args.base)
-    if not is_current(page, check, args.notebook):
-        return False, f"{name} is out of date; run {_again(args.notebook)}"
+        return False, f"{name} is missing; run {_again(notebook)}"
+    if not is_current(read_file(path, limits.PAGE_BYTES, name), check, notebook):
+        return False, f"{name} is out of date; run {_again(notebook)}"
     return True, f"{name} is up to date" if check.passed else f"{name} is up to date, and says RED"
+
+
+def _beside_green(check: Check) -> list[str]:
+    """Return what the page's banner sets beside a green verdict, so that the terminal claims no more than the page."""
+    warnings = [f"warning: {failure}" for failure in failed_rechecks(check.snapshot)]
+    return [f"  {line}" for line in (*warnings, *reservations(check))]

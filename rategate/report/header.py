@@ -10,9 +10,8 @@ from itertools import chain
 from pathlib import Path
 
 from rategate.compare.check import Check
-from rategate.compare.rechecks import failed_rechecks, still_applies, stored_rechecks
+from rategate.compare.rechecks import failed_rechecks
 from rategate.gate.errors import FOLLOWS
-from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
@@ -35,6 +34,7 @@ from rategate.report.document import (
 from rategate.report.explain import resting_on_judge
 from rategate.report.figures import LOOKS, states_of
 from rategate.report.notes import errors_once, incomplete, marks_of
+from rategate.report.reservations import reservations
 from rategate.report.summary import summary
 
 OPENING = (
@@ -45,6 +45,9 @@ OPENING = (
     "is the share of good rolls. The <dfn>floor</dfn>, {}, is the lowest rate that counts as healthy. "
     "A <dfn>gate</dfn> is one check that CI runs. A <dfn>record</dfn> is the count behind a rate, and is "
     "<dfn>STALE</dfn> once the prompt has changed.</p>"
+)
+WHAT_GREEN_MEANS = (
+    "Every recorded rate belongs to today's prompt, or to its pin. That does not say that the rates are good."
 )
 QUESTION = {
     Axis.RECALL: "How often does the detector raise the flaw?",
@@ -122,7 +125,8 @@ def _axis(head: Snapshot, result: GateResult) -> Block:
 
 
 def _errors(head: Snapshot, detector: str, result: GateResult) -> str:
-    errors, reviews = errors_once(head, detector, result.axis)
+    own = {p: tally for p, tally in head.counts.speaking().items() if (p.detector, p.axis) == (detector, result.axis)}
+    errors, reviews = errors_once(head.domain, own)
     return f"{errors} of {plural(reviews, 'review')} ended in an error, which no rate counts" if errors else ""
 
 
@@ -142,15 +146,14 @@ def _pending(result: GateResult) -> list[Block]:
 def _banner(check: Check) -> Block:
     if failed := sum(not gate.passed for gate in check.gates):
         title = f"{BAD} RED: {failed} of {len(check.gates)} gates {'fails' if failed == 1 else 'fail'}"
-        look, reasons = "verdict red", _causes(check)
+        look, reasons = "verdict red", list(_causes(check))
     else:
         title = f"{GOOD} GREEN: all {len(check.gates)} gates pass"
-        look, reasons = "verdict", _limits(check)
-    carried = [carried_note(*one) for one in check.domain.carried.items()]
+        look, reasons = "verdict", [WHAT_GREEN_MEANS] if check.snapshot.rates() else []
     if alarms := [f"{BAD} {failure}." for failure in failed_rechecks(check.snapshot)]:
         title += f", {'and' if failed else 'but'} {plural(len(alarms), 'recheck')} did not pass"
     heading = filled("<strong>{}</strong>", title)
-    return Group([heading, Items(alarms, "alarm"), Items([*reasons, *carried, *_excused(check)])], look)
+    return Group([heading, Items(alarms, "alarm"), Items([*reasons, *reservations(check)])], look)
 
 
 def _causes(check: Check) -> Iterator[str]:
@@ -184,38 +187,6 @@ def _distinct(texts: list[str]) -> str:
     distinct = list(dict.fromkeys(texts))
     shown, later = "; ".join(distinct[:3]), distinct[3:]
     return f"{shown}; and {len(later)} more, under Bookkeeping" if later else shown
-
-
-def _limits(check: Check) -> Iterator[str]:
-    if not check.snapshot.rates():
-        yield "Nothing is measured yet."
-        return
-    yield "Every recorded rate belongs to today's prompt, or to its pin. That does not say that the rates are good."
-    states = Counter(state for result in check.snapshot.results for state in states_of(result).values())
-    if states["below floor"]:
-        yield f"{plural(states['below floor'], 'rate')} below the floor of {check.snapshot.policy.floor}."
-    if states["pending"]:
-        yield f"{plural(states['pending'], 'rate')} pending: not measured yet."
-    head = check.snapshot
-    if errors := sum(errors_once(head, name, axis)[0] for name in check.domain.rated for axis in Axis):
-        yield f"{plural(errors, 'review')} ended in an error. The rates leave those out, so they may flatter."
-    for name, one in stored_rechecks(check.domain).last.items():
-        if one.passed and one.cells and still_applies(one, name, head):
-            yield f"In the last recheck of {name}, these fell, though chance may explain it: {some(one.cells)}."
-
-
-def _excused(check: Check) -> Iterator[str]:
-    """Yield what a person waived, overruled or skipped, and so took out of the verdict."""
-    accepted: dict[str, set[str]] = defaultdict(set)
-    for result in check.diff.results if check.diff else ():
-        if result.state == "accepted":
-            accepted[result.headline].update(pair.cell_id for pair in result.pairs)
-    for headline, cells in accepted.items():
-        yield headline.capitalize() + (f": {some(sorted(cells))}." if cells else ".")
-    if check.ledger.overruled:
-        yield f"{plural(check.ledger.overruled, 'roll')} overruled by a person."
-    if skipped := [pair for result in check.snapshot.results for pair in result.skipped]:
-        yield f"{plural(len(skipped), 'pair')} skipped: {some(sorted({pair.cell_id for pair in skipped}))}."
 
 
 def extent(result: GateResult) -> str:

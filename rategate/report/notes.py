@@ -15,7 +15,7 @@ from rategate.gate.model import Domain, Subject, subject_of
 from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally
-from rategate.gate.terms import MUTANT_NOTE, Axis, Grid, Pair, pinned_note, plural, some
+from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
 from rategate.gate.verdicts import Verdict
 from rategate.report.document import Block, Items, Paragraph, Table
 
@@ -58,7 +58,7 @@ def ledger_blocks(ledger: Ledger, gaps: list[str]) -> list[Block]:
 
 def ledger_notes(ledger: Ledger) -> list[Block]:
     """Return the notes that must stand beside the ledger's rates."""
-    notes = []
+    notes = list(error_notes(ledger.snapshot))
     if ledger.overruled:
         notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
     if unmatched := _unmatched_rolls(ledger.snapshot):
@@ -73,15 +73,20 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
     return [Paragraph(note) for note in [*notes, MUTANT_NOTE]]
 
 
-def errors_once(head: Snapshot, detector: str, axis: Axis) -> tuple[int, int]:
-    """Count a detector's current errors and reviews on one axis. A scene's roll counts once, not once for each cell."""
+def error_notes(head: Snapshot) -> Iterator[str]:
+    with_errors = {pair: tally for pair, tally in head.counts.speaking().items() if tally.errors}
+    if errors := errors_once(head.domain, with_errors)[0]:
+        yield f"{plural(errors, 'review')} ended in an error. The rates leave those out, so they may flatter."
+
+
+def errors_once(domain: Domain, tallies: Mapping[Pair, Tally]) -> tuple[int, int]:
+    """Count the errors and the reviews of these tallies. A scene's roll counts once, not once for each cell."""
     errors: Counter[Subject] = Counter()
     reviews: Counter[Subject] = Counter()
-    for pair, tally in head.counts.speaking().items():
-        if (pair.detector, pair.axis) == (detector, axis):
-            artifact = subject_of(pair, head.domain.cells[pair.cell_id])
-            errors[artifact] = max(errors[artifact], tally.errors)
-            reviews[artifact] = max(reviews[artifact], tally.errors + tally.k + tally.unjudged)
+    for pair, tally in tallies.items():
+        artifact = subject_of(pair, domain.cells[pair.cell_id])
+        errors[artifact] = max(errors[artifact], tally.errors)
+        reviews[artifact] = max(reviews[artifact], tally.errors + tally.k + tally.unjudged)
     return errors.total(), reviews.total()
 
 

@@ -44,7 +44,7 @@ from rategate.report.notes import incomplete, ledger_notes, mixed_versions, stan
 from rategate.report.tables import table
 
 READING_A_DIFF = (
-    "p is the chance of so large a drop if nothing had changed, and E the evidence that one cell really fell. "
+    "p is the chance of so large a drop if nothing had changed. "
     "OPEN means that a cell needs more rolls to tell; SUSPECT marks any other fall by two thirds or more."
 )
 READING_BAD_ROLLS = (

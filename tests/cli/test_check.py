@@ -1,9 +1,13 @@
+import itertools
 import re
 import shutil
+from collections import defaultdict
 
 import pytest
-from kit import FILES, Project, record
+from kit import FILES, PROMPT, Project, record, sha
+from mock_server import completion, perfect
 
+from rategate.cli.check import summary
 from rategate.gate.ledger import rows_of
 
 GATES = ["ledger --check", "routing", "solutions", "recall-gate", "precision-gate"]
@@ -152,5 +156,38 @@ def test_a_count_keeps_apart_what_is_low_or_taken_on_someones_word(project):
     project.records("precision", record(cell="a"), record(cell="b"), *low, noted)
     said = project.run("check")
     assert re.search(r"BELOW_FLOOR 2 records +transcribed; the lowest is c \(rev\), at 1/3", said)
-    assert re.search(r"OK +2 records +transcribed", said)
-    assert "note: From the wiki." in said
+    assert re.search(r"OK +3 records +transcribed, 1 with notes", said)
+    assert "note: From the wiki." in project.run("gate")
+
+
+def test_a_green_run_stays_short_and_counts_its_errors(chat, server):
+    for number in range(10):
+        chat.cell(f"cell{number}")
+    turns = defaultdict(itertools.count)
+    server.answer = lambda asked: completion("") if next(turns[asked]) % 2 else perfect(asked)
+    chat.roll(jobs=1)
+    said = chat.run("check")
+    assert len(said.splitlines()) <= 25
+    assert said.count("12 records                 rolled, with errors") == 2
+    errors = f"{sum('error' in roll for roll in chat.rolls())} reviews ended in an error"
+    assert errors in said
+    assert errors in summary(chat.check())
+    assert len(re.findall(r"cell\d .*, \d errors?\n", chat.run("gate"))) == 20
+
+
+def test_a_green_run_stays_short_whatever_its_records_carry(project):
+    cells = [f"cell{number}" for number in range(40)]
+    for name in cells:
+        project.cell(name)
+    project.write(
+        "detectors/rev/detector.json", {"prompt_sha256": sha(PROMPT), "skip": dict.fromkeys(cells[:9], "big")}
+    )
+    (project.domain / "detectors/rev/p.txt").unlink()
+    waiver = {"below_floor_ok": True, "reason": "known"}
+    for axis in ("recall", "precision"):
+        low = [record(axis, name, catches=1, waiver=waiver) for name in cells[9:20]]
+        project.records(axis, *low, *(record(axis, name, errors=2, note=name) for name in cells[20:30]))
+    said = project.run("check")
+    assert len(said.splitlines()) <= 25
+    for words in ("transcribed, pinned, waived", "with errors", "UNMEASURED  12 pairs", "SKIPPED     9 pairs"):
+        assert said.count(words) == 2

@@ -30,7 +30,7 @@ def test_an_overruling_is_counted_in_every_output(red, tmp_path):
         clear(red, roll[:12], "it is about another line")
     assert [(found["catches"], found["overruled"]) for found in red.stored("precision")] == [(3, 3)] * 2
     output = red.run("check", "--base", "main", "--junit", tmp_path / "j.xml")
-    assert all(words in output for words in ("3 overruled", "but 6 new overrulings", "as clear: it is about another"))
+    assert all(words in output for words in ("overruled: 6", "but 6 new overrulings", "as clear: it is about another"))
     assert "3 overruled" in (tmp_path / "j.xml").read_text()
     assert "overruled: 6 rolls" in red.run("ledger", "--md")
     assert red.judge()[1]["rate_validated"][0]["overruled"] == 3

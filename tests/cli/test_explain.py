@@ -84,5 +84,5 @@ def test_unmatched_findings_are_counted_and_warn_when_they_rise(chat, server):
     assert "findings rose" not in chat.run("roll", "--k", "4")
     assert [rate["unmatched"] for rate in chat.judge()[1]["rate_validated"]] == [4, 4]
     output = chat.run("check", "--base", "main")
-    assert "unmatched rolls        : 8" in output
+    assert "unmatched: 8 good rolls" in output
     assert "findings rose" in output

@@ -49,7 +49,7 @@ def test_a_lost_pair_and_then_a_skipped_one(branch):
     assert [lost["cell_id"] for lost in branch.json("diff", "--base", "main", code=1)["lost"]] == ["b", "b"]
     branch.detector(skip={"b": "the filter blocks it"})
     output = branch.run("check", "--base", "main")
-    assert "SKIPPED     b                          rev: the filter blocks it" in output
+    assert "SKIPPED     1 pair                     b (rev: the filter blocks it)" in output
     assert "dropped: rev recall (b): skipped: the filter blocks it" in output
 
 

@@ -106,6 +106,19 @@ def test_a_recheck_that_passes_names_the_cells_that_fell(chat, server):
     assert "These fell: b" in table
     assert "✓" not in table
     assert "these fell, though chance may explain it: b" in text(verdict(chat.check()))
+    assert "these fell, though chance may explain it: b" in chat.run("report")
+
+
+def test_the_terminal_sets_beside_green_what_the_page_does(chat, server):
+    assert "green\n  Nothing is measured yet." in chat.run("report")
+    chat.cell("c")
+    chat.roll()
+    chat.cell("new")
+    server.answer = lambda _: completion("[]")
+    chat.run("recheck", "--jobs", "1", code=1)
+    for said in (chat.run("report"), chat.run("report", "--check")):
+        assert "warning: The recheck of rev failed" in said
+        assert "2 rates pending" in said
 
 
 def test_a_finding_that_raises_another_cell_of_the_scene_says_so(scene, server):
