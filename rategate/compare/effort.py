@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from rategate.compare.before import Before
 from rategate.compare.results import Diff, Result
 from rategate.gate.manifests import Adapter
-from rategate.gate.tally import Tally, Usage
+from rategate.gate.tally import Mark, Tally
 
 CACHE_WRITE = 1.25  # times the price of input, as Anthropic bills its default cache
 
@@ -84,10 +84,10 @@ def effort_changes(diff: Diff, before: Before) -> Iterator[Result]:
 
 def _means(tallies: list[Tally], adapter: Adapter | None) -> Means:
     """Average over the reviews. A time-out is one, and a call that never reached the model is not."""
-    calls: dict[str | int, Usage] = {}
+    calls: dict[str | int, Mark] = {}
     for tally in tallies:
         for mark in tally.marks:
-            calls[mark.scan or len(calls)] = mark.usage
+            calls[mark.scan or len(calls)] = mark
     costs = [cost_of(adapter, call) for call in calls.values()]
     tokens = [call.tokens_in + (call.tokens_out or 0) for call in calls.values() if call.tokens_in]
     return Means(_mean(costs), _mean(tokens), _mean(call.seconds for call in calls.values()))

@@ -83,7 +83,7 @@ def noise_between(detector: str, old: Artifacts, new: Artifacts, domain: Domain,
 
 def noise_rose(samples: Sequence[Sample], allowed: float) -> bool:
     """Whether the noise rose by more than is allowed, and by more than chance."""
-    if fmean(fmean(new) - fmean(old) for old, new in samples) <= allowed + TOLERANCE:
+    if fmean(map(_rise, samples)) <= allowed + TOLERANCE:
         return False
     excess = variance = 0.0
     for old, new in samples:
@@ -93,6 +93,11 @@ def noise_rose(samples: Sequence[Sample], allowed: float) -> bool:
         excess += sum(new) - m * mean
         variance += spread * n * m / (n + m)
     return excess >= Z * sqrt(variance) - TOLERANCE
+
+
+def _rise(sample: Sample) -> float:
+    old, new = sample
+    return sum(new) / len(new) - sum(old) / len(old)
 
 
 def noise_test(diff: Diff, before: Before) -> Iterator[Result]:
@@ -127,17 +132,17 @@ def _first_reviews(places: list[list[Change]], k: int) -> tuple[dict[Pair, list[
     """Return each side's first k reviews of each artifact that both sides have, under one of the artifact's pairs."""
     old, new = {}, {}
     for together in places:
-        before = _first({change.pair: change.before for change in together}, k)
-        after = _first({change.pair: change.after for change in together}, k)
+        first = together[0]
+        before = reviews_of([(change.pair.axis, change.before) for change in together])
+        after = reviews_of([(change.pair.axis, change.after) for change in together])
         if before and after:
-            old[together[0].pair], new[together[0].pair] = before, after
+            old[first.pair], new[first.pair] = _first(before, first.before, k), _first(after, first.after, k)
     return old, new
 
 
-def _first(tallies: dict[Pair, Tally], k: int) -> list[Review]:
+def _first(reviews: list[Review], tally: Tally, k: int) -> list[Review]:
     """Imported rolls have no order, and are taken whole."""
-    is_rolled = next(iter(tallies.values())).provenance == "rolled"
-    return reviews_of(tallies)[: k if is_rolled else None]
+    return reviews[:k] if tally.provenance == "rolled" else reviews
 
 
 def _counts(reviews: list[Review], noise: Noise) -> list[int]:
@@ -171,7 +176,7 @@ def _failure(noise: Noise, samples: dict[Pair, Sample], before: Before) -> Resul
 
 def _quotes(noise: Noise, samples: dict[Pair, Sample], before: Before) -> str:
     """Quote today's commonest noise, from the artifacts where it rose most. If it is weighed, the false comes first."""
-    pairs = sorted(samples, key=lambda pair: fmean(samples[pair][0]) - fmean(samples[pair][1]))[:MOST_ARTIFACTS]
+    pairs = sorted(samples, key=lambda pair: -_rise(samples[pair]))[:MOST_ARTIFACTS]
     domain = before.today
     old = [roll for rolls in before.rolls(pairs).values() for roll in rolls]
     known = {finding.text for roll in old for finding in findings_of(roll, domain.judgements)}

@@ -6,8 +6,8 @@ real, minor or false. Nothing here is a test: `noise.py` compares two sides.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from statistics import fmean
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -18,11 +18,11 @@ from rategate.gate.tally import UNUSABLE, Tally
 from rategate.gate.terms import AXIS_OF, Axis, Pair
 
 
-class Review(NamedTuple):
+class Review(Struct, frozen=True):
     """The verdicts on one roll's kept findings."""
 
-    others: list[Worth | None]  # None if the finding is not weighed
-    raising: list[Worth]  # to raise a cell on its flawed side is real; on its safe side, the judge decides
+    others: tuple[Worth | None, ...]  # None if the finding is not weighed
+    raising: tuple[Worth, ...]  # to raise a cell on its flawed side is real; on its safe side, the judge decides
 
     def noise(self, weighed: bool) -> int:
         return len(self.others) - (self.others.count("real") if weighed else 0)
@@ -46,7 +46,7 @@ def others_of(outcomes: Iterable[Outcome]) -> set[int] | None:
     for found in outcomes:
         if found.kind == "unjudged":
             return None
-        if found.kind != "error" and found is not UNUSABLE:
+        if found.kind != "error" and found != UNUSABLE:
             known.append(set(found.others))
     return set.intersection(*known) if known else None
 
@@ -63,40 +63,45 @@ def others_in(roll: Roll, detector: str, domain: Domain) -> set[int] | None:
     return others_of(outcome_in(one, domain) for one in rolls)
 
 
-def reviews_of(tallies: Mapping[Pair, Tally]) -> list[Review]:
+def reviews_of(tallies: list[tuple[Axis, Tally]]) -> list[Review]:
     """Return an artifact's usable rolls in order, from the tallies of its cells."""
-    if not any(tally.has_findings or tally.has_prose for tally in tallies.values()):
+    if not any(tally.has_findings or tally.has_prose for _, tally in tallies):
         return []
-    rolls: dict[tuple[int, int], list[tuple[Axis, Outcome]]] = defaultdict(list)
-    for pair, tally in tallies.items():
-        for place, mark in enumerate(tally.marks):  # the rolls of a cell that is alone may share a time
-            rolls[mark.time, place if len(tallies) == 1 else 0].append((pair.axis, mark.outcome))
-    return [review for time in sorted(rolls) if (review := _review(rolls[time]))]
+    if len(tallies) == 1:
+        [(axis, tally)] = tallies
+        return [review for mark in tally.marks if (review := _review((axis, mark.outcome)))]
+    rolls: dict[int, list[tuple[Axis, Outcome]]] = defaultdict(list)  # the cells of a scene know a roll by its time
+    for axis, tally in tallies:
+        for mark in tally.marks:
+            rolls[mark.time].append((axis, mark.outcome))
+    return [review for time in sorted(rolls) if (review := _review(*rolls[time]))]
 
 
-def _review(outcomes: list[tuple[Axis, Outcome]]) -> Review | None:
+@lru_cache(maxsize=4096)
+def _review(*outcomes: tuple[Axis, Outcome]) -> Review | None:
+    """Make one roll's review from its outcome for each cell."""
     others = others_of(found for _, found in outcomes)
     if others is None:
         return None
     worth: dict[int, Worth] = {}
     caught: dict[int, Worth] = {}
     for axis, found in outcomes:
-        worth |= found.worth
+        worth |= {position: verdict for position, verdict in enumerate(found.worth) if verdict}
         if axis is Axis.RECALL:
             caught |= dict.fromkeys(found.matched, "real")
     matched = {position for _, found in outcomes for position in found.matched}
-    raising = [verdict for position, verdict in (worth | caught).items() if position in matched]
-    return Review([worth.get(position) for position in others], raising)
+    raising = tuple(verdict for position, verdict in (worth | caught).items() if position in matched)
+    return Review(tuple(map(worth.get, others)), raising)
 
 
 def by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str, Artifacts]:
     """Return each detector's reviews, on the artifacts whose rolls are all judged."""
-    places: dict[Subject, dict[Pair, Tally]] = defaultdict(dict)
+    places: dict[Subject, list[tuple[Axis, Tally]]] = defaultdict(list)
     for pair, tally in tallies.items():
-        places[subject_of(pair, domain.cells[pair.cell_id])][pair] = tally
+        places[subject_of(pair, domain.cells[pair.cell_id])].append((pair.axis, tally))
     artifacts = defaultdict(list)
     for (detector, _, _), together in places.items():
-        if not any(tally.unjudged for tally in together.values()) and (reviews := reviews_of(together)):
+        if not any(tally.unjudged for _, tally in together) and (reviews := reviews_of(together)):
             artifacts[detector].append(reviews)
     return dict(artifacts)
 
@@ -116,7 +121,7 @@ def weigh(artifacts: Artifacts, domain: Domain) -> Weighed | None:
 
 def mean_noise(artifacts: Artifacts, weighed: bool) -> float:
     """Return the noise a roll. Every artifact counts the same, however many rolls it has."""
-    return fmean(fmean(review.noise(weighed) for review in reviews) for reviews in artifacts)
+    return fmean(sum(review.noise(weighed) for review in reviews) / len(reviews) for reviews in artifacts)
 
 
 def noise_by_detector(domain: Domain, tallies: Mapping[Pair, Tally]) -> dict[str, float]:

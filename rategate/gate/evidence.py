@@ -6,7 +6,7 @@ Every line is checked whether or not it is wanted: a fault in an old roll could 
 
 import codecs
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Annotated, Self, TypeVar
@@ -200,12 +200,13 @@ class Evidence(LineFiles):
         A copied line is given once. A scene's roll is given for each of its cells, unless `by_cell` is off.
         """
         names = self.files(detector) if files is None else files
-        given = set()
-        ids = []
+        given, ids, repeated = set[str](), set[str](), set[str]()
         for name in names:
             self.file_number += 1
             for stored in self.lines(name, Roll):
-                ids.append(stored.id)
+                if stored.id in ids:
+                    repeated.add(stored.id)
+                ids.add(stored.id)
                 rolls = [stored]
                 if by_cell and not stored.cell_id:
                     rolls = stored.for_cells(self.domain.served[stored.scene, stored.artifact])
@@ -215,8 +216,7 @@ class Evidence(LineFiles):
                     elif (key := roll.key) not in given:
                         given.add(key)
                         yield roll
-        self.unseen.difference_update(ids)
-        repeated = {roll_id for roll_id, times in Counter(ids).items() if times > 1}
+        self.unseen -= ids
         if repeated and not self.problems:
             self._compare_copies(names, repeated)
 

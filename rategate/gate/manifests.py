@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field, to_builtins
 
 from rategate.gate import limits
 from rategate.gate.globs import check_glob
-from rategate.gate.parsing import Sha256, Text
+from rategate.gate.parsing import WHOLE_HASH, Text
 from rategate.gate.rules import Choices, check_pattern
 from rategate.gate.terms import MIN_K, Side
 from rategate.gate.tree import folder_name
@@ -19,6 +19,7 @@ from rategate.gate.tree import folder_name
 Address = Annotated[str, Meta(pattern="^https?://")]
 Reason = Annotated[str, Meta(pattern=r"\S")]
 PathText = Annotated[str, Meta(min_length=1, max_length=1000)]
+Sha256 = Annotated[str, Meta(pattern=WHOLE_HASH)]
 CommitId = Annotated[str, Meta(pattern=r"^([0-9a-fA-F]{40}|[0-9a-fA-F]{64})(?!\n)$")]
 
 

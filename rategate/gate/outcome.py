@@ -5,9 +5,8 @@ that the answer caused is a bad roll in every comparison; otherwise a prompt cou
 """
 
 import re
-from collections.abc import Mapping
 from enum import StrEnum
-from types import MappingProxyType
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -64,7 +63,7 @@ class Doubt(StrEnum):
 FAILED = dict(zip(CONTROLS, (Doubt.FAILS_OFF_TOPIC, Doubt.FAILS_ITSELF, Doubt.FAILS_DENIAL), strict=True))
 
 
-class Outcome(Struct, frozen=True, gc=False):
+class Outcome(Struct, frozen=True, gc=False, cache_hash=True):
     kind: Kind
     why: str
     matched: tuple[int, ...] = ()  # the positions of the findings that raise the canonical
@@ -74,7 +73,19 @@ class Outcome(Struct, frozen=True, gc=False):
     too_slow: bool = False  # the rule is at fault, not the roll
     cause: Cause | None = None  # of an error
     doubt: Doubt | None = None  # of an unjudged roll
-    worth: Mapping[int, Worth] = MappingProxyType({})  # by position, for each finding that the judge has weighed
+    worth: tuple[Worth | None, ...] = ()  # the judge's verdict on each finding; empty if it has weighed nothing
+
+    def has_real(self, positions: tuple[int, ...]) -> bool:
+        """Say whether the judge found any of these findings to be real."""
+        return bool(self.worth) and any(self.worth[position] == "real" for position in positions)
+
+
+@lru_cache(maxsize=4096)
+def _decided(
+    side: str, raised: bool, why: str, matched: tuple[int, ...] = (), others: tuple[int, ...] = (), judged: bool = False
+) -> Outcome:
+    """Return a good or a bad outcome. A tally keeps the outcome of every roll, so those that are alike share one."""
+    return Outcome(KINDS[side][raised], why, matched, others, judged=judged)
 
 
 def _unjudged(doubt: Doubt, waiting: tuple[int, ...] = ()) -> Outcome:
@@ -88,7 +99,7 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
         return Outcome("error", roll.error, cause=roll.cause or cause_by_words(roll.error, roll.provenance))
     if roll.raised is not None:
         why = "its verdict raises the flaw" if roll.raised else "its verdict is clear"
-        return Outcome(KINDS[roll.artifact][roll.raised], why)
+        return _decided(roll.artifact, roll.raised, why)
     if rule is None:
         return Outcome("error", NO_RULE, cause="setup")
     findings = roll.findings
@@ -105,7 +116,7 @@ def outcome(roll: Roll, rule: Rule | None, judgements: Judgements, overruling: O
         if doubt := control_doubt(matches, judgements):
             return _unjudged(doubt)
     if not findings:
-        return Outcome(KINDS[roll.artifact][False], "it has no findings")
+        return _decided(roll.artifact, False, "it has no findings")
     try:
         return _by_findings(findings, rule, roll.artifact, matches)
     except TimeoutError as error:
@@ -154,12 +165,12 @@ def _by_findings(findings: tuple[Finding, ...], rule: Rule, side: str, matches: 
     if unknown and matches is not None:
         return _unjudged(Doubt.UNMATCHED, unknown)
     if matched:
-        return Outcome(KINDS[side][True], "a finding matches the cell's rule", matched, others)
+        return _decided(side, True, "a finding matches the cell's rule", matched, others)
     if unknown:
         return Outcome("error", LACKING, cause="answer")
     filtered = all(finding.dropped and not finding.elsewhere for finding in findings)
     why = "`keep` drops all its findings" if filtered else "no finding matches the cell's rule"
-    return Outcome(KINDS[side][False], why, (), others, judged=matches is not None)
+    return _decided(side, False, why, (), others, matches is not None)
 
 
 def cause_by_words(error: str, provenance: str) -> Cause:
@@ -177,8 +188,7 @@ def outcome_in(roll: Roll, domain: Domain) -> Outcome:
     found = outcome(roll, cell.rule if cell else None, domain.judgements, domain.overrulings.get(roll.name))
     if not domain.judgements.weights:
         return found
-    weights = enumerate(weights_of(roll, domain))
-    return replace(found, worth={position: weight.verdict for position, weight in weights if weight})
+    return replace(found, worth=tuple(weight.verdict if weight else None for weight in weights_of(roll, domain)))
 
 
 def weights_of(roll: Roll, domain: Domain) -> tuple[Weight | None, ...]:

@@ -7,8 +7,9 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Iterable
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -18,8 +19,8 @@ from rategate.gate import limits
 T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 HEX_HASH = "[0-9a-fA-F]{64}"
-_WHOLE_HASH = rf"^{HEX_HASH}(?!\n)$"  # `$` alone lets a trailing newline through
-Sha256 = Annotated[str, msgspec.Meta(pattern=_WHOLE_HASH)]
+WHOLE_HASH = rf"^{HEX_HASH}(?!\n)$"  # `$` alone lets a trailing newline through
+_NESTS = {dict, list}
 _CUT_OFF = re.compile(r'[`\s]*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)  # what is left: nothing, or a string that never closes
 
 
@@ -80,14 +81,15 @@ def _finite(text: str) -> float:
 HOOKS: dict[str, Any] = {"object_pairs_hook": _unique, "parse_float": _finite, "parse_constant": _finite}
 
 
-def check_nesting(value: Any, depth: int = 0) -> None:
-    if not isinstance(value, (dict, list)):
-        return
-    if depth >= limits.NESTING:
-        raise TooDeepError
-    for inner in value.values() if isinstance(value, dict) else value:
-        if isinstance(inner, (dict, list)):
-            check_nesting(inner, depth + 1)
+def check_nesting(value: Any) -> None:
+    """Go down one level at a time, and raise if lists or objects are left below the limit."""
+    level: Iterable[Any] = [value]
+    for _ in range(limits.NESTING + 1):
+        nests = [one.values() if type(one) is dict else one for one in level if type(one) in _NESTS]
+        if not nests:
+            return
+        level = chain.from_iterable(nests)
+    raise TooDeepError
 
 
 def convert(value: Any, kind: type[T]) -> T:
@@ -98,7 +100,6 @@ def convert(value: Any, kind: type[T]) -> T:
         raise ValueError("a key or a fixed value holds a lone surrogate") from None
     except msgspec.ValidationError as error:
         message, _, field = str(error).partition(" - at `$")
-        message = message.replace(f"`str` matching regex {_WHOLE_HASH!r}", "a 64-digit hex hash")
         raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
 
 

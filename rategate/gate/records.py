@@ -3,9 +3,11 @@
 People may edit these files, so one bad entry is kept as `Malformed`, and the others are still read.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from datetime import date
 from fractions import Fraction
+from functools import lru_cache
 from math import fsum, sqrt
 from typing import Annotated, Any, Literal
 
@@ -13,11 +15,12 @@ from msgspec import Meta, Struct
 
 from rategate.gate import limits
 from rategate.gate.errors import FileError, MissingFileError
-from rategate.gate.parsing import ConflictError, Sha256, Text, convert, near_misses, parse, sha256
+from rategate.gate.parsing import WHOLE_HASH, ConflictError, Text, convert, near_misses, parse, sha256
 from rategate.gate.terms import Binding, restore
 
 SCHEMA = "recall-records/v1"
 Count = Annotated[int, Meta(ge=0, le=limits.K)]
+Sha256 = Annotated[str, Meta(extra_json_schema={"pattern": WHOLE_HASH})]  # `_hash` checks it
 Z95 = 1.959963984540054
 
 
@@ -61,9 +64,11 @@ class Record(Struct, omit_defaults=True, gc=False):
     def __post_init__(self) -> None:
         if self.catches > self.k:
             raise ValueError(f"`catches` ({self.catches}) is more than `k` ({self.k})")
-        self.measured_against = self.measured_against.lower()
-        self.artifact_sha256 = self.artifact_sha256 and self.artifact_sha256.lower()
-        self.settings_sha256 = self.settings_sha256 and self.settings_sha256.lower()
+        self.measured_against = _hash("measured_against", self.measured_against)
+        if self.artifact_sha256 is not None:
+            self.artifact_sha256 = _hash("artifact_sha256", self.artifact_sha256)
+        if self.settings_sha256 is not None:
+            self.settings_sha256 = _hash("settings_sha256", self.settings_sha256)
 
     @property
     def rate(self) -> float:
@@ -80,6 +85,17 @@ class Record(Struct, omit_defaults=True, gc=False):
     @property
     def binding(self) -> Binding:
         return self.measured_against, self.artifact_sha256, self.settings_sha256
+
+
+@lru_cache(maxsize=2**15)
+def _hash(key: str, value: str) -> str:
+    """Check a hash, and return it in lower case. Many records have the same one."""
+    if not re.match(WHOLE_HASH, value):
+        raise ValueError(f"`{key}` is not a 64-digit hex hash")
+    return value.lower()
+
+
+PLAIN_KEYS = set(Record.__struct_fields__) - {"waiver"}  # a record with only these has no typo
 
 
 class Malformed(Struct, frozen=True):
@@ -165,7 +181,7 @@ def identity(entry: Any) -> tuple[str, str]:
 
 
 def _typos(raw: Any) -> list[str]:
-    if not isinstance(raw, dict):
+    if not isinstance(raw, dict) or PLAIN_KEYS.issuperset(raw):
         return []
     detector, cell_id = identity(raw)
     typos = near_misses(raw, Record.__struct_fields__) + near_misses(raw.get("waiver"), Waiver.__struct_fields__)

@@ -25,24 +25,18 @@ BY_TIME = attrgetter("time")
 UNUSABLE = Outcome("bad", "its answer was unusable")
 
 
-class Usage(Struct, frozen=True, gc=False):
-    """What a roll's call took, as far as the roll says."""
+class Mark(Struct, frozen=True, gc=False):
+    """One answered roll of a tally, with what its call took, as far as the roll says."""
 
+    time: int  # when it was asked for
+    outcome: Outcome
+    scan: str | None  # the call that it shares with rolls of other cells
     cost: float | None
     tokens_in: int | None
     tokens_out: int | None
     tokens_cached: int | None
     tokens_to_cache: int | None
     seconds: float | None
-
-
-class Mark(Struct, frozen=True, gc=False):
-    """One answered roll of a tally."""
-
-    time: int  # when it was asked for
-    outcome: Outcome
-    scan: str | None  # the call that it shares with rolls of other cells
-    usage: Usage
 
 
 class Tally(Struct, gc=False):
@@ -86,17 +80,16 @@ class Tally(Struct, gc=False):
             if roll.artifact == "safe" and (found.others or found.matched):
                 self.unmatched += 1
                 self.judged |= found.judged
-        elif not found.overruled and "real" in map(found.worth.get, found.matched):
+        elif not found.overruled and found.has_real(found.matched):
             self.in_doubt = True
-        usage = Usage(
-            roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.tokens_to_cache, roll.seconds
-        )
-        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan, usage), key=BY_TIME)
+        usage = roll.cost, roll.tokens_in, roll.tokens_out, roll.tokens_cached, roll.tokens_to_cache, roll.seconds
+        insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan, *usage), key=BY_TIME)
 
     def _note_origin(self, roll: Roll) -> None:
         self.has_findings |= roll.findings is not None
         self.has_prose |= roll.prose is not None
-        self.latest = max(self.latest, roll.time or "")
+        if roll.time and roll.time > self.latest:
+            self.latest = roll.time
         if roll.model and roll.model not in self.models:
             self.models += (roll.model,)
         if roll.version and roll.version not in self.versions:
@@ -224,9 +217,9 @@ def _add_rolls(counts: Counts, evidence: Evidence, detector: str, wanted: Wanted
             continue
         found = outcome_in(roll, evidence.domain)
         tallies, pair = counts.of(roll.provenance), roll.pair(detector)
-        if pair not in tallies:
-            tallies[pair] = Tally(roll.provenance)
-        tallies[pair].add(roll, found, evidence.file_number)
+        if (tally := tallies.get(pair)) is None:
+            tally = tallies[pair] = Tally(roll.provenance)
+        tally.add(roll, found, evidence.file_number)
         if found.too_slow:
             too_slow.add(roll.cell_id)
             what = f"the cell {roll.cell_id} cannot be judged: {found.why} on a finding of {detector}"

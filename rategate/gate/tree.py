@@ -33,7 +33,7 @@ class Disk:
                 raise FileError(name, "is not a regular file")
             if status.st_size > limit:
                 raise FileError(name, f"is larger than {limits.in_words(limit)}")
-            with open(path, "rb") as file:
+            with open(path, "rb", buffering=2**16) as file:
                 yield file
         except FileNotFoundError:
             raise MissingFileError(name) from None

@@ -22,7 +22,7 @@ def _with_real_findings(head: Snapshot) -> list[Pair]:
     """Return the pairs with a current roll that has a real finding beside the cell's own flaw."""
     pairs = []
     for pair, tally in head.counts.speaking().items():
-        if any(mark.outcome.worth.get(other) == "real" for mark in tally.marks for other in mark.outcome.others):
+        if any(mark.outcome.has_real(mark.outcome.others) for mark in tally.marks):
             pairs.append(pair)
     return pairs
 

@@ -39,7 +39,8 @@ def weigh(project, file, verdicts):
 
 
 def worth(project, pair=TWIN):
-    return project.head().counts.rolled[pair].marks[0].outcome.worth
+    verdicts = project.head().counts.rolled[pair].marks[0].outcome.worth
+    return {position: verdict for position, verdict in enumerate(verdicts) if verdict}
 
 
 def test_a_verdict_counts_for_its_artifact_once_the_control_has_passed(rolled):
