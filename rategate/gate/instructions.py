@@ -36,6 +36,7 @@ NAMES_A_PATH = re.compile(
     r"--(?!debug-file)[\w-]+-file|--(plugin-dir|output-schema|settings|agents|mcp-config|image)|-i"
     r"|[\w.]+_(file|json)|(prompt-file|output-schema-file|settings):"  # a key of Codex's `-c`, or a workflow's input
 )
+JOINED = re.compile(r"^-[cC](?=[^=])|^-i(?=[^=\s]+\.\w+$)")  # a short flag that touches its value, as in `-Csrc`
 OWN_NAME = re.compile(r"(?m)^name: *[\"']?([\w.-]+)")
 ONLY_BY_NAME = re.compile(r"(?im)^disable-model-invocation: *[\"']?(true|yes)\b")
 NOT_PROSE = re.compile(r"^ *(`{3,}|~{3,})[^`\n]*$.*?^ *\1|(?<!\\)`[^`\n]*`|<!--.*?-->", re.DOTALL | re.MULTILINE)
@@ -69,7 +70,7 @@ class Instructions(Struct, frozen=True):
 
 def named_paths(args: Sequence[str]) -> list[str]:
     """List the files and folders that a program's arguments tell it to read."""
-    words = [word.strip(" \"'") for arg in args for word in arg.split("=", 2)]
+    words = [word.strip(" \"'") for arg in args for word in JOINED.sub(r"\g<0>=", arg).split("=", 2)]
     after = dict(pairwise(words))
     working_folder = after.get("--cd") or after.get("-C") or ""
     paths = []

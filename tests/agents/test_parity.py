@@ -142,8 +142,9 @@ def test_claude_code(tmp_path, gone, prompt, args, loaded):
         ([], "Review this with $probe.", [], ["AGENTS.override.md", ".agents/skills/probe/SKILL.md"]),
         (OVERRIDES, "Review this.", ["--output-schema", "docs/schema.json"], ["AGENTS.md", "docs/schema.json"]),
         (OVERRIDES[1:], "Review this.", ["--cd", "src"], ["AGENTS.override.md", "src/AGENTS.md"]),
+        (OVERRIDES, "Review this.", ["-cmodel_instructions_file=docs/extra.txt"], ["AGENTS.md", "docs/extra.txt"]),
     ],
-    ids=["every file", "no override", "from a subfolder"],
+    ids=["every file", "no override", "from a subfolder", "a joined flag"],
 )
 def test_codex(tmp_path, gone, prompt, args, loaded):
     def review(request):

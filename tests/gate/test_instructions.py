@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from rategate.gate.instructions import named_paths
 from rategate.gate.loading import load_domain
 from rategate.gate.tree import Tree
 from rategate.history.commit import Commit, CommitTree
@@ -137,7 +138,21 @@ def test_the_files_that_args_name(project):
     assert all(map(instructions.is_essential, [*files, "plugin/gone.md"]))
 
 
-@pytest.mark.parametrize("cd", [["--cd", "src"], ["--cd=./src/"], ["-C", "src"]])
+@pytest.mark.parametrize(
+    ("args", "paths"),
+    [
+        (["-cmodel_instructions_file=sys.md"], ["sys.md"]),
+        (['-c=model_instructions_file="sys.md"'], ["sys.md"]),
+        (["--config=model_instructions_file = 'sys.md'"], ["sys.md"]),
+        (["-idocs/layers.png"], ["docs/layers.png"]),
+        (["-cmodel_reasoning_effort=high", "--append-system-prompt", "-ignore all tests."], []),
+    ],
+)
+def test_a_flag_names_its_file_however_the_two_are_joined(args, paths):
+    assert named_paths(args) == paths
+
+
+@pytest.mark.parametrize("cd", [["--cd", "src"], ["--cd=./src/"], ["-C", "src"], ["-C=src"], ["-Csrc"]])
 def test_codex_reads_a_settings_file_from_its_working_folder_and_a_flags_from_the_top(project, cd):
     args = ["-c", 'model_instructions_file="sys.md"', *cd, "--output-schema", "s.json"]
     files = blank("sys.md s.json src/sys.md src/s.json")
