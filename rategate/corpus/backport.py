@@ -27,7 +27,7 @@ from rategate.corpus.fixes import goes_in_patch, is_wanted, no_source_file
 from rategate.gate.errors import GitError
 from rategate.gate.terms import Side, plural
 from rategate.history import git
-from rategate.history.git import Blob
+from rategate.history.git import SUBMODULE, Blob
 from rategate.history.hiding import hide_for, with_old_tests, without_hidden
 from rategate.history.scratch_repository import ScratchRepository
 from rategate.history.text import editable, saved_like
@@ -40,6 +40,7 @@ class Backport(Struct):
     """The patch that makes the safe side, and what the user should be told of it."""
 
     patch: bytes | None = None  # None if the fix does not apply
+    mended: str = ""  # the tree that the patch makes
     files: list[str] = field(default_factory=list)  # that the fix changes, as `head` names them
     conflicts: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
@@ -53,8 +54,8 @@ def backport(
     repository: ScratchRepository, head: str, parent: str, fix: str, paths: Sequence[str], strip: bool
 ) -> Backport:
     """Merge a fix into `head`, file by file, and return the patch. Tests and changelogs are left out."""
-    ours, old, new = (repository.files(commit) for commit in (head, parent, fix))
-    names_then = dict(_differing(repository, parent, head))
+    at_head = repository.changes(parent, head) if head != parent else []
+    names_then, ours = {one.name: one.new_name for one in at_head}, {one.new_name: one.new for one in at_head}
     result, changes = Backport(), dict[str, Blob | None]()
     for change in repository.changes(parent, fix):
         before, name = change.name, change.new_name
@@ -64,7 +65,7 @@ def backport(
             result.left_out.append(name)
             continue
         result.files.append(there)
-        blobs = ours.get(there), old.get(before), with_old_tests(repository, change._replace(new=new.get(name)))
+        blobs = ours.get(there, change.old), change.old, with_old_tests(repository, change)
         try:
             changes[there] = None
             changes[there if name == before else name] = _merged(repository, there, blobs, result, strip)
@@ -73,7 +74,8 @@ def backport(
     if not result.files:
         raise no_source_file(fix, result.left_out)
     if not result.conflicts:
-        result.patch = repository.diff(head, repository.edited(head, changes), "--binary", "--find-renames") or None
+        result.mended = repository.edited(head, changes)
+        result.patch = repository.diff(head, result.mended, "--binary", "--find-renames") or None
     return result
 
 
@@ -82,15 +84,14 @@ def changed_lines(
 ) -> dict[Side, Ranges]:
     """Return the lines at which a scene's two sides differ, numbered as each side has them."""
     head, patched = (without_hidden(repository, tree, hide) for tree in (head, repository.patched(head, patch)))
-    trees = repository.files(head), repository.files(patched)
     lines: dict[Side, Ranges] = {"vuln": {}, "safe": {}}
-    for names in _differing(repository, head, patched):
+    for change in repository.changes(head, patched):
+        names = change.name, change.new_name
         if not any(is_wanted(name, paths) for name in names):
             continue
-        texts = [_text(repository, tree.get(name)) for tree, name in zip(trees, names, strict=True)]
+        texts = _text(repository, change.old), _text(repository, change.new)
         for side, name, text, changed in zip(SIDES, names, texts, differences(*texts), strict=True):
-            _, ranges = excerpt(text, changed)
-            if ranges:
+            if ranges := excerpt(text, changed)[1]:
                 lines[side][name] = ranges
     return lines
 
@@ -119,11 +120,6 @@ def _reformats(repo: Path, commit: str) -> list[str]:
             text = git.line(repo, "cat-file", "blob", f"{version}:.git-blame-ignore-revs")
             listed += re.findall(r"(?m)^\s*([0-9a-fA-F]{40,64})\b", text)
     return git.line(repo, "rev-list", "--no-walk", "--ignore-missing", *listed, "--").split() if listed else []
-
-
-def _differing(repository: ScratchRepository, old: str, new: str) -> list[tuple[str, str]]:
-    """Return the old and the new name of each file that differs."""
-    return sorted((change.name, change.new_name) for change in repository.changes(old, new))
 
 
 def _merged(
@@ -164,4 +160,4 @@ def _same_lines(ours: str, old: str, new: str) -> Lines:
 
 
 def _text(repository: ScratchRepository, blob: Blob | None) -> str:
-    return editable(repository.read(blob)) if blob and blob.size else ""
+    return editable(repository.read(blob)) if blob and blob.mode != SUBMODULE else ""

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from rategate.corpus.fixes import goes_in_patch
 from rategate.corpus.generated import generated_files
@@ -43,6 +43,7 @@ NOT_CODE = re.compile(
 class Fix(Struct, frozen=True):
     commit: str
     parent: str
+    mended: str  # the parent's tree with the patch
     time: int
     message: str
     files: list[str]
@@ -50,7 +51,7 @@ class Fix(Struct, frozen=True):
     patch: bytes  # from the parent, less tests and changelogs
     diff: bytes  # the same, to be read: it has the lines of a file in UTF-16 too
     hide: list[str]  # the tests that it changes
-    age: int = 0  # its place in the history, from the newest: a rebase gives many commits one time
+    age: int  # its place in the history, from the newest: a rebase gives many commits one time
 
     @property
     def title(self) -> str:
@@ -62,22 +63,31 @@ class Fix(Struct, frozen=True):
         return *CHANGED_LINE.findall(self.diff), os.fsencode(" ".join(PurePosixPath(name).name for name in self.files))
 
 
-class Commit(Struct, frozen=True):
+class Commit(NamedTuple):
     sha: str
     parent: str
     is_merge: bool
+    time: int
     message: str
     age: int
 
 
-def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -> Fix:
-    """Read a commit's message, and make the patch that a scene would get from it."""
-    facts = repository.run("log", "-1", "--encoding=UTF-8", "--format=%P%x00%ct%x00%B", commit)
-    parents, time, message = facts.decode(errors="replace").split("\0", 2)
-    parent = parents.split()[0]
-    every = repository.changes(parent, commit)
+def commits_in(repository: ScratchRepository, tips: list[str], *options: str) -> Iterator[Commit]:
+    """Yield the commits that `git log` lists from these tips, less any that is missing or has no parent."""
+    form = "--date-order", "--full-history", "--min-parents=1", "-z", "--encoding=UTF-8", "--format=%ct %H %P%n%B"
+    log = repository.run("log", *form, "--ignore-missing", "--stdin", *options, stdin="\n".join(tips).encode())
+    for age, entry in enumerate(log.decode(errors="replace").split("\0")[:-1]):
+        facts, _, message = entry.partition("\n")
+        time, sha, parent, *merged = facts.split()
+        yield Commit(sha, parent, bool(merged), int(time), message, age)
+
+
+def read_fix(repository: ScratchRepository, commit: Commit, paths: Sequence[str]) -> Fix:
+    """Make the patch that a scene would get from a commit."""
+    sha, parent, _, time, message, age = commit
+    every = repository.changes(parent, sha)
     taken = _taken(every, paths)
-    generated = generated_files(repository, commit, taken).difference(paths)
+    generated = generated_files(repository, sha, taken).difference(paths)
     kept = [change for change in taken if change.new_name not in generated]
     edits: dict[str, Blob | None] = dict.fromkeys(change.name for change in kept)
     edits |= {change.new_name: with_old_tests(repository, change) for change in kept}
@@ -87,7 +97,7 @@ def read_fix(repository: ScratchRepository, commit: str, paths: Sequence[str]) -
     left_out = [change.new_name for change in every if change not in kept]
     files = [change.name for change in kept]
     hide = [entry for change in every for entry in hide_for(repository, change, change in kept)]
-    return Fix(commit, parent, int(time), storable(message), files, left_out, patch, diff, hide)
+    return Fix(sha, parent, mended, time, storable(message), files, left_out, patch, diff, hide, age)
 
 
 def _taken(every: list[Change], paths: Sequence[str]) -> list[Change]:
@@ -116,13 +126,14 @@ class Sieve:
     """Finds the commits that look like fixes, from the newest back, and counts those that it passes over."""
 
     def __init__(self, repository: ScratchRepository, tip: str, paths: Sequence[str], known: Iterable[str]) -> None:
-        self.repository, self.tip, self.paths = repository, tip, paths
+        self.repository, self.paths = repository, paths
         self.passed_over: Counter[str] = Counter()  # by the reason
-        names = "".join(f"{commit}\n{commit}^\n" for commit in known if re.fullmatch(r"[0-9a-fA-F]{4,64}", commit))
-        answers = repository.line("cat-file", "--batch-check=%(objectname)", stdin=names.encode()).splitlines()
-        self.known = {commit for commit, parent in zip(answers[::2], answers[1::2], strict=True) if " " not in parent}
-        self._patches = {read_fix(repository, commit, paths).changed_lines for commit in self.known}
-        self._log = list(self._commits())
+        ids = [sha for sha in known if re.fullmatch(r"[0-9a-fA-F]{4,64}", sha)]
+        present = list(commits_in(repository, ids, "--no-walk")) if ids else []
+        self.known = {commit.sha for commit in present}
+        self._patches = {read_fix(repository, commit, paths).changed_lines for commit in present}
+        log = commits_in(repository, [tip], "--", *paths)
+        self._log = [commit for commit in log if not commit.is_merge or PULL_REQUEST.search(commit.message)]
         self._reverted = {sha for commit in self._log for sha in REVERTED.findall(commit.message)}
         self._covered: set[str] = set()  # the commits of the pull requests that were taken whole
 
@@ -141,16 +152,6 @@ class Sieve:
             newest = self._newest(group)
             while batch := list(islice(newest, max(2 * wanted, 40))):
                 yield from sorted(batch, key=lambda fix: (not SECURITY.search(fix.message), not _has_test(fix)))
-
-    def _commits(self) -> Iterator[Commit]:
-        """Yield the history, newest first. A merge counts only if it is of a pull request."""
-        options = "--date-order", "--full-history", "--min-parents=1", "-z", "--encoding=UTF-8", "--format=%H %P%n%B"
-        log = self.repository.run("log", *options, self.tip, "--", *self.paths).decode(errors="replace")
-        for age, entry in enumerate(log.split("\0")[:-1]):
-            commits, _, message = entry.partition("\n")
-            sha, parent, *merged = commits.split()
-            if not merged or PULL_REQUEST.search(message):
-                yield Commit(sha, parent, bool(merged), message, age)
 
     def _with_a_test(self, commits: list[Commit]) -> Iterator[Commit]:
         pairs = "".join(f"{commit.sha} {commit.parent}\n" for commit in commits).encode()
@@ -180,13 +181,13 @@ class Sieve:
                 self.passed_over["a revert, or reverted"] += 1
             elif CHORE.search(title) and not SECURITY.search(title):
                 self.passed_over["a chore, by its title"] += 1
-            elif fix := self._sifted(commit.sha, commit.parent):
+            elif fix := self._sifted(commit):
                 self._covered |= own
                 self.known.add(commit.sha)  # so that no later group takes a pull request that holds it
-                yield replace(fix, age=commit.age)
+                yield fix
 
-    def _sifted(self, commit: str, parent: str) -> Fix | None:
-        taken = _taken(self.repository.changes(parent, commit), self.paths)
+    def _sifted(self, commit: Commit) -> Fix | None:
+        taken = _taken(self.repository.changes(commit.parent, commit.sha), self.paths)
         if not any(_is_code(change.name, self.paths) for change in taken):
             return self._pass_over("no change to the product's code")
         too_large = f"over {MOST_FILES} files or {MOST_LINES} changed lines"

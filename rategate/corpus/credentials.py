@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
@@ -34,6 +35,7 @@ def holds_credential(data: bytes) -> bool:
     return any(map(_holds_one, set(text_of(data).splitlines())))
 
 
+@lru_cache(maxsize=8192)  # a scene's lines are in both of its patches, and are read again if it is shared
 def _holds_one(line: str) -> bool:
     line = BARE_VALUE.sub(r'\g<0> "\1"', line)
     for pattern in PATTERNS:
@@ -60,9 +62,8 @@ def refuse_written_back(root: Path, *texts: bytes) -> None:
     """Refuse code, patches or messages with a credential, unless the repository at `root` has that very line today."""
     for line in {line for text in texts for line in text_of(text).splitlines()}:
         if _holds_one(line) and not _is_committed(root, line.lstrip("+- \t").rstrip()):
-            raise RategateError(
-                "the old code or its message seems to hold a credential that your tree lacks", USE_A_DUMMY
-            )
+            what = "the old code or its message seems to hold a credential that your tree lacks"
+            raise RategateError(what, USE_A_DUMMY)
 
 
 def _is_committed(root: Path, line: str) -> bool:

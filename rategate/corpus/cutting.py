@@ -48,7 +48,7 @@ class Cutter:
 
     def objection(self, fix: Fix) -> str | None:
         """Return why a scene of this fix would not show its flaw well, or None if it would."""
-        texts = self._texts(fix.parent, fix.patch)
+        texts = self._texts(fix.parent, fix.mended)
         if all(self._source(one.name, one.old).code() == self._source(one.name, one.new).code() for one in texts):
             return "no change but to comments or layout"
         cuts = self._cuts(texts)
@@ -60,22 +60,20 @@ class Cutter:
 
     def functions(self, old: str, new: str, names: list[str]) -> set[tuple[str, str]]:
         """Identify the functions that differ between two commits, by the lines of `old` that only they have."""
-        changes = [
-            one for one in self.repository.changes(old, new) if one.name in names and one.old and one.old.is_file
-        ]
+        named = [one for one in self.repository.changes(old, new) if one.name in names]
         found = set()
-        for change, cut in self._cuts(changes).items():
+        for change, cut in self._cuts([one for one in named if one.old and one.old.is_file]).items():
             lines = self._source(change.name, change.old).lines
             found |= {(change.name, lines[index]) for index in cut if lines.count(lines[index]) == 1}
         return found
 
     def alone(self, fix: Fix) -> Draft:
         """Draft a scene of one fix. If it only adds or removes whole statements, their neighbours are shown."""
-        texts = self._texts(fix.parent, fix.patch)
+        texts = self._texts(fix.parent, fix.mended)
         cuts = self._cuts(texts)
         if not cuts or self._only_removes(cuts):
             cuts = {one: self._source(one.name, one.old).neighbours(self._hunks(one)) for one in texts if one.old}
-        return Draft([fix], [cuts], self.repository.patched(fix.parent, fix.patch))
+        return Draft([fix], [cuts], fix.mended)
 
     def shared(self, fixes: Sequence[Fix], most: int) -> list[Draft]:
         """Draft as few scenes as can hold these fixes, with at most `most` in each."""
@@ -92,9 +90,8 @@ class Cutter:
         edits: dict[str, Blob | None] = {}
         for name, old in {(change.name, change.old) for cuts in draft.cuts for change in cuts}:
             rest = self._source(name, old).without(draft.lines_of(name))
-            edits[name] = (
-                self.repository.blob(old.mode, saved_like(self.repository.read(old), rest)) if old and rest else None
-            )
+            data = saved_like(self.repository.read(old), rest) if old else b""
+            edits[name] = self.repository.blob(old.mode, data) if old and rest else None
         return self.repository.edited(draft.head, edits)
 
     def _joins(self, draft: Draft, fix: Fix, own: Cuts) -> bool:
@@ -103,10 +100,10 @@ class Cutter:
         The fix's functions must be the same in the draft as where the fix was made, or the flaw might differ too.
         """
         try:
-            cuts = self._cuts(self._texts(draft.head, fix.patch))
+            cuts = self._cuts(self._texts(draft.head, self.repository.patched(draft.head, fix.patch)))
             mended = self.repository.patched(draft.mended, fix.patch)
             overlaps = any(lines & draft.lines_of(change.name) for change, lines in cuts.items())
-            if overlaps or self._shown(cuts) != self._shown(own) or self._breaks(draft.mended, fix):
+            if overlaps or self._shown(cuts) != self._shown(own) or self._breaks(fix, draft.mended, mended):
                 return False
         except GitError:
             return False
@@ -115,14 +112,14 @@ class Cutter:
         draft.mended = mended
         return True
 
-    def _breaks(self, tree: str, fix: Fix) -> bool:
+    def _breaks(self, fix: Fix, tree: str, mended: str) -> bool:
         """Whether a fix uses a name that its parent has and an older tree lacks, or drops one that the tree still uses.
 
         A name is looked for in the changed file, as an import must be there. If it is new to the file, any file counts.
         """
-        older = {one.name: one for one in self._texts(tree, fix.patch)}
+        older = {one.name: one for one in self._texts(tree, mended)}
         from_elsewhere = set[str]()
-        for own in self._texts(fix.parent, fix.patch):
+        for own in self._texts(fix.parent, fix.mended):
             if own.name not in older:
                 return True
             versions = own.old, own.new, older[own.name].old, older[own.name].new
@@ -136,9 +133,9 @@ class Cutter:
         lacking = from_elsewhere - _names(self.repository.lines_with(tree, from_elsewhere))
         return bool(lacking & _names(self.repository.lines_with(fix.parent, lacking)))
 
-    def _texts(self, head: str, patch: bytes) -> list[Change]:
-        """Return a patch's changes to text files. Raises GitError if the patch does not apply."""
-        found = self.repository.changes(head, self.repository.patched(head, patch))
+    def _texts(self, old: str, new: str) -> list[Change]:
+        """Return the changes to text files between two trees."""
+        found = self.repository.changes(old, new)
         regular = [one for one in found if all(blob.is_file for blob in (one.old, one.new) if blob)]
         return [one for one in regular if "\0" not in self._source(one.name, one.old).text]
 

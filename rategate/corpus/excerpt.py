@@ -47,9 +47,8 @@ def excerpts_of(sides: dict[Side, Files], how: ExcerptOptions) -> Excerpts:
         originals = [sides[side].get(name, b"") for side in SIDES]
         texts = list(map(editable, originals))
         if lexer_for(name, texts[0] or texts[1]) is None:
-            excerpts.warnings.append(
-                f"the language of {name} is unknown, so read it for comments that give the fix away"
-            )
+            unknown = f"the language of {name} is unknown, so read it for comments that give the fix away"
+            excerpts.warnings.append(unknown)
         telling = one_sided_comments(name, *texts)
         if how.strip_comments:
             texts = list(map(without_comments, texts, telling))

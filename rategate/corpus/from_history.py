@@ -19,7 +19,7 @@ from msgspec import Struct, field, to_builtins
 from msgspec.structs import replace
 
 from rategate.corpus.backport import Backport, Ranges, backport, changed_lines
-from rategate.corpus.candidates import CHANGED_LINE, MOST_FILES, MOST_LINES, Fix, Sieve, read_fix
+from rategate.corpus.candidates import CHANGED_LINE, MOST_FILES, MOST_LINES, Fix, Sieve, commits_in, read_fix
 from rategate.corpus.cells import NewCell, cell_folder, domain_for, rule_doubts
 from rategate.corpus.credentials import holds_credential, refuse_removal, refuse_written_back
 from rategate.corpus.cutting import Cutter, Draft
@@ -78,6 +78,7 @@ class Found(Struct):
 
 class History(Struct, frozen=True):
     repository: ScratchRepository
+    cutter: Cutter
     tip: str
     named: str | None  # as a scene's `repo`
 
@@ -98,7 +99,7 @@ def _history(tree: Tree, wanted: NewScene) -> Iterator[History]:
     with scratch() as folder:
         repository = ScratchRepository(folder / "repository", objects, tip)
         try:
-            yield History(repository, tip, repo_named(repo, wanted.repo, tree))
+            yield History(repository, Cutter(repository), tip, repo_named(repo, wanted.repo, tree))
         except GitError:
             if not any(objects.glob("pack/*.promisor")):
                 raise
@@ -110,7 +111,7 @@ def find_candidates(tree: Tree, name: str, wanted: NewScene, harvest: Harvest) -
     """List the fixes that `add_from_history` would show the judge. It needs no judge, and writes nothing."""
     domain = sound_domain(tree, name, may_be_empty=True)
     with _history(tree, wanted) as history:
-        found, candidates = _search(domain, history, Cutter(history.repository), wanted, harvest)
+        found, candidates = _search(domain, history, wanted, harvest)
         found.fixes += islice(candidates, harvest.cells)
     return found
 
@@ -124,16 +125,16 @@ def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, 
         labeller = Labeller(domain, Calls(effort), harvest.class_id)
         with _history(tree, wanted) as history:
             log.info("reading the history")
-            cutter = Cutter(history.repository)
-            found, candidates = _search(domain, history, cutter, wanted, harvest)
+            found, candidates = _search(domain, history, wanted, harvest)
             cells = _labelled(found, islice(candidates, MOST_ASKED * harvest.cells + 20), labeller, harvest.cells)
             log.info("making scenes for %s", plural(len(found.fixes), "cell"))
             if harvest.strip_comments:
-                found.fixes = [replace(fix, patch=_mend(history, fix, True).patch or fix.patch) for fix in found.fixes]
+                found.fixes = [_with_old_comments(history, fix) for fix in found.fixes]
             drafts: list[Draft] = []
-            for draft in cutter.shared(found.fixes, harvest.per_scene):  # an older head may have a key beside a fix
-                drafts += map(cutter.alone, draft.fixes) if _leaks(history, cutter, draft) else [draft]
-            ready = [(draft, _contents(history, cutter, draft)) for draft in drafts]
+            for draft in history.cutter.shared(found.fixes, harvest.per_scene):
+                # An older head may have a key beside a fix.
+                drafts += map(history.cutter.alone, draft.fixes) if _leaks(history.cutter, draft) else [draft]
+            ready = [(draft, _contents(history, draft)) for draft in drafts]
         for draft, contents in ready:
             scene = f"before-{draft.fixes[0].commit[:8]}"
             found.scenes[scene] = [(fix, cells[fix.commit]) for fix in draft.fixes]
@@ -144,9 +145,7 @@ def add_from_history(tree: Tree, name: str, wanted: NewScene, harvest: Harvest, 
     return found
 
 
-def _search(
-    domain: Domain, history: History, cutter: Cutter, wanted: NewScene, harvest: Harvest
-) -> tuple[Found, Iterator[Fix]]:
+def _search(domain: Domain, history: History, wanted: NewScene, harvest: Harvest) -> tuple[Found, Iterator[Fix]]:
     known = [cell.fix_sha for cell in domain.cells.values() if cell.fix_sha]
     known += [commit for scene in domain.scenes.values() for commit in scene.manifest.fixes or ()]
     known += [commit for commit, label in stored_labels(domain).items() if not label.flaw]
@@ -155,14 +154,14 @@ def _search(
 
     def is_in_a_scene(fix: Fix) -> str | None:
         """A rewritten history gives a fix a new id, so it is known by its lines, with or without their comments."""
-        patches = [fix.patch, _mend(history, fix, True).patch or fix.patch] if rewritten else []
+        patches = [fix.patch, _with_old_comments(history, fix).patch] if rewritten else []
         if any(_lines(patch) <= _lines(scene.patch or b"") for patch in patches for scene in rewritten):
             return "in a scene already, under an id from before the history was rewritten"
         return None
 
     def can_be_shown(fix: Fix) -> bool:
-        objection = cutter.objection(fix) or is_in_a_scene(fix) or hindsight(fix, history.tip, cutter)
-        if not objection and _leaks(history, cutter, cutter.alone(fix)):
+        objection = history.cutter.objection(fix) or is_in_a_scene(fix) or hindsight(fix, history.tip, history.cutter)
+        if not objection and _leaks(history.cutter, history.cutter.alone(fix)):
             objection = "a credential in the code that it would show"
         if objection:
             sieve.passed_over[objection] += 1
@@ -171,13 +170,13 @@ def _search(
     return Found(domain, sieve.passed_over), filter(can_be_shown, sieve.candidates(harvest.cells))
 
 
-def _leaks(history: History, cutter: Cutter, draft: Draft) -> bool:
-    return any(map(holds_credential, _texts(history, cutter, draft)))
+def _leaks(cutter: Cutter, draft: Draft) -> bool:
+    return any(map(holds_credential, _texts(cutter, draft)))
 
 
-def _texts(history: History, cutter: Cutter, draft: Draft) -> list[bytes]:
+def _texts(cutter: Cutter, draft: Draft) -> list[bytes]:
     """Return what a scene takes from the history: both patches with their context, and its fixes' messages."""
-    patches = [history.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended)]
+    patches = [cutter.repository.readable_diff(draft.head, tree) for tree in (cutter.base(draft), draft.mended)]
     return patches + [fix.message.encode() for fix in draft.fixes]
 
 
@@ -250,21 +249,22 @@ def completed(tree: Tree, name: str, cell: NewCell, wanted: NewScene, effort: Ef
 def add_from_fix_alone(tree: Tree, name: str, cell: NewCell, wanted: NewScene) -> AddedToScene:
     domain = domain_for(tree, name, cell)
     with _history(tree, wanted) as history:
-        cutter, fix = Cutter(history.repository), _source_fix(history, wanted)
+        fix = _source_fix(history, wanted)
         mend = _mend(history, fix, cell.excerpt.strip_comments)
         if mend.patch is None:
             raise RategateError(f"{fix.commit[:10]} changes only comments, so there is no flaw", "name another fix")
-        fix = replace(fix, patch=mend.patch)
-        draft = cutter.alone(fix)
-        refuse_written_back(tree.root, *_texts(history, cutter, draft))
-        contents = _contents(history, cutter, draft)
+        fix = replace(fix, patch=mend.patch, mended=mend.mended)
+        draft = history.cutter.alone(fix)
+        refuse_written_back(tree.root, *_texts(history.cutter, draft))
+        contents = _contents(history, draft)
         lines = changed_lines(history.repository, fix.parent, fix.patch, fix.hide) if cell.match_lines else {}
     folders = _write(domain, cell.id, contents, [(fix, cell)], lines)
     return AddedToScene(cell.id, folders, rule_doubts(cell, domain), replace(mend, left_out=fix.left_out))
 
 
 def _source_fix(history: History, wanted: NewScene) -> Fix:
-    fix = read_fix(history.repository, history.tip, wanted.paths)
+    [commit] = commits_in(history.repository, [history.tip], "--no-walk")
+    fix = read_fix(history.repository, commit, wanted.paths)
     if not fix.patch:
         raise no_source_file(fix.commit, fix.left_out)
     refuse_removal(fix.commit, fix.diff)
@@ -272,17 +272,21 @@ def _source_fix(history: History, wanted: NewScene) -> Fix:
 
 
 def _mend(history: History, fix: Fix, strip_comments: bool) -> Backport:
-    mended = history.repository.patched(fix.parent, fix.patch)
-    return backport(history.repository, fix.parent, fix.parent, mended, fix.files, strip_comments)
+    return backport(history.repository, fix.parent, fix.parent, fix.mended, fix.files, strip_comments)
 
 
-def _contents(history: History, cutter: Cutter, draft: Draft) -> dict[str, bytes]:
+def _with_old_comments(history: History, fix: Fix) -> Fix:
+    mend = _mend(history, fix, strip_comments=True)
+    return replace(fix, patch=mend.patch, mended=mend.mended) if mend.patch else fix
+
+
+def _contents(history: History, draft: Draft) -> dict[str, bytes]:
     """Return a scene's files. Its title names the files that are cut, and says nothing of the fixes."""
     names = sorted({change.name for cuts in draft.cuts for change, lines in cuts.items() if lines})
     if not names:
         what = f"{draft.fixes[0].commit[:10]} changes no text that was there before, so a diff cannot show its flaw"
         raise RategateError(what, SCAN)
-    base = cutter.base(draft)
+    base = history.cutter.base(draft)
     if base == draft.mended:
         raise RategateError(f"{draft.fixes[0].commit[:10]} only deletes files, so its safe side would be empty", SCAN)
     title = storable(f"Update {', '.join(names)}")

@@ -24,14 +24,13 @@ def generated_files(repository: ScratchRepository, commit: str, changes: list[Ch
     names = [change.new_name for change in changes]
     repository.run("read-tree", commit)
     answers = repository.run("check-attr", "--cached", "-z", "--stdin", "linguist-generated", stdin=names)
-    found = set()
-    for change, marked in zip(changes, answers.split(b"\0")[2::3], strict=True):
-        if marked in (b"set", b"true") or (marked == b"unspecified" and _looks_generated(repository, change)):
-            found.add(change.new_name)
-    return found
+    marks = zip(changes, answers.split(b"\0")[2::3], strict=True)
+    return {change.new_name for change, mark in marks if _is_generated(repository, change, mark)}
 
 
-def _looks_generated(repository: ScratchRepository, change: Change) -> bool:
+def _is_generated(repository: ScratchRepository, change: Change, mark: bytes) -> bool:
+    if mark != b"unspecified":
+        return mark in (b"set", b"true")
     blob = change.new or change.old
     lines = repository.read(blob).splitlines() if blob and blob.is_file else []
     is_minified = sum(map(len, lines)) > MINIFIED * len(lines) and not any(b"\0" in line for line in lines)

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from pygments import token
@@ -16,13 +17,9 @@ DIRECTIVE = re.compile(r"//go:|// \+build|/// <reference|// ?@ts-|# ?(-\*- )?(fr
 LINE_END = re.compile(r"[ \t\r]*(\n|$)")
 INDENTED = {"Python", "Cython", "YAML", "CoffeeScript", "Haskell", "F#", "Nimrod", "Sass", "GDScript", "Makefile"}
 QUOTES = "rRuU\"'"  # what a docstring begins with
-
-
-class Piece(NamedTuple):
-    start: int
-    end: int
-    kind: Any  # one of Pygments' types of token
-    depth: int  # how many brackets are open
+# The end of a Rust block, or text that may hold a false one. Block comments nest, so none is looked for after a `/*`.
+BLOCK_END_OR_TEXT = re.compile(r"""(?s)\}\r?\n|\bb?r(#*)".*?"\1|"(\\.|[^"\\])*"|'(\\.[^']*|.)'|//[^\n]*|/\*.*""")
+Piece = tuple[int, int, Any, int]  # its start and end, Pygments' type of token, and how many brackets are open
 
 
 class Comment(NamedTuple):
@@ -41,10 +38,27 @@ class Lexed(NamedTuple):
 
 @lru_cache(maxsize=512)
 def lexed(name: str, text: str) -> Lexed:
-    """Read a file's comments and code. Lexing is slow, and a fix is read several times, so the result is kept."""
+    """Read a file's comments and code. Lexing is slow, and a fix is read several times, so the result is kept.
+
+    Rust's files are long, since they hold their tests, and its lexer remembers nothing past a closing brace. So Rust is
+    lexed block by block, and a block that several versions of a file share is lexed once.
+    """
     lexer = lexer_for(name, text)
     if lexer is None:
         return Lexed([], hash(tuple(text.split())))
+    ends = [one.end() for one in BLOCK_END_OR_TEXT.finditer(text) if one[0][0] == "}"] if lexer.name == "Rust" else []
+    comments: list[Comment] = []
+    code, line = "", 0
+    for start, end in pairwise([0, *ends, len(text)]):
+        found, tokens = _read_block(lexer, text[start:end])
+        comments += [Comment(start + one.start, start + one.end, line + one.line, *one[3:]) for one in found]
+        code, line = code + tokens, line + text.count("\n", start, end)
+    return Lexed(comments, hash(code))
+
+
+@lru_cache(maxsize=8192)
+def _read_block(lexer: type[Lexer], text: str) -> tuple[list[Comment], str]:
+    """Return a text's comments, and its code with a NUL after each token."""
     comments: list[Comment] = []
     code: list[str] = []
     for start, end, kind, depth in _pieces(lexer, text):
@@ -62,15 +76,15 @@ def lexed(name: str, text: str) -> Lexed:
             if depth == 0 and margin.isspace():
                 code.append(margin)
             code += body.split()
-    return Lexed(comments, hash(tuple(code)))
+    return comments, "\0".join([*code, ""])
 
 
 def lines_in_strings(name: str, text: str) -> set[int]:
     """Return the lines whose first character is part of a string, such as those of a here-document."""
-    lexer = lexer_for(name, text)
+    pieces = _pieces(lexer, text) if (lexer := lexer_for(name, text)) else []
     starts = {found.start(): index for index, found in enumerate(re.finditer(r"(?m)^", text))}
-    strings = [piece for piece in _pieces(lexer, text) if piece.kind in token.String] if lexer else []
-    return {starts[at] for piece in strings for at in range(piece.start, piece.end) if at in starts}
+    strings = [range(start, end) for start, end, kind, _ in pieces if kind in token.String]
+    return {starts[at] for string in strings for at in string if at in starts}
 
 
 def lexer_for(name: str, text: str) -> type[Lexer] | None:
@@ -100,12 +114,12 @@ def _pieces(lexer: type[Lexer], text: str) -> list[Piece]:
         # To the lexer, any long string that begins a line is a docstring, even a query in a call.
         is_doc = token.String.Doc in families and (lexer.name != "Python" or (depth == 0 and last != "\\"))
         if is_doc or (token.Comment in families and kind not in NOT_PROSE):
-            pieces.append(Piece(pieces.pop().start if goes_on else start, end, token.Comment, depth))
+            pieces.append((pieces.pop()[0] if goes_on else start, end, token.Comment, depth))
             goes_on = not (token.Comment.Single in families and value.endswith("\n"))
         elif value.isspace() and token.String not in families:
             goes_on = False
         elif value:
-            pieces.append(Piece(start, end, kind, depth))
+            pieces.append((start, end, kind, depth))
             goes_on = kind is token.String.Affix  # the r of a raw docstring
             if not goes_on:
                 last = value.strip()[-1:] or last

@@ -68,7 +68,7 @@ def add_scene(tree: Tree, domain_name: str, cell: NewCell, wanted: NewScene) -> 
             if _merge_base(repo, head, fix) == fix or not (mended.patch or mended.conflicts):
                 what = f"{head[:10]} has the fix {fix[:10]} already, or the fix changes no code, so there is no flaw"
                 raise RategateError(what, "name a fix to code, and a commit from before it")
-            shown = repository.readable_diff(head, repository.patched(head, mended.patch)) if mended.patch else b""
+            shown = repository.readable_diff(head, mended.mended) if mended.patch else b""
             refuse_removal(fix, shown)
             refuse_written_back(tree.root, shown)
             if manifest.base and set(mended.files).isdisjoint(repository.changed(manifest.base, head)):

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 from rategate.gate.errors import GitError, RategateError
 from rategate.gate.parsing import sha256
 from rategate.history import git
-from rategate.history.git import Blob, Change
+from rategate.history.git import Blob
 from rategate.history.text import UTF_16, editable
 from rategate.history.writing import lay_out
 
@@ -56,9 +56,8 @@ class ScratchRepository:
         self.folder, self.lender = folder, lender
         # Each step of making a scene asks the same questions. They name objects by id, so the answers never change.
         keep = lru_cache(maxsize=512)
-        self._content, self.blob = keep(self._read), keep(self._blob)
-        self.files = lru_cache(maxsize=4)(self._files)  # a listing may be long
-        self.patched, self.changes, self.diff = keep(self._patched), keep(self._changes), keep(self._diff)
+        self.read, self.blob = keep(self._read), keep(self._blob)
+        self.changes, self.diff = keep(partial(git.changes, folder, lender=lender)), keep(self._diff)
         init_repository(folder, like)
 
     def run(self, *args: str, stdin: Iterable[str] | bytes = ()) -> bytes:
@@ -70,11 +69,8 @@ class ScratchRepository:
     def has(self, commit: str) -> bool:
         return self.line("cat-file", "--batch-check=%(objecttype)", stdin=commit.encode()) == "commit"
 
-    def _files(self, tree: str) -> dict[str, Blob]:
+    def files(self, tree: str) -> dict[str, Blob]:
         return git.files(self.folder, "-l", tree, lender=self.lender)
-
-    def read(self, blob: Blob) -> bytes:
-        return self._content(blob.id)
 
     def lines_with(self, tree: str, words: Collection[str]) -> str:
         """Return the lines of a tree's text files that hold any of these words, even inside a longer one."""
@@ -87,13 +83,13 @@ class ScratchRepository:
                 raise
             return ""
 
-    def _read(self, blob_id: str) -> bytes:
-        return self.run("cat-file", "blob", blob_id)
+    def _read(self, blob: Blob) -> bytes:
+        return self.run("cat-file", "blob", blob.id)
 
     def _blob(self, mode: str, data: bytes) -> Blob:
-        return Blob(mode, self.line("hash-object", "-w", "--stdin", stdin=data), len(data))
+        return Blob(mode, self.line("hash-object", "-w", "--stdin", stdin=data))
 
-    def _patched(self, tree: str, patch: bytes) -> str:
+    def patched(self, tree: str, patch: bytes) -> str:
         """Apply a patch to a tree, and return the new tree. git refuses a path that leaves the repository."""
         self.run("read-tree", tree)
         try:
@@ -108,14 +104,10 @@ class ScratchRepository:
     def edited(self, tree: str, changes: Mapping[str, Blob | None]) -> str:
         """Return a tree with these files replaced. None deletes a file."""
         self.run("read-tree", tree)
-        entries = []
-        for name, blob in changes.items():
-            entries.append(f"{blob.mode} {blob.id}\t{name}" if blob else f"0 {'0' * len(tree)}\t{name}")
+        deleted = f"0 {'0' * len(tree)}"
+        entries = [f"{blob.mode} {blob.id}\t{name}" if blob else f"{deleted}\t{name}" for name, blob in changes.items()]
         self.run("update-index", "-z", "--index-info", stdin=entries)
         return self.line("write-tree")
-
-    def _changes(self, old: str, new: str) -> list[Change]:
-        return git.changes(self.folder, old, new, lender=self.lender)
 
     def changed(self, old: str, new: str) -> list[str]:
         """Return the names of the files that differ. A renamed file is listed under both names."""
@@ -183,8 +175,7 @@ def objects_of(repo: Path) -> Path:
 
 def _fetch(cache: Path, url: str, *refs: str) -> None:
     """Fetch refs into the cache, with the user's credentials."""
-    options = "--quiet", "--prune", "--no-recurse-submodules"
     try:
-        git.run(cache, "fetch", *options, "--", url, *refs)
+        git.run(cache, "fetch", "--quiet", "--prune", "--no-recurse-submodules", "--", url, *refs)
     except GitError as error:
         raise RategateError(f"{url} cannot be fetched: {error.what}", "correct `repo`") from None

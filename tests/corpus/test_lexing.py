@@ -55,3 +55,16 @@ def test_a_paragraph_that_the_fix_takes_from_a_doc_comment_stays():
     old = column.replace("PARAGRAPH", "/// Of the first line.\n///\n")
     new = "/// New.\n///\n/// More.\n///\n/// End.\nfn added() {}\n\nfn kept() {}\n\n" + column.replace("PARAGRAPH", "")
     assert with_old_comments("a.rs", "fn kept() {}\n\n" + old, new) == "fn added() {}\n\nfn kept() {}\n\n" + old
+
+
+@pytest.mark.parametrize(
+    "holder", ['const A: &str = "\nTEXT";', 'const A: &str = r#"\n"\nTEXT"#;', 'const A: char = \'"\'; f("\nTEXT");']
+)
+def test_a_brace_in_a_rust_string_ends_no_block(holder):
+    text = "fn a() {\n}\n" + holder.replace("TEXT", "}\n// text\n") + "\nfn b() {\n}\n// last\n"
+    [comment] = lexed("a.rs", text).comments
+    assert (text[comment.start : comment.end], text.splitlines()[comment.line]) == ("// last", "// last")
+
+
+def test_a_brace_in_a_nested_rust_comment_ends_no_block():
+    assert lexed("a.rs", "/* /* a */\n}\nb */\nfn f() {\n}\ng();").code == lexed("a.rs", "fn f() {} g();").code
