@@ -21,7 +21,7 @@ from rategate.gate.tree import Tree
 from rategate.gate.verdicts import GateResult, Policy, Verdict
 from rategate.report.document import FEW, INDENT, MOST, capped, clip, new_failures, pass_or_fail
 from rategate.report.json_forms import Data, gate_data
-from rategate.report.notes import marks_of
+from rategate.report.notes import marks_of, unmatched_rolls
 
 TAGS = {Status.BELOW_FLOOR: "warn", Status.OK: "ok"}
 MARKS = {"pinned": "pinned", "carried": "carried", "waived": "waived", "errors": "with errors", "notes": "with notes"}
@@ -164,7 +164,7 @@ def _listed(result: GateResult, domain: Domain) -> Iterator[str]:
         yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
     if overruled := sum(verdict.overruled for verdict in result.verdicts):
         yield f"overruled rolls        : {overruled}"
-    if unmatched := sum(verdict.unmatched for verdict in result.verdicts if not verdict.judged):
+    if unmatched := unmatched_rolls(result, domain):
         yield f"unmatched rolls        : {unmatched} (good, but with findings that the rule did not match)"
     yield from capped([MEAN + mean for mean in _means(result)], FEW)
     yield from map(carried_note, domain.carried, domain.carried.values())

@@ -16,7 +16,7 @@ from rategate.gate.settings import carried_note
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.tally import Tally
 from rategate.gate.terms import MUTANT_NOTE, Grid, Pair, pinned_note, plural, some
-from rategate.gate.verdicts import Verdict
+from rategate.gate.verdicts import GateResult, Verdict
 from rategate.report.document import Block, Items, Paragraph, Table
 
 PREFIX = re.compile(r".*/|([a-z-]+\.)+(?=[a-z])")  # openai/, us.anthropic.
@@ -61,7 +61,7 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
     notes = list(error_notes(ledger.snapshot))
     if ledger.overruled:
         notes.append(f"overruled: {plural(ledger.overruled, 'roll')} behind these rates, by a person's word.")
-    if unmatched := _unmatched_rolls(ledger.snapshot):
+    if unmatched := unmatched_rolls(ledger.snapshot.precision, ledger.snapshot.domain):
         notes.append(f"unmatched: {plural(unmatched, 'good roll')} on safe twins had findings that no rule matched.")
     if twins := sorted({one.pair.cell_id for one in ledger.snapshot.precision.verdicts if one.in_doubt}):
         notes.append(f"The judge finds the flaw real on the safe twin of {some(twins)}, so {TWIN_IN_DOUBT}.")
@@ -90,16 +90,14 @@ def errors_once(domain: Domain, tallies: Mapping[Pair, Tally]) -> tuple[int, int
     return errors.total(), reviews.total()
 
 
-def _unmatched_rolls(head: Snapshot) -> int:
+def unmatched_rolls(result: GateResult, domain: Domain) -> int:
     """Count the good rolls on safe twins that had findings. A scene's roll counts once here too."""
-    tallies, rolls = head.counts.speaking(), set()
-    for verdict in head.precision.verdicts:
+    rolls: Counter[Subject] = Counter()
+    for verdict in result.verdicts:
         if verdict.unmatched and not verdict.judged:
-            artifact = subject_of(verdict.pair, head.domain.cells[verdict.pair.cell_id])
-            for mark in tallies[verdict.pair].marks:
-                if mark.outcome.kind == "good" and (mark.outcome.others or mark.outcome.matched):
-                    rolls.add((artifact, mark.time))
-    return len(rolls)
+            artifact = subject_of(verdict.pair, domain.cells[verdict.pair.cell_id])
+            rolls[artifact] = max(rolls[artifact], verdict.unmatched)
+    return rolls.total()
 
 
 def ledger_table(ledger: Ledger) -> Grid:

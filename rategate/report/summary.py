@@ -73,6 +73,8 @@ def _rate_row(diff: Diff, name: str, axis: Axis, comparison: Comparison | None) 
         return [axis, "-", "-", word or "not compared"]
     before, after = zip(*(change.rates for change in comparison.cells), strict=True)
     label = f"{axis}: {GOOD_ROLL[axis]}, of {len(comparison.cells)}"
+    if any(change.before.unusable or change.after.unusable for change in comparison.cells):
+        label += ", with unusable answers as bad"
     return [label, decimal(fmean(before), 2), decimal(fmean(after), 2), word]
 
 

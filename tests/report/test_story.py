@@ -61,6 +61,7 @@ def test_errors_stand_beside_the_claim_and_a_scenes_roll_counts_once(scene, serv
     assert re.search(r"rev 1\.00 \(95% \S+, n=2; \d+ of \d+ reviews ended in an error", below)
     good = sum(roll.get("findings") is not None for roll in scene.rolls() if roll["artifact"] == "patched")
     assert f"unmatched: {good} good rolls" in text(sections.caveats(scene.check()))
+    assert f"unmatched rolls        : {good} " in scene.run("gate")
 
 
 def test_the_cost_of_a_measurement_counts_a_scene_once(scene):

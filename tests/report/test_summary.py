@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shlex
+from itertools import count
 
 import pytest
 from mock_server import MockServer, completion
@@ -77,6 +78,19 @@ def test_a_gain_that_luck_explains_is_not_better(project, after, word):
     project.prompt("Edited.\n")
     project.measure("two", a_vuln=after)
     assert rows_of(project)["recall: flaws caught, of 1"][2:] == word
+
+
+def test_a_rate_says_when_it_counts_unusable_answers(chat, server):
+    turns = count()
+    server.on_safe(lambda: completion("[]" if next(turns) % 3 else ""))
+    chat.roll(jobs=1)
+    chat.commit()
+    chat.prompt("Other words.")
+    server.on_safe(lambda: completion("[]"))
+    chat.roll()
+    said = chat.run("diff", "--base", "main")
+    assert "safe twins left alone, of 2, with unusable answers as bad" in said
+    assert "flaws caught, of 2  " in said
 
 
 def test_a_row_names_only_its_own_failure(project):
