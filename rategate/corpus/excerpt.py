@@ -206,7 +206,7 @@ def _among_old_comments(old: list[tuple[str, str]], new: list[tuple[str, str]]) 
             new_line, new_code = new.pop(0)
             lines.append(new_code.replace(MARK, "").rstrip() + comment if comment else new_line)
         elif comment and (new or not comment.lstrip().startswith(DOCUMENTATION)):
-            lines.append(comment)
+            lines.append(line.removesuffix(line.lstrip()) + comment.lstrip())  # at the margin that its line had
     return lines + [line for line, _ in new]
 
 

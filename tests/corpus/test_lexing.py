@@ -68,3 +68,8 @@ def test_a_brace_in_a_rust_string_ends_no_block(holder):
 
 def test_a_brace_in_a_nested_rust_comment_ends_no_block():
     assert lexed("a.rs", "/* /* a */\n}\nb */\nfn f() {\n}\ng();").code == lexed("a.rs", "fn f() {} g();").code
+
+
+def test_a_comment_whose_line_the_fix_removes_keeps_the_lines_margin():
+    old, new = "def f():\n    a()\n    b()  # why\n    c()\n", "def f():\n    a()\n    c()\n"
+    assert with_old_comments("a.py", old, new) == "def f():\n    a()\n    # why\n    c()\n"
