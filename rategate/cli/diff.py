@@ -10,7 +10,7 @@ from rategate.compare.diff import in_each_domain, take_and_compare
 from rategate.gate.snapshot import take
 from rategate.gate.tree import Tree
 from rategate.gate.verdicts import Policy
-from rategate.report.comparison import EXPLAINED, comment_markdown, diff_lines, net_line
+from rategate.report.comparison import comment_markdown, diff_lines, net_line
 from rategate.report.document import pass_or_fail
 from rategate.report.explain import of_drops
 from rategate.report.json_forms import diff_data
@@ -30,14 +30,11 @@ def run(tree: Tree, args: Namespace) -> int:
         first, second = args.detectors
         diffs = in_each_domain(heads, first, second, args.alpha)
     else:
-        both = [take_and_compare(tree, name, Policy(), args.base, args.alpha) for name in tree.pick(args.domain)]
-        heads, diffs = [head for head, _ in both], {head.domain.name: diff for head, diff in both}
+        diffs = {one: take_and_compare(tree, one, Policy(), args.base, args.alpha)[1] for one in tree.pick(args.domain)}
     if args.json:
         console.write_json({name: diff_data(diff) for name, diff in diffs.items()})
     elif args.md:
-        compared = [head for head in heads if head.domain.name in diffs]
-        accounts = {head.domain.name: of_drops(head, diffs[head.domain.name], EXPLAINED) for head in compared}
-        console.write(comment_markdown(diffs, accounts))
+        console.write(comment_markdown(diffs, {name: of_drops(diff) for name, diff in diffs.items()}))
     else:
         for name, diff in diffs.items():
             if net := net_line(diff):

@@ -192,11 +192,8 @@ def _as_stored(rows: list[Labelled], domain: Domain) -> list[Labelled]:
 
 
 def audit_data(audit: Audit) -> Data:
-    disagreements = []
-    for row, why in audit.disagreements:
-        disagreements.append(asdict(row) | {"judge": not row.match, "why": why})
     return _agreement_data(audit.labels) | {
-        "disagreements": disagreements,
+        "disagreements": [asdict(row) | {"judge": not row.match, "why": why} for row, why in audit.disagreements],
         "unanswered": audit.unanswered,
         "sentences": audit.sentences,
         "failed_controls": [{"says": says, "why": why} for says, why in audit.failed_controls.items()],

@@ -16,9 +16,9 @@ from rategate.gate.tree import Tree
 from rategate.measure.estimate import estimate
 from rategate.measure.plan import Plan, Selection, planned
 from rategate.measure.recheck import RECHECK_ALPHA, Rechecked, recheck, to_recheck
-from rategate.report.comparison import EXPLAINED, comment_markdown, diff_lines
+from rategate.report.comparison import comment_markdown, diff_lines
 from rategate.report.document import clip, pass_or_fail
-from rategate.report.explain import Account, account, explain_rolls
+from rategate.report.explain import EXPLAINED, Account, account, explain_rolls
 from rategate.report.json_forms import recheck_data
 
 
@@ -37,8 +37,7 @@ def run(tree: Tree, args: Namespace) -> int:
         if args.dry_run:
             _dry_run([due.plan for due in chosen], args.json)
             return 0
-        effort = effort_of(args)
-        done = recheck(chosen, effort, args.alpha)
+        done = recheck(chosen, effort_of(args), args.alpha)
     diffs = {name: one.diff for name, one in done.items()}
     if args.json:
         console.write_json({name: recheck_data(diff) for name, diff in diffs.items()})

@@ -133,8 +133,7 @@ def _noise_line(detector: str, reviews: Artifacts, domain: Domain) -> str:
 
 def _settled_lines(settled: Settled, domain: Domain) -> Iterator[str]:
     yield from (result.text for result in settled.releases)
-    for one in settled.margins:
-        yield one.line
+    yield from (one.line for one in settled.margins)
     if settled.is_red and settled.is_open:
         yield "stopped, as the change is red whatever more rolls show. Mend or waive that failure, and roll again"
         return

@@ -17,7 +17,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rategate.cli import console, options
-from rategate.gate.errors import UsageError
+from rategate.gate.errors import RategateError, UsageError
 from rategate.gate.evidence import Roll
 from rategate.gate.loading import load_domain
 from rategate.gate.model import Cell, Domain
@@ -28,7 +28,7 @@ from rategate.gate.verdicts import Policy
 from rategate.history.writing import lay_out
 from rategate.report.about import About, about
 from rategate.report.document import Quoted, clip
-from rategate.report.explain import Account, Edit, ExplainedRoll, Story, account, describe, rule_line
+from rategate.report.explain import Account, ExplainedRoll, Story, account, describe, rule_line
 from rategate.report.json_forms import Data
 from rategate.report.notes import TWIN_IN_DOUBT
 
@@ -47,7 +47,7 @@ class Shown(Struct, frozen=True):
     cell: Cell
     account: Account
     old_cell: Cell | None
-    problems: list[str]
+    problems: list[RategateError]
 
 
 def flags(parser: ArgumentParser) -> None:
@@ -89,8 +89,11 @@ def show(
         raise UsageError(f"no detector is named {detector}")
     found = []
     for domain in holders:
-        head = validate(domain, Policy())
-        before = _before(head, base)
+        head, before = validate(domain, Policy()), None
+        if base is not None:
+            from rategate.compare.before import before_at  # noqa: PLC0415 (git)
+
+            before = before_at(head, base)
         found += [_show(head, before, cell, detector, axis) for cell in _named(domain, name, axis)]
     return found
 
@@ -103,14 +106,6 @@ def _named(domain: Domain, name: str, axis: str | None) -> list[Cell]:
     return own + [cell for cell in domain.cells.values() if cell.scene and cell.scene.id == name != cell.id]
 
 
-def _before(head: Snapshot, base: str | None) -> "Before | None":
-    if base is None:
-        return None
-    from rategate.compare.before import before_at  # noqa: PLC0415 (git)
-
-    return before_at(head, base)
-
-
 def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | None, axis: str | None) -> Shown:
     old_cell = None
     if before:
@@ -119,13 +114,10 @@ def _show(head: Snapshot, before: "Before | None", cell: Cell, detector: str | N
     known = head.verdicts().keys() | head.counts.speaking().keys()
     for result in head.results:
         known |= {*result.expected, *result.skipped}
-    pairs = []
-    for name in [detector] if detector else head.domain.detectors:
-        for one in [Axis(axis)] if axis else Axis:
-            if name in head.domain.detectors and Pair(name, cell.id, one) in known:
-                pairs.append(Pair(name, cell.id, one))
-    problems = [str(problem) for problem in head.problems]
-    return Shown(head.domain, cell, account(head, before, pairs), old_cell, problems)
+    names = [name for name in head.domain.detectors if detector in (None, name)]
+    wanted = [Pair(name, cell.id, one) for name in names for one in Axis if axis in (None, one)]
+    pairs = [pair for pair in wanted if pair in known]
+    return Shown(head.domain, cell, account(head, before, pairs), old_cell, head.problems)
 
 
 def check_out(found: list[Shown], detector: str | None, axis: Axis, folder: Path) -> list[str]:
@@ -173,7 +165,9 @@ def shown_lines(shown: Shown, full: bool) -> Iterator[str]:
         yield f"warning: {problem}"
     for detector, edit in shown.account.edits.items():
         yield ""
-        yield from _edit(detector, edit, str(shown.domain.base), full)
+        what = f"what changed in {detector}" if edit.lines else f"{detector} has not changed"
+        yield f"{what} since {shown.domain.base}"
+        yield from _diff_lines(edit.lines, "    ", full)
     for story in shown.account.stories:
         yield ""
         yield from _story(story, shown.domain, full)
@@ -192,17 +186,12 @@ def _about_lines(origin: About, rule: str, full: bool) -> Iterator[str]:
     yield rule
     if origin.fix and origin.shared:
         yield "the scene's patch to these files, which may also mend its other cells:"
-    for line in origin.fix if full else _folded(origin.fix, MOST_DIFF_LINES):
-        yield f"    | {line if full else clip(line, 1000)}"
+    yield from _diff_lines(origin.fix, "    | ", full)
 
 
-def _edit(detector: str, edit: Edit, base: str, full: bool) -> Iterator[str]:
-    if not edit.lines:
-        yield f"{detector} has not changed since {base}"
-        return
-    yield f"what changed in {detector} since {base}"
-    for line in edit.lines if full else _folded(edit.lines, MOST_DIFF_LINES):
-        yield f"    {line if full else clip(line, 1000)}"
+def _diff_lines(lines: list[str], indent: str, full: bool) -> list[str]:
+    shown = lines if full else [clip(line, 1000) for line in _folded(lines, MOST_DIFF_LINES)]
+    return [indent + line for line in shown]
 
 
 def _story(story: Story, domain: Domain, full: bool) -> Iterator[str]:
@@ -254,9 +243,9 @@ def _of_run(roll: Roll) -> str:
 def said_lines(explained: ExplainedRoll, full: bool) -> list[str]:
     """Return a roll's findings, the judge's reasons and the answer, shortened unless `full`."""
     findings, reasons = [], explained.reason_lines()
-    listed = list(zip(explained.finding_lines(), explained.verdict_lines(), strict=True))
-    for finding, verdict in listed if full else listed[:MOST_FINDINGS]:
-        findings += [finding, f"    {verdict}"] if verdict else [finding]
+    listed = list(explained.finding_lines())
+    for finding, weight in listed if full else listed[:MOST_FINDINGS]:
+        findings += [finding, f"    {weight.verdict}: {weight.why}"] if weight else [finding]
     answer = (explained.answer or "").strip().splitlines()
     if not full:
         left_out = len(listed) - MOST_FINDINGS

@@ -42,9 +42,8 @@ def spent_line(spent: Spent) -> str:
 
 def fault_lines(spent: Spent) -> Iterator[str]:
     errors = spent.judge_errors.most_common()
-    yield from capped(
-        [f"the judge's answer was unusable, for {plural(n, 'question')}: {why}" for why, n in errors], FEW
-    )
+    unusable = [f"the judge's answer was unusable, for {plural(n, 'question')}: {why}" for why, n in errors]
+    yield from capped(unusable, FEW)
     if spent.judge_failure:
         yield f"the judge was asked no more: {spent.judge_failure}"
     yield from dict.fromkeys(spent.unweighed)

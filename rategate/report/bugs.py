@@ -5,7 +5,8 @@ from collections import defaultdict
 from rategate.gate.model import Cell, Domain, short_hash
 from rategate.gate.rules import Finding
 from rategate.gate.snapshot import Snapshot
-from rategate.gate.terms import Pair, plural
+from rategate.gate.tally import Tally
+from rategate.gate.terms import plural
 from rategate.report.document import Block, Fold, Heading, Paragraph, Quoted, aside
 from rategate.report.explain import account, place_of
 
@@ -18,20 +19,17 @@ MOST_FINDINGS = 300
 Found = dict[str, tuple[Finding, str]]  # by its text: a finding, and the judge's reason
 
 
-def _with_real_findings(head: Snapshot) -> list[Pair]:
-    """Return the pairs with a current roll that has a real finding beside the cell's own flaw."""
-    pairs = []
-    for pair, tally in head.counts.speaking().items():
-        if any(mark.outcome.has_real(mark.outcome.others) for mark in tally.marks):
-            pairs.append(pair)
-    return pairs
+def _has_real_finding(tally: Tally) -> bool:
+    """Tell whether a roll has a real finding beside the cell's own flaw."""
+    return any(mark.outcome.has_real(mark.outcome.others) for mark in tally.marks)
 
 
 def real_bugs(head: Snapshot) -> list[Block]:
     """Return a fold for each scene or cell of files, which lists each of its real findings once."""
     found: dict[str, Found] = defaultdict(dict)
     cells: dict[str, Cell] = {}
-    for story in account(head, None, _with_real_findings(head)).stories:
+    pairs = [pair for pair, tally in head.counts.speaking().items() if _has_real_finding(tally)]
+    for story in account(head, None, pairs).stories:
         cell = head.domain.cells[story.pair.cell_id]
         place = f"Scene {cell.scene.id}" if cell.scene else f"Cell {cell.id}"
         cells.setdefault(place, cell)

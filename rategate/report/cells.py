@@ -23,6 +23,10 @@ def never_caught(head: Snapshot) -> list[str]:
     return [cell for cell, records in _recall(head).items() if not any(record.catches for record in records)]
 
 
+def named(cell: Cell) -> str:
+    return f"{cell.id}: {cell.title}" if cell.title else cell.id
+
+
 def _recall(head: Snapshot) -> dict[str, list[Record]]:
     records = defaultdict(list)
     for pair, rate in head.recall.rates.items():
@@ -44,8 +48,7 @@ def cells(check: Check) -> Html:
 
 def _fold(cell: Cell, domain: Domain, records: list[Record], most: int) -> Block:
     """Return a cell's fold, with at most `most` characters of its fix."""
-    known = about(cell, domain)
-    title = f"{cell.id}: {known.title}" if known.title else cell.id
+    known, title = about(cell, domain), named(cell)
     if records:
         caught, rolls = sum(record.catches for record in records), sum(record.k for record in records)
         title += f" · caught {caught} of {rolls}" if caught else f" · {BAD} never caught, in {rolls} rolls"

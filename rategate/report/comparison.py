@@ -30,7 +30,6 @@ from rategate.report.summary import summary
 
 CAUTION = "At small k the test can miss one collapse among many flaky cells: look at every SUSPECT cell."
 COMMENT_BYTES = 60_000  # GitHub refuses a comment of more than 65,536 characters
-EXPLAINED = 5  # cells whose answers a comment shows
 
 
 def diff_blocks(diff: Diff, failures: Sequence[str] = (), unmoved: str = "") -> list[Block]:
@@ -131,7 +130,7 @@ def comment_markdown(diffs: dict[str, Diff], accounts: dict[str, Account]) -> st
     """Return the diffs of all domains, the red ones first, within the size of one comment."""
     parts = []
     for name in sorted(diffs, key=lambda name: diffs[name].passed):
-        blocks = [*comment_blocks(name, diffs[name]), *_why_folds(accounts.get(name, Account()))]
+        blocks = [*comment_blocks(name, diffs[name]), *_why_folds(accounts[name])]
         parts.append(markdown(*_within(blocks, COMMENT_BYTES // len(diffs))))
     return "\n".join(parts)
 

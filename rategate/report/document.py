@@ -60,7 +60,8 @@ class Heading(Block, frozen=True):
         return f"{'#' * self.level} {_as_markdown(self.title)}" if self.title else ""
 
     def html(self) -> str:
-        target = f' id="{_as_html(anchor(self.title))}"' if self.level == 2 else ""
+        """Return the heading. A section gets an id, by the rule that the notebook's Markdown headings follow."""
+        target = f' id="{_as_html(self.title.replace(" ", "-"))}"' if self.level == 2 else ""
         return f"<h{self.level}{target}>{_as_html(self.title)}</h{self.level}>"
 
 
@@ -307,11 +308,6 @@ def filled(template: str, *values: Block | str, most: int = 2000) -> Html:
     """Fill each `{}` of our own markup with a block, or with an escaped text."""
     parts = [value.html() if isinstance(value, Block) else _as_html(value, most) for value in values]
     return Html(template.format(*parts))
-
-
-def anchor(title: str) -> str:
-    """Return a heading's id, by the rule that the notebook's Markdown headings follow."""
-    return title.replace(" ", "-")
 
 
 def _as_html(text: str, most: int = 2000) -> str:

@@ -27,10 +27,6 @@ class Drill(Struct, frozen=True):
     restored: int
     incomplete: str  # why some records could not take part
 
-    @property
-    def demonstrated(self) -> bool:
-        return 0 < self.valid == self.stale == self.restored
-
 
 def run_drill(head: Snapshot) -> list[Drill]:
     if not head.rates():

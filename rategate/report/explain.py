@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from rategate.compare.worth import others_in
 from rategate.gate.evidence import Evidence, Roll
-from rategate.gate.model import Cell, Detector, Domain, Judgements, Weight
+from rategate.gate.model import Cell, Detector, Domain, Weight
 from rategate.gate.outcome import Outcome, findings_of, outcome_in, sentence_of, weights_of
 from rategate.gate.rules import Finding, Rule
 from rategate.gate.snapshot import Snapshot
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 WORST_FIRST = ["bad", "error", "unjudged", "good"]
 MOST_FINDINGS = 3
+EXPLAINED = 5  # cells whose answers a comment shows
 SHORT = 600  # characters; a longer answer is folded
 
 
@@ -69,26 +70,19 @@ class ExplainedRoll(Struct, frozen=True):
     def envelope(self) -> str | None:
         return self.roll.envelope or (self.roll.answer if self.roll.answer != self.answer else None)
 
-    def finding_lines(self) -> list[str]:
-        """Return a line for each finding, with its mark. The findings that match come first."""
-        lines = []
+    def finding_lines(self) -> Iterator[tuple[str, Weight | None]]:
+        """Yield a line for each finding, with its mark, and the judge's verdict. Those that match come first."""
         for position, (finding, _) in self._matches_first():
-            mark = "[the rest]" if finding.rest else "[other]"
+            mark, weight = "[the rest]" if finding.rest else "[other]", self.weights[position]
             if position in self.outcome.others and self.others is not None and position not in self.others:
                 mark = "[another cell]"
-            elif weight := self.weights[position]:
+            elif weight:
                 mark = f"[{weight.verdict}]"
             if finding.dropped:
                 mark = "[dropped]"
             if position in self.outcome.matched:
                 mark = "[MATCH]"
-            lines.append(f"{mark} {place_of(finding)}{' · '.join(filter(None, finding.text.splitlines()))}")
-        return lines
-
-    def verdict_lines(self) -> list[str]:
-        """Return the judge's verdict and its reason for each of `finding_lines`, or nothing where it gave none."""
-        weights = [self.weights[position] for position, _ in self._matches_first()]
-        return [f"{weight.verdict}: {weight.why}" if weight else "" for weight in weights]
+            yield f"{mark} {place_of(finding)}{' · '.join(filter(None, finding.text.splitlines()))}", weight
 
     def reason_lines(self) -> list[str]:
         """Return a line for each of the judge's reasons. The reasons for a match come first."""
@@ -99,7 +93,7 @@ class ExplainedRoll(Struct, frozen=True):
 
     def block(self, title: str, most: int) -> Block:
         """Return what decided the roll's outcome, and then at most `most` characters of its answer."""
-        findings, answer = self.finding_lines(), (self.answer or "").strip()
+        findings, answer = [line for line, _ in self.finding_lines()], (self.answer or "").strip()
         listed = findings[: MOST_FINDINGS if len(answer) <= most else 1]
         brief = min(most, SHORT // 2)
         said = [Paragraph(shortened(line, most // 2), "match") for line in listed[: len(self.outcome.matched)]]
@@ -160,9 +154,7 @@ class Account(Struct, frozen=True):
 
 
 def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Account:
-    verdicts = head.verdicts()
-    now = _rolls_now(head, pairs, verdicts)
-    stories = {pair: Story(pair, verdicts.get(pair), now[pair]) for pair in pairs}
+    stories = _stories_now(head, pairs)
     if before is None:
         return Account(list(stories.values()))
     for pair, (own, control) in rolls_before(before, pairs).items():
@@ -172,15 +164,10 @@ def account(head: Snapshot, before: "Before | None", pairs: list[Pair]) -> Accou
     return Account(list(stories.values()), {name: edit_between(*before.versions[name]) for name in detectors})
 
 
-def of_drops(head: Snapshot, diff: "Diff", most: int) -> Account:
-    """Explain the `most` pairs that fell furthest, and list every edit of a detector."""
-    if diff.before is None:
-        return Account()
-    found = account(head, diff.before, [change.pair for change in diff.changes if change.drop > 0][:most])
-    for name, (old, new) in diff.before.versions.items():
-        if old.fingerprint != new.fingerprint:
-            found.edits[name] = edit_between(old, new)
-    return found
+def of_drops(diff: "Diff") -> Account:
+    """Explain the few pairs that fell furthest against a base."""
+    fell = [change.pair for change in diff.changes if change.drop > 0]
+    return account(diff.before.head, diff.before, fell[:EXPLAINED]) if diff.before else Account()
 
 
 def with_bad_rolls(head: Snapshot) -> list[Pair]:
@@ -191,20 +178,20 @@ def with_bad_rolls(head: Snapshot) -> list[Pair]:
     return sorted(bad, key=lambda pair: (shares[pair], natural(pair.cell_id), pair))
 
 
-def _rolls_now(head: Snapshot, pairs: list[Pair], verdicts: dict[Pair, Verdict]) -> dict[Pair, list[ExplainedRoll]]:
-    """Return each pair's current rolls, and also its old rolls if its record is STALE."""
-    domain, tallies = head.domain, head.counts.speaking()
-    current = of_tallies(domain, {pair: tallies[pair] for pair in pairs if pair in tallies})
-    stale = {}
+def _stories_now(head: Snapshot, pairs: list[Pair]) -> dict[Pair, Story]:
+    """Give each pair its current rolls, and also its old rolls if its record is STALE."""
+    domain, tallies, verdicts = head.domain, head.counts.speaking(), head.verdicts()
+    new = Evidence(domain).behind(of_tallies(domain, {pair: tallies[pair] for pair in pairs if pair in tallies}))
+    stories, stale = {}, {}
     for pair in pairs:
         verdict = verdicts.get(pair)
+        stories[pair] = Story(pair, verdict, explain_rolls(new[pair], domain, pair, current=True))
         if verdict and verdict.record and verdict.status is Status.STALE:
             stale[pair] = verdict.record
-    new, old = Evidence(domain).behind(current), Evidence(domain).behind(of_records(stale))
-    rolls = {pair: explain_rolls(new[pair], domain, pair, current=True) for pair in pairs}
+    old = Evidence(domain).behind(of_records(stale))
     for pair in stale:
-        rolls[pair] += explain_rolls(old[pair], domain, pair, current=False)
-    return rolls
+        stories[pair].rolls.extend(explain_rolls(old[pair], domain, pair, current=False))
+    return stories
 
 
 def rolls_before(before: "Before", pairs: list[Pair]) -> dict[Pair, tuple[list[ExplainedRoll], list[ExplainedRoll]]]:
@@ -223,17 +210,13 @@ def rolls_before(before: "Before", pairs: list[Pair]) -> dict[Pair, tuple[list[E
 def explain_rolls(rolls: list[Roll], domain: Domain, pair: Pair, current: bool) -> list[ExplainedRoll]:
     """Return each roll with its outcome, answer and findings, the worst first."""
     detector, cell = domain.detectors.get(pair.detector), domain.cells.get(pair.cell_id)
-    explained = []
+    sentence, known, explained = sentence_of(cell.rule if cell else None), domain.judgements, []
     for roll in rolls:
-        findings = _with_reasons(roll, sentence_of(cell.rule if cell else None), domain.judgements)
+        findings = [(finding, known.reason(sentence, finding.text)) for finding in findings_of(roll, known)]
         answer, noise = answer_of(roll, detector.adapter if detector else None), others_in(roll, pair.detector, domain)
         weights = weights_of(roll, domain)
         explained.append(ExplainedRoll(roll, outcome_in(roll, domain), current, answer, findings, weights, noise))
     return sorted(explained, key=lambda one: WORST_FIRST.index(one.outcome.kind))
-
-
-def _with_reasons(roll: Roll, sentence: str | None, judgements: Judgements) -> list[tuple[Finding, str | None]]:
-    return [(finding, judgements.reason(sentence, finding.text)) for finding in findings_of(roll, judgements)]
 
 
 def place_of(finding: Finding) -> str:

@@ -8,14 +8,13 @@ import base64
 import io
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from rategate.compare.check import Check
 from rategate.compare.results import Diff
@@ -35,6 +34,7 @@ LOOKS: dict[State, tuple[str, str, str]] = {  # marker, edge, face
 MOST_ROWS, MOST_COLUMNS, MOST_LABELS = 30, 10, 8
 UNRATED = 0.999  # what has no rate comes after all that is flawed, and before what is perfect
 ROW = 0.23  # inches
+NOTHING = "Nothing is routed or measured, so there is nothing to draw."
 
 
 class Score(NamedTuple):
@@ -86,11 +86,6 @@ def cohorts(head: Snapshot) -> list[Cohort]:
     return found
 
 
-def ranked(head: Snapshot) -> set[str]:
-    """Return the detectors that are routed to any cell."""
-    return {pair.detector for result in head.results for pair in result.expected}
-
-
 def coverage_map(check: Check) -> Picture | None:
     """Draw the state of every pair. Cells go down and detectors across, unless there are more detectors."""
     states = states_of(check.snapshot.recall) | states_of(check.snapshot.precision)
@@ -116,10 +111,7 @@ def coverage_map(check: Check) -> Picture | None:
         slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len(columns) > 1 else {}
         panel.set_xticks(range(len(columns)), [_label(name, 16) for name in columns], **slant)
         panel.set_title(axis.value, fontweight="bold", fontsize=10)
-    keys = [
-        Line2D([], [], ls="", marker=m, mec=edge, mfc=face, label=state) for state, (m, edge, face) in LOOKS.items()
-    ]
-    figure.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.1)
+    figure.legend(handles=panel.get_lines(), loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handletextpad=0.1)
     nouns = ("detectors", "cells") if flip else ("cells", "detectors")
     caption = "Failed records come first, then the lowest mean rates. A blank means no such side, or not routed."
     caption += _left_out(len(rows), len(down), nouns[0]) + _left_out(len(columns), len(across), nouns[1])
@@ -216,9 +208,10 @@ def _rows(panel: Axes, names: list[str], width: int = 32) -> None:
     panel.spines[:].set_visible(False)
 
 
-def _marks(panel: Axes, points: list[tuple[float, int]] | list[tuple[int, int]], state: State) -> None:
+def _marks(panel: Axes, points: Sequence[tuple[float, int]], state: State) -> None:
     marker, edge, face = LOOKS[state]
-    panel.plot([x for x, _ in points], [y for _, y in points], marker, mec=edge, mfc=face, ms=8, clip_on=False)
+    xs, ys = [x for x, _ in points], [y for _, y in points]
+    panel.plot(xs, ys, marker, mec=edge, mfc=face, ms=8, clip_on=False, label=state)
 
 
 def _worst_first(check: Check, states: dict[Pair, State], name_of: Callable[[Pair], str]) -> list[str]:
@@ -245,9 +238,7 @@ def _left_out(shown: int, total: int, noun: str) -> str:
     return f" Shown: the worst {shown} of {total} {noun}; {total - shown} are left out." if shown < total else ""
 
 
-def pictures(
-    *found: Picture | None, empty: str = "Nothing is routed or measured, so there is nothing to draw."
-) -> Html:
+def pictures(*found: Picture | None, empty: str = NOTHING) -> Html:
     drawn = [_picture(picture) for picture in found if picture]
     return page(*drawn) if drawn else page(aside(empty))
 

@@ -51,32 +51,28 @@ RECORDS = PAIR | {
     "judged": FLAG,
     "routed": FLAG,
 }
-ROLLS = (
-    {"id": TEXT}
-    | PAIR
-    | {
-        "current": FLAG,
-        "outcome": TEXT,
-        "why": TEXT,
-        "overruled": FLAG,
-        "provenance": TEXT,
-        "model": TEXT,
-        "tokens_in": COUNT,
-        "tokens_out": COUNT,
-        "seconds": RATE,
-        "time": TIME,
-        "scene": TEXT,
-        "noise": COUNT,
-        "cost": RATE,
-        "class": TEXT,
-        "prompt_sha256": TEXT,
-        "answer": TEXT,
-        "findings": LIST,
-        "at_base": FLAG,
-        "settings_sha256": TEXT,
-        "cause": TEXT,
-    }
-)
+ROLLS = {"id": TEXT, **PAIR} | {
+    "current": FLAG,
+    "outcome": TEXT,
+    "why": TEXT,
+    "overruled": FLAG,
+    "provenance": TEXT,
+    "model": TEXT,
+    "tokens_in": COUNT,
+    "tokens_out": COUNT,
+    "seconds": RATE,
+    "time": TIME,
+    "scene": TEXT,
+    "noise": COUNT,
+    "cost": RATE,
+    "class": TEXT,
+    "prompt_sha256": TEXT,
+    "answer": TEXT,
+    "findings": LIST,
+    "at_base": FLAG,
+    "settings_sha256": TEXT,
+    "cause": TEXT,
+}
 LEDGER = {
     "class": TEXT,
     "title": TEXT,
@@ -112,17 +108,12 @@ CHANGES = PAIR | {
     "regressed": FLAG,
     "margin": TEXT,
 }
-FINDINGS = (
-    {"roll_id": TEXT}
-    | PAIR
-    | {"current": FLAG, "text": TEXT, "file": TEXT, "line": COUNT, "kept": FLAG, "raises": FLAG, "why": TEXT}
-    | {"at_base": FLAG, "worth": TEXT, "worth_why": TEXT, "position": COUNT}
-)
-CALLS = (
-    {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
-    | {"model": TEXT, "time": TIME, "seconds": RATE, "error": TEXT}
-    | {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE, "tokens_to_cache": COUNT}
-)
+FINDINGS = {"roll_id": TEXT} | PAIR
+FINDINGS |= {"current": FLAG, "text": TEXT, "file": TEXT, "line": COUNT, "kept": FLAG, "raises": FLAG, "why": TEXT}
+FINDINGS |= {"at_base": FLAG, "worth": TEXT, "worth_why": TEXT, "position": COUNT}
+CALLS = {"id": TEXT, "kind": TEXT, "detector": TEXT, "cell_id": TEXT, "scene": TEXT, "artifact": TEXT}
+CALLS |= {"model": TEXT, "time": TIME, "seconds": RATE, "error": TEXT}
+CALLS |= {"tokens_in": COUNT, "tokens_cached": COUNT, "tokens_out": COUNT, "cost": RATE, "tokens_to_cache": COUNT}
 DETECTORS = {"detector": TEXT, "deterministic": FLAG, "noise": RATE, "noise_limit": RATE, "margin": RATE}
 DETECTORS |= {"next_step": TEXT}
 PROBLEMS = {"domain": TEXT, "message": TEXT, "fix": TEXT}
@@ -146,8 +137,8 @@ class Analysis:
             self._of_base += [RategateError(f"at the base, {one.brief}") for one in self._before.problems]
         # A row for each stored call of a detector or the judge. It is built now, as it finds every unreadable file.
         reading = Evidence(check.domain)
-        calls = frame_of([*detector_calls(reading), *judge_calls(reading)], CALLS)
-        self.calls = _marked(calls, check.domain.problems["detectors"] + reading.problems)
+        calls = [*detector_calls(reading), *judge_calls(reading)]
+        self.calls = frame_of(calls, CALLS, check.domain.problems["detectors"] + reading.problems)
         of_parts = chain.from_iterable(check.domain.problems.values())
         if lacking := incomplete([*check.snapshot.problems, *of_parts, *self._of_base, *reading.problems]):
             warnings.warn(f"the frames are incomplete. {lacking}", stacklevel=3)
@@ -171,13 +162,13 @@ class Analysis:
         rows = []
         for check in self._checks:
             rows += [{"domain": check.domain.name, "message": one.brief, "fix": one.fix} for one in check.causes]
-        return _marked(frame_of(rows, PROBLEMS), [])
+        return frame_of(rows, PROBLEMS, [])
 
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each record, and for each routed pair with none (status UNMEASURED)."""
         head = self.check.snapshot
-        return _marked(frame_of(record_rows(head), RECORDS), head.problems)
+        return frame_of(record_rows(head), RECORDS, head.problems)
 
     @cached_property
     def detectors(self) -> pd.DataFrame:
@@ -187,22 +178,21 @@ class Analysis:
         rows = []
         for name, one in head.domain.detectors.items():
             row = {"detector": name, "deterministic": one.deterministic, "next_step": how_to_measure(head.domain, one)}
-            rows.append(
-                row | {"noise": noise.get(name), "noise_limit": one.manifest.noise, "margin": one.manifest.margin}
-            )
-        return _marked(frame_of(rows, DETECTORS), head.problems)
+            row |= {"noise": noise.get(name), "noise_limit": one.manifest.noise, "margin": one.manifest.margin}
+            rows.append(row)
+        return frame_of(rows, DETECTORS, head.problems)
 
     @cached_property
     def rolls(self) -> pd.DataFrame:
         """A row for each stored roll and cell, judged by the cell's rule of today. To add up cost, use `calls`."""
         rolls, faults = self._rolls
-        return _marked(frame_of([roll_row(*one, self.check.domain) for one in rolls], ROLLS), faults)
+        return frame_of([roll_row(*one, self.check.domain) for one in rolls], ROLLS, faults)
 
     @cached_property
     def findings(self) -> pd.DataFrame:
         """A row for each finding and cell of its roll."""
         rolls, faults = self._rolls
-        return _marked(frame_of([row for one in rolls for row in finding_rows(*one)], FINDINGS), faults)
+        return frame_of([row for one in rolls for row in finding_rows(*one)], FINDINGS, faults)
 
     @cached_property
     def ledger(self) -> pd.DataFrame:
@@ -210,7 +200,7 @@ class Analysis:
         rows = [msgspec.structs.asdict(row) | {"class": row.class_id} for row in rows_of(self.check.ledger)]
         parts = self.check.domain.problems
         faults = self.check.snapshot.problems + parts["taxonomy"] + parts["solutions"]
-        return _marked(frame_of(rows, LEDGER), faults)
+        return frame_of(rows, LEDGER, faults)
 
     @cached_property
     def changes(self) -> pd.DataFrame:
@@ -219,7 +209,7 @@ class Analysis:
         rows = [row for one in comparisons for row in change_rows(one)]
         if self._before:
             rows += uncompared_rows(self._before, {change.pair for one in comparisons for change in one.cells})
-        return _marked(frame_of(rows, CHANGES), self._of_base)
+        return frame_of(rows, CHANGES, self._of_base)
 
     @cached_property
     def _rolls(self) -> tuple[list[tuple[Row, ExplainedRoll]], list[RategateError]]:
@@ -239,17 +229,15 @@ class Analysis:
         return found, reading.domain.blockers + reading.problems + self._of_base
 
 
-def _marked(frame: pd.DataFrame, faults: list[RategateError]) -> pd.DataFrame:
-    frame.attrs["incomplete"] = incomplete(faults)
-    return frame
-
-
 def ids_of(pair: Pair) -> Row:
     return {"detector": pair.detector, "cell_id": pair.cell_id, "axis": pair.axis.value}
 
 
-def frame_of(rows: list[Row], columns: dict[str, str]) -> pd.DataFrame:
-    return pd.DataFrame({name: _column([row.get(name) for row in rows], kind) for name, kind in columns.items()})
+def frame_of(rows: list[Row], columns: dict[str, str], faults: list[RategateError]) -> pd.DataFrame:
+    """Return the rows as a frame, which notes the `faults` that make it incomplete."""
+    frame = pd.DataFrame({name: _column([row.get(name) for row in rows], kind) for name, kind in columns.items()})
+    frame.attrs["incomplete"] = incomplete(faults)
+    return frame
 
 
 def _column(values: list[Any], kind: str) -> "pd.Series[Any]":
@@ -350,22 +338,19 @@ def all_rolls(reading: Evidence) -> Iterator[tuple[Pair, ExplainedRoll]]:
 def roll_row(shared: Row, explained: ExplainedRoll, domain: Domain) -> Row:
     roll, found = explained.roll, explained.outcome
     cell, detector = domain.cells.get(roll.cell_id), domain.detectors.get(shared["detector"])
-    return (
-        msgspec.structs.asdict(roll)
-        | shared
-        | {
-            "outcome": found.kind,
-            "why": found.why,
-            "cause": found.cause if found.kind == "error" else None,
-            "overruled": found.overruled,
-            "scene": roll.scene or None,
-            "noise": explained.noise,
-            "cost": cost_of(detector.adapter if detector else None, roll),
-            "class": cell.class_id if cell else None,
-            "answer": explained.answer,
-            "findings": [finding.text for finding, _ in explained.findings if not finding.rest],
-        }
-    )
+    facts = {
+        "outcome": found.kind,
+        "why": found.why,
+        "cause": found.cause if found.kind == "error" else None,
+        "overruled": found.overruled,
+        "scene": roll.scene or None,
+        "noise": explained.noise,
+        "cost": cost_of(detector.adapter if detector else None, roll),
+        "class": cell.class_id if cell else None,
+        "answer": explained.answer,
+        "findings": [finding.text for finding, _ in explained.findings if not finding.rest],
+    }
+    return msgspec.structs.asdict(roll) | shared | facts
 
 
 def finding_rows(shared: Row, explained: ExplainedRoll) -> Iterator[Row]:
@@ -390,13 +375,8 @@ def detector_calls(reading: Evidence) -> Iterator[Row]:
             for roll in reading.rolls(name, files=reading.below(f"{folder}/{name}"), by_cell=False):
                 if roll.provenance == "rolled" and roll.id not in seen:
                     seen.add(roll.id)
-                    place = {
-                        "kind": kind,
-                        "detector": name,
-                        "cell_id": roll.cell_id or None,
-                        "scene": roll.scene or None,
-                    }
-                    yield msgspec.structs.asdict(roll) | place | {"cost": cost_of(adapter, roll)}
+                    place = {"detector": name, "cell_id": roll.cell_id or None, "scene": roll.scene or None}
+                    yield msgspec.structs.asdict(roll) | place | {"kind": kind, "cost": cost_of(adapter, roll)}
 
 
 def judge_calls(reading: Evidence) -> Iterator[Row]:

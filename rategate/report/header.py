@@ -12,10 +12,11 @@ from pathlib import Path
 from rategate.compare.check import Check
 from rategate.compare.rechecks import failed_rechecks
 from rategate.gate.errors import FOLLOWS
+from rategate.gate.model import Domain
 from rategate.gate.snapshot import Snapshot
 from rategate.gate.terms import Axis, Status, decimal, plural, some, span
 from rategate.gate.verdicts import GateResult, Rate, Verdict
-from rategate.report.cells import never_caught
+from rategate.report.cells import named, never_caught
 from rategate.report.digest import digest_of
 from rategate.report.document import (
     BAD,
@@ -118,7 +119,7 @@ def _axis(head: Snapshot, result: GateResult) -> Block:
         Items([f"{name}: {words}." for name in result.standings() if (words := _errors(head, name, result))], "alarm"),
     ]
     if result.axis is Axis.RECALL and (missed := never_caught(head)):
-        names = Items([_named(head, cell) for cell in missed[:FEW_NAMES]])
+        names = Items([named(head.domain.cells[cell]) for cell in missed[:FEW_NAMES]])
         blocks += [Paragraph("Never caught with today's prompt:", "side bad"), names]
         blocks.append(aside(f"And {len(missed) - FEW_NAMES} more, under Cells." if missed[FEW_NAMES:] else ""))
     return Group(blocks, "axis")
@@ -128,11 +129,6 @@ def _errors(head: Snapshot, detector: str, result: GateResult) -> str:
     own = {p: tally for p, tally in head.counts.speaking().items() if (p.detector, p.axis) == (detector, result.axis)}
     errors, reviews = errors_once(head.domain, own)
     return f"{errors} of {plural(reviews, 'review')} ended in an error, which no rate counts" if errors else ""
-
-
-def _named(head: Snapshot, cell_id: str) -> str:
-    title = head.domain.cells[cell_id].title
-    return f"{cell_id}: {title}" if title else cell_id
 
 
 def _pending(result: GateResult) -> list[Block]:
@@ -158,19 +154,18 @@ def _banner(check: Check) -> Block:
 
 def _causes(check: Check) -> Iterator[str]:
     """Yield each cause of red once: unreadable files, then failing records by their status, then the rest."""
-    by_status, files = defaultdict(list), {}
+    by_status = defaultdict(list)
     for result in check.snapshot.results:
-        files[result.axis] = result.path
         for verdict in chain.from_iterable(result.failures()):
             by_status[verdict.status].append(verdict)
     unreadable = check.snapshot.problems
     others = [cause for gate in check.gates if not gate.detail for cause in gate.causes if cause not in unreadable]
     yield from map(str, unreadable)
-    yield from (_group(verdicts, files) for verdicts in by_status.values())
+    yield from (_group(verdicts, check.domain) for verdicts in by_status.values())
     yield from dict.fromkeys(str(cause) for cause in others if cause.kind != FOLLOWS)
 
 
-def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
+def _group(verdicts: list[Verdict], domain: Domain) -> str:
     axes = Counter(verdict.pair.axis for verdict in verdicts)
     detectors = Counter(verdict.pair.detector or "?" for verdict in verdicts)
     cells = some(list(dict.fromkeys(verdict.pair.cell_id or "?" for verdict in verdicts)))
@@ -178,7 +173,7 @@ def _group(verdicts: list[Verdict], files: dict[Axis, str]) -> str:
     whose = some([f"{name} ({count})" for name, count in detectors.items()], 10)
     reasons = _distinct([verdict.reason for verdict in verdicts])
     fixes = _distinct([verdict.fix for verdict in verdicts])
-    paths = " and ".join(f"`{files[axis]}`" for axis in axes)
+    paths = " and ".join(f"`{domain.rate_file(axis)}`" for axis in axes)
     what = f"{plural(len(verdicts), 'record')} {verdicts[0].status}, {where}, of {whose}"
     return f"{what}: {reasons}. For {cells}, in {paths}. Fix: {fixes}."
 

@@ -116,30 +116,26 @@ def _failed(count: int) -> str:
     return f" ({count} failed)" if count else ""
 
 
-def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> list[str]:
-    """Return a warning for each detector that was answered by another model than the one it asked for."""
+def stand_ins(domain: Domain, tallies: Mapping[Pair, Tally]) -> Iterator[str]:
+    """Yield a warning for each detector that was answered by another model than the one it asked for."""
     served: dict[str, set[str]] = defaultdict(set)
     for pair, tally in tallies.items():
         served[pair.detector].update(tally.models)
-    warnings = []
     for name, models in served.items():
         adapter = domain.detectors[name].adapter
         if isinstance(adapter, Server) and (others := sorted(one for one in models if not is_same(adapter.model, one))):
-            warnings.append(f"{name} asks for the model {adapter.model}, but was served {some(others)}")
-    return warnings
+            yield f"{name} asks for the model {adapter.model}, but was served {some(others)}"
 
 
-def mixed_versions(tallies: Mapping[Pair, Tally]) -> list[str]:
-    """Return a warning for each agent with a record whose rolls come from several versions of its program."""
+def mixed_versions(tallies: Mapping[Pair, Tally]) -> Iterator[str]:
+    """Yield a warning for each agent with a record whose rolls come from several versions of its program."""
     pooled: dict[str, set[str]] = defaultdict(set)
     for pair, tally in tallies.items():
         if len(tally.versions) > 1:
             pooled[pair.detector].update(tally.versions)
     fix = "to measure one alone, give it in full as `version`, and roll again"
-    return [
-        f"records of {name} pool several versions of its program: {some(sorted(versions))}; {fix}"
-        for name, versions in pooled.items()
-    ]
+    for name, versions in pooled.items():
+        yield f"records of {name} pool several versions of its program: {some(sorted(versions))}; {fix}"
 
 
 def is_same(asked: str, served: str) -> bool:

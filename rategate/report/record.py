@@ -94,23 +94,21 @@ def name_of(cell: NotebookCell) -> str:
 
 
 def _executed(cells: list[NotebookCell], parameters: dict[str, str | None]) -> bytes:
-    import nbformat
     from nbconvert import TemplateExporter
+    from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
     for package in KERNEL_NEEDS:
         if find_spec(package) is None:
             raise ModuleNotFoundError(name=package)
-    notebook = nbformat.v4.new_notebook()
+    notebook = new_notebook()
     for cell in cells:
         if cell["cell_type"] == "code":
-            notebook.cells.append(
-                nbformat.v4.new_code_cell(source(cell), metadata={"name": name_of(cell) or "untagged"})
-            )
+            notebook.cells.append(new_code_cell(source(cell), metadata={"name": name_of(cell) or "untagged"}))
         elif cell["cell_type"] == "markdown":
-            notebook.cells.append(nbformat.v4.new_markdown_cell(source(cell)))
+            notebook.cells.append(new_markdown_cell(source(cell)))
         if is_parameters(cell):
             values = [f"{name} = {value!a}" for name, value in parameters.items()]
-            notebook.cells.append(nbformat.v4.new_code_cell("\n".join(values)))
+            notebook.cells.append(new_code_cell("\n".join(values)))
     _execute(notebook)
     exporter = TemplateExporter(raw_template=(LIBRARY / "report" / "record.html.j2").read_text("utf-8"))
     resources = {"domain": plain(str(parameters["domain"])), "notebook": fingerprint(cells)}

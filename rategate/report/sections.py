@@ -35,11 +35,12 @@ from rategate.report.document import (
     Table,
     alarm,
     aside,
+    capped,
     filled,
     page,
 )
-from rategate.report.explain import Edit, Story, account, of_drops, resting_on_judge, rule_line, with_bad_rolls
-from rategate.report.figures import before_after, cohorts, pictures, ranked
+from rategate.report.explain import Edit, Story, account, edit_between, resting_on_judge, rule_line, with_bad_rolls
+from rategate.report.figures import before_after, cohorts, pictures
 from rategate.report.notes import incomplete, ledger_notes, mixed_versions, stand_ins
 from rategate.report.tables import table
 
@@ -67,8 +68,13 @@ def comparison(check: Check) -> Html | None:
     return page(*blocks) if blocks else None
 
 
+def _lacking(check: Check) -> Block:
+    return alarm(incomplete(check.snapshot.problems))
+
+
 def _before_and_after(check: Check, diff: Diff) -> list[Block]:
-    edits = of_drops(check.snapshot, diff, 0).edits
+    both = diff.before.versions if diff.before else {}
+    edits = {name: edit_between(old, new) for name, (old, new) in both.items() if old.fingerprint != new.fingerprint}
     waiting = list(_not_measured(check, edits))
     unmoved = "No rate moved, of those that are measured." if waiting else "No rate moved."
     return [
@@ -96,9 +102,7 @@ def _not_measured(check: Check, edits: dict[str, Edit]) -> Iterator[str]:
 
 
 def _edit(detector: str, edit: Edit, is_open: bool) -> Block:
-    lines = edit.lines
-    if len(lines) > MOST_DIFF_LINES:
-        lines[MOST_DIFF_LINES:] = [f"... and {len(lines) - MOST_DIFF_LINES} more lines"]
+    lines = capped(edit.lines, MOST_DIFF_LINES, "more lines")
     return Fold(f"What changed in {detector}", [Quoted(lines, "diff")], is_open)
 
 
@@ -119,7 +123,7 @@ def _bad_rolls(check: Check) -> list[Block]:
         about += f" Cells shown: {len(kept)} of {len(cells)}."
     if later := folds[LISTED_CELLS:]:
         folds[LISTED_CELLS:] = [Fold(f"{len(later)} more", later)]
-    return [Heading("Bad rolls"), alarm(incomplete(check.snapshot.problems)), aside(about), *folds]
+    return [Heading("Bad rolls"), _lacking(check), aside(about), *folds]
 
 
 def _one_for_each_cell(pairs: list[Pair]) -> list[Pair]:
@@ -149,10 +153,10 @@ def _story(check: Check, story: Story, most: int, is_open: bool) -> Block:
 
 def ranking(check: Check) -> Html | None:
     """Rank the detectors, if there are several, in a table for each group that has cells in common."""
-    everyone = ranked(check.snapshot)
+    everyone = {pair.detector for result in check.snapshot.results for pair in result.expected}
     if len(everyone) < 2:
         return None
-    parts: list[Block] = [Heading("Ranking"), alarm(incomplete(check.snapshot.problems))]
+    parts: list[Block] = [Heading("Ranking"), _lacking(check)]
     for number, cohort in enumerate(cohorts(check.snapshot)):
         everyone -= {score.detector for score in cohort.scores}
         title = f"{len(cohort.scores)} detectors, over the {plural(len(cohort.cells), 'cell')} that they all measured"
@@ -227,9 +231,7 @@ def the_judge(check: Check) -> Html | None:
         facts += f" It {'passed' if splits else 'failed'} its control for splitting prose."
     about = "The controls: it must match the sentence itself, and neither an off-topic remark nor a denial."
     cells = Table([["cell", "controls", "rates that rest on it", "says"], *doubtful, *passed], "No cell uses it.")
-    return page(
-        Heading("The judge", 3), alarm(incomplete(check.snapshot.problems)), Paragraph(facts), aside(about), cells
-    )
+    return page(Heading("The judge", 3), _lacking(check), Paragraph(facts), aside(about), cells)
 
 
 def recheck(check: Check) -> Html | None:
@@ -243,10 +245,8 @@ def recheck(check: Check) -> Html | None:
         if one is None:
             rows.append([name, "-", "not known" if stored.unreadable else "never rechecked"])
         elif still_applies(one, name, check.snapshot):
-            result = f"{GOOD} passed" if one.passed else f"{BAD} failed"
+            result = f"{LOW if one.cells else GOOD} passed" if one.passed else f"{BAD} failed"
             fell = f". These fell: {some(one.cells, 10)}" if one.cells else ""
-            if one.passed and fell:
-                result = f"{LOW} passed"
             scope = f"{plural(one.pairs, 'pair')} of {some(list(one.prompts))}"
             rows.append([name, one.time[:10], f"{result} on {scope}: {one.verdict}{fell}"])
         else:
@@ -273,10 +273,7 @@ def caveats(check: Check) -> Html:
 
 def comments(check: Check) -> Html:
     """Show the rate files' own notes, and the digest that `report --check` compares."""
-    parts = []
-    for result in reversed(check.snapshot.results):
-        if result.comment:
-            parts.append(
-                filled("<h3>Note in {}</h3><blockquote>{}</blockquote>", result.path, result.comment, most=20_000)
-            )
+    template = "<h3>Note in {}</h3><blockquote>{}</blockquote>"
+    with_notes = [result for result in reversed(check.snapshot.results) if result.comment]
+    parts = [filled(template, result.path, str(result.comment), most=20_000) for result in with_notes]
     return page(*parts, aside(f"Digest of the inputs and verdicts: {digest_of(check).digest}"))

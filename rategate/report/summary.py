@@ -35,11 +35,8 @@ def _changed(diff: Diff) -> list[str]:
     """Return the compared detectors whose prompt, settings or program differ from the base's."""
     if diff.before is None:
         return []
-    names = []
-    for change in diff.cells:
-        if change.new_release or reprompted(change.pair, diff.before):
-            names.append(change.pair.detector)
-    return list(dict.fromkeys(names))
+    changed = [one for one in diff.cells if one.new_release or reprompted(one.pair, diff.before)]
+    return list(dict.fromkeys(change.pair.detector for change in changed))
 
 
 def _rows(diff: Diff, name: str) -> Grid:

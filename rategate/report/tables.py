@@ -40,22 +40,21 @@ def gates(check: Check) -> DataFrame:
 
 
 def ledger(check: Check) -> DataFrame:
-    frame = _frame(ledger_table(check.ledger))
+    faults = check.snapshot.problems + check.domain.problems["taxonomy"] + check.domain.problems["solutions"]
+    frame = _frame(ledger_table(check.ledger), incomplete(faults))
     frame.insert(1, "title", [row.title for row in rows_of(check.ledger)])
-    return _marked(frame, check, "taxonomy", "solutions")
+    return frame
 
 
 def drill(drills: list[Drill]) -> DataFrame:
-    rows = []
+    rows = [["axis", "valid records", "prompt changed", "prompt restored", "result"]]
     for one in drills:
         if one.valid:
-            result = f"{GOOD} demonstrated" if one.demonstrated else f"{BAD} failed"
+            result = f"{GOOD} demonstrated" if one.valid == one.stale == one.restored else f"{BAD} failed"
             rows.append([one.axis.value, str(one.valid), f"{one.stale} STALE", f"{one.restored} as before", result])
         else:
             rows.append([one.axis.value, "0", "-", "-", "not demonstrated: no valid record"])
-    frame = _frame([["axis", "valid records", "prompt changed", "prompt restored", "result"], *rows])
-    frame.attrs["incomplete"] = drills[0].incomplete
-    return frame
+    return _frame(rows, drills[0].incomplete)
 
 
 def inputs(check: Check) -> DataFrame:
@@ -68,18 +67,14 @@ def inputs(check: Check) -> DataFrame:
     hashes = check.snapshot.inputs
     names = sorted(hashes, key=lambda name: ("/recall/" not in name, "/corpus/" in name, natural(name)))
     files = [[name, hashes[name]] for name in names]
-    return _marked(_frame([["input", "sha256"], *files[:2], *prompts, *files[2:]]), check)
+    return _frame([["input", "sha256"], *files[:2], *prompts, *files[2:]], incomplete(check.snapshot.problems))
 
 
-def _marked(frame: DataFrame, check: Check, *parts: str) -> DataFrame:
-    """Note on the frame which of its sources cannot be read: the rates, and the named `parts` of the domain."""
-    own = [problem for part in parts for problem in check.domain.problems[part]]
-    frame.attrs["incomplete"] = incomplete(check.snapshot.problems + own)
+def _frame(table: Grid, lacking: str = "") -> DataFrame:
+    """Return the table as a frame, which notes what it is `lacking` because a file cannot be read."""
+    frame = DataFrame(table[1:], columns=table[0], dtype=object)
+    frame.attrs["incomplete"] = lacking
     return frame
-
-
-def _frame(table: Grid) -> DataFrame:
-    return DataFrame(table[1:], columns=table[0], dtype=object)
 
 
 def table(frame: DataFrame, empty: str = "None.", open_rows: int = OPEN_ROWS, of: DataFrame | None = None) -> Html:
