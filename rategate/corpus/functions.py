@@ -2,6 +2,7 @@
 
 lizard says where functions, long strings and comments are, in some twenty languages. It does not know of decorators,
 doc comments or other statements, so a file is divided by its indentation, which formatted code has in every language.
+In C, C++ and C#, whose directives and namespaces are seldom indented, the token before a line has a say too.
 """
 
 import ast
@@ -15,25 +16,30 @@ from typing import NamedTuple
 import lizard
 
 from rategate.corpus.excerpt import split
-from rategate.corpus.lexing import lexed, lines_in_strings
+from rategate.corpus.lexing import LINE_END, lexed, lines_in_strings
 
 FIND_FUNCTIONS = lizard.FileAnalyzer([lizard.preprocessing, lizard.comment_counter, lizard.line_counter])
 LONGEST = 300  # lines; a longer function with others inside, such as a module's wrapper, is taken for a class
 LONGEST_CONDITIONAL = 50  # lines; a longer `#if`, such as a header's guard, is taken to hold whole statements
 NEIGHBOURS = 3  # lines on each side of a change, where the language is unknown
+CLOSERS = ";", "{", "}"  # a new statement may begin after these
 GOES_ON = re.compile(
-    r"\s*([)\]}{>.?:|&]|;\s*$|=>"
-    r"|(else|elif|elsif|except|catch|rescue|ensure|finally|when|where|end|throws|extends|implements)\b)"
+    r"\s*([)\]}{>.,?:|&]|;\s*$|=[> ]|</|(else|elif|elsif|except|catch|rescue|when)\b(?!<)"
+    r"|(ensure|finally|where|end|throws|extends|implements)\b(?![(<]))"
 )
-IS_A_FUNCTION = re.compile(  # the first lines of a function that lizard missed, or that it took apart
-    r"(?s)(?!.*\b(class|struct|record|object|interface|enum)\s).*(=|=>|(=>|\))\s*\{)\s*"
+IS_A_FUNCTION = re.compile(  # the outermost lines of one that lizard missed or took apart, or of a Swift property
+    r"(?ms)(?!.*\b(class|struct|record|object|interface|enum|if|for|while|switch|catch)\s)"
+    r".*(=>\s*[({]*|^\s*\):|(\)|\): [^\n]*|\bvar \w+: [^=\n]*)\s*\{)\s*$"
 )
 C_SHARP_TYPE = re.compile(r"\s*(\w+ )*((class|struct|record|interface|namespace) \w|extension[(<])")
-DEFINITION = re.compile(r"\s*(\w+ )*(def|function\*?) \w")
-ACCESSOR = re.compile(r"\s*(\w+ )?(get|set|init|add|remove)\s*(\{|=>|;|$)")  # of a C# property
+DEFINITION = re.compile(r"\s*((\w+ )*(def|function\*?) \w|[\w$]+: (async )?([\w$]+|\([^()]*\)) =>)")
+APOSTROPHE = re.compile(r"\b'\b")  # in the text of JSX, where lizard takes it to open a string
+SIGNATURE = re.compile(  # of a TypeScript overload, which ends in its type or its parameters
+    r"(?s)(?!.*\} //)\s*((?!abstract|declare|type)\w+ )*([\w$]+[<(].*[\w>\]']|(function |constructor\().*\));?"
+)
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
-RETURN_TYPE = re.compile(r"[\w \t*&:<>,]+\s*$")  # on a line of its own, as C has it
+OUTDENTED = re.compile(r"#|\s*(public|protected|private)[\w ]*:\s*(//|$)")  # a directive, or a label in a C++ class
 IMPORT = re.compile(r"\s*(import\b|from \S+ import\b|(pub )?use |using |#\s*include|(var|let|const) .*= require\()")
 
 
@@ -48,23 +54,35 @@ class Source:
     def __init__(self, name: str, text: str) -> None:
         self.name, self.text, self.lines = name, text, split(text)
         self.reader = lizard.get_reader_for(name)
+        self._is_c = self.reader is not None and "c" in self.reader.ext
         self._statements, self._outermost = cache(self._divided), cache(self._at_margin)
 
     @cached_property
     def _tokens(self) -> list[str]:
-        return list(self.reader.generate_tokens(self.text))
+        text = APOSTROPHE.sub(" ", self.text) if self.name.endswith((".jsx", ".tsx")) else self.text
+        return list(self.reader.generate_tokens(text.removeprefix("\ufeff")))
+
+    @cached_property
+    def _follows(self) -> list[str]:
+        """The last token of code before each line. It is empty for a line amid a long string or comment."""
+        follows, last = [";"], ";"
+        for token in self._tokens:
+            last = token if token.strip() and not token.startswith(("#", "//", "/*")) else last
+            amid = token.rstrip().count("\n")
+            follows += [""] * amid + [last] * (token.count("\n") - amid)
+        return follows + [last] * (len(self.lines) - len(follows))
 
     @cached_property
     def _inside(self) -> set[int]:
-        """The lines whose indentation says nothing: in a long string or comment, in an `#if`, or in a here-document."""
+        """The lines whose indentation says nothing: amid a long string or comment, an `#if`, or a C# statement."""
         if self.name.endswith(".rb"):  # lizard misreads Ruby's here-documents and patterns
-            return lines_in_strings(self.name, self.text)
-        inside, line = set[int](), 0
-        for token in self._tokens:
-            if token.strip():
-                inside.update(range(line + 1, line + 1 + token.rstrip().count("\n")))
-            line += token.count("\n")
-        return inside.union(self._in_conditionals())
+            openings = (index for index, line in enumerate(self.lines) if line.startswith("<<"))
+            return lines_in_strings(self.name, self.text).union(openings)
+        parts = set(self._in_conditionals())
+        if self.name.endswith(".cs"):
+            parts.update(index for index, last in enumerate(self._follows) if last not in CLOSERS)
+            parts -= {index for index, line in enumerate(self.lines) if line.lstrip().startswith(CLOSERS)}
+        return parts.union(index for index, last in enumerate(self._follows) if not last)
 
     @cached_property
     def _levels(self) -> list[int]:
@@ -79,17 +97,15 @@ class Source:
 
     def _in_conditionals(self) -> Iterator[int]:
         """Yield the lines of each short `#if` that holds only a part of a statement, and the line that ends it."""
-        line, is_closed, opened = 0, True, list[tuple[int, bool]]()
-        for token in self._tokens:
-            if token.startswith("#if"):
-                opened.append((line, is_closed))
-            elif token.startswith("#endif") and opened:
-                first, begins_it = opened.pop()
-                if not (begins_it and is_closed) and line - first < LONGEST_CONDITIONAL:
-                    yield from range(first + 1 if begins_it else first, line + 1 if is_closed else line + 2)
-            elif token.strip() and not token.startswith(("#", "//", "/*")):
-                is_closed = token in (";", "{", "}")
-            line += token.count("\n")
+        opened: list[int] = []
+        for index, line in enumerate(self.lines):
+            if line.lstrip().startswith("#if"):
+                opened.append(index)
+            elif line.lstrip().startswith("#endif") and opened:
+                first = opened.pop()
+                begins_it, is_closed = self._follows[first] in CLOSERS, self._follows[index] in CLOSERS
+                if not (begins_it and is_closed) and index - first < LONGEST_CONDITIONAL:
+                    yield from range(first + 1 if begins_it else first, index + 1 if is_closed else index + 2)
 
     @cached_property
     def _functions(self) -> set[int]:
@@ -100,9 +116,10 @@ class Source:
 
     @cached_property
     def _commented(self) -> set[int]:
-        """The lines that begin with a comment."""
+        """The lines that begin with a comment that no code follows."""
         comments = [one for one in lexed(self.name, self.text).comments if not one.is_docstring]
-        return {one.line for one in comments if self.lines[one.line].lstrip().startswith(one.words.split()[0])}
+        last = (one for one in comments if LINE_END.match(self.text, one.end))
+        return {one.line for one in last if self.lines[one.line].lstrip().startswith(one.words.split()[0])}
 
     def code(self) -> int:
         """Return a hash of the file without its comments and layout."""
@@ -164,51 +181,42 @@ class Source:
         for statement in self._statements(span):
             goes_on = before in statement and depth > _depth(self.lines[statement.start])
             if goes_on or (before in statement and after in statement):
-                body = self._body(statement) or self._branch(statement, before)
-                if not body or (before == after and before not in body):
+                bodies = self._bodies(statement)
+                body = next((one for one in bodies if before in one or after in one), range(0))
+                if not bodies or (before == after and not body):
                     is_import = any(IMPORT.match(self.lines[index]) for index in self._outermost(statement))
                     return statement, not is_import
                 inner, is_changed = self._holding(body, before, after, depth)
                 return inner or statement, is_changed or (before == after and not inner)
         return range(0), False
 
-    def _body(self, statement: range) -> range:
-        """Return the lines inside a class or a like block.
+    def _bodies(self, statement: range) -> list[range]:
+        """Return the lines inside a class or a like block, or inside each of its branches that holds a function.
 
-        The range is empty for what cannot be divided: a function, a block with no function, or one with branches.
+        What cannot be divided has none: a function, or a block whose branches may not be left empty.
         """
-        outermost = self._outermost(statement)
-        if self.name.endswith(".cs") and any(C_SHARP_TYPE.match(self.lines[index]) for index in outermost[:-1]):
-            return range(outermost[-2] + 1, outermost[-1])  # lizard sees no property, and nothing in an `extension`
-        is_function = not self._functions.isdisjoint(outermost) and len(statement) <= LONGEST
-        inner = [index for index in self._written(statement) if index not in outermost and index not in self._inside]
-        if is_function or self._functions.isdisjoint(inner):
-            return range(0)
-        first = min(self._functions.intersection(inner))
-        opening = max(index for index in outermost if index < first)
-        if len(statement) <= LONGEST and IS_A_FUNCTION.fullmatch("".join(self.lines[statement.start : opening + 1])):
-            return range(0)
-        if any(ACCESSOR.match(self.lines[index]) for index in self._outermost(range(opening + 1, statement.stop))):
-            return range(0)
-        closing = min([index for index in outermost if index > first], default=statement.stop)
-        return range(opening + 1, closing) if closing > inner[-1] else range(0)
-
-    def _branch(self, statement: range, line: int) -> range:
-        """Return the branch around a line, if the branch defines methods. Only Ruby lets a branch be left empty."""
-        outermost = self._outermost(statement)
-        if not self.name.endswith(".rb") or line in outermost or not self._functions.isdisjoint(outermost):
-            return range(0)
-        opening = max((index for index in outermost if index < line), default=statement.stop)
-        branch = range(opening + 1, min((index for index in outermost if index > line), default=statement.stop))
-        return range(0) if self._functions.isdisjoint(branch) else branch
+        outermost = [index for index in self._outermost(statement) if index not in self._commented]
+        gaps = [range(above + 1, below) for above, below in pairwise([*outermost, statement.stop])]
+        gaps = [gap for gap in gaps if self._outermost(gap)]
+        if gaps and self.name.endswith(".cs"):  # lizard sees no property, and nothing in an `extension`
+            return gaps[-1:] if any(map(C_SHARP_TYPE.match, self.lines[statement.start : gaps[-1].start])) else []
+        frame = "".join(self.lines[index] for index in outermost)
+        is_function = not self._functions.isdisjoint(outermost) or IS_A_FUNCTION.match(frame)
+        if is_function and len(statement) <= LONGEST:
+            return []
+        bodies = [gap for gap in gaps if not self._functions.isdisjoint(gap)]
+        is_bracketed = all(self.lines[body.start - 1].rstrip().endswith(("{", "[", "(")) for body in bodies)
+        return bodies if bodies == gaps[-1:] or is_bracketed or self.name.endswith(".rb") else []
 
     def _divided(self, span: range) -> list[range]:
         """Divide lines into statements. Each takes the decorators and comment above it, and no blank line after."""
-        starts, goes_on = list[int](), False
-        for index in reversed(self._outermost(span)):
+        starts, goes_on, outermost = list[int](), False, self._outermost(span)
+        for index in reversed(outermost):
             if index not in self._commented:  # a comment above `else` goes on, as `else` does
-                goes_on = bool(GOES_ON.match(self.lines[index]))
-            if not goes_on:
+                line, last = self.lines[index].lstrip(), self._follows[index]
+                is_item = last == "," and line.startswith("{") and not self.name.endswith(".rs")  # not after `where`
+                goes_on = last in ("=", "=>") or (bool(GOES_ON.match(line)) and not is_item)
+            if not goes_on or index == outermost[0]:
                 starts.insert(0, index)
         statements, opening = [], None
         for start, stop in pairwise([*starts, span.stop]):
@@ -220,33 +228,36 @@ class Source:
         return statements
 
     def _leads_in(self, statement: range, following: int) -> bool:
-        """Whether a statement belongs to the next one, as a comment, a decorator or C's return type does."""
-        first, is_adjacent = self.lines[statement.start], statement.stop == following
+        """Whether a statement belongs to the next one, as a comment, decorator, overload or return type does."""
+        text, is_adjacent = "".join(self.lines[index] for index in statement).rstrip(), statement.stop == following
         if statement.start in self._commented:
-            is_doc = first.lstrip().startswith("/**") and statement.start > 0  # the first of a file is its licence
+            is_doc = text.lstrip().startswith("/**") and statement.start > 0  # the first of a file is its licence
             return (is_adjacent or is_doc) and not IMPORT.match(self.lines[following])
         if statement.start and OVERLOAD.match(self.lines[statement.start - 1]):
             return True
-        if DECORATOR.match(self.lines[statement[-1]] if first.startswith("#if") else first):
-            is_closed = self.lines[statement[-1]].rstrip().endswith((";", "}"))
-            return self._functions.isdisjoint(self._outermost(statement)) and not is_closed
-        is_c = self.reader is not None and "c" in self.reader.ext
-        return is_c and len(statement) == 1 and is_adjacent and bool(RETURN_TYPE.match(first))
+        if self.name.endswith((".ts", ".tsx")) and SIGNATURE.fullmatch(text):
+            return True
+        if DECORATOR.match(self.lines[statement[-1]] if text.startswith("#if") else self.lines[statement.start]):
+            return self._functions.isdisjoint(self._outermost(statement)) and not text.endswith((";", "}", "#endif"))
+        is_return_type = self._follows[following] not in (*CLOSERS, ")", ":") and not text.startswith("#")
+        return self._is_c and is_adjacent and is_return_type
 
     def _at_margin(self, span: range) -> list[int]:
-        """Return the lines that are no deeper than the first, both by indentation and by brackets."""
+        """Return the lines that are no deeper than the first, both by brackets and by indentation."""
         written = [index for index in self._written(span) if index not in self._inside]
-        if not written:
-            return []
-        margin, level = _depth(self.lines[written[0]]), self._levels[written[0]]
-        return [index for index in written if _depth(self.lines[index]) <= margin and self._levels[index] <= level]
+        margin = next((_depth(self.lines[index]) for index in written if not OUTDENTED.match(self.lines[index])), 0)
+        written = [index for index in written if index not in self._commented or _depth(self.lines[index]) >= margin]
+        outer = [index for index in written if self._levels[index] <= self._levels[written[0]]]
+        closers = CLOSERS if self._is_c and any(self._levels) else ()
+        return [index for index in outer if _depth(self.lines[index]) <= margin or self._follows[index] in closers]
 
     def _emptied(self, span: range, cut: set[int]) -> Iterator[range]:
         """Yield the classes and like blocks that a cut would leave empty."""
         for statement in self._statements(span):
-            if not cut.isdisjoint(statement) and (body := self._body(statement)):
-                inner = list(self._emptied(body, cut))
-                yield from [statement] if cut.union(*inner).issuperset(self._written(body)) else inner
+            if not cut.isdisjoint(statement) and (bodies := self._bodies(statement)):
+                inner = [one for body in bodies for one in self._emptied(body, cut)]
+                is_empty = all(cut.union(*inner).issuperset(self._written(body)) for body in bodies)
+                yield from [statement] if is_empty else inner
 
     def _rest(self, cut: set[int]) -> str:
         """Return the text that a cut leaves. The blank lines on only one side of each gap are kept."""

@@ -298,6 +298,238 @@ SAMPLES = {
      }
  }
 """,
+    "Pragma.cs": """
+ class A
+ #pragma warning restore A1
+ {
+ #pragma warning disable A2
+-    int One()
+-#pragma warning restore A2
+-    {
+-        return BUG;
+-    }
+     int Two() => 2;
+ }
+""",
+    "Attribute.cs": """
+ class A
+ {
+-    [Note(
+-        "one")]
+-    int[] One(
+-int size) =>
+-    [
+-        BUG,
+-    ];
+     int Two() => 2;
+ }
+""",
+    "Header.cs": """
+ namespace Shop
+ {
+ #if OLD
+     [Serializable]
+ #endif
+     public
+ #if NEW
+     readonly
+ #endif
+     struct A<T>
+ #if NEW
+         where T : notnull
+ #endif
+     {
+-        int One() => BUG;
+         int Two() => 2;
+     }
+ }
+""",
+    "DefaultBody.cs": """
+ interface IShelf
+ {
+-    [Pure]
+-    int One()
+-#if BODIES
+-    {
+-        return BUG;
+-    }
+-#else
+-    ;
+-#endif
+     int Two();
+ }
+""",
+    "ByteOrderMark.cs": """
+ \ufeff#if OLD
+ class A
+ {
+-    int One() => BUG;
+     int Two() => 2;
+ }
+ #endif
+""",
+    "overloads.ts": """
+ export type One<T> = T[]
+-export function two(
+-  a: string,
+-): string[]
+-/**
+- * Of a number.
+- */
+-export function two(a: number)
+-export function two(a: unknown) {
+-  return BUG
+-}
+""",
+    "method_overloads.ts": """
+ class A {
+   abstract one(): void;
+-  two(a: string): void;
+-  two(a: unknown) {
+-    BUG;
+-  }
+ }
+""",
+    "constructors.ts": """
+ class A {
+-  constructor(a: string);
+-  constructor(a: unknown) {
+-    BUG;
+-  }
+   one() {}
+ }
+""",
+    "calls.ts": """
+ register(1);
+-register(BUG);
+""",
+    "keywords.ts": """
+ class A {
+-  one() {
+-    return BUG
+-  }
+   catch<T>(other: T) {}
+   finally() {}
+   where(test: string) {}
+ }
+""",
+    "items.ts": """
+ const steps = [
+   { name: "one", run: () => 1 },
+   // Slow ones.
+   {
+     name: "two",
+-    run: () => BUG,
+     undo: () => 2,
+   },
+ ]
+""",
+    "members.ts": """
+ const readers =
+   /* pure */ freeze({
+     $one: a => a.one,
+-    $two: a => BUG,
+   })
+""",
+    "branches.ts": """
+ if (isLocal) {
+   use({
+     read() {},
+-    write() {
+-      BUG
+-    },
+   })
+ } else {
+   use({ read() {} })
+ }
+""",
+    "union.ts": """
+ const a = 1
+-const pick = (
+-  all: Shape[]
+-):
+-  | Circle
+-  | Square => {
+-  return all.find((one) => BUG)
+-}
+""",
+    "apostrophe.tsx": """
+-function One() {
+-  return <p>It's {BUG}</p>
+-}
+ function Two() {
+   return <p>It's two</p>
+ }
+""",
+    "element.tsx": """
+ const page = (
+   <main>
+     <button
+       onClick={function one() {}}
+     >
+       One
+     </button>
+-    <button
+-      onClick={function two() {}}
+-    >
+-      {BUG}
+-    </button>
+   </main>
+ )
+""",
+    "uneven.cc": """
+ namespace store {
+ namespace {
+         int One() { return 1; }
+ }
+ #pragma pack()
+-    [[nodiscard]]
+-    std::map<int,
+-             int>
+-    Two() {
+-        return BUG;
+-    }
+      int Three() { return 3; }
+ }
+""",
+    "labels.h": """
+ class A {
+ private:
+ #ifdef CACHE
+   int size;
+ #endif
+-  int One() { return BUG; }
+ public:
+   int Two() { return 2; }
+ };
+""",
+    "margin.rb": """
+ class A
+-  def one
+-#   old
+-    BUG
+-<<-TEXT
+-plain
+-TEXT
+-  end
+   def two
+     2
+   end
+ end
+""",
+    "property.swift": """
+ class A {
+-    var size: Int {
+-        get {
+-            return BUG
+-        }
+-        set {
+-            store(newValue)
+-        }
+-    }
+     func one() {}
+ }
+""",
     "settings.conf": """
  one
 -two
