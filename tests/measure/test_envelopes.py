@@ -72,6 +72,15 @@ def test_a_run_that_goes_nowhere_stops_early(project, printed, setting):
     assert project.run("check").endswith("rev has rolls and no record\n")
 
 
+def test_a_server_that_cuts_the_input_stops_the_run_with_its_own_cure(chat, server):
+    chat.prompt("Read every line of this with care. " * 1000)
+    server.answer = lambda _: completion("[]", tokens=2048)
+    output = chat.run("roll", "--jobs", "1", code=1)
+    assert "the server cut the input: it read 2048 tokens" in output
+    assert "with a longer context" in output
+    assert "mend the prompt" not in output
+
+
 def test_one_bad_cell_stops_no_detector(chat, server):
     server.answer = lambda text: completion("Hm.") if "// a" in text else perfect(text)
     assert chat.roll(jobs=1, k=5, passes=False).spent.early_stops == {}

@@ -246,7 +246,9 @@ class ServerCaller(ABC):
             cause: Cause = "transport" if document is None else "answer"  # a proxy's page, or a filter's empty result
             return Reply(response.text, f"the response is not an answer of this API: {error}", cause=cause)
         self.answered = True
-        return replace(reply, error=reply.error or cut_input(request.text(), reply.tokens_in))
+        if not reply.error and (cut := cut_input(request.text(), reply.tokens_in)):
+            return replace(reply, error=cut, fix="name a server or a model with a longer context")
+        return reply
 
     def _refusal(self, status: int, body: str, request: Request) -> Reply:
         """Turn a refused request into a reply with an error. Stop the run if every call would be refused alike."""
