@@ -37,6 +37,7 @@ APOSTROPHE = re.compile(r"\b'\b")  # in the text of JSX, where lizard takes it t
 SIGNATURE = re.compile(  # of a TypeScript overload, which ends in its type or its parameters
     r"(?s)(?!.*\} //)\s*((?!abstract|declare|type)\w+ )*([\w$]+[<(].*[\w>\]']|(function |constructor\().*\));?"
 )
+RUBY_PART = re.compile(r"(?!\s*#).*,\s*\n.|.*\n<<")  # two lines, of which the second may have any indentation
 DECORATOR = re.compile(r"\s*(@|#\[|\[\w.*\]\s*$|template\s*<)")
 OVERLOAD = re.compile(r"\s*@(\w+\.)?overload\s*$")
 OUTDENTED = re.compile(r"#|\s*(public|protected|private)[\w ]*:\s*(//|$)")  # a directive, or a label in a C++ class
@@ -76,8 +77,8 @@ class Source:
     def _inside(self) -> set[int]:
         """The lines whose indentation says nothing: amid a long string or comment, an `#if`, or a C# statement."""
         if self.name.endswith(".rb"):  # lizard misreads Ruby's here-documents and patterns
-            openings = (index for index, line in enumerate(self.lines) if line.startswith("<<"))
-            return lines_in_strings(self.name, self.text).union(openings)
+            parts = {index for index, pair in enumerate(pairwise(["", *self.lines])) if RUBY_PART.match("".join(pair))}
+            return parts | lines_in_strings(self.name, self.text)
         parts = set(self._in_conditionals())
         if self.name.endswith(".cs"):
             parts.update(index for index, last in enumerate(self._follows) if last not in CLOSERS)
@@ -199,7 +200,10 @@ class Source:
         gaps = [range(above + 1, below) for above, below in pairwise([*outermost, statement.stop])]
         gaps = [gap for gap in gaps if self._outermost(gap)]
         if gaps and self.name.endswith(".cs"):  # lizard sees no property, and nothing in an `extension`
-            return gaps[-1:] if any(map(C_SHARP_TYPE.match, self.lines[statement.start : gaps[-1].start])) else []
+            braces = (index for index in statement[:-1] if "{" in self.lines[index] and index not in self._commented)
+            start = next((index + 1 for index in braces if self._follows[index + 1] == "{"), statement.start)
+            is_type = any(map(C_SHARP_TYPE.match, self.lines[statement.start : start]))
+            return [range(start, gaps[-1].stop)] if is_type else []
         frame = "".join(self.lines[index] for index in outermost)
         is_function = not self._functions.isdisjoint(outermost) or IS_A_FUNCTION.match(frame)
         if is_function and len(statement) <= LONGEST:

@@ -344,6 +344,25 @@ SAMPLES = {
      }
  }
 """,
+    "SameLineBrace.cs": """
+ [Serializable]
+ class A(int size)
+     : Base(size) {
+-    int One() => BUG;
+     int Two() => 2;
+ }
+""",
+    "long_header.rb": """
+ Point = Struct.new(:left,
+                    :top) do
+-  def one
+-    BUG
+-  end
+   def two
+     2
+   end
+ end
+""",
     "DefaultBody.cs": """
  interface IShelf
  {
