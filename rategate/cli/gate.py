@@ -104,6 +104,7 @@ def counted(result: GateResult, domain: Domain) -> Iterator[str]:
     for (tag, word), pairs in _unrated(result).items():
         if names := [f"{pair.cell_id} ({facts})" for pair, facts in pairs.items()]:
             yield _line(tag, word, plural(len(names), "pair"), some(names, 3))
+    yield from _one_sided(result)
     means = _means(result)
     yield MEAN + "; ".join(map(str.strip, capped(means, FEW))) if means else _validated(result, domain)
 
@@ -129,6 +130,10 @@ def _unrated(result: GateResult) -> dict[tuple[str, str], dict[Pair, str]]:
         pending[pair] = f"{pair.detector}, {plural(errors, 'error')}" if errors else pair.detector
     skipped = {pair: f"{pair.detector}: {why}" for pair, why in result.skipped.items()}
     return {("FAIL" if result.policy.require_measured else "pend", "UNMEASURED"): pending, ("skip", "SKIPPED"): skipped}
+
+
+def _one_sided(result: GateResult) -> list[str]:
+    return [f"cells with no {result.axis.subject}: {len(result.one_sided)}"] if result.one_sided else []
 
 
 def _validated(result: GateResult, domain: Domain) -> str:
@@ -160,8 +165,7 @@ def _listed(result: GateResult, domain: Domain) -> Iterator[str]:
     yield from capped([f"warning: {warning}" for warning in result.warnings], FEW)
     yield _validated(result, domain)
     yield f"rate-pending pairs     : {len(result.unmeasured)}"
-    if result.one_sided:
-        yield f"cells with no {result.axis.subject}: {len(result.one_sided)}"
+    yield from _one_sided(result)
     if overruled := sum(verdict.overruled for verdict in result.verdicts):
         yield f"overruled rolls        : {overruled}"
     if unmatched := unmatched_rolls(result, domain):
