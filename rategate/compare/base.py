@@ -39,6 +39,8 @@ class Names(Struct, frozen=True):
         return self.cells.get(old, old)
 
     def pair(self, old: Pair) -> Pair:
+        if old.detector not in self.detectors and old.cell_id not in self.cells:
+            return old
         return Pair(self.detector(old.detector), self.cell(old.cell_id), old.axis)
 
     def notes(self) -> list[str]:

@@ -27,7 +27,7 @@ STALE = "STALE"
 UNBACKED = "as recorded"  # the record's rolls are missing, or today's rule cannot judge them
 
 
-class Measured(Struct, frozen=True):
+class Measured(Struct, frozen=True, gc=False):
     """What the base had measured for one pair."""
 
     pair: Pair  # under its old names

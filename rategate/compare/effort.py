@@ -5,7 +5,7 @@ this never fails a diff. Both means are over the same cells, and a call that ser
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple, Protocol
 
@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from rategate.compare.before import Before
 from rategate.compare.results import Diff, Result
 from rategate.gate.manifests import Adapter
-from rategate.gate.tally import Mark, Tally
+from rategate.gate.tally import Tally
 
 CACHE_WRITE = 1.25  # times the price of input, as Anthropic bills its default cache
 
@@ -84,16 +84,15 @@ def effort_changes(diff: Diff, before: Before) -> Iterator[Result]:
 
 def _means(tallies: list[Tally], adapter: Adapter | None) -> Means:
     """Average over the reviews. A time-out is one, and a call that never reached the model is not."""
-    calls: dict[str | int, Mark] = {}
-    for tally in tallies:
-        for mark in tally.marks:
-            calls[mark.scan or len(calls)] = mark
-    costs = [cost_of(adapter, call) for call in calls.values()]
-    tokens = [call.tokens_in + (call.tokens_out or 0) for call in calls.values() if call.tokens_in]
-    return Means(_mean(costs), _mean(tokens), _mean(call.seconds for call in calls.values()))
+    marks = [mark for tally in tallies for mark in tally.marks]
+    shared = {mark.scan: mark for mark in marks if mark.scan}
+    calls = [mark for mark in marks if not mark.scan] + list(shared.values())
+    costs = [cost_of(adapter, call) for call in calls]
+    tokens = [call.tokens_in + (call.tokens_out or 0) for call in calls if call.tokens_in]
+    return Means(_mean(costs), _mean(tokens), _mean([call.seconds for call in calls]))
 
 
-def _mean(values: Iterable[float | None]) -> float | None:
+def _mean(values: Sequence[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return round(fmean(known), 12) if known else None
 

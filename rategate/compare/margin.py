@@ -71,8 +71,8 @@ def margin_test(diff: Diff, before: Before) -> Iterator[Result]:
     """Test each detector's margin. For a detector with none, say what the broad test could not rule out."""
     for one in diff.comparisons:
         allowed = before.versions[one.detector].limit("margin") if one.detector in before.versions else None
-        changes = [change for change in one.cells if not change.left_out and reprompted(change.pair, before)]
-        if allowed and changes:
+        tested = (change for change in one.cells if not change.left_out and reprompted(change.pair, before))
+        if allowed and (changes := list(tested)):
             margin = _margin(changes, before, allowed)
             one.data["margin"] = {key: getattr(margin, key) for key in ("allowed", "state", "net", "low", "rolls")}
             yield _result(one, margin, [change.pair for change in changes], before)

@@ -40,7 +40,7 @@ class Net(NamedTuple):
         return "worse" if self.high < 0 else "no clear difference"
 
 
-class Change(Struct):
+class Change(Struct, gc=False):
     """One pair's count on both sides."""
 
     pair: Pair

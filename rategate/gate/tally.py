@@ -181,8 +181,7 @@ def current_for(domain: Domain, detector_id: str) -> Wanted:
     detector = domain.detectors[detector_id]
 
     def is_current(roll: Roll) -> bool:
-        cell = domain.cells.get(roll.cell_id)
-        if cell is None or roll.prompt_sha256 != detector.prompt_sha256:
+        if roll.prompt_sha256 != detector.prompt_sha256 or (cell := domain.cells.get(roll.cell_id)) is None:
             return False
         if roll.scene and not detector.routed_to(cell):
             return False

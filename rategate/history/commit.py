@@ -118,7 +118,9 @@ def holds_blob(path: str, object_id: str) -> bool:
 
 
 def _is_blob(data: bytes, object_id: str) -> bool:
-    return hashlib.new(git.hash_name(object_id), b"blob %d\0%b" % (len(data), data)).hexdigest() == object_id
+    digest = hashlib.new(git.hash_name(object_id), b"blob %d\0" % len(data))
+    digest.update(data)
+    return digest.hexdigest() == object_id
 
 
 class CommitTree(Tree):
