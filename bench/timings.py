@@ -106,7 +106,7 @@ def judged(scratch: Path) -> None:
     synthetic.make_evidence(scratch, seed=1, flaky=0.3)
     _rebuild(scratch)
     check, plain = costs(Work(scratch, CHECK), Work(scratch, PLAIN_READ), runs=7)
-    row("`check` there, every cell judged, no two findings alike", check, "a plain read", plain, 2, 500)
+    row("`check` there, every cell judged, no two findings alike", check, "a plain read", plain, 2, 400)
 
 
 def history(scratch: Path) -> None:

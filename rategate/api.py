@@ -5,11 +5,11 @@ Both are released, and neither prints nor writes. Only `load` needs pandas, so i
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from fractions import Fraction
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 from rategate.compare.check import run_gates
 from rategate.gate.errors import FileError, RategateError
@@ -18,7 +18,7 @@ from rategate.gate.loading import load_parts
 from rategate.gate.records import share
 from rategate.gate.snapshot import validate_named_file
 from rategate.gate.terms import DEFAULT_FLOOR, some
-from rategate.gate.tree import Disk, Kind, Tree, read_file
+from rategate.gate.tree import Disk, Kind, Tree
 from rategate.gate.verdicts import Policy
 from rategate.report.json_forms import gate_data
 
@@ -80,11 +80,13 @@ class _RememberingDisk(Disk):
         self._files: dict[str | Path, bytes] = {}
         self._folders: dict[str, dict[str, Kind]] = {}
 
-    @contextmanager
-    def open(self, path: str | Path, limit: int, name: str) -> Iterator[BinaryIO]:
+    def read(self, path: str | Path, limit: int, name: str) -> bytes:
         if path not in self._files:
-            self._files[path] = read_file(path, limit, name)
-        yield BytesIO(self._files[path])
+            self._files[path] = super().read(path, limit, name)
+        return self._files[path]
+
+    def lines(self, path: str | Path, limit: int, name: str) -> Iterator[bytes]:
+        return BytesIO(self.read(path, limit, name))
 
     def entries(self, folder: str) -> dict[str, Kind]:
         if folder not in self._folders:

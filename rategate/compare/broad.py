@@ -137,7 +137,7 @@ def _scanned(change: Change, table: Table) -> Scanned:
 def _scans(tally: Tally, n: int) -> Scans:
     """Count the good and the answered rolls of each scan, among the first n."""
     scans: Scans = {}
-    for mark in tally.marks[:n]:
+    for mark in tally.marks[:n] if tally.has_scans else ():
         if mark.scan:
             good, answered = scans.get(mark.scan, (0, 0))
             scans[mark.scan] = good + (mark.outcome.kind == "good"), answered + 1

@@ -6,7 +6,7 @@ without a model.
 
 import shlex
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import PurePosixPath
 from typing import Literal
@@ -106,6 +106,7 @@ class Judgements:
         return self.reasons[short_hash(sentence)].get(short_hash(finding)) if sentence else None
 
 
+@lru_cache(maxsize=4096)
 def short_hash(text: str) -> str:
     return sha256(text.encode(errors="backslashreplace"))[:32]
 

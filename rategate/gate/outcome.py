@@ -128,10 +128,8 @@ def control_doubt(matches: dict[str, bool], judgements: Judgements) -> Doubt | N
     if judgements.passed(PLACE_CONTROL) is False:
         return Doubt.FAILS_PLACE
     for name, right in CONTROLS.items():
-        if name not in matches:
-            return Doubt.UNCONTROLLED
-        if matches[name] != right:
-            return FAILED[name]
+        if matches.get(name) != right:
+            return FAILED[name] if name in matches else Doubt.UNCONTROLLED
     return None
 
 

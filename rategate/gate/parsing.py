@@ -20,6 +20,7 @@ T = TypeVar("T")
 Text = Annotated[str, msgspec.Meta(min_length=1)]
 HEX_HASH = "[0-9a-fA-F]{64}"
 WHOLE_HASH = rf"^{HEX_HASH}(?!\n)$"  # `$` alone lets a trailing newline through
+_CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 _NESTS = {dict, list}
 _CUT_OFF = re.compile(r'[`\s]*|"(?:[^"\\]|\\.)*+\\?', re.DOTALL)  # what is left: nothing, or a string that never closes
 
@@ -131,4 +132,4 @@ def sha256(data: bytes) -> str:
 
 def digest(value: Any) -> str:
     """Hash a JSON value. Stored records rest on this exact form."""
-    return sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
+    return sha256(_CANONICAL.encode(value).encode())

@@ -59,6 +59,7 @@ class Tally(Struct, gc=False):
     versions: tuple[str, ...] = ()  # of the agent's program
     has_prose: bool = False
     has_findings: bool = False
+    has_scans: bool = False  # some of its rolls share their call with other cells
 
     def add(self, roll: Roll, found: Outcome, file_number: int = 0) -> None:
         self._note_origin(roll)
@@ -86,8 +87,12 @@ class Tally(Struct, gc=False):
         insort(self.marks, Mark(_time_of(roll, file_number), found, roll.scan, *usage), key=BY_TIME)
 
     def _note_origin(self, roll: Roll) -> None:
-        self.has_findings |= roll.findings is not None
-        self.has_prose |= roll.prose is not None
+        if roll.findings is not None:
+            self.has_findings = True
+        elif roll.prose is not None:
+            self.has_prose = True
+        if roll.scan:
+            self.has_scans = True
         if roll.time and roll.time > self.latest:
             self.latest = roll.time
         if roll.model and roll.model not in self.models:
@@ -139,6 +144,7 @@ class Tally(Struct, gc=False):
         unusable = sum(mark.outcome is UNUSABLE for mark in marks)
         first = Tally(self.provenance, self.first(n)[0], len(marks) - unusable, marks=marks, versions=self.versions)
         first.errors = first.unusable = unusable
+        first.has_scans = self.has_scans
         first.unmatched = min(self.unmatched, sum(bool(found.others) for found in good))
         return first
 

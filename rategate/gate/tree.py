@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -24,21 +24,15 @@ Kind = Literal["file", "folder", "link"]
 class Disk:
     """Reads files and folders as they are at each moment. `rategate.load` has a disk that remembers them."""
 
-    @contextmanager
-    def open(self, path: str | Path, limit: int, name: str) -> Iterator[BinaryIO]:
-        """Open a regular file of at most `limit` bytes. Any fault is a FileError that calls the file `name`."""
+    def read(self, path: str | Path, limit: int, name: str) -> bytes:
+        return read_file(path, limit, name)
+
+    def lines(self, path: str | Path, limit: int, name: str) -> Iterator[bytes]:
         try:
-            status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):  # a pipe would block
-                raise FileError(name, "is not a regular file")
-            if status.st_size > limit:
-                raise FileError(name, f"is larger than {limits.in_words(limit)}")
-            with open(path, "rb", buffering=2**16) as file:
-                yield file
-        except FileNotFoundError:
-            raise MissingFileError(name) from None
+            with _open(path, limit, name, buffering=2**16) as file:
+                yield from file
         except OSError as error:
-            raise FileError(name, f"cannot be read: {error.strerror}") from None
+            raise _unreadable(name, error) from None
 
     def entries(self, folder: str) -> dict[str, Kind]:
         with os.scandir(folder) as found:
@@ -46,8 +40,27 @@ class Disk:
 
 
 def read_file(path: str | Path, limit: int, name: str) -> bytes:
-    with Disk().open(path, limit, name) as file:
-        return file.read()
+    """Read a regular file of at most `limit` bytes. Any fault is a FileError that calls the file `name`."""
+    try:
+        with _open(path, limit, name, buffering=0) as file:
+            return file.read()
+    except OSError as error:
+        raise _unreadable(name, error) from None
+
+
+def _open(path: str | Path, limit: int, name: str, buffering: int) -> BinaryIO:
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):  # a pipe would block
+        raise FileError(name, "is not a regular file")
+    if status.st_size > limit:
+        raise FileError(name, f"is larger than {limits.in_words(limit)}")
+    return open(path, "rb", buffering)
+
+
+def _unreadable(name: str, error: OSError) -> FileError:
+    if isinstance(error, FileNotFoundError):
+        return MissingFileError(name)
+    return FileError(name, f"cannot be read: {error.strerror}")
 
 
 class Tree:
@@ -150,12 +163,10 @@ class Tree:
         return {path.as_posix() for path in files if ".git" not in path.parts}
 
     def read(self, name: str, limit: int) -> bytes:
-        with self.disk.open(self._source(self.locate(name)), limit, name) as file:
-            return file.read()
+        return self.disk.read(self._source(self.locate(name)), limit, name)
 
     def read_lines(self, name: str, limit: int) -> Iterator[bytes]:
-        with self.disk.open(self._source(self.locate(name)), limit, name) as file:
-            yield from file
+        return self.disk.lines(self._source(self.locate(name)), limit, name)
 
     def _resolve(self, path: str) -> str:
         """Follow the links in a path, one part at a time, so that the tree of a commit can follow its own links."""

@@ -35,8 +35,11 @@ def _changed(diff: Diff) -> list[str]:
     """Return the compared detectors whose prompt, settings or program differ from the base's."""
     if diff.before is None:
         return []
-    changed = [one for one in diff.cells if one.new_release or reprompted(one.pair, diff.before)]
-    return list(dict.fromkeys(change.pair.detector for change in changed))
+    names = []
+    for change in diff.cells:
+        if change.pair.detector not in names and (change.new_release or reprompted(change.pair, diff.before)):
+            names.append(change.pair.detector)
+    return names
 
 
 def _rows(diff: Diff, name: str) -> Grid:
