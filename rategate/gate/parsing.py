@@ -101,6 +101,7 @@ def convert(value: Any, kind: type[T]) -> T:
         raise ValueError("a key or a fixed value holds a lone surrogate") from None
     except msgspec.ValidationError as error:
         message, _, field = str(error).partition(" - at `$")
+        message = message.replace(f"`str` matching regex {WHOLE_HASH!r}", "a 64-digit hex hash")
         raise ValueError(f"`{field.lstrip('.')}: {message}" if field else message) from None
 
 

@@ -20,7 +20,7 @@ from rategate.gate.terms import Binding, restore
 
 SCHEMA = "recall-records/v1"
 Count = Annotated[int, Meta(ge=0, le=limits.K)]
-Sha256 = Annotated[str, Meta(extra_json_schema={"pattern": WHOLE_HASH})]  # `_hash` checks it
+HashText = Annotated[str, Meta(extra_json_schema={"pattern": WHOLE_HASH})]  # unchecked, until `_hash`
 Z95 = 1.959963984540054
 
 
@@ -49,13 +49,13 @@ class Record(Struct, omit_defaults=True, gc=False):
     catches: Count
     k: Count
     metric: Text
-    measured_against: Sha256
+    measured_against: HashText
     provenance: Literal["rolled", "imported", "transcribed"] = "transcribed"
     errors: Annotated[int, Meta(ge=0, le=10**9)] | None = None
     overruled: Count = 0
     measured_when: str | None = None
-    artifact_sha256: Sha256 | None = None
-    settings_sha256: Sha256 | None = None
+    artifact_sha256: HashText | None = None
+    settings_sha256: HashText | None = None
     settings_parts: dict[str, str] | None = None
     report_ref: str | None = None
     note: str | None = None

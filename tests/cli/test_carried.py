@@ -94,6 +94,14 @@ def test_the_next_edit_is_stale_and_a_new_waiver_names_all_since_the_measurement
     assert carried.check().passed
 
 
+def test_a_waivers_bad_hash_is_named_in_words(carried):
+    path = carried.domain / "detectors/rev/detector.json"
+    manifest = json.loads(path.read_text())
+    manifest["carried"]["holds_for"] = "abc"
+    path.write_text(json.dumps(manifest))
+    assert "`holds_for`: Expected a 64-digit hex hash" in carried.run("check", code=1)
+
+
 def test_a_rebuild_changes_nothing(carried):
     put(carried, "lib/CLAUDE.md", "New.\n")
     waive(carried)
