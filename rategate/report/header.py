@@ -34,7 +34,7 @@ from rategate.report.document import (
 )
 from rategate.report.explain import resting_on_judge
 from rategate.report.figures import LOOKS, states_of
-from rategate.report.notes import errors_once, incomplete, marks_of
+from rategate.report.notes import incomplete, marks_of, rolls_once
 from rategate.report.reservations import reservations
 from rategate.report.summary import summary
 
@@ -127,7 +127,8 @@ def _axis(head: Snapshot, result: GateResult) -> Block:
 
 def _errors(head: Snapshot, detector: str, result: GateResult) -> str:
     own = {p: tally for p, tally in head.counts.speaking().items() if (p.detector, p.axis) == (detector, result.axis)}
-    errors, reviews = errors_once(head.domain, own)
+    errors = rolls_once(head.domain, {pair: tally.errors for pair, tally in own.items()})
+    reviews = rolls_once(head.domain, {pair: tally.errors + tally.k + tally.unjudged for pair, tally in own.items()})
     return f"{errors} of {plural(reviews, 'review')} ended in an error, which no rate counts" if errors else ""
 
 

@@ -74,29 +74,22 @@ def ledger_notes(ledger: Ledger) -> list[Block]:
 
 
 def error_notes(head: Snapshot) -> Iterator[str]:
-    with_errors = {pair: tally for pair, tally in head.counts.speaking().items() if tally.errors}
-    if errors := errors_once(head.domain, with_errors)[0]:
+    with_errors = {pair: tally.errors for pair, tally in head.counts.speaking().items() if tally.errors}
+    if errors := rolls_once(head.domain, with_errors):
         yield f"{plural(errors, 'review')} ended in an error. The rates leave those out, so they may flatter."
 
 
-def errors_once(domain: Domain, tallies: Mapping[Pair, Tally]) -> tuple[int, int]:
-    """Count the errors and the reviews of these tallies. A scene's roll counts once, not once for each cell."""
-    errors: Counter[Subject] = Counter()
-    reviews: Counter[Subject] = Counter()
-    for pair, tally in tallies.items():
-        artifact = subject_of(pair, domain.cells[pair.cell_id])
-        errors[artifact] = max(errors[artifact], tally.errors)
-        reviews[artifact] = max(reviews[artifact], tally.errors + tally.k + tally.unjudged)
-    return errors.total(), reviews.total()
-
-
 def unmatched_rolls(result: GateResult, domain: Domain) -> int:
-    """Count the good rolls on safe twins that had findings. A scene's roll counts once here too."""
+    """Count the good rolls on safe twins that had findings."""
+    return rolls_once(domain, {one.pair: one.unmatched for one in result.verdicts if one.unmatched and not one.judged})
+
+
+def rolls_once(domain: Domain, counts: Mapping[Pair, int]) -> int:
+    """Add up these pairs' counts of rolls. A scene's roll counts once, not once for each cell."""
     rolls: Counter[Subject] = Counter()
-    for verdict in result.verdicts:
-        if verdict.unmatched and not verdict.judged:
-            artifact = subject_of(verdict.pair, domain.cells[verdict.pair.cell_id])
-            rolls[artifact] = max(rolls[artifact], verdict.unmatched)
+    for pair, count in counts.items():
+        artifact = subject_of(pair, domain.cells[pair.cell_id])
+        rolls[artifact] = max(rolls[artifact], count)
     return rolls.total()
 
 
