@@ -127,15 +127,20 @@ def _to_weigh(domain: Domain, by_pair: dict[Pair, list[Roll]]) -> Iterator[tuple
 
 def diff_of(cell: Cell, axis: Axis, detector: Detector, tree: Tree, staged: Stage | None = None) -> str:
     """Return one side's change with 20 lines of context. For a cell of files, return a diff that adds them."""
-    if cell.scene:
+    if staged:
+        diff = _wide_diff(staged)
+    elif cell.scene:
         with scratch() as folder:
-            stage = staged or stage_of(cell.scene, cell.scene_side(axis), detector, tree, folder / "stage", ())
-            diff = diff_text(stage.scratch.readable_diff(stage.main, stage.tip, "--unified=20"))
+            diff = _wide_diff(stage_of(cell.scene, cell.scene_side(axis), detector, tree, folder / "stage", ()))
     else:
         diff = "".join(_added(name, text_of(data)) for name, data in cell.artifacts[axis].files.items())
     if len(diff) > LONGEST_DIFF:
         raise RategateError(f"its diff is longer than {LONGEST_DIFF:,} characters")
     return diff
+
+
+def _wide_diff(stage: Stage) -> str:
+    return diff_text(stage.scratch.readable_diff(stage.main, stage.tip, "--unified=20"))
 
 
 def _added(name: str, text: str) -> str:
